@@ -1,0 +1,108 @@
+package syntax
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+)
+
+// A Source is a named text, in UTF-8 with "\n" ending its lines.
+type Source struct {
+	Name, Text string
+}
+
+// A Span is a place in a source. The zero Span is nowhere.
+type Span struct {
+	Source *Source
+	Offset int // in bytes
+}
+
+// At returns the span itself, so that a node which embeds one is an Expr.
+func (s Span) At() Span { return s }
+
+// Position returns the line and the column, in characters, counted from 1.
+func (s Span) Position() (line, column int) {
+	if s.Source == nil {
+		return 0, 0
+	}
+	before, _ := s.splitLine()
+	return strings.Count(s.Source.Text[:s.Offset], "\n") + 1, utf8.RuneCountInString(before) + 1
+}
+
+// String returns "file:line:column".
+func (s Span) String() string {
+	if s.Source == nil {
+		return ""
+	}
+	line, column := s.Position()
+	return fmt.Sprintf("%s:%d:%d", s.Source.Name, line, column)
+}
+
+// Errorf returns an *Error at the span. The format may wrap an error with %w.
+func (s Span) Errorf(format string, args ...any) error {
+	return &Error{Span: s, Err: fmt.Errorf(format, args...)}
+}
+
+// splitLine returns the span's line, cut at the span.
+func (s Span) splitLine() (before, after string) {
+	before = s.Source.Text[:s.Offset]
+	after, _, _ = strings.Cut(s.Source.Text[s.Offset:], "\n")
+	return before[strings.LastIndexByte(before, '\n')+1:], after
+}
+
+// An Error is a fault at a place in a source.
+type Error struct {
+	Span Span
+	Err  error // the message, without its place
+
+	// Incomplete reports that the text ended too soon, so that a further line may mend it.
+	Incomplete bool
+}
+
+// Error returns "file:line:column: message", the line, and a caret under the place.
+func (e *Error) Error() string {
+	if e.Span.Source == nil {
+		return e.Err.Error()
+	}
+	const shown = 100 // characters on each side of the caret
+	left, right := e.Span.splitLine()
+	before, after := []rune(strings.Map(printable, left)), []rune(strings.Map(printable, right))
+	if len(before) > shown {
+		before = append([]rune("..."), before[len(before)-shown:]...)
+	}
+	if len(after) > shown {
+		after = append(after[:shown], []rune("...")...)
+	}
+	return fmt.Sprintf("%s: %s\n    %s%s\n    %s^", e.Span, e.Err, string(before), string(after), blank(before))
+}
+
+// Unwrap returns the message without its place.
+func (e *Error) Unwrap() error { return e.Err }
+
+// printable keeps a file's control codes away from the terminal.
+func printable(r rune) rune {
+	if r == '\t' || unicode.IsGraphic(r) {
+		return r
+	}
+	return utf8.RuneError
+}
+
+// blank returns white space as wide on a terminal as the text.
+func blank(text []rune) string {
+	var b strings.Builder
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case r == '\t':
+			b.WriteByte('\t')
+		case unicode.In(r, unicode.Mn, unicode.Me):
+		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
+			b.WriteString("  ")
+		default:
+			b.WriteByte(' ')
+		}
+	}
+	return b.String()
+}
