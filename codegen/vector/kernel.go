@@ -1,0 +1,172 @@
+package vector
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"msd/codegen/vector/internal/interpret"
+	"msd/codegen/vector/internal/ir"
+)
+
+// Kernel is a compiled program. Goroutines may share it, each with its own Runner.
+type Kernel struct {
+	backend Backend
+	code    program
+	tasks   [][]task
+	needs   needs
+	rows    int // in a block
+	stride  int // between scratch columns
+	columns int // of scratch
+}
+
+// program is the loops of a plan, compiled for a back end.
+type program interface {
+	NewWorkspace() []float64
+	Run(loop int, block *ir.Block, workspace []float64)
+}
+
+// needs is what a program reads and writes of the arguments of Run.
+type needs struct {
+	inputs, outputs []int
+	uniforms, sums  int
+}
+
+// Compile translates the program for a back end. The Builder can still be used afterwards.
+func (b *Builder) Compile(backend Backend) (*Kernel, error) {
+	if !slices.Contains(Backends(), backend) {
+		return nil, fmt.Errorf("the %v back end cannot run on this machine", backend)
+	}
+	p := b.plan()
+	k := &Kernel{backend: backend, tasks: p.tasks, needs: p.needs(), rows: p.blockRows(), columns: p.columns}
+	k.stride = k.rows + 8 // an odd number of cache lines, so that columns do not compete for cache sets
+	k.code = interpret.Compile(p.loops, k.stride)
+	return k, nil
+}
+
+// blockRows returns how many rows go through the stages at a time: few enough that scratch stays
+// in the cache and that machine code, which the Go scheduler cannot interrupt, soon returns.
+func (p *plan) blockRows() int {
+	const unit = 32 // rows in the widest loop
+	instructions := 1
+	for _, loop := range p.loops {
+		instructions += len(loop)
+	}
+	rows := min(1<<20/instructions, 4096)
+	if p.columns > 0 {
+		rows = min(max(4096/p.columns, 128), 1<<20/p.columns, 512)
+	}
+	return max(rows/unit, 1) * unit
+}
+
+func (p *plan) needs() needs {
+	var n needs
+	for s, loop := range p.loops {
+		for _, in := range loop {
+			switch k := int(in.K); {
+			case in.Op == ir.Uniform:
+				n.uniforms = max(n.uniforms, k+1)
+			case in.Op == ir.Sum:
+				n.sums = max(n.sums, k+1)
+			case in.Op == ir.Load && in.Space == ir.Inputs:
+				n.inputs = append(n.inputs, k)
+			case in.Space == ir.Outputs:
+				n.outputs = append(n.outputs, k)
+			}
+		}
+		for _, t := range p.tasks[s] {
+			switch t.kind {
+			case matVec:
+				n.uniforms = max(n.uniforms, t.offset+t.out.count*t.a.count)
+			case sumOuter:
+				n.sums = max(n.sums, t.offset+t.a.count*t.b.count)
+			}
+		}
+	}
+	return n
+}
+
+// Runner holds the memory in which one goroutine runs a Kernel.
+type Runner struct {
+	kernel    *Kernel
+	block     ir.Block
+	workspace []float64
+	args      []float64
+}
+
+// NewRunner returns a Runner for k.
+func (k *Kernel) NewRunner() *Runner {
+	return &Runner{
+		kernel:    k,
+		block:     ir.Block{Scratch: ir.Aligned(k.columns * k.stride)},
+		workspace: k.code.NewWorkspace(),
+	}
+}
+
+// Run runs the program for rows from to to-1 and touches no other row. Columns that the program
+// does not use may be nil; outputs must not overlap inputs or each other. It panics if a slice is too short.
+// Any range will do, but loops are fastest when row from of each column starts a 64-byte cache line.
+func (r *Runner) Run(from, to int, inputs [][]float64, uniforms []float64, outputs [][]float64, sums []float64) {
+	if from >= to {
+		return
+	}
+	k := r.kernel
+	if from < 0 || len(uniforms) < k.needs.uniforms || len(sums) < k.needs.sums {
+		panic(fmt.Sprintf("vector: Run from row %d with %d uniforms and %d sums; the program needs %d and %d",
+			from, len(uniforms), len(sums), k.needs.uniforms, k.needs.sums))
+	}
+	checkColumns("input", inputs, k.needs.inputs, to)
+	checkColumns("output", outputs, k.needs.outputs, to)
+	block := &r.block
+	block.Inputs, block.Outputs, block.Uniforms, block.Sums = inputs, outputs, uniforms, sums
+	for ; from < to; from += k.rows {
+		block.From, block.To = from, min(from+k.rows, to)
+		for stage, tasks := range k.tasks {
+			k.code.Run(stage, block, r.workspace)
+			for i := range tasks {
+				r.runTask(&tasks[i])
+			}
+		}
+	}
+}
+
+func checkColumns(kind string, columns [][]float64, used []int, rows int) {
+	for _, k := range used {
+		if uint(k) >= uint(len(columns)) || len(columns[k]) < rows {
+			panic(fmt.Sprintf("vector: %s column %d is missing or has fewer than %d rows", kind, k, rows))
+		}
+	}
+}
+
+func (r *Runner) runTask(t *task) {
+	a, b, out := r.scratch(t.a), r.scratch(t.b), r.scratch(t.out)
+	switch t.kind {
+	case call:
+		r.call(t.f, out.Data[:out.Cols], a)
+	case matVec:
+		r.kernel.backend.Mul(out, Matrix{r.block.Uniforms[t.offset:], out.Rows, a.Rows, a.Rows}, a)
+	case sumOuter:
+		r.kernel.backend.MulAddNT(Matrix{r.block.Sums[t.offset:], a.Rows, b.Rows, b.Rows}, a, b)
+	}
+}
+
+// scratch returns a matrix with one row for each of the columns.
+func (r *Runner) scratch(columns span) Matrix {
+	stride := r.kernel.stride
+	return Matrix{r.block.Scratch[columns.first*stride:], columns.count, r.block.To - r.block.From, stride}
+}
+
+func (r *Runner) call(f *Func, out []float64, args Matrix) {
+	r.args = slices.Grow(r.args[:0], args.Rows)[:args.Rows]
+	limit := f.identityBelow
+	for row, x := range args.Data[:len(out)] {
+		if math.Abs(x) < limit {
+			out[row] = x
+			continue
+		}
+		for i := range r.args {
+			r.args[i] = args.Data[i*args.Stride+row]
+		}
+		out[row] = f.Eval(r.args)
+	}
+}
