@@ -1,0 +1,207 @@
+package data
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"msd/runtime/data/internal/table"
+)
+
+// A batch is a block after filtering, with one column for each output.
+type batch struct {
+	plan    *plan
+	block   table.Block
+	done    chan error
+	machine machine
+
+	n       int
+	columns [][]float64
+	kept    []int32 // the block's row for each row; empty if all were kept
+	skipped Skipped
+}
+
+func (b *batch) line(row int) int {
+	if len(b.kept) > 0 {
+		row = int(b.kept[row])
+	}
+	return b.block.Line(row)
+}
+
+// refine computes the outputs of a decoded block and closes up the rows it keeps.
+func (b *batch) refine() error {
+	p, n := b.plan, b.block.N
+	if b.columns == nil {
+		b.columns = make([][]float64, len(p.outputs))
+	}
+	b.n, b.kept = n, b.kept[:0]
+	b.skipped = Skipped{Blank: b.block.Skipped.Blank, Comment: b.block.Skipped.Comment}
+	clean := p.where == nil && !p.weighted
+	for j, out := range p.outputs {
+		if out.formula != nil {
+			b.columns[j], clean = slices.Grow(b.columns[j][:0], n)[:n], false
+		} else {
+			b.columns[j] = b.block.Numbers[out.want]
+			clean = clean && allFinite(b.columns[j])
+		}
+	}
+	if err := b.checkWatched(); err != nil || clean {
+		return err
+	}
+	for row := range n {
+		keep, err := b.evaluate(row)
+		switch {
+		case errors.Is(err, errDropped):
+			b.skipped.Missing++
+		case err != nil:
+			return err
+		case keep:
+			for _, column := range b.columns {
+				column[len(b.kept)] = column[row]
+			}
+			b.kept = append(b.kept, int32(row))
+		}
+	}
+	b.n = len(b.kept)
+	return nil
+}
+
+func finite(v float64) bool { return v-v == 0 } //nolint:staticcheck // NaN for NaN and infinities.
+
+// allFinite adds 1 to each exponent, which carries into the sign bit only if all its bits are set.
+func allFinite(values []float64) bool {
+	const exponent, one = 0x7ff << 52, 1 << 52
+	var carry uint64
+	for _, v := range values {
+		carry |= math.Float64bits(v)&exponent + one
+	}
+	return carry>>63 == 0
+}
+
+// evaluate fills in a row's outputs. A row that --where or a zero weight removes
+// may hold anything in its other columns.
+func (b *batch) evaluate(row int) (keep bool, err error) {
+	p := b.plan
+	if p.where != nil {
+		pass, err := b.run(p.where, row)
+		if err != nil {
+			return false, err
+		}
+		if pass == 0 {
+			b.skipped.Filtered++
+			return false, nil
+		}
+	}
+	outputs := len(p.outputs)
+	if p.weighted {
+		outputs--
+		if err := b.fill(outputs, row); err != nil {
+			return false, err
+		}
+		switch w := b.columns[outputs][row]; {
+		case w == 0:
+			b.skipped.ZeroWeight++
+			return false, nil
+		case w < 0 || w != math.Trunc(w):
+			return false, fmt.Errorf("%s: the weight is %v, but --weights says how many times a row occurred, so it must be 0, 1, 2 and so on", b.place(row), w)
+		}
+	}
+	for j := range outputs {
+		if err := b.fill(j, row); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (b *batch) fill(j, row int) (err error) {
+	out := b.plan.outputs[j]
+	if out.formula == nil {
+		return b.checkCell(out.want, row)
+	}
+	b.columns[j][row], err = b.run(out.formula, row)
+	return err
+}
+
+func (b *batch) run(f *formula, row int) (float64, error) {
+	for _, in := range f.inputs {
+		if in.kind != table.Text {
+			if err := b.checkCell(in.want, row); err != nil {
+				return 0, err
+			}
+		}
+	}
+	v, err := b.machine.run(f, &b.block, row)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%s: %s: %w", b.place(row), f.flag, err)
+	case finite(v):
+		return v, nil
+	case b.plan.dropMissing:
+		return 0, errDropped
+	}
+	return 0, fmt.Errorf("%s: %s gives %v for %s%s; leave such rows out with --where or --drop-missing",
+		b.place(row), f.flag, v, f.text, b.describeInputs(f, row))
+}
+
+func (b *batch) describeInputs(f *formula, row int) (text string) {
+	for i, in := range f.inputs {
+		if i == 0 {
+			text = " with"
+		} else {
+			text += ","
+		}
+		text += fmt.Sprintf(" %s = %s", spell(b.plan.table.Columns[in.column].Name), b.cell(in.want, row))
+	}
+	return text
+}
+
+func (b *batch) checkCell(want, row int) error {
+	v := b.block.Numbers[want][row]
+	switch {
+	case finite(v):
+		return nil
+	case table.Unreadable(v):
+		cell := b.cell(want, row)
+		return b.cellError(want, row, table.Quote(cell)+" "+table.WhyUnreadable(cell))
+	case b.plan.dropMissing:
+		return errDropped
+	}
+	problem := "the cell is empty"
+	if cell := b.cell(want, row); math.IsInf(v, 0) {
+		problem = table.Quote(cell) + " is not finite"
+	} else if cell != "" {
+		problem = table.Quote(cell) + " is a missing value"
+	}
+	return b.cellError(want, row, problem+"; correct it, or use --drop-missing to leave out such rows")
+}
+
+func (b *batch) checkWatched() error {
+	for _, want := range b.plan.watched {
+		if row := slices.IndexFunc(b.block.Numbers[want], finite); row >= 0 {
+			return b.cellError(want, row, "the column starts with missing values but holds numbers from here on, "+
+				"so it may or may not be data; name the columns to use with --bind")
+		}
+	}
+	return nil
+}
+
+func (b *batch) cell(want, row int) string {
+	w := b.plan.wants[want]
+	if text, ok := b.block.Cell(row, w.Column); ok {
+		return text
+	}
+	if w.AsText {
+		return b.block.Texts[want][row]
+	}
+	return strconv.FormatFloat(b.block.Numbers[want][row], 'g', -1, 64)
+}
+
+func (b *batch) place(row int) string { return b.plan.table.Place(b.block.Line(row)) }
+
+func (b *batch) cellError(want, row int, problem string) error {
+	column := b.plan.table.Columns[b.plan.wants[want].Column]
+	return fmt.Errorf("%s, column %s: %s", b.place(row), spell(column.Name), problem)
+}

@@ -1,0 +1,100 @@
+// Package data reads observations from files as people save them, and matches
+// their columns to a model's variables.
+//
+// A file of any format becomes a table of named columns (internal/table). The
+// first table decides which columns or formulas each variable takes (match.go).
+// Blocks of rows are then decoded, filtered and checked in parallel (plan.go),
+// and gathered in the order of the file (load.go), so that the result never
+// depends on the number of threads.
+package data
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"msd/runtime/data/internal/table"
+)
+
+// A Variable is a name that a model expects values for.
+type Variable struct {
+	Name   string
+	Size   int // the number of columns; 0 takes it from the data
+	Scalar bool
+}
+
+// A Request says what to take from the files. Formulas are expr-lang
+// expressions over the columns. Error messages call each field by its flag.
+type Request struct {
+	Variables   []Variable        // the data variable, then each given variable
+	Bind        map[string]string // --bind: a formula, or a list [a, b] of them, by variable
+	Where       string            // --where: keeps the rows for which it is true
+	Weights     string            // --weights: how many times each row counts
+	DropMissing bool              // --drop-missing: skip rows with missing values
+
+	// These settle ambiguous files. Left empty, each is worked out from the file.
+	Sheet     string // --sheet: a name, or a number from 1
+	Separator string // --separator: one character, "tab" or "space"
+	Decimal   string // --decimal: "." or ","
+	Header    string // --header: "yes" or "no"
+	Skip      int    // --skip: lines above the table
+}
+
+// A Set holds observations, all of them finite.
+type Set struct {
+	N       int
+	Values  map[string][][]float64 // each variable's columns, of length N
+	Weights []float64              // nil, or positive whole numbers
+	Summary Summary
+
+	places places
+}
+
+// Place says where a row, counted from 0, came from: "prices.csv line 14".
+func (s *Set) Place(row int) string { return s.places.find(row) }
+
+func (r Request) validate() error {
+	switch {
+	case len(r.Variables) == 0:
+		return errors.New("no variable to read data for")
+	case !slices.Contains([]string{"", ".", ","}, r.Decimal):
+		return fmt.Errorf(`--decimal must be "." or ",", not %q`, r.Decimal)
+	case !slices.Contains([]string{"", "yes", "no"}, r.Header):
+		return fmt.Errorf("--header must be yes or no, not %q", r.Header)
+	case r.Skip < 0:
+		return fmt.Errorf("--skip must be 0 or more, not %d", r.Skip)
+	}
+	var names []string
+	for _, v := range r.Variables {
+		names = append(names, v.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Bind)) {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("--bind %s=...: the model has no data or given variable %s; it has %s", name, name, strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
+
+func (r Request) options() table.Options {
+	return table.Options{Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip, Sheet: r.Sheet, Wanted: r.mentions}
+}
+
+// mentions reports whether the request seems to look for a column of this name.
+func (r Request) mentions(name string) bool {
+	for _, v := range r.Variables {
+		if _, numbered := indexIn(name, v.Name, strings.EqualFold); numbered || strings.EqualFold(name, v.Name) {
+			return true
+		}
+	}
+	for _, formula := range append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights) {
+		for _, token := range tokens(formula) {
+			if strings.EqualFold(strings.Trim(token, "`"), name) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,206 @@
+package data
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/checker"
+	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/parser"
+	"github.com/expr-lang/expr/vm"
+
+	"msd/runtime/data/internal/table"
+)
+
+const (
+	maxFormulaBytes = 1 << 16
+	maxFormulaItems = 10_000 // that ranges such as 1..9 may create for one row
+)
+
+// A formula is a compiled expression over the columns of one table.
+type formula struct {
+	flag, text string
+	program    *vm.Program
+	inputs     []input
+}
+
+// An input is a column that a formula reads.
+type input struct {
+	key          string // its name in the program
+	column, want int
+	kind         table.Kind
+}
+
+// compile checks a formula against a table. A test must give true or false;
+// any other formula a number, or a truth value that counts as 1 or 0.
+func compile(index *index, flag, text string, test bool) (*formula, error) {
+	f := &formula{flag: flag, text: strings.TrimSpace(text)}
+	if err := f.compile(index, test); err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return f, nil
+}
+
+func (f *formula) compile(index *index, test bool) error {
+	source, err := translate(f.text)
+	if err != nil {
+		return err
+	}
+	// These are the steps of expr.Compile, with columns found before types are checked.
+	config := newConfig()
+	tree, err := parser.ParseWithConfig(source, config)
+	if err != nil {
+		return fmt.Errorf("%w%s", err, awkwardNames(index.table, f.text))
+	}
+	if err := f.resolve(&tree.Node, index); err != nil {
+		return err
+	}
+	env := map[string]any{}
+	for _, in := range f.inputs {
+		env[in.key] = in.zero()
+	}
+	expr.Env(env)(config)
+	result, err := checker.Check(tree, config)
+	if err != nil {
+		return err
+	}
+	if f.program, err = compiler.Compile(tree, config); err != nil {
+		return err
+	}
+	switch kind := result.Kind(); {
+	case kind == reflect.Bool, kind == reflect.Interface && !test:
+	case test:
+		return fmt.Errorf("%s is not a test; write one such as 'year > 2010'", f.text)
+	case kind != reflect.Float64 && kind != reflect.Int:
+		return fmt.Errorf("%s does not give a number", f.text)
+	}
+	return nil
+}
+
+func (in input) zero() any {
+	switch in.kind {
+	case table.Text:
+		return ""
+	case table.Boolean:
+		return false
+	default:
+		return 0.0
+	}
+}
+
+var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("(?s)`[^`]*`" + `|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[\pL\pM\pN_.]+|[<>=!]=|&&|\|\||//|/\*|.`)
+})
+
+// tokens cuts a formula into pieces that join up to it again.
+func tokens(text string) []string { return tokenPattern().FindAllString(text, -1) }
+
+// translate turns `odd name` into $env["odd name"], and refuses the spellings
+// that expr would take in another sense than R or Python.
+func translate(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("the expression is empty")
+	}
+	if len(text) > maxFormulaBytes {
+		return "", fmt.Errorf("the expression is past the limit of %d bytes", maxFormulaBytes)
+	}
+	parts := tokens(text)
+	for i, token := range parts {
+		switch {
+		case token == "//":
+			return "", errors.New("// would start a comment; for whole-number division write floor(a / b)")
+		case token == "&", token == "|":
+			return "", fmt.Errorf("write %s%[1]s in place of %[1]s", token)
+		case token == "let":
+			return "", errors.New("let is not available; write one expression")
+		case token == "=":
+			return "", errors.New("write == to compare")
+		case token == "−":
+			parts[i] = "-"
+		case len(token) > 1 && token[0] == '`':
+			parts[i] = "$env[" + strconv.Quote(strings.Trim(token, "`")) + "]"
+		}
+	}
+	return strings.Join(parts, ""), nil
+}
+
+// listItems splits "[a, f(b, c)]" into its items. Anything else is one item.
+func listItems(text string) []string {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") || !strings.HasSuffix(text, "]") {
+		return []string{text}
+	}
+	items, depth := []string{""}, 0
+	for _, token := range tokens(text[1 : len(text)-1]) {
+		switch token {
+		case "(", "[", "{":
+			depth++
+		case ")", "]", "}":
+			depth--
+		}
+		switch {
+		case depth < 0:
+			return []string{text}
+		case depth == 0 && token == ",":
+			items = append(items, "")
+		default:
+			items[len(items)-1] += token
+		}
+	}
+	return items
+}
+
+func isLiteral(text string) bool {
+	v, err := strconv.ParseFloat(text, 64)
+	return err == nil && finite(v)
+}
+
+// A machine runs formulas on one goroutine.
+type machine struct {
+	vm  vm.VM
+	env map[string]any
+}
+
+func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
+	if m.env == nil {
+		m.env, m.vm.MemoryBudget = map[string]any{}, maxFormulaItems
+	}
+	for _, in := range f.inputs {
+		switch in.kind {
+		case table.Text:
+			m.env[in.key] = b.Texts[in.want][row]
+		case table.Boolean:
+			m.env[in.key] = b.Numbers[in.want][row] != 0
+		default:
+			m.env[in.key] = b.Numbers[in.want][row]
+		}
+	}
+	result, err := m.vm.Run(f.program, m.env)
+	if err != nil {
+		return 0, err
+	}
+	return toFloat(result)
+}
+
+func toFloat(value any) (float64, error) {
+	switch v := value.(type) {
+	case float64:
+		return v, nil
+	case int:
+		return float64(v), nil
+	case bool:
+		if v {
+			return 1, nil
+		}
+		return 0, nil
+	}
+	return math.NaN(), fmt.Errorf("%#v is not a number", value)
+}
+

@@ -1,0 +1,219 @@
+package table
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// cellsAreTyped is Options.Decimal for text made from a workbook: its numbers
+// have points, whatever the cells that hold text suggest.
+const cellsAreTyped = "typed"
+
+// A textFile hands out delimited text in pieces that end at the end of a record.
+type textFile struct {
+	table     *Table
+	in        io.Reader
+	atEnd     bool
+	macLines  bool   // whether a lone CR ends each line
+	unread    []byte // read from in, but not handed out
+	line      int    // the line at which unread starts
+	splitter  splitter
+	header    []string // to pass over if it comes again, as in files joined by cat
+	notations []notation
+}
+
+// openText reads the top of a text file of the given size, 0 if that is unknown.
+func (t *Table) openText(r io.Reader, size int64, opts Options) error {
+	f := &textFile{table: t, in: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), line: 1}
+	head, err := f.readHead(opts.Skip)
+	if err != nil {
+		return err
+	}
+	t.Skipped.Comment = f.line - 1
+	whole := head
+	if !f.atEnd {
+		whole = head[:strings.LastIndexByte(head, '\n')+1]
+	}
+	if first, rest, _ := strings.Cut(whole, "\n"); excelHint().MatchString(first) {
+		whole, head, f.line = rest, head[len(whole)-len(rest):], f.line+1
+		t.Skipped.Comment++
+		if opts.Separator == "" {
+			opts.Separator = excelHint().FindStringSubmatch(first)[1]
+		}
+	}
+	separator, records, err := f.sampleHead(whole, opts)
+	if err != nil {
+		return err
+	}
+	l, err := t.findLayout(records, separator, opts)
+	if err != nil {
+		return err
+	}
+	rows := withoutTotals(records[l.first:])
+	if l.header >= 0 && records[l.header].hasWord() {
+		f.header = records[l.header].cells
+		rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return slices.Equal(r.cells, f.header) })
+	}
+	t.describeColumns(l, l.names(), rows)
+	f.notations = t.findNotations(rows, separator, opts.Decimal)
+	f.splitter.separator = separator
+	t.Read = f.read
+
+	// Reading resumes just below the header, or at the first row if there is none.
+	start, text := records[l.first-min(l.first, l.header+1, 1)], ""
+	t.Skipped.Blank = start.before.Blank
+	t.Skipped.Comment += start.before.Comment + l.first
+	if text, f.line = start.text, start.line; l.header >= 0 {
+		var lines int
+		_, text, lines, _ = f.splitter.next(text)
+		f.line += lines
+		t.Skipped.Comment--
+	}
+	f.unread = []byte(head[len(whole)-len(text):])
+	t.NoRows = len(rows) == 0 && f.atEnd && !slices.ContainsFunc(slices.Collect(strings.Lines(text)), f.isRow)
+	t.Rows = int(1.1 * float64(size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
+	return nil
+}
+
+// excelHint matches the line that tells Excel the separator.
+var excelHint = pattern(`^"?sep=(.)"?[,;]*\r?$`)
+
+func (f *textFile) isRow(line string) bool {
+	cells, _, _, _ := f.splitter.next(line)
+	return !isBlank(line, cells) && !f.splitter.isComment(line, true)
+}
+
+// readHead passes over skip lines, and returns enough text to show the layout.
+func (f *textFile) readHead(skip int) (string, error) {
+	var head bytes.Buffer
+	for lines := 0; lines < 20 && !f.atEnd && head.Len() <= maxLineBytes; {
+		if err := f.fill(&head, max(blockBytes, head.Len())); err != nil {
+			return "", err
+		}
+		if b := head.Bytes(); bytes.Count(b, []byte{'\r'}) > 4*bytes.Count(b, []byte{'\n'}) {
+			f.macLines = true
+			replaceReturns(b)
+		}
+		for ; f.line <= skip && bytes.IndexByte(head.Bytes(), '\n') >= 0; f.line++ {
+			head.Next(bytes.IndexByte(head.Bytes(), '\n') + 1)
+		}
+		lines = 0
+		for line := range strings.Lines(view(head.Bytes())) {
+			if !f.splitter.isComment(line, false) && trim(line) != "" {
+				if lines++; lines == 20 {
+					break
+				}
+			}
+		}
+	}
+	text := view(head.Bytes())
+	first, _, _ := strings.Cut(text, "\n")
+	switch {
+	case strings.Count(first, "\x00") > 1 || strings.Count(text, "\x00") > len(text)/4:
+		return "", fmt.Errorf("%s is not text (or is UTF-16 without a byte-order mark); %s", f.table.Name, saveAgain)
+	case len(first) > maxLineBytes:
+		return "", f.tooLong()
+	case f.line <= skip:
+		return "", fmt.Errorf("%s has nothing below the %s that --skip passes over", f.table.Name, Count(skip, f.table.Unit))
+	}
+	return text, nil
+}
+
+func (f *textFile) sampleHead(text string, opts Options) (separator byte, records []record, err error) {
+	if opts.Separator != "" {
+		separator, err = parseSeparator(opts.Separator)
+	} else {
+		separator, err = f.table.findSeparator(text, opts.Decimal)
+	}
+	if err == nil {
+		records, err = sample(text, f.line, separator, sampleRows)
+	}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%s: %w", f.table.Name, err)
+	case text == "":
+		err = fmt.Errorf("%s is empty", f.table.Name)
+	case len(records) == 0:
+		err = fmt.Errorf("%s is empty, apart from blank lines and comments", f.table.Name)
+	}
+	return separator, records, err
+}
+
+// fill appends up to n bytes of the file to buffer.
+func (f *textFile) fill(buffer *bytes.Buffer, n int) error {
+	_, err := io.CopyN(buffer, f.in, int64(n))
+	if f.atEnd = errors.Is(err, io.EOF); err != nil && !f.atEnd {
+		return f.table.unreadable(err)
+	}
+	if f.macLines {
+		replaceReturns(buffer.Bytes())
+	}
+	return nil
+}
+
+func replaceReturns(text []byte) {
+	for i, c := range text {
+		if c == '\r' {
+			text[i] = '\n'
+		}
+	}
+}
+
+func (f *textFile) tooLong() error {
+	return fmt.Errorf("%s is past the limit of %d MiB for one row; look for a quotation mark that is never closed",
+		f.table.Place(f.line), maxLineBytes>>20)
+}
+
+// view treats bytes as a string for as long as they do not change.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+func (f *textFile) read(wants []Want) Next {
+	return func(b *Block) (func() error, error) {
+		text, err := f.nextPiece(&b.raw)
+		if err != nil {
+			return nil, err
+		}
+		p := piece{file: f, text: text, first: f.line, lines: strings.Count(text, "\n"), last: f.atEnd}
+		f.line += p.lines
+		return func() error { return p.decode(b, wants) }, nil
+	}
+}
+
+// nextPiece reads whole records into buffer. It holds some text back each time,
+// so that any totals at the end of the file are all in the last piece.
+func (f *textFile) nextPiece(buffer *bytes.Buffer) (string, error) {
+	const heldBack = blockBytes / 16
+	if f.atEnd && len(f.unread) == 0 {
+		return "", io.EOF
+	}
+	buffer.Reset()
+	buffer.Grow(len(f.unread))
+	buffer.Write(f.unread)
+	for more := max(blockBytes-len(f.unread), 2*heldBack); ; more = buffer.Len() {
+		if !f.atEnd {
+			if err := f.fill(buffer, more); err != nil {
+				return "", err
+			}
+		}
+		text := view(buffer.Bytes())
+		end := len(text)
+		if !f.atEnd {
+			end = f.splitter.wholeRecords(text[:end-heldBack])
+		}
+		if end > 0 || f.atEnd {
+			f.unread = append(f.unread[:0], text[end:]...)
+			return text[:end], nil
+		}
+		if len(text) > maxLineBytes {
+			return "", f.tooLong()
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"os"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/data/internal/table"
+)
+
+// Load reads the files, one after another, into memory. "-" is standard input.
+// Later files must have the columns that the first one supplied, in any order.
+func Load(ctx context.Context, paths []string, req Request) (*Set, error) {
+	r := &reader{req: req}
+	if err := r.readFiles(ctx, paths); err != nil {
+		return nil, err
+	}
+	return r.take(), nil
+}
+
+// Scan passes the rows that Load would return to yield, in order, a chunk at a
+// time, and holds only a few megabytes. All chunks but the last have the same
+// number of rows, a power of two that depends on the number of columns alone.
+// A chunk is the caller's to keep; its Summary covers the rows read so far.
+// An error from yield ends the scan and is returned.
+func Scan(ctx context.Context, paths []string, req Request, yield func(*Set) error) (Summary, error) {
+	r := &reader{req: req, yield: yield}
+	err := r.readFiles(ctx, paths)
+	if err == nil && r.store.n > 0 {
+		err = yield(r.take())
+	}
+	return r.summary, err
+}
+
+// FromMatrix takes observations from the rows of m, by the rules for a file
+// whose header holds names. Without names, columns are col1, col2 and so on.
+func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
+	if err := req.validate(); err != nil {
+		return nil, err
+	}
+	if m == nil {
+		return nil, errors.New("the matrix is nil")
+	}
+	t, err := table.FromMatrix(m, names)
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{req: req}
+	if err := r.readTable(context.Background(), t); err != nil {
+		return nil, err
+	}
+	if err := r.checkRows(); err != nil {
+		return nil, err
+	}
+	return r.take(), nil
+}
+
+// Columns returns the names of a file's columns, reading only its first rows.
+func Columns(ctx context.Context, path string) ([]string, error) {
+	t, err := table.Open(ctx, path, table.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	return namesOf(t, allColumns(t)), nil
+}
+
+// Rereadable reports whether the files can be read more than once, which
+// standard input and pipes cannot.
+func Rereadable(paths []string) bool {
+	for _, path := range paths {
+		if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+			return false
+		}
+	}
+	return true
+}
+
+// A reader takes the rows of successive tables into a store.
+type reader struct {
+	req     Request
+	yield   func(*Set) error // nil to keep all rows
+	choice  *choice          // made on the first table that has rows
+	store   store
+	summary Summary
+}
+
+func (r *reader) readFiles(ctx context.Context, paths []string) error {
+	if err := r.req.validate(); err != nil {
+		return err
+	}
+	if len(paths) == 0 {
+		return errors.New("no data file was named")
+	}
+	for _, path := range paths {
+		t, err := open(ctx, path, r.req.options())
+		if err != nil {
+			return err
+		}
+		r.summary.Files = append(r.summary.Files, t.Name)
+		err = r.readTable(ctx, t)
+		t.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return r.checkRows()
+}
+
+// open gives way to ctx even while a terminal or a pipe has nothing to say.
+func open(ctx context.Context, path string, opts table.Options) (*table.Table, error) {
+	var t *table.Table
+	opened := make(chan error)
+	go func() {
+		var err error
+		t, err = table.Open(ctx, path, opts)
+		select {
+		case opened <- err:
+		case <-ctx.Done():
+			if err == nil {
+				t.Close()
+			}
+		}
+	}()
+	select {
+	case err := <-opened:
+		return t, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (r *reader) readTable(ctx context.Context, t *table.Table) error {
+	r.summary.note(t.Name, t.Notes...)
+	r.summary.Skipped.add(Skipped{Blank: t.Skipped.Blank, Comment: t.Skipped.Comment})
+	if t.NoRows {
+		return nil
+	}
+	if r.choice == nil {
+		if err := r.choose(t); err != nil {
+			return err
+		}
+	}
+	p, err := r.choice.plan(t, r.req)
+	if err != nil {
+		return err
+	}
+	if r.yield == nil {
+		if err := r.store.expect(p); err != nil {
+			return err
+		}
+	}
+	blank := r.summary.Skipped.Blank
+	err = p.run(ctx, func(b *batch) error {
+		r.summary.Skipped.add(b.skipped)
+		r.summary.note(t.Name, b.block.Notes...)
+		return r.keep(t, b)
+	})
+	if len(t.Columns) == 1 && r.summary.Skipped.Blank > blank {
+		r.summary.note(t.Name, "in a file of one column, a blank line may have been a missing value")
+	}
+	return err
+}
+
+func (r *reader) choose(t *table.Table) (err error) {
+	if r.choice, err = choose(t, r.req); err != nil {
+		return err
+	}
+	r.summary.Where, r.summary.Weights = r.req.Where, r.req.Weights
+	r.summary.note(t.Name, r.choice.notes...)
+	for i, v := range r.req.Variables {
+		binding := Binding{Name: v.Name}
+		for _, s := range r.choice.sources[i] {
+			binding.Columns = append(binding.Columns, s.text)
+		}
+		r.summary.Variables = append(r.summary.Variables, binding)
+	}
+	return nil
+}
+
+// keep stores a batch, and yields each chunk that it completes.
+func (r *reader) keep(t *table.Table, b *batch) error {
+	if r.yield == nil {
+		r.summary.Rows += b.n
+		return r.store.add(t, b, 0, b.n)
+	}
+	chunk := chunkRows(len(b.columns))
+	for from := 0; from < b.n; {
+		if r.store.n == 0 {
+			r.store.reserve(len(b.columns), chunk)
+		}
+		to := min(b.n, from+chunk-r.store.n)
+		r.summary.Rows += to - from
+		err := r.store.add(t, b, from, to)
+		if err == nil && r.store.n == chunk {
+			err = r.yield(r.take())
+		}
+		if err != nil {
+			return err
+		}
+		from = to
+	}
+	return nil
+}
+
+// chunkRows is at most 2¹⁶, and keeps a chunk within 2²¹ numbers.
+func chunkRows(columns int) int {
+	return 1 << min(16, max(0, 21-bits.Len(uint(columns-1))))
+}
+
+// take empties the store into a set.
+func (r *reader) take() *Set {
+	s := &Set{N: r.store.n, Values: map[string][][]float64{}, Summary: r.summary, places: r.store.places}
+	columns := r.store.join()
+	r.store = store{}
+	for _, v := range r.summary.Variables {
+		n := len(v.Columns)
+		s.Values[v.Name], columns = columns[:n:n], columns[n:]
+	}
+	if r.req.Weights != "" {
+		s.Weights = columns[0]
+	}
+	return s
+}
+
+func (r *reader) checkRows() error {
+	s := r.summary
+	if s.Rows > 0 {
+		return nil
+	}
+	files := "the matrix"
+	if len(s.Files) > 0 {
+		files = abridge(s.Files, 4)
+	}
+	if s.Skipped.Filtered+s.Skipped.Missing+s.Skipped.ZeroWeight > 0 {
+		return fmt.Errorf("no rows of %s are left after skipping %s", files, s.Skipped)
+	}
+	return fmt.Errorf("there are no rows of data in %s", files)
+}

@@ -1,0 +1,327 @@
+package data
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"msd/runtime/data/internal/table"
+)
+
+// A choice records where each variable's values come from.
+type choice struct {
+	table      *table.Table
+	sources    [][]source // by variable
+	weights    *source
+	empty      []int // columns that would be data if they held numbers
+	byPosition bool
+	notes      []string
+}
+
+// A source is a column or a formula.
+type source struct {
+	text   string // the column's name, or the formula
+	column int    // -1 for a formula
+	flag   string // where a formula came from
+}
+
+// A matcher gives columns to variables.
+type matcher struct {
+	*choice
+	index *index
+	taken []bool // by column
+}
+
+// choose serves --weights, --bind and names first. The data variable may then
+// take the numeric columns that are left.
+func choose(t *table.Table, req Request) (*choice, error) {
+	c := &choice{table: t, sources: make([][]source, len(req.Variables)), byPosition: !t.Named}
+	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns))}
+	if req.Weights != "" {
+		s, err := m.parseSource("--weights", req.Weights)
+		if err != nil {
+			return nil, err
+		}
+		c.weights = &s
+	}
+	for i, v := range slices.Backward(req.Variables) {
+		if v.Scalar {
+			v.Size = 1
+		}
+		var err error
+		if text, ok := req.Bind[v.Name]; ok {
+			c.sources[i], err = m.bind(v, text)
+		} else {
+			c.sources[i], err = m.match(v, i == 0)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (m *matcher) take(columns ...int) ([]source, error) {
+	sources := make([]source, len(columns))
+	for i, j := range columns {
+		c := m.table.Columns[j]
+		if c.Kind == table.Text {
+			return nil, fmt.Errorf("%s: column %s holds text such as %s, not numbers; correct it, or choose another with --bind",
+				nameOf(m.table), spell(c.Name), table.Quote(c.Example))
+		}
+		m.taken[j] = true
+		sources[i] = source{text: c.Name, column: j}
+	}
+	return sources, nil
+}
+
+// bind reads a formula, or a list of formulas and ranges of columns.
+func (m *matcher) bind(v Variable, text string) ([]source, error) {
+	flag := "--bind " + v.Name
+	var sources []source
+	for _, item := range listItems(text) {
+		if from, to, ok := m.columnRange(item); ok {
+			columns, err := m.take(allColumns(m.table)[from : to+1]...)
+			if err != nil {
+				return nil, err
+			}
+			sources = append(sources, columns...)
+			continue
+		}
+		s, err := m.parseSource(flag, item)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, s)
+	}
+	if v.Size > 0 && len(sources) != v.Size {
+		return nil, fmt.Errorf("%s gives %s, but the model needs %d", flag, table.Count(len(sources), "value"), v.Size)
+	}
+	return sources, nil
+}
+
+// columnRange reads "first:last".
+func (m *matcher) columnRange(text string) (from, to int, ok bool) {
+	first, last, found := strings.Cut(text, ":")
+	from, to = m.wholeName(first), m.wholeName(last)
+	return from, to, found && 0 <= from && from <= to
+}
+
+// wholeName returns the column that text names, with or without backquotes, or -1.
+func (m *matcher) wholeName(text string) int {
+	if text = strings.TrimSpace(text); isLiteral(text) {
+		return -1
+	}
+	j, _ := m.index.find(strings.Trim(text, "`")) // Compiling it reports any error.
+	return j
+}
+
+func (m *matcher) parseSource(flag, text string) (source, error) {
+	if j := m.wholeName(text); j >= 0 {
+		sources, err := m.take(j)
+		if err != nil {
+			return source{}, err
+		}
+		return sources[0], nil
+	}
+	f, err := compile(m.index, flag, text, false)
+	if err != nil {
+		return source{}, err
+	}
+	for _, in := range f.inputs {
+		m.taken[in.column] = true
+	}
+	return source{text: strings.TrimSpace(text), column: -1, flag: flag}, nil
+}
+
+func (m *matcher) match(v Variable, isData bool) ([]source, error) {
+	columns, err := m.byName(v)
+	if err == nil && columns == nil {
+		if !isData {
+			return nil, m.unmatched(v, m.spare(table.Data), "")
+		}
+		columns, err = m.remaining(v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.take(columns...)
+}
+
+// byName returns the column NAME or the columns NAME1, NAME2, ..., or nil.
+func (m *matcher) byName(v Variable) ([]int, error) {
+	if !m.table.Named {
+		return nil, nil
+	}
+	single, err := m.single(v)
+	if err != nil || single >= 0 && v.Size == 1 {
+		return []int{single}, err
+	}
+	numbered, err := m.numbered(v)
+	switch {
+	case err != nil:
+		return nil, err
+	case numbered != nil && v.Size > 0 && len(numbered) != v.Size:
+		if single >= 0 && len(numbered)+1 == v.Size { // x, x.1, x.2: repeated names, made unique.
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s needs %s, but %s has %d with its name (%s); choose with %s",
+			v.Name, table.Count(v.Size, "column"), nameOf(m.table), len(numbered), listColumns(m.table, numbered), m.suggestBind(v, numbered))
+	case numbered == nil && single >= 0 && v.Size == 0:
+		if others := slices.DeleteFunc(m.spare(table.Data), func(j int) bool { return j == single }); len(others) > 0 {
+			m.notes = append(m.notes, fmt.Sprintf("the vector %s took only the column of its name, not %s; use --bind to take more",
+				v.Name, listColumns(m.table, others)))
+		}
+		return []int{single}, nil
+	}
+	return numbered, nil
+}
+
+// single finds the column of the variable's own name. R's X is not a model's x.
+func (m *matcher) single(v Variable) (int, error) {
+	j, err := m.index.find(v.Name)
+	if j < 0 {
+		return -1, err
+	}
+	c := m.table.Columns[j]
+	switch {
+	case c.Name == v.Name && (v.Size == 1 || c.Role == table.Data):
+	case c.Role == table.RowNames, c.Role == table.Spare && v.Size != 1:
+		return -1, nil
+	case c.Role == table.Doubtful && v.Size <= 1:
+		return -1, m.doubtful(v, j)
+	}
+	return j, nil
+}
+
+// numbered finds NAME1, NAME2, ... (or from NAME0) in the order of their numbers.
+func (m *matcher) numbered(v Variable) ([]int, error) {
+	type entry struct{ number, column int }
+	var entries []entry
+	for _, same := range []func(a, b string) bool{strings.EqualFold, equal} {
+		var found []entry
+		for j, c := range m.table.Columns {
+			if n, ok := indexIn(c.Name, table.CleanName(v.Name), same); ok && c.Role != table.RowNames && !m.taken[j] {
+				found = append(found, entry{n, j})
+			}
+		}
+		slices.SortStableFunc(found, func(a, b entry) int { return cmp.Compare(a.number, b.number) })
+		// Letter case counts only where it tells two columns apart.
+		if entries = found; len(slices.CompactFunc(slices.Clone(found), func(a, b entry) bool { return a.number == b.number })) == len(found) {
+			break
+		}
+	}
+	if len(entries) == 0 || entries[0].number > 1 {
+		return nil, nil
+	}
+	columns := make([]int, len(entries))
+	for i, e := range entries {
+		columns[i] = e.column
+	}
+	for i, e := range entries {
+		if e.number != entries[0].number+i {
+			return nil, fmt.Errorf("%s: the columns for %s skip or repeat a number (%s); rename them, or choose with %s",
+				nameOf(m.table), v.Name, listColumns(m.table, columns), m.suggestBind(v, columns))
+		}
+	}
+	return columns, nil
+}
+
+// spare lists the columns of numbers with the given roles that nothing has taken.
+func (m *matcher) spare(roles ...table.Role) []int {
+	return m.free(func(c table.Column) bool { return c.Kind == table.Number && slices.Contains(roles, c.Role) })
+}
+
+func (m *matcher) free(fits func(table.Column) bool) []int {
+	return slices.DeleteFunc(allColumns(m.table), func(j int) bool { return m.taken[j] || !fits(m.table.Columns[j]) })
+}
+
+// remaining returns the numeric columns that are left, if their number fits.
+// Counters and columns of true and false join them only if the size calls for it.
+func (m *matcher) remaining(v Variable) ([]int, error) {
+	plain := m.spare(table.Data)
+	if doubtful := m.spare(table.Doubtful); len(doubtful) > 0 && v.Size == 0 {
+		return nil, m.doubtful(v, doubtful[0])
+	}
+	labels := m.spare(table.Spare, table.Doubtful)
+	withBooleans := m.free(func(c table.Column) bool { return c.Kind <= table.Boolean && c.Role == table.Data })
+	for _, columns := range [][]int{plain, withBooleans, m.spare(table.Data, table.Spare, table.Doubtful)} {
+		if len(columns) == 0 || v.Size > 0 && len(columns) != v.Size {
+			continue
+		}
+		if left := slices.DeleteFunc(labels, func(j int) bool { return slices.Contains(columns, j) }); len(left) > 0 {
+			m.notes = append(m.notes, fmt.Sprintf("%s seemed to label the rows and was not fitted; --bind can include it", listColumns(m.table, left)))
+		}
+		m.empty = m.free(func(c table.Column) bool { return c.Kind == table.Empty && c.Role == table.Data })
+		return columns, nil
+	}
+	return nil, m.unmatched(v, plain, m.describeUnusable())
+}
+
+func (m *matcher) describeUnusable() string {
+	var parts []string
+	for _, j := range m.free(func(c table.Column) bool { return c.Kind != table.Number || c.Role != table.Data }) {
+		switch c := m.table.Columns[j]; {
+		case c.Kind == table.Text:
+			parts = append(parts, fmt.Sprintf("%s holds text such as %s", spell(c.Name), table.Quote(c.Example)))
+		case c.Kind == table.Empty:
+			parts = append(parts, spell(c.Name)+" holds only missing values")
+		case c.Kind == table.Boolean:
+			parts = append(parts, spell(c.Name)+" holds true and false")
+		default:
+			parts = append(parts, spell(c.Name)+" labels the rows")
+		}
+	}
+	return abridge(parts, 5)
+}
+
+func (m *matcher) doubtful(v Variable, j int) error {
+	return fmt.Errorf("%s: column %s holds distinct whole numbers, so it could be data or the row names that R writes; choose with %s",
+		nameOf(m.table), spell(m.table.Columns[j].Name), m.suggestBind(v, m.spare(table.Data)))
+}
+
+func (m *matcher) unmatched(v Variable, numeric []int, unusable string) error {
+	var b strings.Builder
+	t := m.table
+	switch {
+	case v.Scalar:
+		fmt.Fprintf(&b, "%s needs one column, but %s has none called %s", v.Name, nameOf(t), v.Name)
+	case v.Size > 0:
+		fmt.Fprintf(&b, "%s needs %s, but %s has none called %s1, %[4]s2, ...", v.Name, table.Count(v.Size, "column"), nameOf(t), v.Name)
+	default:
+		fmt.Fprintf(&b, "%s needs columns, but %s has none called %s1, %[3]s2, ...", v.Name, nameOf(t), v.Name)
+	}
+	if len(numeric) == 0 {
+		b.WriteString(" and no numeric column to spare")
+	} else {
+		fmt.Fprintf(&b, " and has %s (%s); choose with %s", table.Count(len(numeric), "numeric column"), listColumns(t, numeric), m.suggestBind(v, numeric))
+	}
+	if unusable != "" {
+		b.WriteString("\n  " + unusable)
+	}
+	if t.Exact && t.Rows == v.Size && len(numeric) > v.Size {
+		b.WriteString("\n  each observation must be a row, so the array may need transposing")
+	}
+	for _, note := range t.Notes {
+		b.WriteString("\n  " + note)
+	}
+	return errors.New(b.String())
+}
+
+func (m *matcher) suggestBind(v Variable, columns []int) string {
+	if v.Size > 0 {
+		columns = columns[:min(v.Size, len(columns))]
+	}
+	list := listColumns(m.table, columns)
+	switch {
+	case len(columns) > 6:
+		list = "[" + listColumns(m.table, columns[:1]) + ":" + listColumns(m.table, columns[len(columns)-1:]) + "]"
+	case len(columns) < max(1, v.Size):
+		list = "..."
+	case !v.Scalar:
+		list = "[" + list + "]"
+	}
+	return fmt.Sprintf("--bind '%s=%s'", v.Name, list)
+}

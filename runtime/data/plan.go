@@ -1,0 +1,165 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"msd/runtime/data/internal/table"
+)
+
+// A plan says how to turn the blocks of one table into batches.
+type plan struct {
+	table       *table.Table
+	wants       []table.Want
+	outputs     []output // each variable's columns, then the weights
+	where       *formula
+	weighted    bool
+	watched     []int // wants that were left out of the data for being empty
+	dropMissing bool
+}
+
+// An output is a column of the table or the value of a formula.
+type output struct {
+	want    int
+	formula *formula
+}
+
+func (p *plan) want(column int, asText bool) int {
+	p.wants = append(p.wants, table.Want{Column: column, AsText: asText})
+	return len(p.wants) - 1
+}
+
+// plan finds the chosen columns in t, which may be a later file than the first.
+func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
+	p := &plan{table: t, weighted: req.Weights != "", dropMissing: req.DropMissing}
+	if c.byPosition && len(t.Columns) != len(c.table.Columns) {
+		return nil, fmt.Errorf("%s has %s but %s has %d, and without headers they cannot be matched",
+			t.Name, table.Count(len(t.Columns), "column"), c.table.Name, len(c.table.Columns))
+	}
+	index := newIndex(t)
+	for _, sources := range c.sources {
+		for _, s := range sources {
+			if err := p.addOutput(c, index, s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if c.weights != nil {
+		if err := p.addOutput(c, index, *c.weights); err != nil {
+			return nil, err
+		}
+	}
+	for _, j := range c.empty {
+		if j, err := c.locate(index, j); err == nil {
+			p.watched = append(p.watched, p.want(j, false))
+		}
+	}
+	if req.Where == "" {
+		return p, nil
+	}
+	var err error
+	p.where, err = p.compile(index, "--where", req.Where, true)
+	return p, err
+}
+
+func (p *plan) addOutput(c *choice, index *index, s source) error {
+	if s.column < 0 {
+		f, err := p.compile(index, s.flag, s.text, false)
+		p.outputs = append(p.outputs, output{formula: f})
+		return err
+	}
+	j, err := c.locate(index, s.column)
+	p.outputs = append(p.outputs, output{want: p.want(j, false)})
+	return err
+}
+
+// locate finds a column of the first table in another.
+func (c *choice) locate(index *index, column int) (int, error) {
+	t := index.table
+	if t == c.table || c.byPosition {
+		return column, nil
+	}
+	name := c.table.Columns[column].Name
+	if !t.Named {
+		if len(t.Columns) == 1 && len(c.table.Columns) == 1 {
+			return 0, nil
+		}
+		return 0, fmt.Errorf("%s has no header, so its columns cannot be matched with those of %s; add one", t.Name, c.table.Name)
+	}
+	j, err := index.find(name)
+	if err == nil && j < 0 {
+		err = fmt.Errorf("%s has no column %s, which %s supplied; it has %s", t.Name, spell(name), c.table.Name, listColumns(t, allColumns(t)))
+	}
+	return j, err
+}
+
+func (p *plan) compile(index *index, flag, text string, test bool) (*formula, error) {
+	f, err := compile(index, flag, text, test)
+	if err != nil {
+		return nil, err
+	}
+	for i, in := range f.inputs {
+		f.inputs[i].want = p.want(in.column, in.kind == table.Text)
+	}
+	return f, nil
+}
+
+// run decodes and filters blocks in parallel, and passes them to use in order,
+// on the caller's goroutine.
+func (p *plan) run(ctx context.Context, use func(*batch) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	inFlight := min(runtime.GOMAXPROCS(0), 14) + 2
+	free, started := make(chan *batch, inFlight), make(chan *batch, inFlight)
+	for range inFlight {
+		free <- &batch{plan: p, done: make(chan error, 1)}
+	}
+	go p.produce(ctx, free, started)
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case b := <-started:
+			err := <-b.done
+			if err == io.EOF { //nolint:errorlint // A wrapped one means a damaged file.
+				return nil
+			}
+			if err == nil {
+				err = use(b)
+			}
+			if err != nil {
+				return err
+			}
+			free <- b
+		}
+	}
+}
+
+func (p *plan) produce(ctx context.Context, free <-chan *batch, started chan<- *batch) {
+	next := p.table.Read(p.wants)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case b := <-free:
+			decode, err := next(&b.block)
+			started <- b
+			if err != nil {
+				b.done <- err
+				return
+			}
+			go func() {
+				err := decode()
+				if err == nil {
+					err = b.refine()
+				}
+				b.done <- err
+			}()
+		}
+	}
+}
+
+// errDropped stands for a row that --drop-missing removes.
+var errDropped = errors.New("dropped")

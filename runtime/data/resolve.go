@@ -1,0 +1,109 @@
+package data
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"msd/runtime/data/internal/table"
+)
+
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(node *ast.Node) { v(node) }
+
+// resolve turns the names in an expression into the keys of f.inputs.
+func (f *formula) resolve(root *ast.Node, index *index) (err error) {
+	callees := map[ast.Node]bool{}
+	ast.Walk(root, visitor(func(node *ast.Node) {
+		if call, ok := (*node).(*ast.CallNode); ok {
+			callees[call.Callee] = true
+		}
+	}))
+	ast.Walk(root, visitor(func(node *ast.Node) {
+		if err != nil {
+			return
+		}
+		switch n := (*node).(type) {
+		case *ast.IdentifierNode:
+			if callees[n] {
+				err = checkFunction(n.Value)
+			} else if n.Value != "$env" {
+				err = f.resolveName(node, n.Value, index)
+			}
+		case *ast.MemberNode:
+			owner, isName := n.Node.(*ast.IdentifierNode)
+			if name, ok := n.Property.(*ast.StringNode); ok && isName && owner.Value == "$env" {
+				err = f.resolveName(node, name.Value, index)
+			} else if ok {
+				err = fmt.Errorf("a dot cannot follow a column%s", awkwardNames(index.table, f.text))
+			}
+		case *ast.BinaryNode:
+			if n.Operator == "%" { // expr's own takes whole numbers only.
+				ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: "mod"}, Arguments: []ast.Node{n.Left, n.Right}})
+			} else if strings.ContainsAny(n.Operator, "<>") {
+				err = f.checkOrdering(index.table, n.Left, n.Right)
+			}
+		}
+	}))
+	return err
+}
+
+func checkFunction(name string) error {
+	if functions()[name] != nil {
+		return nil
+	}
+	return fmt.Errorf("there is no function %s; there are %s", name, strings.Join(slices.Sorted(maps.Keys(functions())), ", "))
+}
+
+func (f *formula) resolveName(node *ast.Node, name string, index *index) error {
+	t := index.table
+	j, err := index.find(name)
+	switch {
+	case err != nil:
+		return err
+	case j >= 0 && (name != "pi" || t.Columns[j].Name == name):
+		in := input{key: table.PositionalName(j), column: j, kind: t.Columns[j].Kind}
+		if !slices.Contains(f.inputs, in) {
+			f.inputs = append(f.inputs, in)
+		}
+		ast.Patch(node, &ast.IdentifierNode{Value: in.key})
+	case name == "pi":
+		ast.Patch(node, &ast.FloatNode{Value: math.Pi})
+	case strings.EqualFold(name, "true"), strings.EqualFold(name, "false"):
+		ast.Patch(node, &ast.BoolNode{Value: strings.EqualFold(name, "true")})
+	default:
+		return fmt.Errorf("%s has no column %s; it has %s%s", nameOf(t), spell(name), listColumns(t, allColumns(t)), awkwardNames(t, f.text))
+	}
+	return nil
+}
+
+// checkOrdering refuses to order dates whose text does not sort by time.
+func (f *formula) checkOrdering(t *table.Table, operands ...ast.Node) error {
+	for _, operand := range operands {
+		for _, in := range f.inputs {
+			c := t.Columns[in.column]
+			if name, ok := operand.(*ast.IdentifierNode); ok && name.Value == in.key && c.Kind == table.Text &&
+				regexp.MustCompile(`^(\d{1,2}[-./ ]\w+[-./ ]|\pL{3,9} \d{1,2}, )\d{2,4}`).MatchString(c.Example) {
+				return fmt.Errorf("column %s is compared as text, which puts dates such as %s out of order; save them like 2024-01-31",
+					spell(c.Name), table.Quote(c.Example))
+			}
+		}
+	}
+	return nil
+}
+
+// awkwardNames gives advice if text seems to use a name that needs backquotes.
+func awkwardNames(t *table.Table, text string) string {
+	for _, c := range t.Columns {
+		if quoted := spell(c.Name); quoted[0] == '`' && !isLiteral(c.Name) && strings.Contains(text, c.Name) && !strings.Contains(text, quoted) {
+			return fmt.Sprintf("\n  write the column %s in backquotes: %s", c.Name, quoted)
+		}
+	}
+	return ""
+}

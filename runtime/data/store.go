@@ -1,0 +1,99 @@
+package data
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"msd/runtime/data/internal/table"
+)
+
+// MaxValues is the most numbers that Load holds in memory. Scan has no limit.
+const MaxValues = 1 << 31
+
+// A store gathers columns in segments, so that growing it copies nothing.
+// Given a good estimate of the rows there is one segment, which is the result.
+type store struct {
+	segments [][][]float64 // by segment, then column
+	n        int
+	places   places
+}
+
+func (s *store) reserve(columns, rows int) [][]float64 {
+	segment := make([][]float64, columns)
+	for j := range segment {
+		segment[j] = make([]float64, 0, rows)
+	}
+	s.segments = append(s.segments, segment)
+	return segment
+}
+
+// expect makes room for a table. Where its size is exact, columns are decoded
+// straight into that room: add then copies them onto themselves, which is free.
+func (s *store) expect(p *plan) error {
+	t, columns := p.table, len(p.outputs)
+	if !t.Exact || p.where != nil {
+		s.reserve(columns, min(t.Rows, MaxValues/8/columns))
+		return nil
+	}
+	if err := s.checkRoom(t, t.Rows, columns); err != nil {
+		return err
+	}
+	for j, room := range s.reserve(columns, t.Rows) {
+		if out := p.outputs[j]; out.formula == nil {
+			p.wants[out.want].Into = room[:t.Rows]
+		}
+	}
+	return nil
+}
+
+func (s *store) checkRoom(t *table.Table, rows, columns int) error {
+	if s.n+rows > MaxValues/columns {
+		return fmt.Errorf("%s takes the data past the limit of %d numbers in memory; choose fewer rows with --where", t.Name, MaxValues)
+	}
+	return nil
+}
+
+// add appends rows from, ..., to-1 of a batch.
+func (s *store) add(t *table.Table, b *batch, from, to int) error {
+	n := to - from
+	if n == 0 {
+		return nil
+	}
+	if err := s.checkRoom(t, n, len(b.columns)); err != nil {
+		return err
+	}
+	last := s.segments[len(s.segments)-1]
+	if cap(last[0])-len(last[0]) < n {
+		last = s.reserve(len(b.columns), max(n, s.n/8))
+	}
+	for j, column := range b.columns {
+		last[j] = append(last[j], column[from:to]...)
+	}
+	s.places.add(t, s.n, n, func(i int) int { return b.line(from + i) })
+	s.n += n
+	return nil
+}
+
+// join returns whole columns.
+func (s *store) join() [][]float64 {
+	const releaseAfter = 1 << 22 // numbers copied
+	last := s.segments[len(s.segments)-1]
+	columns := make([][]float64, len(last))
+	copied := 0
+	for j := range columns {
+		if len(last[j]) == s.n && cap(last[j]) <= 2*s.n {
+			columns[j] = last[j][:s.n:s.n]
+			continue
+		}
+		columns[j] = make([]float64, 0, s.n)
+		for _, segment := range s.segments {
+			columns[j] = append(columns[j], segment[j]...)
+			// Left to itself, the collector would let the data be in memory twice.
+			if copied, segment[j] = copied+len(segment[j]), nil; copied > releaseAfter {
+				debug.FreeOSMemory()
+				copied = 0
+			}
+		}
+	}
+	return columns
+}

@@ -1,0 +1,109 @@
+package data
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"msd/runtime/data/internal/table"
+)
+
+// A Summary says what was read and what was left out.
+type Summary struct {
+	Files     []string  `json:"files,omitempty"`
+	Variables []Binding `json:"variables"`
+	Where     string    `json:"where,omitempty"`
+	Weights   string    `json:"weights,omitempty"`
+	Rows      int       `json:"rows"`
+	Skipped   Skipped   `json:"skipped"`
+	// Notes are choices made in reading the files that the user may want to check.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// A Binding lists the columns or formulas that a variable took.
+type Binding struct {
+	Name    string   `json:"name"`
+	Columns []string `json:"columns"`
+}
+
+// Skipped counts the lines and rows that were not used, apart from headers.
+type Skipped struct {
+	Blank      int `json:"blank"`
+	Comment    int `json:"comment"` // titles, units and totals too
+	Filtered   int `json:"filtered"`
+	Missing    int `json:"missing"`
+	ZeroWeight int `json:"zero_weight"`
+}
+
+func (s *Skipped) add(t Skipped) {
+	s.Blank += t.Blank
+	s.Comment += t.Comment
+	s.Filtered += t.Filtered
+	s.Missing += t.Missing
+	s.ZeroWeight += t.ZeroWeight
+}
+
+// String lists the counts that are not zero.
+func (s Skipped) String() string {
+	var parts []string
+	add := func(n int, noun, rest string) {
+		if n > 0 {
+			parts = append(parts, table.Count(n, noun)+rest)
+		}
+	}
+	add(s.Blank, "blank line", "")
+	add(s.Comment, "comment or title line", "")
+	add(s.Filtered, "row", " by --where")
+	add(s.Missing, "row", " with missing values")
+	add(s.ZeroWeight, "row", " of weight 0")
+	return strings.Join(parts, ", ")
+}
+
+// String gives a line on what was used, one on what was skipped if anything
+// was, and one for each note.
+func (s Summary) String() string {
+	used := table.Count(s.Rows, "row")
+	if len(s.Files) > 0 {
+		used += " of " + abridge(s.Files, 4)
+	}
+	var sources []string
+	for _, v := range s.Variables {
+		switch {
+		case len(v.Columns) > 1:
+			sources = append(sources, fmt.Sprintf("%s = [%s]", v.Name, abridge(v.Columns, 12)))
+		case slices.Contains(v.Columns, v.Name):
+			sources = append(sources, "column "+v.Name)
+		default:
+			sources = append(sources, v.Name+" = "+strings.Join(v.Columns, ""))
+		}
+	}
+	if s.Weights != "" {
+		sources = append(sources, "weights = "+s.Weights)
+	}
+	lines := []string{used + ": " + strings.Join(sources, "; ")}
+	if skipped := s.Skipped.String(); skipped != "" {
+		lines = append(lines, "skipped "+skipped)
+	}
+	return strings.Join(append(lines, s.Notes...), "\n")
+}
+
+// note keeps the first notes only, since many files may each bring the same one.
+func (s *Summary) note(file string, notes ...string) {
+	const most = 10
+	for _, note := range notes {
+		if file != "" {
+			note = file + ": " + note
+		}
+		if len(s.Notes) < most {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+}
+
+// abridge joins names, leaving out the middle if there are more than most.
+func abridge(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s, ..., %s (%d in all)", strings.Join(names[:most-2], ", "), names[len(names)-1], len(names))
+}
