@@ -1,0 +1,228 @@
+package symbolic
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// Values holds the entries of variables, by name and row by row.
+type Values map[string][]float64
+
+// Evaluate returns the entries of t, row by row. Every variable in t must have a value.
+func Evaluate(t Tensor, values Values) []float64 { return NewEvaluator(t).Run(values)[0] }
+
+// An Evaluator computes tensors at one point, by plain loops over their entries.
+// It serves the work that is done once for all rows. It is not safe for concurrent use.
+type Evaluator struct {
+	steps   []func(Values)
+	cells   map[ID][]float64
+	outputs [][]float64
+}
+
+// NewEvaluator prepares to compute the tensors, which may not contain a Total.
+func NewEvaluator(tensors ...Tensor) *Evaluator {
+	ev := &Evaluator{cells: map[ID][]float64{}}
+	for _, t := range tensors {
+		out := make([]float64, t.Size())
+		ev.outputs = append(ev.outputs, out)
+		ev.copyTo(out, t.Shape(), Expr{t.Body.Node, rename(t.Body.At, t.Axes, axes(t.Shape()))})
+	}
+	return ev
+}
+
+// Run returns the entries of each tensor. The next Run overwrites them.
+func (ev *Evaluator) Run(values Values) [][]float64 {
+	for _, step := range ev.steps {
+		step(values)
+	}
+	return ev.outputs
+}
+
+// cell returns the storage of n's entries, after scheduling the steps that fill it.
+func (ev *Evaluator) cell(n *Node) []float64 {
+	out, ok := ev.cells[n.ID]
+	if ok {
+		return out
+	}
+	if out = n.Data; n.Op != OpConst {
+		out = make([]float64, Elements(n.Shape))
+		ev.schedule(n, out)
+	}
+	ev.cells[n.ID] = out
+	return out
+}
+
+func (ev *Evaluator) schedule(n *Node, out []float64) {
+	if expansion, ok := n.Expansion(); ok {
+		ev.copyTo(out, n.Shape, expansion)
+		return
+	}
+	switch n.Op {
+	case OpVar:
+		ev.steps = append(ev.steps, func(values Values) { copy(out, values[n.Var.Name]) })
+	case OpDelta:
+		for k := range n.Shape[0] {
+			out[k*n.Shape[0]+k] = 1
+		}
+	case OpStack:
+		size := len(out) / n.Shape[0]
+		for k, arg := range n.Args {
+			ev.copyTo(out[k*size:][:size], append([]int{1}, n.Shape[1:]...), arg)
+		}
+	case OpInverse, OpLogDet:
+		ev.factorise(n, out)
+	case OpSum:
+		if body := n.Args[0]; body.Op == OpMul { // summed as it is formed, so never stored
+			ev.loop(out, slices.Concat(n.Shape, n.Bound), body.Operands(), lineOf(body.Node), true)
+		} else {
+			ev.loop(out, slices.Concat(n.Shape, n.Bound), n.Args, copyLine, true)
+		}
+	default:
+		ev.loop(out, n.Shape, n.Args, lineOf(n), false)
+	}
+}
+
+func (ev *Evaluator) copyTo(out []float64, shape []int, e Expr) {
+	ev.loop(out, shape, []Expr{e}, copyLine, false)
+}
+
+// A strided is an operand along the innermost loop.
+type strided struct {
+	data        []float64
+	start, step int
+}
+
+func (s strided) at(k int) float64 { return s.data[s.start+k*s.step] }
+
+// A line computes an operation along the innermost loop.
+type line func(out []float64, args []strided)
+
+// loop schedules f over all positions in shape. With sum, the last axis is summed away.
+func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line, sum bool) {
+	if len(shape) == 0 {
+		shape = []int{1}
+	}
+	outer, length := shape[:len(shape)-1], shape[len(shape)-1]
+	operands, at := make([]strided, len(args)), make([]int, len(shape))
+	for k, arg := range args {
+		at[len(outer)] = 1
+		operands[k] = strided{data: ev.cell(arg.Node), step: flatten(arg.At, arg.Shape, at)}
+		at[len(outer)] = 0
+		operands[k].step -= flatten(arg.At, arg.Shape, at)
+	}
+	var scratch []float64
+	if sum {
+		scratch = make([]float64, length)
+	}
+	lines := Elements(outer)
+	ev.steps = append(ev.steps, func(Values) {
+		for l := range lines {
+			for k, arg := range args {
+				operands[k].start = flatten(arg.At, arg.Shape, at)
+			}
+			if sum {
+				f(scratch, operands)
+				out[l] = 0
+				for _, x := range scratch {
+					out[l] += x
+				}
+			} else {
+				f(out[l*length:][:length], operands)
+			}
+			advance(at[:len(outer)], outer)
+		}
+	})
+}
+
+func copyLine(out []float64, args []strided) {
+	for k := range out {
+		out[k] = args[0].at(k)
+	}
+}
+
+func lineOf(n *Node) line {
+	switch n.Op {
+	case OpAdd:
+		return func(out []float64, args []strided) {
+			clear(out)
+			for a, arg := range args {
+				for k := range out {
+					out[k] += n.Weights[a] * arg.at(k)
+				}
+			}
+			for k := range out {
+				out[k] += n.Offset
+			}
+		}
+	case OpMul:
+		return productLine(n)
+	case OpWhere:
+		return func(out []float64, args []strided) {
+			for k := range out {
+				if args[0].at(k) != 0 {
+					out[k] = args[1].at(k)
+				} else {
+					out[k] = args[2].at(k)
+				}
+			}
+		}
+	default:
+		numbers := make([]float64, len(n.Args))
+		return func(out []float64, args []strided) {
+			for k := range out {
+				for a, arg := range args {
+					numbers[a] = arg.at(k)
+				}
+				out[k] = n.Primitive.Eval(numbers)
+			}
+		}
+	}
+}
+
+func productLine(n *Node) line {
+	return func(out []float64, args []strided) {
+		for k := range out {
+			out[k] = 1
+		}
+		for a, arg := range args {
+			switch p := n.Weights[a]; p {
+			case 1:
+				for k := range out {
+					out[k] *= arg.at(k)
+				}
+			default:
+				for k := range out {
+					out[k] *= math.Pow(arg.at(k), p)
+				}
+			}
+		}
+		for a, arg := range args {
+			if n.Args[a].Op == OpDelta && n.Weights[a] == 1 {
+				for k := range out {
+					if arg.at(k) == 0 {
+						out[k] = 0 // even against NaN
+					}
+				}
+			}
+		}
+	}
+}
+
+func (ev *Evaluator) factorise(n *Node, out []float64) {
+	d := n.Bound[0]
+	matrix := mat.NewDense(d, d, nil)
+	ev.copyTo(matrix.RawMatrix().Data, append(slices.Repeat([]int{1}, len(n.Shape)), d, d), n.Args[0])
+	ev.steps = append(ev.steps, func(Values) {
+		if n.Op == OpLogDet {
+			out[0], _ = mat.LogDet(matrix)
+			return
+		}
+		if err := mat.NewDense(d, d, out).Inverse(matrix); err == mat.Condition(math.Inf(1)) { //nolint:errorlint // gonum returns it bare
+			for k := range out {
+				out[k] = math.NaN()
+			}
+		}
+	})
+}

@@ -1,0 +1,157 @@
+package symbolic
+
+import (
+	"math"
+	"slices"
+)
+
+// Mul returns the product of the factors.
+func Mul(factors ...Expr) Expr { return product(zip(factors, slices.Repeat([]float64{1}, len(factors)))) }
+
+// Div returns a / b.
+func Div(a, b Expr) Expr { return product([]weighted{{a, 1}, {b, -1}}) }
+
+// Pow returns e to a fixed power.
+func Pow(e Expr, p float64) Expr { return product([]weighted{{e, p}}) }
+
+// Sqrt returns the square root of e.
+func Sqrt(e Expr) Expr { return Pow(e, 0.5) }
+
+// Power returns base ^ exponent. Unless the exponent is constant, the base must be positive.
+func Power(base, exponent Expr) Expr {
+	if p, ok := exponent.Number(); ok {
+		return Pow(base, p)
+	}
+	if len(exponent.Vars) > 0 {
+		return Exp(Mul(exponent, Log(base)))
+	}
+	if len(exponent.Indices()) == 0 {
+		return Pow(base, Evaluate(Scalar(exponent), nil)[0])
+	}
+	i := exponent.Indices()[0]
+	powers := make([]Expr, i.Size)
+	for k := range powers {
+		powers[k] = Power(base.Replace(i, Position(k)), exponent.Replace(i, Position(k)))
+	}
+	return Stack(i, powers...)
+}
+
+func whole(p float64) bool { return p == math.Trunc(p) }
+
+func even(p float64) bool { return whole(p / 2) }
+
+// factoring gathers the factors of a product in their simplest form.
+type factoring struct {
+	coef    float64
+	zero    bool
+	factors []weighted
+}
+
+// add multiplies by e^p.
+func (f *factoring) add(e Expr, p float64) {
+	x, isNumber := e.Number()
+	switch {
+	case p == 0:
+	case isNumber:
+		f.coef *= math.Pow(x, p)
+		f.zero = f.zero || x == 0 && p > 0
+	case e.scaled() && (whole(p) || e.Weights[0] > 0):
+		c, rest := e.unscale()
+		f.coef *= math.Pow(c, p)
+		f.add(rest, p)
+	case e.Op == OpMul && whole(p):
+		for k, arg := range e.Operands() {
+			f.add(arg, e.Weights[k]*p)
+		}
+	case e.Op == OpMul && e.rootSplits():
+		for k, arg := range e.Operands() {
+			if even(e.Weights[k]) {
+				arg = Abs(arg)
+			}
+			f.add(arg, e.Weights[k]*p)
+		}
+	case e.Primitive == abs && even(p):
+		f.add(e.Operands()[0], p)
+	case e.Primitive == sign && even(p): // true at 0 too, as a limit
+	case e.Op == OpDelta && p > 0 && p != 1:
+		f.add(e, 1)
+	default:
+		f.factors = append(f.factors, weighted{e, p})
+	}
+}
+
+// rootSplits reports whether (ab)^p = a^p b^p for the product n and any p:
+// it does if at most one factor can be negative.
+func (n *Node) rootSplits() bool {
+	signed := 0
+	for k, arg := range n.Args {
+		if !n.nonNegativeFactor(k, arg) {
+			signed++
+		}
+	}
+	return signed <= 1
+}
+
+func (n *Node) nonNegativeFactor(k int, arg Expr) bool {
+	return arg.NonNegative || even(n.Weights[k]) || !whole(n.Weights[k])
+}
+
+func product(list []weighted) Expr {
+	f := factoring{coef: 1}
+	for again := true; again; {
+		f.factors = nil
+		for _, w := range list {
+			f.add(w.Expr, w.weight)
+		}
+		list = collect(f.factors)
+		again = len(list) < len(f.factors) // merged exponents may simplify further
+	}
+	switch {
+	case f.zero:
+		return zero
+	case len(list) == 0:
+		return Num(f.coef)
+	case len(list) == 1 && list[0].weight == 1:
+		return Scale(f.coef, list[0].Expr)
+	}
+	args, weights := unzip(list)
+	n := &Node{Op: OpMul, Weights: weights, NonNegative: true}
+	for k, arg := range args {
+		n.NonNegative = n.NonNegative && n.nonNegativeFactor(k, arg)
+	}
+	return Scale(f.coef, n.build(args, nil, nil))
+}
+
+// factors returns e as a list of powers, its numerical coefficient among them.
+func (e Expr) factors() []weighted {
+	switch {
+	case e.scaled():
+		c, rest := e.unscale()
+		return append(rest.factors(), weighted{Num(c), 1})
+	case e.Op == OpMul:
+		return zip(e.Operands(), e.Weights)
+	}
+	return []weighted{{e, 1}}
+}
+
+// Partition splits e into the product of the factors whose base passes the test, and that of the others.
+func (e Expr) Partition(test func(base Expr) bool) (passed, others Expr) {
+	var yes, no []weighted
+	for _, f := range e.factors() {
+		if test(f.Expr) {
+			yes = append(yes, f)
+		} else {
+			no = append(no, f)
+		}
+	}
+	switch {
+	case len(yes) == 0:
+		return one, e
+	case len(no) == 0:
+		return e, one
+	}
+	return product(yes), product(no)
+}
+
+// omit returns the product of all the factors but the k-th.
+func omit(factors []weighted, k int) Expr { return product(slices.Concat(factors[:k], factors[k+1:])) }

@@ -1,0 +1,126 @@
+package symbolic
+
+import "slices"
+
+// Gradient returns the derivatives of the scalar e by each variable, in one
+// backward sweep (reverse mode). If e varies from row to row, so do they.
+func Gradient(e Expr, vars ...*Var) []Tensor {
+	s := sweep{perRow: e.Varies, adjoints: map[ID][]flow{}, liveness: map[ID][]flow{}}
+	s.active = func(n *Node) bool {
+		return slices.ContainsFunc(vars, n.Uses) && (n.Op != OpCall || n.Primitive.Derivative != nil)
+	}
+	s.send(e, nil, e.Varies, one, one)
+	for _, n := range slices.Backward(Nodes(s.active, e)) {
+		if n.Op != OpVar && len(s.adjoints[n.ID]) > 0 {
+			s.propagate(n)
+		}
+	}
+	gradients := make([]Tensor, len(vars))
+	for k, v := range vars {
+		gradients[k] = Build(v.Shape, func(at ...Index) Expr { return gather(s.adjoints[v.Tensor().Body.ID], at) })
+	}
+	return gradients
+}
+
+// A sweep carries two sums down to each Node. Its adjoint is the derivative of the
+// result by it. Its liveness is 0 where only untaken branches read it: there its
+// adjoint is 0 but its own derivatives may be NaN, so their product is masked.
+type sweep struct {
+	perRow             bool
+	active             func(*Node) bool
+	adjoints, liveness map[ID][]flow
+}
+
+// A flow is one reader's contribution to the entries of a Node that it reads.
+type flow struct {
+	at    []Index // which entries; value depends on no other index
+	value Expr
+}
+
+func (s *sweep) propagate(n *Node) {
+	self, bound := n.Entry(), n.binders()
+	adjoint, live := gather(s.adjoints[n.ID], self.At), one
+	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return len(f.value.Vars) == 0 }) {
+		live = gather(s.liveness[n.ID], self.At)
+	}
+	loops, varies := slices.Concat(self.At, bound), n.Varies || n.Op == OpTotal
+	for k, arg := range n.Args {
+		if !s.active(arg.Node) {
+			continue
+		}
+		switch n.Op {
+		case OpAdd:
+			s.send(arg, loops, varies, Scale(n.Weights[k], adjoint), live)
+		case OpSum, OpTotal:
+			s.send(arg, loops, varies, adjoint, live)
+		case OpStack:
+			s.send(arg, loops[1:], varies, adjoint.Replace(loops[0], Position(k)), live.Replace(loops[0], Position(k)))
+		case OpWhere:
+			if k > 0 {
+				taken := func(e Expr) Expr {
+					branches := []Expr{n.Args[0], zero, zero}
+					branches[k] = e
+					return self.With(branches, nil)
+				}
+				s.send(arg, loops, varies, taken(adjoint), taken(live))
+			}
+		case OpInverse: // -A⁻ᵀ adjoint A⁻ᵀ
+			i, j := loops[0], loops[1]
+			value := Neg(Sum(i, Mul(self.Replace(j, bound[0]), Sum(j, Mul(adjoint, self.Replace(i, bound[1]))))))
+			anyLive := SumOver(self.At, live)
+			s.send(arg, bound, varies, Where(anyLive, value, zero), anyLive)
+		default:
+			s.send(arg, loops, varies, Where(live, Mul(adjoint, partial(n, k)), zero), live)
+		}
+	}
+}
+
+// send passes a contribution to arg, summed over the loops, and rows, along which arg does not change.
+func (s *sweep) send(arg Expr, loops []Index, varies bool, adjoint, live Expr) {
+	reduce := func(e Expr) flow {
+		e = SumOver(without(loops, arg.At), e)
+		if varies && !arg.Varies && !s.perRow {
+			e = Total(e)
+		}
+		return flow{arg.At, e}
+	}
+	s.adjoints[arg.ID] = append(s.adjoints[arg.ID], reduce(adjoint))
+	if len(live.Vars) == 0 {
+		s.liveness[arg.ID] = append(s.liveness[arg.ID], flow{arg.At, one})
+	} else if arg.Op != OpVar {
+		s.liveness[arg.ID] = append(s.liveness[arg.ID], reduce(live))
+	}
+}
+
+// gather returns the sum of the flows into the entry at the given indices.
+func gather(flows []flow, at []Index) Expr {
+	var terms []Expr
+	var single [][]flow // by position, the flows that read one position of the first axis
+	for _, f := range flows {
+		if len(f.at) > 0 && f.at[0].Fixed() {
+			if single == nil {
+				single = make([][]flow, at[0].Size)
+			}
+			single[f.at[0].Offset] = append(single[f.at[0].Offset], flow{f.at[1:], f.value})
+		} else {
+			terms = append(terms, f.scatter(at))
+		}
+	}
+	if single != nil {
+		entries := make([]Expr, len(single))
+		for k := range entries {
+			entries[k] = gather(single[k], at[1:])
+		}
+		terms = append(terms, Stack(at[0], entries...))
+	}
+	return Add(terms...)
+}
+
+func (f flow) scatter(at []Index) Expr {
+	names := union(nil, f.at)
+	if slices.Equal(names, f.at) && slices.Equal(sizes(names), sizes(at)) {
+		return f.value.Rename(names, at)
+	}
+	own := NewIndices(sizes(names))
+	return SumOver(own, Mul(deltas(rename(f.at, names, own), at), f.value.Rename(names, own)))
+}

@@ -1,0 +1,74 @@
+package symbolic
+
+import "slices"
+
+// Where returns a where test is not 0, and otherwise b. The branch that is not
+// taken reaches neither the value nor any derivative.
+func Where(test, a, b Expr) Expr {
+	if x, ok := test.Number(); ok {
+		if x != 0 {
+			return a
+		}
+		return b
+	}
+	if a.Same(b) {
+		return a
+	}
+	deltasA, restA := a.splitDeltas()
+	deltasB, restB := b.splitDeltas()
+	switch {
+	case !deltasA.Is(1) && (b.Is(0) || deltasA.Same(deltasB)):
+		return Mul(deltasA, Where(test, restA, restB))
+	case !deltasB.Is(1) && a.Is(0):
+		return Mul(deltasB, Where(test, restA, restB))
+	}
+	return (&Node{Op: OpWhere, NonNegative: a.NonNegative && b.NonNegative}).build([]Expr{test, a, b}, nil, nil)
+}
+
+// Max returns the larger of a and b.
+func Max(a, b Expr) Expr { return Where(Less(a, b), b, a) }
+
+// Min returns the smaller of a and b.
+func Min(a, b Expr) Expr { return Where(Less(b, a), b, a) }
+
+// Fold combines the entries of e along i, pairwise, with an associative f such as Max.
+func Fold(i Index, e Expr, f func(a, b Expr) Expr) Expr {
+	var fold func(from, to int) Expr
+	fold = func(from, to int) Expr {
+		if to-from == 1 {
+			return e.Replace(i, Position(from))
+		}
+		middle := (from + to) / 2
+		return f(fold(from, middle), fold(middle, to))
+	}
+	return fold(0, i.Size)
+}
+
+// Stack returns the i-th of the entries.
+func Stack(i Index, entries ...Expr) Expr {
+	entries = slices.Clone(entries[i.Offset : i.Offset+i.Size])
+	if i.Fixed() {
+		return entries[0]
+	}
+	i = i.Base()
+	var numbers []float64
+	n, same := &Node{Op: OpStack, NonNegative: true}, true
+	for k, e := range entries {
+		if e.Has(i) {
+			e = e.Replace(i, Position(k))
+		}
+		if x, ok := e.Number(); ok {
+			numbers = append(numbers, x)
+		}
+		entries[k] = e
+		same = same && e.Same(entries[0])
+		n.NonNegative = n.NonNegative && e.NonNegative
+	}
+	switch {
+	case same:
+		return entries[0]
+	case len(numbers) == len(entries):
+		return Constant([]int{i.Size}, numbers).At(i)
+	}
+	return n.build(entries, []Index{i}, nil)
+}
