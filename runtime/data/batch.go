@@ -164,8 +164,10 @@ func (b *batch) checkCell(want, row int) error {
 	case finite(v):
 		return nil
 	case table.Unreadable(v):
-		cell := b.cell(want, row)
-		return b.cellError(want, row, table.Quote(cell)+" "+table.WhyUnreadable(cell))
+		if cell, ok := b.block.Cell(row, b.plan.wants[want].Column); ok {
+			return b.cellError(want, row, table.Quote(cell)+" "+table.WhyUnreadable(cell))
+		}
+		return b.cellError(want, row, "the cell holds text, not a number; correct it")
 	case b.plan.dropMissing:
 		return errDropped
 	}

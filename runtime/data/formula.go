@@ -100,7 +100,12 @@ var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // tokens cuts a formula into pieces that join up to it again.
-func tokens(text string) []string { return tokenPattern().FindAllString(text, -1) }
+func tokens(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return tokenPattern().FindAllString(text, -1)
+}
 
 // translate turns `odd name` into $env["odd name"], and refuses the spellings
 // that expr would take in another sense than R or Python.
@@ -203,4 +208,3 @@ func toFloat(value any) (float64, error) {
 	}
 	return math.NaN(), fmt.Errorf("%#v is not a number", value)
 }
-

@@ -251,10 +251,13 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 		if len(columns) == 0 || v.Size > 0 && len(columns) != v.Size {
 			continue
 		}
-		if left := slices.DeleteFunc(labels, func(j int) bool { return slices.Contains(columns, j) }); len(left) > 0 {
-			m.notes = append(m.notes, fmt.Sprintf("%s seemed to label the rows and was not fitted; --bind can include it", listColumns(m.table, left)))
+		if left := slices.DeleteFunc(labels, func(j int) bool { _, used := slices.BinarySearch(columns, j); return used }); len(left) > 0 {
+			m.notes = append(m.notes, "not fitted, for seeming to label the rows (--bind overrides this): "+listColumns(m.table, left))
 		}
 		m.empty = m.free(func(c table.Column) bool { return c.Kind == table.Empty && c.Role == table.Data })
+		if len(m.empty) > 0 && v.Size == 0 {
+			m.notes = append(m.notes, "not fitted, for holding only missing values: "+listColumns(m.table, m.empty))
+		}
 		return columns, nil
 	}
 	return nil, m.unmatched(v, plain, m.describeUnusable())

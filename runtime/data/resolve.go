@@ -19,10 +19,14 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 
 // resolve turns the names in an expression into the keys of f.inputs.
 func (f *formula) resolve(root *ast.Node, index *index) (err error) {
-	callees := map[ast.Node]bool{}
+	callees, asText := map[ast.Node]bool{}, map[ast.Node]bool{}
 	ast.Walk(root, visitor(func(node *ast.Node) {
-		if call, ok := (*node).(*ast.CallNode); ok {
-			callees[call.Callee] = true
+		switch n := (*node).(type) {
+		case *ast.CallNode:
+			callees[n.Callee] = true
+		case *ast.BinaryNode:
+			// chromosome == "X" reads the column as text, though most of it is numbers.
+			asText[n.Left] = index.table.AllText && !strings.ContainsAny(n.Operator, "<>") && isText(n.Right)
 		}
 	}))
 	ast.Walk(root, visitor(func(node *ast.Node) {
@@ -34,12 +38,12 @@ func (f *formula) resolve(root *ast.Node, index *index) (err error) {
 			if callees[n] {
 				err = checkFunction(n.Value)
 			} else if n.Value != "$env" {
-				err = f.resolveName(node, n.Value, index)
+				err = f.resolveName(node, n.Value, asText[n], index)
 			}
 		case *ast.MemberNode:
 			owner, isName := n.Node.(*ast.IdentifierNode)
 			if name, ok := n.Property.(*ast.StringNode); ok && isName && owner.Value == "$env" {
-				err = f.resolveName(node, name.Value, index)
+				err = f.resolveName(node, name.Value, asText[n], index)
 			} else if ok {
 				err = fmt.Errorf("a dot cannot follow a column%s", awkwardNames(index.table, f.text))
 			}
@@ -54,6 +58,14 @@ func (f *formula) resolve(root *ast.Node, index *index) (err error) {
 	return err
 }
 
+func isText(node ast.Node) bool {
+	if list, ok := node.(*ast.ArrayNode); ok {
+		return slices.ContainsFunc(list.Nodes, isText)
+	}
+	_, ok := node.(*ast.StringNode)
+	return ok
+}
+
 func checkFunction(name string) error {
 	if functions()[name] != nil {
 		return nil
@@ -61,7 +73,7 @@ func checkFunction(name string) error {
 	return fmt.Errorf("there is no function %s; there are %s", name, strings.Join(slices.Sorted(maps.Keys(functions())), ", "))
 }
 
-func (f *formula) resolveName(node *ast.Node, name string, index *index) error {
+func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *index) error {
 	t := index.table
 	j, err := index.find(name)
 	switch {
@@ -69,6 +81,9 @@ func (f *formula) resolveName(node *ast.Node, name string, index *index) error {
 		return err
 	case j >= 0 && (name != "pi" || t.Columns[j].Name == name):
 		in := input{key: table.PositionalName(j), column: j, kind: t.Columns[j].Kind}
+		if asText {
+			in.key, in.kind = in.key+"_text", table.Text
+		}
 		if !slices.Contains(f.inputs, in) {
 			f.inputs = append(f.inputs, in)
 		}

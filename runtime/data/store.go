@@ -31,12 +31,12 @@ func (s *store) reserve(columns, rows int) [][]float64 {
 // straight into that room: add then copies them onto themselves, which is free.
 func (s *store) expect(p *plan) error {
 	t, columns := p.table, len(p.outputs)
+	if err := s.checkRoom(t, t.Fewest, columns); err != nil && p.where == nil {
+		return err
+	}
 	if !t.Exact || p.where != nil {
 		s.reserve(columns, min(t.Rows, MaxValues/8/columns))
 		return nil
-	}
-	if err := s.checkRoom(t, t.Rows, columns); err != nil {
-		return err
 	}
 	for j, room := range s.reserve(columns, t.Rows) {
 		if out := p.outputs[j]; out.formula == nil {

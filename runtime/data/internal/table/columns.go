@@ -24,7 +24,7 @@ func CleanName(name string) string {
 
 // describeColumns sets t.Columns from a header, which may be nil, and the first rows.
 func (t *Table) describeColumns(l *layout, names []string, rows []record) {
-	shortHeader := l.header >= 0 && len(rows) > 0 && l.omitsRowNames(l.records[l.header])
+	shortHeader := l.header >= 0 && l.numeric != nil && l.omitsRowNames(l.records[l.header], rows)
 	width := l.width
 	if shortHeader {
 		names = append([]string{""}, names...)
@@ -49,8 +49,8 @@ func (t *Table) describeColumns(l *layout, names []string, rows []record) {
 			c.Role = t.roleOf(j, name, func() []string { return cellsOf(rows, j) })
 		}
 	}
-	if shortHeader && t.Columns[0].Kind == Number && rows[0].text[0] != '"' && !countsRows(cellsOf(rows, 0)) {
-		t.Columns[0].Role = Doubtful
+	if first := &t.Columns[0]; !t.Named && width > 1 && first.Role == Data && len(rows) >= 4 && ascends(cellsOf(rows, 0)) {
+		first.Role = Doubtful // Perhaps the index of a filtered data frame.
 	}
 	// Separators at the ends of the lines make no columns.
 	for j := width - 1; j > 0 && t.Columns[j].Kind == Empty && t.Named && names[j] == ""; j-- {
@@ -81,21 +81,27 @@ var (
 	rowNamesName = pattern(`(?i)^(unnamed: \d+(\.\d+|_level_\d+)?|\.\.\.1|__index_level_\d+__|row[._ ]?names?)$`)
 	// What R's read.csv calls it.
 	rName  = pattern(`^X(\.\d+)?$`)
-	idName = pattern(`^(?i:id|index|idx|level_0|row|obs|no\.?|nr\.?|#|.*[._ ]id)$|[a-z](Id|ID)$`)
+	idName = pattern(`^(?i:id|index|idx|key|level_0|row|obs|no\.?|nr\.?|#|.*[._ ]id)$|[a-z](Id|ID)$`)
+	// Dates may be written as 20240131 or as a spreadsheet's serial numbers.
+	dateName = pattern(`^(?i:(.*[._ ])?(date|datetime|timestamp))$`)
 )
 
 // roleOf tells the role of column j in a table of several. Its name may be empty.
 func (t *Table) roleOf(j int, name string, firstCells func() []string) Role {
-	leading := !slices.ContainsFunc(t.Columns[:j], func(c Column) bool { return c.Role == Data && c.Kind != Empty })
+	const mostLabels = 64 // columns of labels or margins to the left of the data
+	leading := j < mostLabels && !slices.ContainsFunc(t.Columns[:j], func(c Column) bool { return c.Role == Data && c.Kind != Empty })
 	switch {
 	case t.Named && name == "" && leading, rowNamesName().MatchString(name):
 		return RowNames
-	case t.Named && name == "":
+	case t.Named && name == "", dateName().MatchString(name):
 		return Spare
 	case t.Columns[j].Kind != Number || !leading && !idName().MatchString(name):
 		return Data
 	}
 	cells := firstCells()
+	for i, cell := range cells {
+		cells[i] = strings.TrimSuffix(cell, ".0")
+	}
 	switch {
 	case idName().MatchString(name) && countIntegers(cells) == len(cells) && (couldBeKeys(cells) || strings.HasSuffix(strings.ToLower(name), "id")):
 		return Spare

@@ -50,7 +50,7 @@ func (t *Table) findLayout(records []record, separator byte, opts Options) (*lay
 }
 
 func (l *layout) readsLikeRow(r record) bool {
-	return !r.hasWord() || r.hasValue() && len(r.cells) == l.width && l.overNumbers(r, word) == 0
+	return r.hasValue() && (!r.hasWord() || len(r.cells) == l.width && l.overNumbers(r, word) == 0)
 }
 
 // overNumbers counts the cells of a class that r has in the numeric columns.
@@ -110,8 +110,14 @@ func (l *layout) hasWantedName(r record) bool {
 	})
 }
 
+// soiledNumber matches cells such as "1.5kg" and "about 1.5".
+var soiledNumber = pattern(`(^|\s)[-+]?\d+[.,]\d`)
+
 func (l *layout) couldBeHeader(r record) bool {
-	if l.omitsRowNames(r) {
+	if l.width == 1 && l.opts.Header == "" && soiledNumber().MatchString(r.cells[0]) {
+		return false
+	}
+	if l.omitsRowNames(r, l.records[l.first:]) {
 		return true
 	}
 	if filled(r.cells) > l.width || l.overNumbers(r, word) == 0 || l.first > 1 && allBracketed(r) && r.line > l.records[0].line {
@@ -133,10 +139,12 @@ func (l *layout) couldBeHeader(r record) bool {
 }
 
 // omitsRowNames reports whether r is the header of R's write.table, which has no
-// cell above the row names.
-func (l *layout) omitsRowNames(r record) bool {
-	rows := withoutTotals(l.records[l.first:])
-	if len(r.cells) != l.width-1 || r.hasValue() || strings.Join(cellsOf(rows, l.width-1), "") == "" {
+// cell above the row names. pandas does likewise if spaces separate the columns.
+func (l *layout) omitsRowNames(r record, rows []record) bool {
+	if len(r.cells) != l.width-1 || r.hasValue() && (l.separator != spaces || r.cells[0] != "0" || !countsRows(r.cells)) {
+		return false
+	}
+	if rows = withoutTotals(rows); strings.Join(cellsOf(rows, l.width-1), "") == "" {
 		return false
 	}
 	names := cellsOf(rows, 0)
@@ -154,6 +162,9 @@ func (l *layout) checkHeader() error {
 		if _, consecutive := countsFrom(header.cells[1:]); !consecutive || l.width < 3 {
 			return l.ambiguous(header, "mixes names and numbers")
 		}
+	}
+	if l.width == 1 && l.header > 0 && !header.gap && !l.hasWantedName(header) {
+		l.table.note("%s %d (%s) was taken for the header, and what is above it for a title", l.table.Unit, header.line, Quote(header.firstLine()))
 	}
 	l.first = l.header + 1
 	for ; l.first < len(l.records)-1 && l.isUnits(l.records[l.first]); l.first++ {
@@ -180,7 +191,7 @@ func (l *layout) isUnits(r record) bool {
 // as the 0,1,2 of pandas or a run of years.
 func (l *layout) checkFirstRow() error {
 	top, rows := l.records[l.first], l.records[l.first+1:]
-	if l.opts.Header == "yes" {
+	if l.opts.Header == "yes" || l.omitsRowNames(top, rows) {
 		l.header, l.first = l.first, l.first+1
 		return nil
 	}
@@ -198,8 +209,9 @@ func (l *layout) checkFirstRow() error {
 	pandas := consecutive && start == 0
 	years := consecutive && len(labels) > 1 && 1800 <= start && start <= 2200
 	integers := countIntegers(below)
+	fractional := 2*integers < len(below) && (len(labels) > 1 || 4*integers < len(below) && !slices.Contains(below, "0"))
 	switch {
-	case pandas && (indexed || integers == 0 || len(labels) > 2 && 2*integers < len(below)), years && integers == 0:
+	case pandas && (indexed || fractional), years && integers == 0:
 		l.header, l.first = l.first, l.first+1
 		l.table.note("%s %d (%s) was taken for a header; if it is data, use --header no", l.table.Unit, top.line, Quote(top.firstLine()))
 	case pandas && len(labels) > 2:

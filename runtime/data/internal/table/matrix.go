@@ -32,7 +32,7 @@ func FromMatrix(m mat.Matrix, names []string) (*Table, error) {
 
 // setGrid makes t a table of numbers in which any row can be reached directly.
 func (t *Table) setGrid(rows, rowBytes int, decode func(*Block, []Want) error) {
-	t.Rows, t.Exact, t.NoRows = rows, true, rows == 0
+	t.Rows, t.Fewest, t.Exact, t.NoRows = rows, rows, true, rows == 0
 	step := max(16, blockBytes/max(1, rowBytes)) &^ 7 // Whole cache lines of each column.
 	t.Read = func(wants []Want) Next {
 		done := 0

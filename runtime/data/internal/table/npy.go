@@ -61,24 +61,25 @@ func gather[T scalar](dst []float64, raw []byte, first, stride int) {
 	}
 }
 
-// gatherHalves reads IEEE binary16: a sign, 5 bits of exponent and 10 of fraction.
 func gatherHalves(dst []float64, raw []byte, first, stride int) {
 	gather[uint16](dst, raw, first, stride)
-	for i, v := range dst {
-		bits := int(v)
-		exponent, fraction := bits>>10&0x1f, float64(bits&0x3ff)
-		switch {
-		case exponent == 0:
-			v = math.Ldexp(fraction, -24)
-		case exponent < 0x1f:
-			v = math.Ldexp(1024+fraction, exponent-25)
-		case fraction == 0:
-			v = math.Inf(1)
-		default:
-			v = math.NaN()
-		}
-		dst[i] = math.Copysign(v, -float64(bits>>15)+0.5)
+	for i, bits := range dst {
+		dst[i] = fromHalf(int(bits))
 	}
+}
+
+// fromHalf reads IEEE binary16: a sign, 5 bits of exponent and 10 of fraction.
+func fromHalf(bits int) float64 {
+	sign, exponent, fraction := 1-2*(bits>>15), bits>>10&0x1f, bits&0x3ff
+	switch {
+	case exponent == 0:
+		return math.Ldexp(float64(sign*fraction), -24)
+	case exponent < 0x1f:
+		return math.Ldexp(float64(sign*(1024+fraction)), exponent-25)
+	case fraction == 0:
+		return math.Inf(sign)
+	}
+	return math.NaN()
 }
 
 func (t *Table) openNumPy(file *io.SectionReader, _ Options) error {

@@ -67,7 +67,10 @@ func (t *Table) openStream(ctx context.Context, r io.Reader, whole *io.SectionRe
 	switch {
 	case startsWith(in, npyMagic):
 		openBinary = t.openNumPy
-	//BINARY
+	case startsWith(in, parquetMagic+"\x15"): // The first page follows; PAR1 alone may be a column's name.
+		openBinary = t.openParquet
+	case startsWith(in, zipMagic):
+		openBinary = t.openWorkbook
 	default:
 		t.Unit = "line"
 		var size int64

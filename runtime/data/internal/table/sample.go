@@ -120,6 +120,19 @@ func countsRows(cells []string) bool {
 	return ok && (n == 0 || n == 1)
 }
 
+// ascends reports whether the cells are whole numbers, each above the last.
+func ascends(cells []string) bool {
+	last := -1
+	for _, cell := range cells {
+		n, ok := integer(cell)
+		if !ok || n <= last {
+			return false
+		}
+		last = n
+	}
+	return true
+}
+
 func countIntegers(cells []string) (n int) {
 	for _, cell := range cells {
 		if _, ok := integer(cell); ok {

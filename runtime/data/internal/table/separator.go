@@ -128,7 +128,9 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 	}
 	if start > 0 {
 		above := best.records[start-1]
-		if len(above.cells) == usualWidth(rows) && !telling || len(above.cells) > 1 && best.separator == ',' {
+		width := usualWidth(rows)
+		namesColumns := func(r record) bool { return len(r.cells) == width && !r.hasValue() }
+		if slices.ContainsFunc(best.records[:start], namesColumns) && !telling || len(above.cells) > 1 && best.separator == ',' {
 			return false
 		}
 		if !above.gap && !best.records[start].gap && (len(rows) < 3 || !countsRows(cellsOf(rows, 0))) {

@@ -51,7 +51,7 @@ type Role uint8
 const (
 	Data     Role = iota
 	RowNames      // as R and pandas write them
-	Spare         // a counter, an identifier, or a column that the header leaves out
+	Spare         // a counter, an identifier, a date, or a column that the header leaves out
 	Doubtful      // as likely to be row names as data
 )
 
@@ -83,7 +83,9 @@ type Table struct {
 	Unit    string // "line" or "row"
 	Columns []Column
 	Named   bool // whether the file names its columns
+	AllText bool // whether any column can be read as text
 	NoRows  bool
+	Fewest  int      // a lower bound on the rows
 	Rows    int      // an estimate, or 0 if there is none
 	Exact   bool     // whether Rows is exact, so that Want.Into may be used
 	Skipped Skipped  // above the first row

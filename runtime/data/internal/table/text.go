@@ -65,7 +65,7 @@ func (t *Table) openText(r io.Reader, size int64, opts Options) error {
 	t.describeColumns(l, l.names(), rows)
 	f.notations = t.findNotations(rows, separator, opts.Decimal)
 	f.splitter.separator = separator
-	t.Read = f.read
+	t.Read, t.AllText = f.read, true
 
 	// Reading resumes just below the header, or at the first row if there is none.
 	start, text := records[l.first-min(l.first, l.header+1, 1)], ""
@@ -80,6 +80,7 @@ func (t *Table) openText(r io.Reader, size int64, opts Options) error {
 	f.unread = []byte(head[len(whole)-len(text):])
 	t.NoRows = len(rows) == 0 && f.atEnd && !slices.ContainsFunc(slices.Collect(strings.Lines(text)), f.isRow)
 	t.Rows = int(1.1 * float64(size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
+	t.Fewest = t.Rows / 4 // Later rows may be longer.
 	return nil
 }
 

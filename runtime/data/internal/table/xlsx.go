@@ -1,0 +1,218 @@
+package table
+
+import (
+	"archive/zip"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xuri/excelize/v2"
+)
+
+const maxWorkbookBytes = 1 << 30 // unpacked
+
+// openWorkbook passes a sheet through the text reader, so that titles, headers
+// and totals are found by the same rules in both.
+func (t *Table) openWorkbook(file *io.SectionReader, opts Options) error {
+	if err := t.checkArchive(file); err != nil {
+		return err
+	}
+	var s sheet
+	err := guard(func() (err error) {
+		s.book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
+		if s.book == nil {
+			return err
+		}
+		t.closers = append(t.closers, s.book.Close)
+		props, propsErr := s.book.GetWorkbookProps()
+		s.from1904 = props.Date1904 != nil && *props.Date1904
+		return cmp.Or(err, propsErr)
+	})
+	if err != nil {
+		return t.damaged(".xlsx", err)
+	}
+	if s.name, err = t.chooseSheet(s.book, opts.Sheet); err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(guard(func() error { return s.writeCSV(w) }))
+	}()
+	t.closers = append(t.closers, func() error {
+		defer func() { <-done }()
+		return r.Close()
+	})
+	opts.Separator, opts.Decimal = ",", cellsAreTyped
+	return t.openText(r, 0, opts)
+}
+
+func (t *Table) checkArchive(file *io.SectionReader) error {
+	archive, err := zip.NewReader(file, file.Size())
+	if err != nil {
+		return t.damaged(".xlsx", err)
+	}
+	var size uint64
+	isWorkbook := false
+	for _, f := range archive.File {
+		size += min(f.UncompressedSize64, maxWorkbookBytes+1)
+		isWorkbook = isWorkbook || strings.HasPrefix(f.Name, "xl") && strings.HasSuffix(f.Name, ".xml")
+	}
+	switch {
+	case !isWorkbook:
+		return fmt.Errorf("%s is a zip archive (or .npz, .ods or .xlsb), not an .xlsx workbook; unpack it, or %s", t.Name, saveAgain)
+	case size > maxWorkbookBytes:
+		return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a workbook; save the sheet as CSV", t.Name, maxWorkbookBytes>>30)
+	}
+	return nil
+}
+
+// chooseSheet takes the sheet asked for, or else the first visible one with numbers.
+func (t *Table) chooseSheet(book *excelize.File, asked string) (string, error) {
+	names := book.GetSheetList()
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = Quote(name)
+	}
+	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, asked) })
+	if n, ok := integer(asked); ok && i < 0 {
+		i = n - 1
+	}
+	switch {
+	case len(names) == 0:
+		return "", t.damaged(".xlsx", errors.New("it has no sheets"))
+	case asked != "" && (i < 0 || i >= len(names)):
+		return "", fmt.Errorf("%s has no sheet %s; it has %s", t.Name, Quote(asked), strings.Join(quoted, ", "))
+	case len(names) == 1:
+		return names[0], nil
+	case asked == "":
+		i = max(0, slices.IndexFunc(names, func(name string) bool { return showsNumbers(book, name) }))
+		t.note("the sheets are %s; --sheet chooses another", strings.Join(quoted, ", "))
+	}
+	t.Name += " sheet " + quoted[i]
+	return names[i], nil
+}
+
+func showsNumbers(book *excelize.File, name string) (found bool) {
+	if visible, _ := book.GetSheetVisible(name); !visible {
+		return false
+	}
+	_ = guard(func() error { // A sheet that cannot be read shows nothing.
+		rows, err := book.Rows(name)
+		if err != nil {
+			return err
+		}
+		for i := 0; i < sampleRows && !found && rows.Next(); i++ {
+			cells, _ := rows.Columns(excelize.Options{RawCellValue: true})
+			found = slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) == number })
+		}
+		return rows.Close()
+	})
+	return found
+}
+
+type sheet struct {
+	book     *excelize.File
+	name     string
+	from1904 bool
+}
+
+// writeCSV writes a line for each row, all as wide as the widest of the first rows.
+func (s sheet) writeCSV(w io.Writer) error {
+	out := csv.NewWriter(w)
+	var pending [][]string
+	width, seen := 1, 0
+	flush := func() error {
+		for _, cells := range pending {
+			if len(cells) > 0 {
+				cells = append(cells, make([]string, max(0, width-len(cells)))...)[:width]
+			}
+			if err := out.Write(cells); err != nil {
+				return err
+			}
+		}
+		pending = pending[:0]
+		return nil
+	}
+	err := s.eachRow(func(cells []string) error {
+		pending = append(pending, cells)
+		if seen > blockBytes/8 {
+			return flush()
+		}
+		width, seen = max(width, len(cells)), seen+len(cells)
+		return nil
+	})
+	if err == nil {
+		err = flush()
+	}
+	out.Flush()
+	return cmp.Or(err, out.Error())
+}
+
+// eachRow reads the sheet twice over: what a cell stores has all its digits, but
+// only what it shows tells a date or a truth value from a number.
+func (s sheet) eachRow(use func(cells []string) error) (err error) {
+	stored, err := s.book.Rows(s.name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, stored.Close()) }()
+	shown, err := s.book.Rows(s.name)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, shown.Close()) }()
+	for stored.Next() && shown.Next() {
+		cells, err := stored.Columns(excelize.Options{RawCellValue: true})
+		looks, looksErr := shown.Columns()
+		if err := cmp.Or(err, looksErr); err != nil {
+			return err
+		}
+		for j, cell := range cells {
+			if j < len(looks) && looks[j] != cell {
+				cell = s.interpret(cell, looks[j])
+			}
+			cells[j] = strings.ReplaceAll(strings.ReplaceAll(cell, "\n", " "), "\r", " ")
+		}
+		if err := use(cells); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(stored.Error(), shown.Error())
+}
+
+var (
+	dateLook = pattern(`(?i)\d[-/.]\d+[-/.]\d|\d:\d|\d[年月]|\b(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\b`)
+	// 1/2 is a fraction if the cell holds a small number, and a date if not.
+	shortDateLook = pattern(`^\d+[-/]\d+$`)
+)
+
+// interpret returns dates as ISO 8601 text, and leaves numbers unrounded.
+func (s sheet) interpret(stored, shown string) string {
+	v, err := strconv.ParseFloat(stored, 64)
+	if err != nil {
+		return stored
+	}
+	if _, ok := parseBoolean(shown); ok {
+		return shown
+	}
+	if _, plain := parsePlain(shown); plain || !dateLook().MatchString(shown) && (v < 1000 || !shortDateLook().MatchString(shown)) {
+		return stored
+	}
+	date, err := excelize.ExcelDateToTime(v, s.from1904)
+	if err != nil || v < 61 { // A time of day or a duration.
+		return shown
+	}
+	return formatDate(date)
+}
+
+func formatDate(date time.Time) string {
+	return strings.TrimSuffix(date.UTC().Format("2006-01-02 15:04:05.999999999"), " 00:00:00")
+}
