@@ -7,7 +7,11 @@ import (
 
 	"msd/codegen/vector/internal/interpret"
 	"msd/codegen/vector/internal/ir"
+	"msd/codegen/vector/internal/native"
 )
+
+// maxNumbers keeps every offset in machine code within 32 bits.
+const maxNumbers = 1 << 27
 
 // Kernel is a compiled program. Goroutines may share it, each with its own Runner.
 type Kernel struct {
@@ -34,13 +38,23 @@ type needs struct {
 
 // Compile translates the program for a back end. The Builder can still be used afterwards.
 func (b *Builder) Compile(backend Backend) (*Kernel, error) {
-	if !slices.Contains(Backends(), backend) {
+	if !backend.usable() {
 		return nil, fmt.Errorf("the %v back end cannot run on this machine", backend)
 	}
 	p := b.plan()
 	k := &Kernel{backend: backend, tasks: p.tasks, needs: p.needs(), rows: p.blockRows(), columns: p.columns}
 	k.stride = k.rows + 8 // an odd number of cache lines, so that columns do not compete for cache sets
-	k.code = interpret.Compile(p.loops, k.stride)
+	if backend == Portable {
+		k.code = interpret.Compile(p.loops, k.stride)
+		return k, nil
+	}
+	if max(k.needs.uniforms, k.needs.sums, k.columns*k.stride) > maxNumbers {
+		return nil, fmt.Errorf("the program needs more than %d uniforms, sums or intermediate numbers", maxNumbers)
+	}
+	var err error
+	if k.code, err = native.Compile(p.loops, k.stride, targets[backend]); err != nil {
+		return nil, fmt.Errorf("%w; set MSD_BACKEND=portable to do without", err)
+	}
 	return k, nil
 }
 
@@ -85,6 +99,9 @@ func (p *plan) needs() needs {
 	}
 	return n
 }
+
+// Aligned returns n zeros that start a 64-byte cache line, as the fastest columns and matrices do.
+func Aligned(n int) []float64 { return ir.Aligned(n) }
 
 // Runner holds the memory in which one goroutine runs a Kernel.
 type Runner struct {

@@ -82,6 +82,20 @@ func choose(op ir.Op, out, a, b, c, d []float64) {
 	}
 }
 
-func exp(x float64) float64 { return math.Exp(x) }
+// exp mends math.Exp, which on amd64 overflows from 709.44 on instead of 709.78.
+func exp(x float64) float64 {
+	if x > 709 {
+		const ln2High = 0x1.62e42fefa0p-1 // short enough to subtract exactly
+		y := math.Exp(x - ln2High)
+		return 2 * (y - min(y, math.MaxFloat64)*(math.Ln2-ln2High))
+	}
+	return math.Exp(x)
+}
 
-func log(x float64) float64 { return math.Log(x) }
+// log mends math.Log, which on amd64 is wrong for subnormal numbers.
+func log(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p54) - 54*math.Ln2
+	}
+	return math.Log(x)
+}

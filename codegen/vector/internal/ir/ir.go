@@ -43,13 +43,11 @@ const (
 
 // Operations that appear only on the way to machine code.
 const (
-	Table Op = IfEqual + 1 + iota // half K of the table 2^(j/16), one entry a lane
-
-	ShiftLeft     // the bits of a << K
-	ShiftRight    // the bits of a >> K, unsigned
-	RsqrtEstimate // 1/sqrt(a) to 14 bits; AVX-512 only
-	Exponent      // floor(log2 |a|); AVX-512 only
-	Mantissa      // a scaled by a power of 2 into [3/4, 3/2), NaN if a < 0; AVX-512 only
+	ShiftLeft     Op = IfEqual + 1 + iota // the bits of a << K
+	ShiftRight                            // the bits of a >> K, unsigned
+	RsqrtEstimate                         // 1/sqrt(a) to 14 bits; AVX-512 only
+	Exponent                              // floor(log2 |a|); AVX-512 only
+	Mantissa                              // a scaled by a power of 2 into [3/4, 3/2), NaN if a < 0; AVX-512 only
 
 	And
 	Xor
@@ -72,9 +70,9 @@ const MaxAngle = 1 << 30
 // Arity returns the number of arguments op takes.
 func (op Op) Arity() int {
 	switch {
-	case op <= Result || op == Table:
+	case op <= Result:
 		return 0
-	case op <= Sum || op > Table && op <= Mantissa:
+	case op <= Sum || op >= ShiftLeft && op <= Mantissa:
 		return 1
 	case op >= IfLess && op <= IfEqual:
 		return 4
@@ -92,10 +90,13 @@ type Space uint32
 
 // The spaces.
 const (
-	Inputs       Space = iota
-	Outputs            // the caller's, like Inputs
-	Scratch            // values passed from one loop to a later one, for one block of rows
-	Accumulators       // one vector of partial sums for each Sum, in machine code only
+	Inputs Space = iota
+	Outputs
+	Scratch // values passed from one loop to a later one, for one block of rows
+
+	// Machine code keeps single vectors in the last two spaces, at slot K of its workspace.
+	Fixed       // a constant, or a value that is the same for every row
+	Accumulator // the partial sums of a Sum
 )
 
 // Instr is one instruction. Unused fields are zero, so equal instructions compare equal.

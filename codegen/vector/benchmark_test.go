@@ -1,0 +1,201 @@
+package vector
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+func function(b *Builder, name string, x Value) Value {
+	y, _ := b.Native(name, x)
+	return y
+}
+
+// imqPairs is the one-dimensional Stein kernel of (1 + r²/scale²)^(-1/2), with its gradient in b.
+// Row i is in the uniforms and rows j are the columns: x, b, m.
+func imqPairs(b *Builder) {
+	bi, mi, c, bj, mj := b.Uniform(1), b.Uniform(2), b.Uniform(3), b.Column(1), b.Column(2)
+	r := b.Sub(b.Uniform(0), b.Column(0))
+	cr := b.Mul(c, r)
+	k := function(b, "rsqrt", b.Add(b.Const(1), b.Mul(cr, r)))
+	k2 := b.Mul(k, k)
+	k3 := b.Mul(k2, k)
+	slope := b.Mul(cr, k3)
+	curvature := b.Mul(k3, b.Sub(b.Mul(b.Mul(b.Const(3), c), k2), b.Mul(b.Const(2), c)))
+	b.Sum(0, b.Add(b.Mul(k, bj), b.Mul(slope, mj)))
+	b.Sum(1, b.Sub(b.Mul(curvature, mj), b.Mul(slope, bj)))
+	b.AddTo(0, b.Sub(b.Mul(k, bi), b.Mul(slope, mi)))
+	b.AddTo(1, b.Add(b.Mul(curvature, mi), b.Mul(slope, bi)))
+}
+
+// gaussianPairs is the same for a Gaussian kernel in six dimensions and a diagonal m, with both gradients.
+func gaussianPairs(b *Builder) {
+	const d = 6
+	var r [d]Value
+	var distance, k0 Value
+	for a := range d {
+		r[a] = b.Mul(b.Sub(b.Uniform(a), b.Column(a)), b.Uniform(3*d+a))
+		distance = b.Add(distance, b.Mul(r[a], r[a]))
+	}
+	k := function(b, "exp", b.Mul(distance, b.Const(-0.5)))
+	for a := range d {
+		bi, mi, bj, mj := b.Uniform(d+a), b.Uniform(2*d+a), b.Column(d+a), b.Column(2*d+a)
+		left, right := b.Sub(bi, b.Mul(mi, r[a])), b.Add(bj, b.Mul(mj, r[a]))
+		k0 = b.Add(b.Add(k0, b.Mul(left, right)), b.Mul(mi, mj))
+		b.Sum(a, b.Mul(k, right))
+		b.AddTo(a, b.Mul(k, left))
+		b.Sum(d+a, b.Mul(k, b.Sub(mj, b.Mul(right, r[a]))))
+		b.AddTo(d+a, b.Mul(k, b.Add(mi, b.Mul(left, r[a]))))
+	}
+	b.Sum(2*d, b.Mul(k, k0))
+}
+
+// mixture has the shape of a two-component mixture's gradient: a forward pass whose values all stay live for the backward one.
+func mixture(b *Builder) {
+	x := b.Column(0)
+	var forward []Value
+	var total Value
+	for c := range 2 {
+		z := b.Mul(b.Sub(x, b.Uniform(2*c)), b.Uniform(2*c+1))
+		base := b.Add(b.Const(1), b.Mul(z, z))
+		weight := function(b, "exp", b.Mul(b.Uniform(4+c), function(b, "log", base)))
+		score := b.Div(z, base)
+		total = b.Add(total, weight)
+		forward = append(forward, z, base, weight, score, b.Mul(weight, score))
+	}
+	forward = append(forward, b.Div(b.Const(1), total))
+	for i := range 30 {
+		n := len(forward)
+		forward = append(forward, b.Add(b.Mul(forward[n-1], forward[i%10]), forward[(7*i+3)%n]))
+	}
+	for p := range 6 {
+		adjoint := forward[len(forward)-1-p]
+		for i := range 17 {
+			adjoint = b.Sub(b.Mul(adjoint, forward[(5*i+p)%len(forward)]), forward[(3*i+7*p)%len(forward)])
+		}
+		b.Sum(p, adjoint)
+	}
+}
+
+// layers has three d×d matrix-vector products and two sums of outer products, with element-wise work between.
+func layers(d int) func(*Builder) {
+	return func(b *Builder) {
+		x, hidden, delta := make([]Value, d), make([]Value, d), make([]Value, d)
+		for i := range x {
+			x[i] = b.Column(i)
+		}
+		for i, y := range b.MatVec(0, d, x) {
+			hidden[i] = b.Div(y, b.Add(b.Const(1), b.Mul(y, y)))
+		}
+		score := b.MatVec(d*d, d, hidden)
+		for i, y := range b.MatVec(0, d, score) {
+			delta[i] = b.Mul(y, b.Sub(b.Const(1), b.Mul(hidden[i], hidden[i])))
+			b.Sum(2*d*d, b.Mul(score[i], score[i]))
+		}
+		b.SumOuter(0, hidden, score)
+		b.SumOuter(d*d, delta, x)
+	}
+}
+
+func alignedNumbers(rng *rand.Rand, n int) []float64 {
+	numbers := Aligned(n)
+	copy(numbers, randomNumbers(rng, n))
+	return numbers
+}
+
+func benchmarkRows(b *testing.B, build func(*Builder), rows, columns int) {
+	b.Helper()
+	rng := rand.New(rand.NewPCG(4, 4))
+	var inputs, outputs [][]float64
+	for range columns {
+		inputs = append(inputs, alignedNumbers(rng, rows))
+	}
+	for range 12 {
+		outputs = append(outputs, Aligned(min(rows, 2000)))
+	}
+	uniforms, sums := alignedNumbers(rng, 2*columns*columns+30), Aligned(2*columns*columns+30)
+	uniforms[3] = 0.5
+	builder := NewBuilder()
+	build(builder)
+	for _, backend := range Backends() {
+		b.Run(fmt.Sprintf("rows=%d/%v", rows, backend), func(b *testing.B) {
+			runner := newRunner(b, builder, backend)
+			for b.Loop() {
+				runner.Run(0, rows, inputs, uniforms, outputs, sums)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+		})
+	}
+}
+
+func BenchmarkIMQPairs(b *testing.B) {
+	for _, rows := range []int{1, 255, 256, 1024} {
+		benchmarkRows(b, imqPairs, rows, 3)
+	}
+}
+
+func BenchmarkGaussianPairs(b *testing.B) {
+	for _, rows := range []int{128, 1000} {
+		benchmarkRows(b, gaussianPairs, rows, 18)
+	}
+}
+
+func BenchmarkMixture(b *testing.B)   { benchmarkRows(b, mixture, 1e6, 1) }
+func BenchmarkLayers16(b *testing.B)  { benchmarkRows(b, layers(16), 1e5, 16) }
+func BenchmarkLayers300(b *testing.B) { benchmarkRows(b, layers(300), 2000, 300) }
+
+func BenchmarkFunctions(b *testing.B) {
+	for _, name := range []string{"rsqrt", "exp", "log", "tanh", "sin"} {
+		b.Run(name, func(b *testing.B) {
+			benchmarkRows(b, func(p *Builder) { p.Store(0, function(p, name, function(p, "abs", p.Column(0)))) }, 1024, 1)
+		})
+	}
+}
+
+func BenchmarkProducts(b *testing.B) {
+	rng := rand.New(rand.NewPCG(5, 5))
+	matrix := func(rows, cols int) Matrix { return Matrix{alignedNumbers(rng, rows*cols), rows, cols, cols} }
+	run := func(name string, m, n, depth, flops int, product func(backend Backend)) {
+		for _, backend := range Backends() {
+			b.Run(fmt.Sprintf("%s/%dx%dx%d/%v", name, m, n, depth, backend), func(b *testing.B) {
+				for b.Loop() {
+					product(backend)
+				}
+				b.ReportMetric(float64(flops*b.N)/float64(b.Elapsed()), "Gflop/s")
+			})
+		}
+	}
+	for _, s := range [][2]int{{16, 256}, {101, 2000}, {301, 256}, {301, 10000}} {
+		m, depth := s[0], s[1]
+		c, x, y := matrix(m, m), matrix(m, depth), matrix(m, depth)
+		run("MulAddNT", m, m, depth, 2*m*m*depth, func(backend Backend) { backend.MulAddNT(c, x, y) })
+		run("GramAdd", m, m, depth, m*(m+1)*depth, func(backend Backend) { backend.GramAdd(c, x) })
+	}
+	for _, s := range [][3]int{{16, 256, 16}, {20, 256, 256}, {301, 301, 301}} {
+		m, n, depth := s[0], s[1], s[2]
+		c, x, y := matrix(m, n), matrix(m, depth), matrix(depth, n)
+		run("MulAdd", m, n, depth, 2*m*n*depth, func(backend Backend) { backend.MulAdd(c, x, y) })
+	}
+}
+
+// chain is a program of about the given size, with hundreds of values live at once.
+func chain(size int) *Builder {
+	b := NewBuilder()
+	values := []Value{b.Column(0), b.Column(1)}
+	for i := range size / 2 {
+		n := len(values)
+		values = append(values, b.Sub(b.Mul(values[n-1], b.Uniform(i%50)), values[n-1-7*i%min(n, 500)]))
+	}
+	b.Sum(0, values[len(values)-1])
+	return b
+}
+
+func BenchmarkBuildAndCompile(b *testing.B) {
+	for _, size := range []int{500, 500_000} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				newRunner(b, chain(size), Backends()[0])
+			}
+		})
+	}
+}
