@@ -23,6 +23,30 @@ func Mean(x, weights []float64) float64 {
 // SD returns the standard deviation, with divisor n - 1.
 func SD(x, weights []float64) float64 { return stat.StdDev(x, weights) }
 
+// Variance returns the variance, with divisor n - 1.
+func Variance(x, weights []float64) float64 { return stat.Variance(x, weights) }
+
+// Covariance returns the covariances of the columns, row by row, with divisor n - 1.
+func Covariance(columns [][]float64, weights []float64) []float64 {
+	d, n := len(columns), len(columns[0])
+	means, covariances, centred := make([]float64, d), make([]float64, d*d), make([]float64, n)
+	for i, column := range columns {
+		means[i] = Mean(column, weights)
+		for row, value := range column {
+			centred[row] = weightAt(weights, row) * (value - means[i])
+		}
+		divisor := total(n, weights) - 1
+		for j, other := range columns[:i+1] {
+			sum := 0.0
+			for row, value := range other {
+				sum += centred[row] * (value - means[j])
+			}
+			covariances[i*d+j], covariances[j*d+i] = sum/divisor, sum/divisor
+		}
+	}
+	return covariances
+}
+
 // Median returns the median.
 func Median(x, weights []float64) float64 { return Quantile(x, weights, 0.5) }
 

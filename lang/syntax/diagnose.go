@@ -12,7 +12,9 @@ import (
 	"msd/internal/suggest"
 )
 
-// examples shows each statement written rightly.
+// Example shows the statement written rightly.
+func (k Keyword) Example() string { return examples[k] }
+
 var examples = map[Keyword]string{
 	Data:      "data x: real[3]",
 	Given:     "given z: real[k]",

@@ -13,7 +13,7 @@ import (
 func ReducedBesselK(nu float64) func(x float64) float64 {
 	const highestRecurrence = 60
 	if nu > highestRecurrence {
-		return func(x float64) float64 { return besselIntegral(nu, x) }
+		return func(x float64) float64 { return reducedBesselK(nu, x) }
 	}
 	steps := math.Round(nu)
 	b := &bessel{nu: nu, mu: nu - steps, steps: int(steps)}
@@ -111,7 +111,7 @@ func (b *bessel) prepareChebyshev() {
 		angle := math.Pi * (float64(node) + 0.5) / chebyshevTerms
 		x := 2 * crossover / (math.Cos(angle) + 1)
 		for i, order := range []float64{math.Abs(b.mu), b.mu + 1} {
-			value := math.Exp(besselIntegral(order, x) + (0.5-order)*math.Log(x))
+			value := math.Exp(reducedBesselK(order, x) + (0.5-order)*math.Log(x))
 			for k := range b.chebyshev {
 				b.chebyshev[k][i] += value * math.Cos(float64(k)*angle) * 2 / chebyshevTerms
 			}
@@ -132,23 +132,4 @@ func (b *bessel) far(x float64) float64 {
 		low, high = high, low+2*(b.mu+float64(k+1))*inverse*high
 	}
 	return math.Log(low) + (b.nu-0.5)*math.Log(x)
-}
-
-// besselIntegral applies the trapezoid rule, outwards from the peak, to
-// K_ν(x) = ½ ∫ exp(νt - x cosh t) dt. It is exact to rounding, and takes some
-// forty points, once x² + ν² ≥ 4.
-func besselIntegral(nu, x float64) float64 {
-	if !(x >= 0) || math.IsInf(x, 1) {
-		return math.NaN()
-	}
-	r := math.Hypot(x, nu)
-	h := 0.6 / math.Sqrt(r+8)
-	sum := 1.0
-	for s, term := h, 1.0; term > 1e-18; s += h {
-		half := math.Sinh(s / 2)
-		even, odd := r*(2*half*half), nu*(math.Sinh(s)-s)
-		term = math.Exp(odd - even)
-		sum += term + math.Exp(-odd-even)
-	}
-	return nu*(math.Log(nu+r)-nu/(x+r)) + math.Log(sum*h/2)
 }

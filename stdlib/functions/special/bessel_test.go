@@ -27,6 +27,7 @@ func TestReducedBesselK(t *testing.T) {
 		f := ReducedBesselK(nu)
 		for i, x := range points {
 			assert.InDelta(t, values[i], f(x), 3e-14*max(1, math.Abs(values[i])), "order %v at %v", nu, x)
+			assert.InDelta(t, values[i], reducedBesselK(nu, x), 1e-13*max(1, math.Abs(values[i])), "order %v at %v", nu, x)
 		}
 	}
 }

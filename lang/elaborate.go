@@ -1,0 +1,158 @@
+package lang
+
+import (
+	"errors"
+	"slices"
+
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// Elaborate returns the model that the file describes, for the given inputs.
+// The model keeps the columns until its kernel has been built.
+func (f *File) Elaborate(inputs Inputs) (*Model, error) {
+	for _, keyword := range []syntax.Keyword{syntax.Data, syntax.LogP} {
+		if err := f.require(keyword); err != nil {
+			return nil, err
+		}
+	}
+	return f.elaborate(inputs, false)
+}
+
+// Draft is Elaborate for a model that is still being written. It finds every fault that
+// can be found so far, and leaves out whatever is missing or waits for the data.
+func (f *File) Draft(inputs Inputs) (*Model, error) { return f.elaborate(inputs, true) }
+
+// Evaluate returns the value of an expression in the file's scope, where logp,
+// diffusion, penalty and kernel(u, v) are names too. A constant comes back as numbers.
+func (f *File) Evaluate(inputs Inputs, x syntax.Expr) (symbolic.Tensor, error) {
+	e, err := f.newElaborator(inputs)
+	if err != nil {
+		return none, err
+	}
+	if err := walk(x, nil, f.resolver(f.main)); err != nil {
+		return none, err
+	}
+	t, err := e.expr(x, env{unit: f.main, mode: eachRow})
+	if err != nil || len(t.Body.Vars) > 0 {
+		return t, err
+	}
+	values, err := e.numbers(x.At(), "the value", t)
+	if err != nil {
+		return none, err
+	}
+	return symbolic.Constant(t.Shape(), values), nil
+}
+
+func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
+	e, err := f.newElaborator(inputs)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Spans: map[string]syntax.Span{}}
+	for _, d := range append(f.all(syntax.Data), f.definitions...) {
+		if d.Keyword == syntax.Data && m.Data.Var != nil {
+			continue
+		}
+		// A const that waits for the data matters only if something uses it.
+		optional := draft || d.Keyword == syntax.Const || d.Keyword == syntax.Let
+		if err := e.record(m, d); err != nil && (!optional || !errors.Is(err, ErrNoData)) {
+			return nil, err
+		}
+	}
+	if m.Data.Var != nil {
+		m.Kernel, err = e.lazyKernel(m.Data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// record puts a statement into the model.
+func (e *elaborator) record(m *Model, d *definition) error {
+	switch d.Keyword {
+	case syntax.Import, syntax.Fn:
+		return nil
+	case syntax.Method:
+		m.Method, m.Spans["method"] = d.Value.(*syntax.Name).Text, d.Value.At()
+		return nil
+	case syntax.Kernel:
+		m.HasKernel, m.Spans["kernel"] = true, d.Span
+		return nil
+	}
+	value, err := e.global(d.Name.Span, d)
+	if err != nil {
+		return err
+	}
+	named := Named{Name: d.Name.Text, Value: value, Span: d.Name.Span, FromData: e.results[d].sampled}
+	switch d.Keyword {
+	case syntax.Data:
+		m.Data = e.variables[d]
+	case syntax.Given:
+		m.Given = append(m.Given, e.variables[d])
+	case syntax.Param:
+		p, err := e.started(d)
+		if err != nil {
+			return err
+		}
+		m.Params = append(m.Params, p)
+	case syntax.Const:
+		m.Consts = append(m.Consts, named)
+	case syntax.Let:
+		m.Lets = append(m.Lets, named)
+	default:
+		return e.recordFormula(m, d, named)
+	}
+	return nil
+}
+
+func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
+	at, value := d.Value.At(), squeeze(named.Value)
+	if d.Keyword == syntax.Report || d.Keyword == syntax.Penalty {
+		for _, v := range value.Body.Vars {
+			if v.Role != symbolic.Parameter {
+				return e.blame(d, v).Errorf("a %s is a function of the parameters, so it cannot depend on %s: use a const, as in const m = mean(%[2]s)", d.Keyword, v.Name)
+			}
+		}
+	}
+	if (d.Keyword == syntax.LogP || d.Keyword == syntax.Penalty) && value.Rank() > 0 {
+		return at.Errorf("%s must be a number, but this is %s: add up its entries with sum(...)", d.Keyword, Describe(value.Shape()))
+	}
+	switch d.Keyword {
+	case syntax.LogP:
+		m.LogP = value.Body
+	case syntax.Penalty:
+		m.Penalty = &value.Body
+	case syntax.Diffusion:
+		if err := checkDiffusion(at, value, m.Data); err != nil {
+			return err
+		}
+		m.Diffusion = &value
+	case syntax.Report:
+		m.Reports = append(m.Reports, named)
+	}
+	if d.Keyword != syntax.Report {
+		m.Spans[string(d.Keyword)] = d.Span
+	}
+	return checkDefined(at, d.Name.Text, value)
+}
+
+func checkDiffusion(at syntax.Span, value symbolic.Tensor, data Variable) error {
+	if data.Var == nil || !slices.ContainsFunc(value.Shape(), func(n int) bool { return n != data.Size() }) {
+		return nil
+	}
+	if data.Size() == 1 {
+		return at.Errorf("the diffusion is %s, but must be a number, as %s is", Describe(value.Shape()), data.Name)
+	}
+	return at.Errorf("the diffusion is %s, but %s has %d entries: it must be a number, a vector of %[3]d or a %[3]d×%[3]d matrix",
+		Describe(value.Shape()), data.Name, data.Size())
+}
+
+// squeeze returns a vector or matrix of one entry as a number.
+func squeeze(t symbolic.Tensor) symbolic.Tensor {
+	if t.Size() != 1 {
+		return t
+	}
+	return symbolic.Scalar(t.At(symbolic.Position(0), symbolic.Position(0)))
+}

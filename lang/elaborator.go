@@ -1,0 +1,171 @@
+package lang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"msd/internal/suggest"
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// Inputs are what a file is elaborated with. All are optional.
+type Inputs struct {
+	Columns map[string][][]float64 // the columns of each variable; nil if there is no data
+	Weights []float64              // how many times each row counts; nil for once
+	Sizes   map[string]int         // sizes such as the d of real[d], where there is no data
+
+	Set   map[string]string // expressions that replace consts, or give sizes
+	Start map[string]string // expressions that replace parameters' starts
+
+	KernelScales []float64 // the Kernel.Scales of an earlier fit, to be used again
+}
+
+// An elaborator computes the definitions of one File, for one set of Inputs.
+type elaborator struct {
+	*File
+	inputs    Inputs
+	overrides map[*definition]syntax.Expr
+
+	results   map[*definition]result
+	variables map[*definition]Variable
+	params    map[*definition]Param
+
+	active       []*definition // those being elaborated, outermost first
+	kernel       *kernelState  // nil outside the kernel
+	sampled      bool          // whether the current definition has read the sample
+	spent, depth int
+}
+
+type result struct {
+	value   symbolic.Tensor
+	sampled bool
+	err     error
+}
+
+func (f *File) newElaborator(inputs Inputs) (*elaborator, error) {
+	e := &elaborator{
+		File: f, inputs: inputs, overrides: map[*definition]syntax.Expr{},
+		results: map[*definition]result{}, variables: map[*definition]Variable{}, params: map[*definition]Param{},
+	}
+	if err := e.override("--set", inputs.Set, syntax.Const, size); err != nil {
+		return nil, err
+	}
+	return e, e.override("--start", inputs.Start, syntax.Param)
+}
+
+// override parses the expressions that a flag gives for definitions of the given kinds.
+func (e *elaborator) override(flag string, texts map[string]string, kinds ...syntax.Keyword) error {
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		d := e.main.values[name]
+		if d == nil || !slices.Contains(kinds, d.Keyword) {
+			return e.badOverride(flag, name, kinds)
+		}
+		x, err := syntax.ParseExpr(flag+" "+name, texts[name])
+		if err != nil {
+			return err
+		}
+		if err := walk(x, nil, e.resolver(e.main)); err != nil {
+			return err
+		}
+		e.overrides[d] = x
+	}
+	return nil
+}
+
+func (e *elaborator) badOverride(flag, name string, kinds []syntax.Keyword) error {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.main.values)), func(name string) bool {
+		return !slices.Contains(kinds, e.main.values[name].Keyword)
+	})
+	advice := suggest.Hint(name, names)
+	switch d := e.main.values[name]; {
+	case d != nil && d.Keyword == syntax.Param:
+		advice = "; it is a parameter, so give its start with --start, or declare it as a const"
+	case d != nil && d.Keyword == syntax.Const:
+		advice = "; it is a const, so use --set"
+	case advice == "" && len(names) > 0:
+		advice = " (it has: " + strings.Join(names, ", ") + ")"
+	}
+	return fmt.Errorf("%s %s: %s has no %s %[2]q%[5]s", flag, name, e.Name, kinds[0], advice)
+}
+
+// valueOf returns what follows the "=" of a statement, or its override.
+func (e *elaborator) valueOf(d *definition) syntax.Expr {
+	if x, ok := e.overrides[d]; ok {
+		return x
+	}
+	return d.Value
+}
+
+// enter notes that a definition is being elaborated, unless it already is.
+func (e *elaborator) enter(at syntax.Span, d *definition) error {
+	if first := slices.Index(e.active, d); first >= 0 {
+		var names []string
+		for _, step := range append(e.active[first:], d) {
+			names = append(names, step.Name.Text)
+		}
+		return at.Errorf("%s is defined in terms of itself (%.200s): there is no recursion, and a name has one value", d.Name.Text, strings.Join(names, " uses "))
+	}
+	e.active = append(e.active, d)
+	return nil
+}
+
+func (e *elaborator) leave() { e.active = e.active[:len(e.active)-1] }
+
+// global returns the value of a definition, which is used at the given place.
+func (e *elaborator) global(at syntax.Span, d *definition) (symbolic.Tensor, error) {
+	r, done := e.results[d]
+	if !done {
+		if err := e.enter(at, d); err != nil {
+			return none, err
+		}
+		outer := e.sampled
+		e.sampled = false
+		r.value, r.err = e.compute(d)
+		r.sampled, e.sampled = e.sampled, outer
+		e.results[d] = r
+		e.leave()
+	}
+	return r.value, r.err
+}
+
+func (e *elaborator) compute(d *definition) (symbolic.Tensor, error) {
+	x, overridden := e.overrides[d]
+	switch {
+	case d.Keyword == syntax.Data || d.Keyword == syntax.Given:
+		return e.variable(d)
+	case d.Keyword == syntax.Param:
+		return e.param(d)
+	case overridden:
+		return e.constant(d, x, e.main)
+	case d.Keyword == size:
+		return e.size(d)
+	case d.Keyword == syntax.Const:
+		return e.constant(d, d.Value, d.unit)
+	}
+	return e.expr(d.Value, env{unit: d.unit})
+}
+
+func (e *elaborator) constant(d *definition, x syntax.Expr, u *unit) (symbolic.Tensor, error) {
+	t, values, err := e.fixed(x, u, "the const "+d.Name.Text)
+	if err != nil || t.Body.Sparse() { // numbers would hide the zeros of eye(d)
+		return t, err
+	}
+	return symbolic.Constant(t.Shape(), values), nil
+}
+
+// blame returns the place in a statement at which it comes to depend on v.
+func (e *elaborator) blame(d *definition, v *symbolic.Var) syntax.Span {
+	place, found := d.Value.At(), false
+	_ = walkStatement(d.Statement, func(x syntax.Expr, _ *binding) error {
+		if name, ok := x.(*syntax.Name); ok && !found {
+			if value := e.results[e.value(d.unit, name.Text)].value; value.Body.Node != nil && value.Body.Uses(v) {
+				place, found = name.Span, true
+			}
+		}
+		return nil
+	})
+	return place
+}

@@ -1,0 +1,123 @@
+package lang
+
+import (
+	"fmt"
+	"slices"
+
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// none is the value that goes with an error.
+var none symbolic.Tensor
+
+// An env is where an expression stands.
+type env struct {
+	unit      *unit
+	locals    *binding
+	mode      mode
+	expanding bool // inside a function or an unrolled loop, where work counts against MaxExpansion
+}
+
+func (env env) with(name string, value symbolic.Tensor) env {
+	env.locals = &binding{name, value, env.locals}
+	return env
+}
+
+// expr elaborates an expression that must have at least one entry.
+func (e *elaborator) expr(x syntax.Expr, env env) (symbolic.Tensor, error) {
+	t, err := e.maybeEmpty(x, env)
+	if err == nil && t.Size() == 0 {
+		return none, x.At().Errorf("this is empty, because a range ends before it begins: only a sum or a product may be")
+	}
+	return t, err
+}
+
+func (e *elaborator) maybeEmpty(x syntax.Expr, env env) (symbolic.Tensor, error) {
+	if env.expanding {
+		if err := e.spend(x.At(), 1); err != nil {
+			return none, err
+		}
+	}
+	if e.depth >= MaxDepth {
+		return none, x.At().Errorf("definitions and calls are nested more than %d deep here: write the model in fewer steps", MaxDepth)
+	}
+	e.depth++
+	t, err := e.dispatch(x, env)
+	e.depth--
+	if err != nil {
+		return none, err
+	}
+	return t, checkSize(x.At(), t)
+}
+
+func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
+	switch x := x.(type) {
+	case *syntax.Number:
+		return symbolic.Scalar(symbolic.Num(x.Value)), nil
+	case *syntax.Name:
+		if local := env.locals.find(x.Text); local != nil {
+			return local.value, nil
+		}
+		return e.global(x.Span, e.value(env.unit, x.Text))
+	case *syntax.Negation:
+		t, err := e.expr(x.X, env)
+		if err != nil {
+			return none, err
+		}
+		return t.Map(symbolic.Neg), nil
+	case *syntax.Chain:
+		return e.chain(x, env)
+	case *syntax.Call:
+		return e.call(x, env)
+	case *syntax.Index:
+		return e.index(x, env)
+	case *syntax.List:
+		return e.list(x, env)
+	case *syntax.Comprehension:
+		return e.comprehension(x, env, nil)
+	}
+	return none, x.At().Errorf("a colon stands only as an index, as in A[:, 1]")
+}
+
+func (e *elaborator) list(x *syntax.List, env env) (symbolic.Tensor, error) {
+	items := make([]symbolic.Tensor, len(x.Items))
+	for k, item := range x.Items {
+		var err error
+		if items[k], err = e.expr(item, env); err != nil {
+			return none, err
+		}
+		if err := checkItem(item.At(), items[0], items[k]); err != nil {
+			return none, err
+		}
+	}
+	return symbolic.List(items...), nil
+}
+
+func checkItem(at syntax.Span, first, item symbolic.Tensor) error {
+	if slices.Equal(first.Shape(), item.Shape()) {
+		return nil
+	}
+	return at.Errorf("this is %s, but the first item is %s: all must have one shape (to join vectors, write concat(a, b))",
+		Describe(item.Shape()), Describe(first.Shape()))
+}
+
+// Describe puts a shape in words: "a number", "a vector of 3" or "a 2×3 matrix".
+func Describe(shape []int) string {
+	switch len(shape) {
+	case 0:
+		return "a number"
+	case 1:
+		return fmt.Sprintf("a vector of %d", shape[0])
+	}
+	return fmt.Sprintf("a %d×%d matrix", shape[0], shape[1])
+}
+
+// mismatch finds two tensors that cannot be combined entry by entry.
+func mismatch(tensors []symbolic.Tensor) (a, b int, found bool) {
+	a = slices.IndexFunc(tensors, func(t symbolic.Tensor) bool { return t.Rank() > 0 })
+	b = slices.IndexFunc(tensors, func(t symbolic.Tensor) bool {
+		return t.Rank() > 0 && !slices.Equal(t.Shape(), tensors[a].Shape())
+	})
+	return a, b, b >= 0
+}

@@ -1,0 +1,43 @@
+package lang
+
+import (
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// Limits on a model, besides those of package syntax on its text.
+const (
+	MaxImports   = 200     // files
+	MaxDimension = 100_000 // entries along one axis, or turns of one loop
+	MaxEntries   = 1 << 22 // entries of one value, over all turns of the loops around it
+	MaxExpansion = 150_000 // operations that functions and unrolled loops may expand into
+	MaxDepth     = 5000    // operations, calls and definitions, one inside another
+)
+
+// entriesPerOperation is how many computed numbers count as one operation: they take as much memory.
+const entriesPerOperation = 120
+
+// spend counts operations against MaxExpansion.
+func (e *elaborator) spend(at syntax.Span, operations int) error {
+	if e.spent += operations; e.spent > MaxExpansion {
+		return at.Errorf("the model expands into more than %d operations: use vectors and matrices in place of loops and nested calls, and name repeated parts with let", MaxExpansion)
+	}
+	return nil
+}
+
+// checkSize refuses a value of too many axes or entries.
+func checkSize(at syntax.Span, t symbolic.Tensor) error {
+	if t.Rank() > 2 {
+		return at.Errorf("this has %d axes, but a value is a number, a vector or a matrix", t.Rank())
+	}
+	entries := 1.0
+	for _, i := range append(loopIndices(t), t.Axes...) {
+		if entries *= float64(i.Size); i.Size > MaxDimension {
+			return at.Errorf("this has %d entries along one axis, and the limit is %d", i.Size, MaxDimension)
+		}
+	}
+	if entries > MaxEntries {
+		return at.Errorf("this has %.0f entries, and the limit is %d: check the sizes and ranges", entries, MaxEntries)
+	}
+	return nil
+}

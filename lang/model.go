@@ -1,0 +1,90 @@
+package lang
+
+import (
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// A Model is a checked .msd file whose sizes and consts are known.
+type Model struct {
+	Data   Variable
+	Given  []Variable
+	Params []Param
+
+	LogP      symbolic.Expr
+	Diffusion *symbolic.Tensor // as the file wrote it, of rank 0, 1 or 2; nil if it has none
+	Penalty   *symbolic.Expr   // nil if the file has none
+	Reports   []Named
+	Method    string // empty if the file names none
+
+	// Kernel returns the file's kernel, or else imq(u, v). It is built on first
+	// use, because a default scale costs a pass over pairs of rows.
+	Kernel    func() (Kernel, error)
+	HasKernel bool
+
+	// Consts and Lets keep the user's names, in the order written.
+	Consts, Lets []Named
+
+	// Spans locates the statements "logp", "diffusion", "kernel", "penalty" and "method".
+	Spans map[string]syntax.Span
+}
+
+// A Variable is the data or a covariate.
+type Variable struct {
+	*symbolic.Var
+	Space Space
+	Span  syntax.Span
+}
+
+// A Param is a quantity to be estimated.
+type Param struct {
+	*symbolic.Var
+	Type     ParamType
+	Start    []float64 // every entry, row by row
+	HasStart bool      // false if Start is only the type's first guess
+	Span     syntax.Span
+
+	// StartNeedsData reports that the file's start is a statistic of a sample that was not given.
+	StartNeedsData bool
+}
+
+// A ParamType is the set in which a parameter lies.
+type ParamType struct {
+	Kind      ParamKind
+	Low, High float64 // of an Interval
+}
+
+// A ParamKind is the name of a parameter's type.
+type ParamKind string
+
+// The types of parameters.
+const (
+	Real      ParamKind = "real"
+	Positive  ParamKind = "positive"
+	Interval  ParamKind = "interval"
+	Angle     ParamKind = "angle"
+	Symmetric ParamKind = "symmetric"
+	SPD       ParamKind = "spd"
+	Sphere    ParamKind = "sphere"
+	Simplex   ParamKind = "simplex"
+)
+
+// A Kernel is K(U, V), of rank 0 or 2. U and V have the shape of the data's embedding.
+type Kernel struct {
+	U, V   *symbolic.Var
+	Value  symbolic.Tensor
+	Scales []float64 // the default scales that were taken from the data, in order of use
+
+	// ScalesNeedData reports that there was no data, so that 1 stands for the default scales.
+	ScalesNeedData bool
+}
+
+// Named is a value under the name that the file gave it.
+type Named struct {
+	Name  string
+	Value symbolic.Tensor
+	Span  syntax.Span
+
+	// FromData marks a const that itself takes a statistic of the sample.
+	FromData bool
+}

@@ -1,0 +1,126 @@
+package lang
+
+import (
+	"errors"
+	"slices"
+
+	"msd/lang/stats"
+	"msd/lang/syntax"
+	"msd/symbolic"
+)
+
+// ErrNoData is wrapped by the errors that a data file would have prevented.
+var ErrNoData = errors.New("needs the data")
+
+// A mode says how far the data variable stands for the whole sample.
+type mode int
+
+const (
+	oneRow      mode = iota // as in logp: statistics of the sample are refused
+	statistics              // as in a kernel: statistics are allowed
+	eachRow                 // inside a statistic: also, the reduction of a single number runs over the rows
+	wholeSample             // as in a const: every reduction runs over the rows
+)
+
+// ReducesSample reports whether a reduction such as max is to run over all rows of its first argument.
+func (c *Call) ReducesSample() bool {
+	arg := c.Args[0]
+	return arg.Body.Varies && !arg.Body.Parametric && (c.env.mode == wholeSample || c.env.mode == eachRow && arg.Rank() == 0)
+}
+
+// Sample returns the first argument in every row of the data, with a column for each
+// of its entries, and the rows' weights, which may be nil. Neither may be changed.
+func (c *Call) Sample() (columns [][]float64, weights []float64, err error) {
+	if c.env.mode == oneRow {
+		advice := ""
+		if c.Name == "mean" && c.Args[0].Rank() > 0 {
+			advice = "; for the mean of one row's entries, write sum(x) / size(x)"
+		}
+		return nil, nil, c.span.Errorf("here the data is one row, not the sample: compute %s in a const, as in const c = %[1]s(...)%s", c.Name, advice)
+	}
+	points, err := c.points(c.Args[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	columns = points(nil)
+	return columns, c.e.inputs.Weights, c.checkRows(columns)
+}
+
+func (c *Call) checkRows(columns [][]float64) error {
+	for _, column := range columns {
+		if row := slices.IndexFunc(column, notFinite); row >= 0 {
+			return c.Errorf(0, "this is %v in row %d of the data, so it has no %s: check that the formula exists in every row", column[row], row+1, c.Name)
+		}
+	}
+	return nil
+}
+
+// points prepares to evaluate a formula of the data and the covariates on chosen rows.
+func (c *Call) points(t symbolic.Tensor) (stats.Points, error) {
+	e := c.e
+	if err := requireUnrolled(t); err != nil {
+		return nil, err
+	}
+	for _, v := range t.Body.Vars {
+		if d := e.main.values[v.Name]; d == nil || d.Keyword != syntax.Data && d.Keyword != syntax.Given {
+			return nil, c.Errorf(0, "%s is taken from the data before the fit, so it cannot depend on %s", c.Name, describeVar(v))
+		}
+		if e.inputs.Columns[v.Name] == nil {
+			return nil, c.span.Errorf("%s of %s %w: give a data file, or put a number in its place (for a const, with --set)", c.Name, v.Name, ErrNoData)
+		}
+	}
+	width := 0
+	for _, columns := range e.inputs.Columns {
+		width += len(columns)
+	}
+	switch rows := e.rows(t); {
+	case rows == 0:
+		return nil, c.span.Errorf("the data has no rows, so it has no %s", c.Name)
+	case t.Size() > 4*width && t.Size()*rows > 4*MaxEntries:
+		return nil, c.Errorf(0, "this has %d entries in each of %d rows, too many for a statistic (for second moments, use cov)", t.Size(), rows)
+	}
+	e.sampled = true
+	return func(rows []int) [][]float64 { return e.tabulate(t, rows) }, nil
+}
+
+func (e *elaborator) rows(t symbolic.Tensor) int {
+	return len(e.inputs.Columns[t.Body.Vars[0].Name][0])
+}
+
+// tabulate evaluates t on the given rows, or on all of them for nil.
+func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
+	inputs, values, n := make([][][]float64, len(t.Body.Vars)), symbolic.Values{}, 0
+	for k, v := range t.Body.Vars {
+		if inputs[k] = e.inputs.Columns[v.Name]; rows != nil {
+			inputs[k] = stats.Rows(inputs[k], rows)
+		}
+		values[v.Name], n = make([]float64, v.Size()), len(inputs[k][0])
+	}
+	columns := make([][]float64, t.Size())
+	if t.Body.Op == symbolic.OpVar && t.Rank() <= 1 { // the columns themselves
+		for k := range columns {
+			if entry := t.At(symbolic.Position(k)); len(entry.At) == 0 {
+				columns[k] = inputs[0][0]
+			} else {
+				columns[k] = inputs[0][entry.At[0].Offset]
+			}
+		}
+		return columns
+	}
+	for k := range columns {
+		columns[k] = make([]float64, n)
+	}
+	evaluator := symbolic.NewEvaluator(t)
+	for row := range n {
+		for k, v := range t.Body.Vars {
+			point := values[v.Name]
+			for j, column := range inputs[k] {
+				point[j] = column[row]
+			}
+		}
+		for k, value := range evaluator.Run(values)[0] {
+			columns[k][row] = value
+		}
+	}
+	return columns
+}

@@ -1,0 +1,192 @@
+package lang
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"msd/internal/suggest"
+	"msd/lang/syntax"
+	"msd/plugin"
+	"msd/symbolic"
+)
+
+// A Declared is what a file says about the data or a covariate, before any is read.
+type Declared struct {
+	Name   string
+	Size   int  // the number of columns, or 0 if the data decides it
+	Scalar bool // whether it is a number rather than a vector
+	Span   syntax.Span
+}
+
+// Variables returns the data variable and then the covariates, given the overrides of Inputs.Set.
+func (f *File) Variables(set map[string]string) ([]Declared, error) {
+	if err := f.require(syntax.Data); err != nil {
+		return nil, err
+	}
+	e, err := f.newElaborator(Inputs{Set: set})
+	if err != nil {
+		return nil, err
+	}
+	var variables []Declared
+	for _, d := range f.all(syntax.Data, syntax.Given) {
+		shape, err := e.shape(d)
+		variable := Declared{Name: d.Name.Text, Scalar: len(d.Type.Sizes) == 0, Span: d.Name.Span}
+		if err == nil {
+			variable.Size = symbolic.Elements(shape)
+		} else if !errors.Is(err, ErrNoData) {
+			return nil, err
+		}
+		variables = append(variables, variable)
+	}
+	return variables, nil
+}
+
+// SizeNames returns the sizes that the file leaves to the data, such as the d of real[d].
+func (f *File) SizeNames() []string {
+	var names []string
+	for _, d := range f.all(syntax.Data, syntax.Given) {
+		if name := d.sizeName(); name != nil && f.main.values[name.Text].Keyword == size && !slices.Contains(names, name.Text) {
+			names = append(names, name.Text)
+		}
+	}
+	return names
+}
+
+// SizesFrom returns, for Inputs.Sizes, those of SizeNames that follow from the shapes
+// of parameters' values, by parameter name. It solves sizes such as d, d - 1 and 2 * d.
+func (f *File) SizesFrom(shapes map[string][]int, set map[string]string) map[string]int {
+	sizes := map[string]int{}
+	for _, name := range f.SizeNames() {
+		for _, d := range f.all(syntax.Param) {
+			shape := shapes[d.Name.Text]
+			for axis := range min(len(shape), len(d.Type.Sizes)) {
+				if n, ok := f.solveSize(name, d.Type.Sizes[axis], shape[axis], set); ok && sizes[name] == 0 {
+					sizes[name] = n
+				}
+			}
+		}
+	}
+	return sizes
+}
+
+// solveSize finds the value of a size at which x equals want, if x rises with it.
+func (f *File) solveSize(name string, x syntax.Expr, want int, set map[string]string) (int, bool) {
+	at := func(n int) float64 {
+		t, err := f.Evaluate(Inputs{Set: set, Sizes: map[string]int{name: n}}, x)
+		if err != nil {
+			return -1
+		}
+		value, _ := t.Body.Number()
+		return value
+	}
+	n := 1 + sort.Search(MaxDimension, func(k int) bool { return at(k+1) >= float64(want) })
+	return n, at(n) == float64(want) && at(n+1) > float64(want)
+}
+
+// size returns a size that the file leaves to the data.
+func (e *elaborator) size(d *definition) (symbolic.Tensor, error) {
+	name := d.Name.Text
+	n, known := e.inputs.Sizes[name]
+	for _, v := range slices.Backward(e.all(syntax.Data, syntax.Given)) {
+		if columns, own := e.inputs.Columns[v.Name.Text], v.sizeName(); columns != nil && own != nil && own.Text == name {
+			n, known = len(columns), true
+		}
+	}
+	if !known {
+		return none, d.Errorf("the size %s %w: give a data file, or --set %[1]s=3", name, ErrNoData)
+	}
+	return symbolic.Scalar(symbolic.Num(float64(n))), nil
+}
+
+// checkType checks what can be known of a declaration's type without computing anything.
+func (f *File) checkType(d *definition) error {
+	t := d.Type
+	args, names, what := []string(nil), plugin.Names[Domain](f.registry), "domain"
+	domain, known := plugin.Find[Domain](f.registry, t.Name.Text)
+	if args = domain.Args; d.Keyword == syntax.Param {
+		names, what = paramKinds, "type of parameter"
+		known, args = slices.Contains(names, t.Name.Text), nil
+		if ParamKind(t.Name.Text) == Interval {
+			args = []string{"a", "b"}
+		}
+	}
+	switch {
+	case !known:
+		return t.Name.Errorf("unknown %s %q (there are: %s)%s", what, t.Name.Text, strings.Join(names, ", "), suggest.Hint(t.Name.Text, names))
+	case len(args) == 0 && len(t.Args) > 0:
+		return t.Args[0].At().Errorf("%s takes nothing in round brackets: a size is written %[1]s[3]", t.Name.Text)
+	case len(args) != len(t.Args):
+		return t.Name.Errorf("%s is written %s, with constants", t.Name.Text, signature(t.Name.Text, args))
+	case d.Keyword != syntax.Param && len(t.Sizes) > 1:
+		return t.Sizes[1].At().Errorf("one observation is a number or a vector, and the rows are not declared: write %s or %[1]s[d]", t.Name.Text)
+	case d.Keyword == syntax.Param:
+		return checkParamSizes(t)
+	}
+	return nil
+}
+
+func (e *elaborator) shape(d *definition) ([]int, error) {
+	var shape []int
+	for _, x := range d.Type.Sizes {
+		t, err := e.expr(x, env{unit: d.unit, mode: wholeSample})
+		if err != nil {
+			return nil, err
+		}
+		n, err := e.dimension(x.At(), "the size of "+d.Name.Text, t)
+		if err != nil {
+			return nil, err
+		}
+		shape = append(shape, n)
+	}
+	return shape, nil
+}
+
+func (e *elaborator) typeArgs(d *definition) ([]float64, error) {
+	var args []float64
+	for _, x := range d.Type.Args {
+		t, err := e.expr(x, env{unit: d.unit, mode: wholeSample})
+		if err != nil {
+			return nil, err
+		}
+		value, err := e.number(x.At(), "an argument of "+d.Type.Name.Text, t)
+		if err != nil {
+			return nil, err
+		}
+		args = append(args, value)
+	}
+	return args, nil
+}
+
+func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
+	shape, err := e.shape(d)
+	if err != nil {
+		return none, err
+	}
+	v := &symbolic.Var{Name: d.Name.Text, Shape: shape, Role: symbolic.Row}
+	if columns := e.inputs.Columns[v.Name]; columns != nil && len(columns) != v.Size() {
+		return none, d.Name.Errorf("%s is %s, but the data gives it %d columns", v.Name, Describe(shape), len(columns))
+	}
+	args, err := e.typeArgs(d)
+	if err != nil {
+		return none, err
+	}
+	domain, _ := plugin.Find[Domain](e.registry, d.Type.Name.Text)
+	space, err := domain.New(args, shape)
+	if err != nil {
+		return none, d.Type.Name.Errorf("%w", err)
+	}
+	v.NonNegative = space.Low >= 0 && space.High > space.Low
+	e.variables[d] = Variable{v, space, d.Name.Span}
+	return v.Tensor(), nil
+}
+
+// require refuses a model that lacks a statement.
+func (f *File) require(keyword syntax.Keyword) error {
+	if f.find(keyword) != nil {
+		return nil
+	}
+	return fmt.Errorf("%s: the model has no %s statement: add one, as in %s", f.Name, keyword, keyword.Example())
+}

@@ -1,0 +1,147 @@
+package functions
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"msd/lang"
+	"msd/stdlib/functions/special"
+	"msd/symbolic"
+)
+
+// K_ν(x) is written exp(L_ν(x)) / x^ν, where L_ν(x) = log(x^ν K_ν(x)) is finite at 0
+// and never overflows. In r^ν K_ν(r), the usual way in which K appears, the
+// powers then cancel before anything is computed.
+
+// highestPower is the order past which x^ν could overflow, and so joins the exponent.
+const highestPower = 20
+
+const logBesselPrefix = "log_xn_besselk_"
+
+func applyBesselK(c *lang.Call) (tensor, error) {
+	orders, err := c.Numbers(0)
+	if err != nil {
+		return none, err
+	}
+	if slices.ContainsFunc(orders, func(nu float64) bool { return !(math.Abs(nu) <= 1e9) }) {
+		return none, c.Errorf(0, "the order of besselk must be finite, and at most 1e9 in size")
+	}
+	if err := c.Spend(10 * len(orders)); err != nil {
+		return none, err
+	}
+	return c.Zip(func(x ...expr) expr { return besselK(x[0], x[1]) })
+}
+
+func besselK(order, x expr) expr {
+	if moving := order.Indices(); len(moving) > 0 {
+		i := moving[0]
+		entries := make([]expr, i.Size)
+		for k := range entries {
+			entries[k] = besselK(order.Replace(i, symbolic.Position(k)), x.Replace(i, symbolic.Position(k)))
+		}
+		return symbolic.Stack(i, entries...)
+	}
+	nu := math.Abs(symbolic.Evaluate(symbolic.Scalar(order), nil)[0])
+	return guarded(func(x expr) expr {
+		if nu > highestPower {
+			return symbolic.Exp(symbolic.Sub(logBessel(nu).Of(x), symbolic.Scale(nu, symbolic.Log(x))))
+		}
+		return symbolic.Mul(symbolic.Exp(logBessel(nu).Of(x)), symbolic.Pow(x, -nu))
+	})(x)
+}
+
+// logWithBessels is Log, but first takes out of a product the power of x that
+// came with a K_ν(x), if nothing has cancelled it.
+func logWithBessels(product expr) expr {
+	var terms []expr
+	for _, factor := range factorsOf(product) {
+		if factor.Op != symbolic.OpCall || len(factor.Args) != 1 || factor.Args[0].Op != symbolic.OpCall {
+			continue
+		}
+		order, isBessel := strings.CutPrefix(factor.Args[0].Primitive.Name, logBesselPrefix)
+		if !isBessel {
+			continue
+		}
+		nu, _ := strconv.ParseFloat(order, 64)
+		x := factor.Operands()[0].Operands()[0]
+		if rest := symbolic.Mul(product, symbolic.Pow(x, nu)); len(factorsOf(rest)) < len(factorsOf(product)) {
+			product, terms = rest, append(terms, symbolic.Scale(-nu, symbolic.Log(x)))
+		}
+	}
+	return symbolic.Add(append(terms, symbolic.Log(product))...)
+}
+
+// factorsOf returns the bases of the powers in a product, without its coefficient.
+func factorsOf(product expr) (bases []expr) {
+	product.Partition(func(base expr) bool {
+		if _, isNumber := base.Number(); !isNumber {
+			bases = append(bases, base)
+		}
+		return true
+	})
+	return bases
+}
+
+// besselRatio returns K_ν-1(x) / K_ν(x), which is minus the derivative of L_ν.
+func besselRatio(nu float64, x expr) expr {
+	below := math.Abs(nu - 1)
+	return symbolic.Mul(
+		symbolic.Pow(x, min(1, 2*nu-1)), // x^(ν - below)
+		symbolic.Exp(symbolic.Sub(reducedBessel(below).Of(x), reducedBessel(nu).Of(x))))
+}
+
+// logBessel returns L_ν.
+func logBessel(nu float64) *symbolic.Primitive {
+	return &symbolic.Primitive{
+		Name: fmt.Sprint(logBesselPrefix, nu), Arity: 1, Break: formula(identity),
+		Expand: formula(func(x expr) expr {
+			value := symbolic.Sub(reducedBessel(nu).Of(x), x)
+			if nu == 0 {
+				return symbolic.Where(symbolic.Equal(x, zero), symbolic.Num(math.Inf(1)), value)
+			}
+			return value
+		}),
+		Derivative: slope(func(x expr) expr { return symbolic.Neg(besselRatio(nu, x)) }),
+		LaTeX:      fmt.Sprintf(`\log\left(\left(%%[1]s\right)^{%.15g} K_{%.15[1]g}\left(%%[1]s\right)\right)`, nu),
+	}
+}
+
+// reducedBessel returns L_ν(x) + x, whose differences stay accurate for large x.
+func reducedBessel(nu float64) *symbolic.Primitive {
+	nudge := 0.0
+	if nu == 0 {
+		nudge = 0x1p-1000 // keeps K_0(0) finite, so that x K_0(x) has its limit
+	}
+	value := sync.OnceValue(func() func(float64) float64 { return special.ReducedBesselK(nu) })
+	p := &symbolic.Primitive{
+		Name: fmt.Sprint("log_xn_scaled_besselk_", nu), Arity: 1, Break: formula(identity),
+		Eval:       func(x []float64) float64 { return value()(x[0] + nudge) },
+		Derivative: slope(func(x expr) expr { return symbolic.Sub(one, besselRatio(nu, x)) }),
+		LaTeX:      fmt.Sprintf(`\log\left(\left(%%[1]s\right)^{%.15g} e^{%%[1]s} K_{%.15[1]g}\left(%%[1]s\right)\right)`, nu),
+		Go:         fmt.Sprintf("reducedBesselK(%v, %%s+%v)", nu, nudge), GoSource: special.BesselSource(),
+	}
+	if n := nu - 0.5; n == math.Trunc(n) && n <= 5 {
+		p.Eval, p.Go, p.GoSource = nil, "", ""
+		p.Expand = formula(func(x expr) expr { return halfOrderBessel(int(n), x) })
+	}
+	return p
+}
+
+// halfOrderBessel uses that x^ν e^x K_ν(x), for ν = n + 1/2, is √(π/2) times the
+// polynomial Σₖ (n + k)! / ((n - k)! k! 2ᵏ) xⁿ⁻ᵏ.
+func halfOrderBessel(n int, x expr) expr {
+	polynomial, coefficient := one, 1.0
+	for k := 1; k <= n; k++ {
+		coefficient *= float64((n+k)*(n-k+1)) / float64(2*k)
+		polynomial = plus(coefficient, symbolic.Mul(polynomial, x))
+	}
+	value := plus(math.Log(math.Pi/2)/2, symbolic.Log(polynomial))
+	if x.NonNegative {
+		return value
+	}
+	return symbolic.Where(symbolic.Less(x, zero), symbolic.Num(math.NaN()), value)
+}

@@ -1,0 +1,158 @@
+package functions
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/lang"
+	"msd/symbolic"
+)
+
+var errEmpty = errors.New("the range is empty, so there is no entry to take")
+
+func reductions() []lang.Function {
+	return []lang.Function{
+		reduction{
+			name: "sum", doc: "The sum of all entries.",
+			formula: func(c *lang.Call) (tensor, error) { return scalar(c.Args[0].Sum()) },
+			column: func(x, weights []float64) float64 {
+				if weights == nil {
+					return floats.Sum(x)
+				}
+				return floats.Dot(x, weights)
+			},
+		}.function(),
+		reduction{
+			name: "prod", doc: "The product of all entries.",
+			formula: func(c *lang.Call) (tensor, error) {
+				if c.Args[0].Size() == 0 {
+					return scalar(one)
+				}
+				return fold(c, func(a, b expr) expr { return symbolic.Mul(a, b) })
+			},
+			column: func(x, weights []float64) float64 {
+				product := 1.0
+				for i, value := range x {
+					if weights != nil {
+						value = math.Pow(value, weights[i])
+					}
+					product *= value
+				}
+				return product
+			},
+		}.function(),
+		extreme("min", "smallest", symbolic.Min, slices.Min),
+		extreme("max", "largest", symbolic.Max, slices.Max),
+		{
+			Name: "logsumexp", Args: []string{"x", "..."}, Reduces: true, Apply: logSumExp,
+			Doc: "log(sum(exp(x))), without overflow; of several arguments, entry by entry.",
+		},
+		{
+			Name: "norm", Args: []string{"x"}, Reduces: true, Doc: "The square root of the sum of the squares of all entries.",
+			Apply: func(c *lang.Call) (tensor, error) { return scalar(symbolic.Sqrt(c.Args[0].Map(square).Sum())) },
+		},
+	}
+}
+
+// A reduction takes all the entries of a value to one; in a const, those of the whole sample.
+type reduction struct {
+	name, doc string
+	formula   func(c *lang.Call) (tensor, error)
+	column    func(x, weights []float64) float64
+}
+
+func (r reduction) function() lang.Function {
+	return lang.Function{Name: r.name, Doc: r.doc, Args: []string{"x"}, Reduces: true, Apply: r.apply}
+}
+
+func (r reduction) apply(c *lang.Call) (tensor, error) {
+	if !c.ReducesSample() {
+		return r.formula(c)
+	}
+	columns, weights, err := c.Sample()
+	if err != nil {
+		return none, err
+	}
+	return scalar(symbolic.Num(r.column(eachColumn(columns, weights, r.column), nil)))
+}
+
+func eachColumn(columns [][]float64, weights []float64, f func(x, weights []float64) float64) []float64 {
+	values := make([]float64, len(columns))
+	for k, column := range columns {
+		values[k] = f(column, weights)
+	}
+	return values
+}
+
+func fold(c *lang.Call, f func(a, b expr) expr) (tensor, error) {
+	t := c.Args[0]
+	if t.Size() == 0 {
+		return none, errEmpty
+	}
+	for _, i := range t.Axes {
+		if err := c.Spend(i.Size); err != nil {
+			return none, err
+		}
+		t.Body = symbolic.Fold(i, t.Body, f)
+	}
+	return scalar(t.Body)
+}
+
+func extreme(name, adjective string, pick func(a, b expr) expr, ofNumbers func([]float64) float64) lang.Function {
+	ofAll := reduction{
+		formula: func(c *lang.Call) (tensor, error) { return fold(c, pick) },
+		column: func(x, weights []float64) float64 {
+			if weights == nil {
+				return ofNumbers(x)
+			}
+			best := x[floats.MaxIdx(weights)]
+			for i, value := range x {
+				if weights[i] > 0 {
+					best = ofNumbers([]float64{best, value})
+				}
+			}
+			return best
+		},
+	}
+	return lang.Function{
+		Name: name, Args: []string{"x", "..."}, Reduces: true,
+		Doc: "The " + adjective + " entry of one argument; of several, the " + adjective + " entry by entry.",
+		Apply: func(c *lang.Call) (tensor, error) {
+			if len(c.Args) == 1 {
+				return ofAll.apply(c)
+			}
+			return c.Zip(func(x ...expr) expr {
+				best := x[0]
+				for _, next := range x[1:] {
+					best = pick(best, next)
+				}
+				return best
+			})
+		},
+	}
+}
+
+func logSumExp(c *lang.Call) (tensor, error) {
+	exp := guarded(symbolic.Exp)
+	if len(c.Args) > 1 {
+		return c.Zip(func(x ...expr) expr {
+			for k := range x {
+				x[k] = exp(x[k])
+			}
+			return symbolic.Log(symbolic.Add(x...))
+		})
+	}
+	t := c.Args[0]
+	if t.Size() == 0 {
+		return none, errEmpty
+	}
+	for _, i := range t.Axes {
+		if err := c.Spend(i.Size); err != nil {
+			return none, err
+		}
+	}
+	return scalar(symbolic.Log(t.Map(exp).Sum()))
+}

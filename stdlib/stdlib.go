@@ -1,0 +1,19 @@
+// Package stdlib gathers everything that msd comes with. It is registered
+// exactly as a third party's plugins are.
+package stdlib
+
+import (
+	"slices"
+
+	"msd/plugin"
+	"msd/stdlib/functions"
+	"msd/stdlib/modules"
+)
+
+// Plugins returns the standard library.
+func Plugins() []plugin.Plugin {
+	return slices.Concat(
+		functions.Plugins(),
+		modules.Plugins(),
+	)
+}
