@@ -27,7 +27,7 @@ func NewEvaluator(tensors ...Tensor) *Evaluator {
 	for _, t := range tensors {
 		out := make([]float64, t.Size())
 		ev.outputs = append(ev.outputs, out)
-		ev.copyTo(out, t.Shape(), Expr{t.Body.Node, rename(t.Body.At, t.Axes, axes(t.Shape()))})
+		ev.copyTo(out, t.Shape(), t.Entry())
 	}
 	return ev
 }

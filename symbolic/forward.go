@@ -36,7 +36,7 @@ func chain(e Expr, slopes []Expr) Expr {
 	case OpAdd:
 		return Linear(0, e.Weights, slopes)
 	case OpWhere, OpStack, OpSum, OpTotal:
-		return e.With(slopes, e.binders())
+		return e.With(slopes, e.Binders())
 	}
 	var terms []Expr
 	for k, slope := range slopes {
@@ -44,10 +44,10 @@ func chain(e Expr, slopes []Expr) Expr {
 			continue
 		}
 		if e.Op == OpInverse { // -A⁻¹ dA A⁻¹, as two products
-			r, c := e.binders()[0], e.binders()[1]
+			r, c := e.Binders()[0], e.Binders()[1]
 			return Neg(Sum(r, Mul(e.Replace(e.At[1], r), Sum(c, Mul(slope, e.Replace(e.At[0], c))))))
 		}
-		terms = append(terms, SumOver(e.binders(), Mul(partial(e.Node, k), slope)))
+		terms = append(terms, SumOver(e.Binders(), Mul(partial(e.Node, k), slope)))
 	}
 	return Add(terms...)
 }
@@ -60,7 +60,7 @@ func partial(n *Node, k int) Expr {
 		factors[k].weight--
 		return Scale(n.Weights[k], product(factors))
 	case OpLogDet:
-		at := n.binders()
+		at := n.Binders()
 		return Inverse(Tensor{at, n.Args[0]}).At(at[1], at[0])
 	default:
 		return n.Primitive.Derivative(n.Args, k)

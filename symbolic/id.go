@@ -37,4 +37,6 @@ func (id ID) indices(at []Index) ID {
 	return id
 }
 
-func (id ID) compare(other ID) int { return cmp.Or(cmp.Compare(id.a, other.a), cmp.Compare(id.b, other.b)) }
+func (id ID) compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.a, other.a), cmp.Compare(id.b, other.b))
+}

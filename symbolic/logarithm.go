@@ -73,7 +73,7 @@ func combine(n *Node, mantissas, exponents []Expr) exponential {
 	case n.Op == OpWhere:
 		return exponential{self.With(mantissas, nil), Where(n.Args[0], exponents[1], exponents[2])}
 	case n.Op == OpSum:
-		i := n.binders()[0]
+		i := n.Binders()[0]
 		top := shift.Of(Fold(i, exponents[0], Max))
 		return exponential{Sum(i, Mul(mantissas[0], Exp(Sub(exponents[0], top)))), top}
 	}

@@ -6,7 +6,9 @@ import (
 )
 
 // Mul returns the product of the factors.
-func Mul(factors ...Expr) Expr { return product(zip(factors, slices.Repeat([]float64{1}, len(factors)))) }
+func Mul(factors ...Expr) Expr {
+	return product(zip(factors, slices.Repeat([]float64{1}, len(factors))))
+}
 
 // Div returns a / b.
 func Div(a, b Expr) Expr { return product([]weighted{{a, 1}, {b, -1}}) }

@@ -96,8 +96,8 @@ func (n *Node) Sparse() bool { return n.tied != 0 }
 // Entry returns the general entry of n, indexed as its Args are.
 func (n *Node) Entry() Expr { return Expr{n, axes(n.Shape)} }
 
-// binders returns the indices by which n's Args refer to what it binds.
-func (n *Node) binders() []Index { return axes(slices.Concat(n.Shape, n.Bound))[len(n.Shape):] }
+// Binders returns the indices by which n's Args refer to what it binds.
+func (n *Node) Binders() []Index { return axes(slices.Concat(n.Shape, n.Bound))[len(n.Shape):] }
 
 // Open returns e's operands in e's own indices, and new names for the indices that it binds.
 func (e Expr) Open() (args []Expr, bound []Index) {

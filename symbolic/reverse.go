@@ -38,7 +38,7 @@ type flow struct {
 }
 
 func (s *sweep) propagate(n *Node) {
-	self, bound := n.Entry(), n.binders()
+	self, bound := n.Entry(), n.Binders()
 	adjoint, live := gather(s.adjoints[n.ID], self.At), one
 	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return len(f.value.Vars) == 0 }) {
 		live = gather(s.liveness[n.ID], self.At)

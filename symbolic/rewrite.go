@@ -32,7 +32,7 @@ func (r *Rewriter) Descend(e Expr) Expr {
 	if !changed {
 		return e
 	}
-	return e.With(args, e.binders())
+	return e.With(args, e.Binders())
 }
 
 // Substitution returns the map that replaces variables, by name, with values of their shape.

@@ -29,6 +29,9 @@ func (t Tensor) Size() int { return Elements(t.Shape()) }
 // At returns an entry. A tensor of rank 0 has its one value at any indices.
 func (t Tensor) At(at ...Index) Expr { return t.Body.Rename(t.Axes, at) }
 
+// Entry returns the general entry of t, indexed by axis numbers as a Node's Args are.
+func (t Tensor) Entry() Expr { return Expr{t.Body.Node, rename(t.Body.At, t.Axes, axes(t.Shape()))} }
+
 // Map applies f to each entry.
 func (t Tensor) Map(f func(Expr) Expr) Tensor { return Tensor{t.Axes, f(t.Body)} }
 

@@ -1,0 +1,156 @@
+package objective
+
+import (
+	"fmt"
+	"sort"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/lang"
+	"msd/symbolic"
+)
+
+// A Layout packs parameters into one vector θ: each in turn, row by row.
+// Of a symmetric matrix it keeps the lower triangle, so a mirrored pair counts as one.
+type Layout struct {
+	Vars    []*symbolic.Var
+	offsets []int
+}
+
+// NewLayout returns the layout of the variables.
+func NewLayout(vars ...*symbolic.Var) *Layout {
+	l := &Layout{Vars: vars, offsets: []int{0}}
+	for _, v := range vars {
+		size := v.Size()
+		if v.Symmetric {
+			size = triangle(v.Shape[0])
+		}
+		l.offsets = append(l.offsets, l.Size()+size)
+	}
+	return l
+}
+
+// ModelLayout returns the layout of a model's parameters.
+func ModelLayout(model *lang.Model) *Layout {
+	vars := make([]*symbolic.Var, len(model.Params))
+	for k, p := range model.Params {
+		vars[k] = p.Var
+	}
+	return NewLayout(vars...)
+}
+
+func triangle(n int) int { return n * (n + 1) / 2 }
+
+// Size returns the length of θ.
+func (l *Layout) Size() int { return l.offsets[len(l.offsets)-1] }
+
+// Range returns the part of θ that holds the k-th variable.
+func (l *Layout) Range(k int) (from, to int) { return l.offsets[k], l.offsets[k+1] }
+
+// Position returns where θ holds an entry, counted row by row, of the k-th variable.
+func (l *Layout) Position(k, entry int) int {
+	if v := l.Vars[k]; v.Symmetric {
+		r, c := entry/v.Shape[0], entry%v.Shape[0]
+		entry = triangle(max(r, c)) + min(r, c)
+	}
+	return l.offsets[k] + entry
+}
+
+// Owner returns the number of the variable that θ[position] belongs to.
+func (l *Layout) Owner(position int) int { return sort.SearchInts(l.offsets, position+1) - 1 }
+
+// Label names θ[position] as a model would, such as "K[2, 1]".
+func (l *Layout) Label(position int) string {
+	k := l.Owner(position)
+	v, entry := l.Vars[k], position-l.offsets[k]
+	if len(v.Shape) == 0 {
+		return v.Name
+	}
+	if v.Symmetric {
+		r := sort.Search(v.Shape[0], func(r int) bool { return triangle(r+1) > entry })
+		entry += r*v.Shape[0] - triangle(r)
+	}
+	at := make([]string, len(v.Shape))
+	for axis := len(at) - 1; axis >= 0; axis-- {
+		at[axis], entry = fmt.Sprint(entry%v.Shape[axis]+1), entry/v.Shape[axis]
+	}
+	return v.Name + "[" + strings.Join(at, ", ") + "]"
+}
+
+// Values unpacks θ, with symmetric matrices in full.
+func (l *Layout) Values(theta []float64) symbolic.Values {
+	values := make(symbolic.Values, len(l.Vars))
+	for k, v := range l.Vars {
+		entries := make([]float64, v.Size())
+		for entry := range entries {
+			entries[entry] = theta[l.Position(k, entry)]
+		}
+		values[v.Name] = entries
+	}
+	return values
+}
+
+// Pack is the inverse of Values.
+func (l *Layout) Pack(values symbolic.Values) []float64 {
+	theta := make([]float64, l.Size())
+	for k, v := range l.Vars {
+		for entry, x := range values[v.Name] {
+			theta[l.Position(k, entry)] = x
+		}
+	}
+	return theta
+}
+
+// Fold packs derivatives by each variable into gradient, adding those of mirrored entries.
+func (l *Layout) Fold(gradient []float64, derivatives [][]float64) {
+	clear(gradient)
+	for k := range l.Vars {
+		for entry, x := range derivatives[k] {
+			gradient[l.Position(k, entry)] += x
+		}
+	}
+}
+
+// Packed turns derivatives by each variable into scalars and vectors whose entries, in order, follow θ.
+func (l *Layout) Packed(derivatives []symbolic.Tensor) []symbolic.Tensor {
+	var packed []symbolic.Tensor
+	for k, t := range derivatives {
+		if !l.Vars[k].Symmetric {
+			packed = append(packed, t)
+			continue
+		}
+		for r := range t.Axes[0].Size {
+			row, column := symbolic.Position(r), symbolic.NewIndex(r)
+			if r > 0 {
+				both := symbolic.Add(t.At(row, column), t.At(column, row))
+				packed = append(packed, symbolic.Tensor{Axes: []symbolic.Index{column}, Body: both})
+			}
+			packed = append(packed, symbolic.Scalar(t.At(row, row)))
+		}
+	}
+	return packed
+}
+
+// Directions returns a layout of Input variables shaped like l's, and the map that
+// differentiates a formula along them.
+func (l *Layout) Directions() (*Layout, func(symbolic.Expr) symbolic.Expr) {
+	vars, along := make([]*symbolic.Var, len(l.Vars)), map[string]symbolic.Tensor{}
+	for k, v := range l.Vars {
+		vars[k] = &symbolic.Var{Name: "d " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric}
+		along[v.Name] = vars[k].Tensor()
+	}
+	return NewLayout(vars...), symbolic.Tangent(along)
+}
+
+// Symmetrise returns the mean of a square matrix and its transpose.
+func Symmetrise(a mat.Matrix) *mat.SymDense {
+	n, _ := a.Dims()
+	s := mat.NewSymDense(n, nil)
+	for r := range n {
+		for c := range r + 1 {
+			s.SetSym(r, c, (a.At(r, c)+a.At(c, r))/2)
+		}
+	}
+	return s
+}

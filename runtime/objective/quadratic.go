@@ -1,0 +1,66 @@
+package objective
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// A Quadratic is θᵀAθ + Linear·θ + Constant, with A a sum of blocks. A model in
+// which each coordinate's score touches few parameters needs no dense A.
+type Quadratic struct {
+	Blocks   []Block
+	Linear   []float64
+	Constant float64
+}
+
+// A Block adds the symmetric matrix A, stored in full, to the rows and columns of θ
+// that Index lists, each at most once. Blocks may share one matrix.
+type Block struct {
+	Index []int
+	A     *mat.Dense
+}
+
+// Linear is an Objective that is quadratic in the declared parameters, as that of a
+// linear exponential family is. Its stationary point is θ = -A⁻¹ Linear / 2.
+type Linear interface {
+	Objective
+	Quadratic(ctx context.Context) (*Quadratic, error)
+}
+
+// MulVec sets out = A θ.
+func (q *Quadratic) MulVec(out, theta []float64) {
+	clear(out)
+	var local []float64
+	for _, block := range q.Blocks {
+		local = local[:0]
+		for _, k := range block.Index {
+			local = append(local, theta[k])
+		}
+		for r, k := range block.Index {
+			out[k] += floats.Dot(block.A.RawRowView(r), local)
+		}
+	}
+}
+
+// Evaluate returns the value at θ, and fills gradient.
+func (q *Quadratic) Evaluate(theta, gradient []float64) float64 {
+	q.MulVec(gradient, theta)
+	value := floats.Dot(theta, gradient) + floats.Dot(theta, q.Linear) + q.Constant
+	floats.AddScaledTo(gradient, q.Linear, 2, gradient)
+	return value
+}
+
+// Dense returns A.
+func (q *Quadratic) Dense() *mat.SymDense {
+	a := mat.NewDense(len(q.Linear), len(q.Linear), nil)
+	for _, block := range q.Blocks {
+		for r, row := range block.Index {
+			for c, column := range block.Index {
+				a.RawRowView(row)[column] += block.A.At(r, c)
+			}
+		}
+	}
+	return Symmetrise(a)
+}

@@ -1,0 +1,67 @@
+package objective
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen"
+	"msd/symbolic"
+)
+
+// Weight is each row's frequency weight. A Sample has its column only if it is weighted.
+var Weight = &symbolic.Var{Name: "row weight", Role: symbolic.Row, NonNegative: true}
+
+// A Sample is the rows that an objective averages over.
+type Sample struct {
+	codegen.Rows
+
+	// Stream, if set, yields the whole of a sample too large for memory.
+	// Rows is then a random part of it, for starting values and checks.
+	Stream codegen.Source
+}
+
+// Batches yields the whole sample.
+func (s Sample) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+	if s.Stream != nil {
+		return s.Stream.Batches(ctx, yield)
+	}
+	return yield(s.Rows)
+}
+
+// Weights returns the frequency weights, or nil if each row counts once.
+func (s Sample) Weights() []float64 {
+	if columns := s.Columns[Weight.Name]; columns != nil {
+		return columns[0]
+	}
+	return nil
+}
+
+// Count returns the number of observations in Rows, with repeats.
+func (s Sample) Count() float64 {
+	if weights := s.Weights(); weights != nil {
+		return floats.Sum(weights)
+	}
+	return float64(s.N)
+}
+
+// Subsample returns at most n rows, drawn without replacement by the seed and kept in order.
+func (s Sample) Subsample(n int, seed uint64) Sample {
+	if n >= s.N {
+		return Sample{Rows: s.Rows}
+	}
+	// Floyd's algorithm: the time grows with n, not with the size of the sample.
+	random, taken := rand.New(rand.NewPCG(seed, 0)), make(map[int]bool, n)
+	rows := make([]int, 0, n)
+	for last := s.N - n; last < s.N; last++ {
+		row := random.IntN(last + 1)
+		if taken[row] {
+			row = last
+		}
+		taken[row], rows = true, append(rows, row)
+	}
+	slices.Sort(rows)
+	return Sample{Rows: s.Pick(rows)}
+}

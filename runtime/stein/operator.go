@@ -1,0 +1,51 @@
+// Package stein builds the Stein operator S[g] = ∇·(p m g) / p of a model, and the score matching objective.
+package stein
+
+import (
+	"msd/lang"
+	"msd/symbolic"
+)
+
+// An Operator holds what the Stein operator needs of a model.
+// A scalar observation counts as a vector of one entry.
+type Operator struct {
+	X         *symbolic.Var
+	Score     symbolic.Tensor // s = ∇ log p
+	Diffusion symbolic.Tensor // m: a scalar (times I), a diagonal or a matrix
+}
+
+// NewOperator returns the model's operator, with the file's diffusion if it has one
+// and useDiffusion is set, and otherwise with the domain's own.
+func NewOperator(model *lang.Model, useDiffusion bool) Operator {
+	x, space := model.Data.Var, model.Data.Space
+	op := Operator{X: x, Score: symbolic.Gradient(model.LogP, x)[0].Vector(), Diffusion: symbolic.Scalar(symbolic.Num(1))}
+	switch {
+	case useDiffusion && model.Diffusion != nil:
+		if op.Diffusion = *model.Diffusion; space.Adapt != nil {
+			op.Diffusion = space.Adapt(x.Tensor(), op.Diffusion)
+		}
+	case space.Diffusion != nil:
+		op.Diffusion = space.Diffusion(x.Tensor())
+	}
+	return op
+}
+
+// Matrix returns m as a matrix.
+func (op Operator) Matrix() symbolic.Tensor { return op.Diffusion.Matrix(op.X.Size()) }
+
+// Residual returns mᵀs.
+func (op Operator) Residual() symbolic.Tensor { return symbolic.MatMul(op.Score, op.Matrix()) }
+
+// Drift returns b = mᵀs + ∇·m.
+func (op Operator) Drift() symbolic.Tensor {
+	return symbolic.Zip(symbolic.Add, op.Residual(), symbolic.Divergence(op.Matrix(), op.X))
+}
+
+// Flux returns m mᵀs.
+func (op Operator) Flux() symbolic.Tensor { return symbolic.MatMul(op.Matrix(), op.Residual()) }
+
+// Loss returns one row's term of diffusion score matching, ‖mᵀs‖² + 2 ∇·(m mᵀs).
+func (op Operator) Loss() symbolic.Expr {
+	r := op.Residual()
+	return symbolic.Add(symbolic.Dot(r, r), symbolic.Scale(2, symbolic.Divergence(op.Flux(), op.X).Body))
+}
