@@ -50,30 +50,52 @@ func gaussianPairs(b *Builder) {
 	b.Sum(2*d, b.Mul(k, k0))
 }
 
-// mixture has the shape of a two-component mixture's gradient: a forward pass whose values all stay live for the backward one.
+// dual is a value with its derivatives in five parameters.
+type dual [6]Value
+
+// linear returns the dual with the given value whose derivatives are p x' + q y'.
+func linear(b *Builder, value, p Value, x dual, q Value, y dual) dual {
+	z := dual{value}
+	for i := 1; i < len(z); i++ {
+		z[i] = b.Add(b.Mul(p, x[i]), b.Mul(q, y[i]))
+	}
+	return z
+}
+
+// mixture is the score-matching objective of two Student-t components, and its gradient.
 func mixture(b *Builder) {
-	x := b.Column(0)
-	var forward []Value
-	var total Value
+	one := b.Const(1)
+	add := func(x, y dual) dual { return linear(b, b.Add(x[0], y[0]), one, x, one, y) }
+	mul := func(x, y dual) dual { return linear(b, b.Mul(x[0], y[0]), y[0], x, x[0], y) }
+	chain := func(value, slope Value, x dual) dual { return linear(b, value, slope, x, zero, x) }
+	number := func(c float64) dual { return dual{b.Const(c)} }
+	inverse := func(x dual) dual {
+		y := b.Div(one, x[0])
+		return chain(y, b.Neg(b.Mul(y, y)), x)
+	}
+	parameter := func(k int) dual {
+		x := dual{b.Uniform(k)}
+		x[1+k] = one
+		return x
+	}
+	var density, slope, curvature dual
 	for c := range 2 {
-		z := b.Mul(b.Sub(x, b.Uniform(2*c)), b.Uniform(2*c+1))
-		base := b.Add(b.Const(1), b.Mul(z, z))
-		weight := function(b, "exp", b.Mul(b.Uniform(4+c), function(b, "log", base)))
-		score := b.Div(z, base)
-		total = b.Add(total, weight)
-		forward = append(forward, z, base, weight, score, b.Mul(weight, score))
+		precision := parameter(2*c + 1)
+		z := mul(add(dual{b.Column(0)}, parameter(2*c)), precision)
+		base := add(number(1), mul(z, z))
+		u := inverse(base)
+		exponent := mul(number(-3), add(chain(function(b, "log", base[0]), u[0], base), mul(number(float64(c)), parameter(4))))
+		e := function(b, "exp", exponent[0])
+		weight, ratio := chain(e, e, exponent), mul(z, u)
+		density = add(density, weight)
+		slope = add(slope, mul(mul(weight, ratio), mul(number(-6), precision)))
+		bend := add(mul(number(48), mul(ratio, ratio)), mul(number(-6), u))
+		curvature = add(curvature, mul(mul(weight, bend), mul(precision, precision)))
 	}
-	forward = append(forward, b.Div(b.Const(1), total))
-	for i := range 30 {
-		n := len(forward)
-		forward = append(forward, b.Add(b.Mul(forward[n-1], forward[i%10]), forward[(7*i+3)%n]))
-	}
-	for p := range 6 {
-		adjoint := forward[len(forward)-1-p]
-		for i := range 17 {
-			adjoint = b.Sub(b.Mul(adjoint, forward[(5*i+p)%len(forward)]), forward[(3*i+7*p)%len(forward)])
-		}
-		b.Sum(p, adjoint)
+	share := inverse(density)
+	score := mul(slope, share)
+	for k, v := range add(mul(number(2), mul(curvature, share)), mul(number(-1), mul(score, score))) {
+		b.Sum(k, v)
 	}
 }
 

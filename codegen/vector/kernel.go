@@ -61,7 +61,7 @@ func (b *Builder) Compile(backend Backend) (*Kernel, error) {
 // blockRows returns how many rows go through the stages at a time: few enough that scratch stays
 // in the cache and that machine code, which the Go scheduler cannot interrupt, soon returns.
 func (p *plan) blockRows() int {
-	const unit = 32 // rows in the widest loop
+	const unit = native.WidestStep
 	instructions := 1
 	for _, loop := range p.loops {
 		instructions += len(loop)

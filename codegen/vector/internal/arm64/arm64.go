@@ -34,6 +34,7 @@ const (
 	ldrQ, strQ = 0x3DC00000, 0x3D800000
 	ldrD, strD = 0xFD400000, 0xFD000000
 	ldrX       = 0xF9400000
+	prfm       = 0xF9800000
 	ld1r       = 0x4D40CC00
 	addReg     = 0x8B000000
 	addImm     = 0x91000000
@@ -159,6 +160,8 @@ func (a *assembler) AddLanes(dst asm.Mem, src ...asm.Vec) {
 		a.Store(dst, temp)
 	}
 }
+
+func (a *assembler) Prefetch(m asm.Mem) { a.access(prfm, 8, 0, m) }
 
 func (a *assembler) Clear(dst asm.Reg) { a.word(movz | general(dst)) }
 

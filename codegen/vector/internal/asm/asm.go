@@ -64,6 +64,8 @@ type Assembler interface {
 	CanRead(op ir.Op, i int, shape Shape) bool
 	Load(dst Vec, src Mem)
 	Store(dst Mem, src Vec)
+	// Prefetch asks for the cache line at m, which need not exist.
+	Prefetch(m Mem)
 	// SetPartial names a vector whose lanes are all ones where a partial vector holds a row.
 	// The registers of mask must keep their values while it is in use.
 	SetPartial(mask Mem)

@@ -16,8 +16,9 @@ const (
 // instr is an instruction of an unrolled loop, and the state of its result during allocation.
 type instr struct {
 	ir.Instr
-	offset int32 // of a column access, in bytes from the current row
-	pinned bool  // vec is reserved for it throughout the loop
+	offset   int32 // of a column access, in bytes from the current row
+	prefetch bool  // a load that asks for a later part of its column
+	pinned   bool  // vec is reserved for it throughout the loop
 
 	vec     asm.Vec
 	spill   int32    // slot of the workspace that holds a copy, or 0
@@ -57,6 +58,10 @@ func (e *emitter) allocate(code []instr, pool uint32, shape asm.Shape) {
 	for i := range code {
 		if code[i].Op.Arity() > 0 {
 			a.instruction(value(i))
+		} else if code[i].prefetch {
+			ahead := a.home(value(i))
+			ahead.Disp += prefetchDistance
+			a.Prefetch(ahead)
 		}
 	}
 	e.spills = a.slots

@@ -46,7 +46,7 @@ func (e *emitter) loop(loop ir.Loop) {
 	lowered := lower(loop, e.target, e.layout)
 	prologue, body := lowered.hoist()
 	live := pressure(body)
-	copies := chooseCopies(len(body), live, e.target.Vectors)
+	copies := chooseCopies(body, live, e.target.Vectors)
 	pinned := pin(body, e.target.Vectors-max(copies*(live+1)+1, minPool))
 	all := uint32(1)<<e.target.Vectors - 1
 	pool := all &^ (1<<len(pinned) - 1)

@@ -15,7 +15,10 @@ import (
 
 const (
 	maxLanes  = 8
-	maxCopies = 4
+	maxCopies = 8
+
+	// WidestStep is the most rows that one pass of a loop can take.
+	WidestStep = maxCopies * maxLanes
 )
 
 // Program is a sequence of loops in machine code.
@@ -78,7 +81,9 @@ func (p *Program) Run(loop int, block *ir.Block, workspace []float64) {
 const on = math.MaxUint64
 
 // masks is enough set lanes for the rows that an unrolled loop can leave over, then a vector of clear ones.
-var masks = [(maxCopies + 1) * maxLanes]uint64{
+var masks = [WidestStep + maxLanes]uint64{
+	on, on, on, on, on, on, on, on, on, on, on, on, on, on, on, on,
+	on, on, on, on, on, on, on, on, on, on, on, on, on, on, on, on,
 	on, on, on, on, on, on, on, on, on, on, on, on, on, on, on, on,
 	on, on, on, on, on, on, on, on, on, on, on, on, on, on, on, on,
 }
@@ -86,7 +91,7 @@ var masks = [(maxCopies + 1) * maxLanes]uint64{
 // maskFor returns the address of an imagined column that is set before row n and clear from there on.
 // Only the rows near n exist.
 func maskFor(n int) uintptr {
-	return uintptr(unsafe.Pointer(&masks[maxCopies*maxLanes])) - uintptr(8*n)
+	return uintptr(unsafe.Pointer(&masks[WidestStep])) - uintptr(8*n)
 }
 
 // layout hands out the slots of the workspace, one vector each. Slot 0 is never used.

@@ -36,22 +36,41 @@ func pressure(body ir.Loop) int {
 	return most
 }
 
-// chooseCopies returns how many vectors of rows the main loop interleaves. More copies hide
-// more latency, at the price of spills and of code that may outgrow the instruction cache.
-func chooseCopies(length, pressure, registers int) int {
-	if Copies > 0 {
-		return Copies
-	}
+// chooseCopies returns how many vectors of rows the main loop interleaves. More copies hide more latency
+// and share more loads, which is worth many spills, so long as those stay in the first-level cache.
+func chooseCopies(body ir.Loop, pressure, registers int) int {
+	short := len(body) <= 100
 	switch {
-	case length <= 500 && 4*pressure <= 2*registers:
-		return 4
-	case length <= 2000:
+	case len(body) > 50_000:
+		return 1
+	case pressure > 4*registers:
 		return 2
+	case short && slices.ContainsFunc(body, func(in ir.Instr) bool { return in.Op == ir.Sqrt }):
+		return 2 // a run of square roots would hold up everything behind it
+	case short && 5*pressure <= registers:
+		return maxCopies
 	}
-	return 1
+	return 4
 }
 
-var Copies int
+// Processors follow only so many streams by themselves; a loop that reads more columns prefetches them.
+const (
+	maxStreams       = 32
+	prefetchDistance = 256 // bytes
+	cacheLine        = 64
+)
+
+func isColumn(in *ir.Instr) bool { return in.Op == ir.Load && in.Space <= ir.Scratch }
+
+func readsManyColumns(body ir.Loop) bool {
+	columns := 0
+	for v := range body {
+		if isColumn(&body[v]) {
+			columns++
+		}
+	}
+	return columns > maxStreams
+}
 
 // pin reserves up to count registers, from 0 upwards, for the accumulators and then the most used invariants.
 // It returns those values, in the order of their registers.
@@ -78,12 +97,13 @@ func pin(body ir.Loop, count int) []value {
 // The copies share invariants, and pass each accumulator from one to the next.
 // If partial, there is one copy, whose lanes beyond the last row leave the accumulators unchanged.
 func (e *emitter) unroll(body ir.Loop, pinned []value, copies int, partial bool) []instr {
-	code := e.buffer[:0]
+	code := slices.Grow(e.buffer[:0], copies*len(body))
 	first := make([]value, len(body)) // the first copy of each value
 	pins := map[value]asm.Vec{}
 	for vec, v := range pinned {
 		pins[v] = asm.Vec(vec)
 	}
+	prefetch := !partial && readsManyColumns(body)
 	for v := range body {
 		in := instr{Instr: body[v], vec: noVec}
 		first[v] = value(len(code))
@@ -108,6 +128,7 @@ func (e *emitter) unroll(body ir.Loop, pinned []value, copies int, partial bool)
 					}
 				}
 				in.offset = int32(c) * e.vectorSize()
+				in.prefetch = prefetch && isColumn(&in.Instr) && in.offset%cacheLine == 0
 				code = append(code, in)
 			}
 		}

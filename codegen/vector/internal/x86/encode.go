@@ -115,6 +115,11 @@ func (a *assembler) memory(reg byte, m asm.Mem, unit int32) {
 	}
 }
 
+func (a *assembler) Prefetch(m asm.Mem) {
+	a.code = append(a.code, 0x40|general[m.Index]>>3<<1|general[m.Base]>>3, 0x0F, 0x18)
+	a.memory(1, m, 1)
+}
+
 func (a *assembler) Clear(dst asm.Reg) {
 	r := general[dst]
 	a.code = append(a.code, 0x48|r>>3<<2|r>>3, 0x31, 0xC0|r&7<<3|r&7)
