@@ -83,8 +83,8 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 	}
 	defer e.leave()
 	value, err := e.expand(d, args, env.mode)
-	if err != nil && d.unit.library && !env.unit.library {
-		return none, moved(err, x.Span, signature(x.Func, formalsOf(d.Statement)))
+	if err != nil && d.unit.library && d.Source != x.Source {
+		return none, moved(err, d.Source, x.Span, signature(x.Func, formalsOf(d.Statement)))
 	}
 	if fault := (*syntax.Error)(nil); errors.As(err, &fault) && !d.unit.library && len(e.active) <= 2 {
 		return none, fault.Span.Errorf("%w (in %s, called at %s)", fault.Err, x.Func, x.Span)
@@ -112,8 +112,8 @@ func (e *elaborator) expand(d *definition, args []*symbolic.Tensor, mode mode) (
 }
 
 // moved shows a fault in text that the user cannot see at the call that led to it.
-func moved(err error, to syntax.Span, usage string) error {
-	if fault := (*syntax.Error)(nil); errors.As(err, &fault) {
+func moved(err error, from *syntax.Source, to syntax.Span, usage string) error {
+	if fault := (*syntax.Error)(nil); errors.As(err, &fault) && fault.Span.Source == from {
 		return to.Errorf("in %s: %w", usage, fault.Err)
 	}
 	return err
@@ -179,12 +179,12 @@ func (c *Call) defaultValue(f Function, text string) (symbolic.Tensor, error) {
 		inner = inner.with(c.names[k], arg)
 	}
 	x, err := syntax.ParseExpr(f.Name, text)
-	if err == nil {
-		err = walk(x, inner.locals, c.e.resolver(inner.unit))
+	if err != nil {
+		return none, err
 	}
-	value := none
-	if err == nil {
-		value, err = c.e.expr(x, inner)
+	if err := walk(x, inner.locals, c.e.resolver(inner.unit)); err != nil {
+		return none, err
 	}
-	return value, moved(err, c.span, signature(f.Name, f.Args))
+	value, err := c.e.expr(x, inner)
+	return value, moved(err, x.At().Source, c.span, signature(f.Name, f.Args))
 }

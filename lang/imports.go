@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"msd/internal/suggest"
 	"msd/lang/syntax"
@@ -25,8 +26,18 @@ type Module struct {
 // About implements plugin.Plugin.
 func (m Module) About() plugin.Info { return plugin.Info{Kind: "module", Name: m.Name, Doc: m.Doc} }
 
+// parsedModules maps a Module to its statements, which are never changed.
+var parsedModules sync.Map
+
 func (m Module) parse() ([]*syntax.Statement, error) {
-	return syntax.Parse("<"+m.Name+">", []byte(m.Source))
+	if statements, ok := parsedModules.Load(m); ok {
+		return statements.([]*syntax.Statement), nil
+	}
+	statements, err := syntax.Parse("<"+m.Name+">", []byte(m.Source))
+	if err == nil {
+		parsedModules.Store(m, statements)
+	}
+	return statements, err
 }
 
 // A loader reads each imported file or module once.

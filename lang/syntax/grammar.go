@@ -35,7 +35,7 @@ type chainRule struct {
 }
 
 type linkRule struct {
-	Op      lexer.Token  `parser:"@('+' | '-' | '*' | '/' | '^' | '@' | '..' | '<' | '<=' | '>' | '>=' | '==' | '!=' | 'and' | 'or')"`
+	Op      lexer.Token  `parser:"@(Operator | 'and' | 'or')"`
 	Operand *operandRule `parser:"@@"`
 }
 
@@ -81,7 +81,8 @@ type tokenKinds struct{ lexer.Definition }
 
 func (tokenKinds) Symbols() map[string]lexer.TokenType {
 	return map[string]lexer.TokenType{
-		"EOF": lexer.EOF, "Name": nameToken, "Number": numberToken, "String": stringToken, "Keyword": keywordToken,
+		"EOF": lexer.EOF, "Name": nameToken, "Number": numberToken, "String": stringToken,
+		"Operator": operatorToken, "Keyword": keywordToken,
 	}
 }
 

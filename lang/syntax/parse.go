@@ -100,7 +100,7 @@ func keywordOf(tokens []lexer.Token, allowBare bool) Keyword {
 	if tokens[0].Type != nameToken || !slices.Contains(Keywords, keyword) {
 		return Bare
 	}
-	if allowBare && !assigns(tokens) && (len(tokens) == 1 || tokens[1].Type == symbolToken) {
+	if allowBare && !assigns(tokens) && (len(tokens) == 1 || tokens[1].Type == symbolToken || tokens[1].Type == operatorToken) {
 		return Bare
 	}
 	return keyword

@@ -15,6 +15,7 @@ const (
 	nameToken lexer.TokenType = iota + 1
 	numberToken
 	stringToken
+	operatorToken
 	symbolToken
 	keywordToken
 )
@@ -110,8 +111,7 @@ func (s *scanner) continues() bool {
 	if last.Type == nameToken {
 		return last.Value == "and" || last.Value == "or"
 	}
-	_, isOperator := levels[last.Value]
-	return last.Type == symbolToken && (isOperator || last.Value == "=")
+	return last.Type == operatorToken || last.Type == symbolToken && last.Value == "="
 }
 
 func (s *scanner) finishLine() {
@@ -186,10 +186,10 @@ func (s *scanner) exponent(rest string) {
 	plain := strings.Map(func(r rune) rune {
 		return rune("0123456789-"[slices.Index([]rune(superscripts), r)])
 	}, raised)
-	s.emit(symbolToken, "^", 0)
+	s.emit(operatorToken, "^", 0)
 	digits, negative := strings.CutPrefix(plain, "-")
 	if negative {
-		s.emit(symbolToken, "-", 0)
+		s.emit(operatorToken, "-", 0)
 	}
 	s.emit(numberToken, digits, len(raised))
 }
@@ -247,6 +247,10 @@ func (s *scanner) awaitsAssignment() bool {
 
 func (s *scanner) emitSymbol(symbol string, size int) error {
 	at := s.here()
+	if _, isOperator := levels[symbol]; isOperator {
+		s.emit(operatorToken, symbol, size)
+		return nil
+	}
 	s.emit(symbolToken, symbol, size)
 	switch symbol {
 	case "=":

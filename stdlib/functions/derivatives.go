@@ -33,7 +33,7 @@ func derivative(name, doc string, apply func(*lang.Call) (tensor, error)) lang.F
 }
 
 // derivativeCost is about how many operations a derivative makes of one.
-const derivativeCost = 10
+const derivativeCost = 25
 
 // fresh gives t new axes, which no other formula uses.
 func fresh(t tensor) tensor { return symbolic.Build(t.Shape(), t.At) }

@@ -10,11 +10,8 @@ import (
 func elementary() []lang.Function {
 	return []lang.Function{
 		unary("exp", "The exponential.", guarded(symbolic.Exp)),
-		{
-			Name: "log", Args: []string{"x"}, Apply: logarithm,
-			Doc: "The natural logarithm. That of a sum or product of exp, cosh, erfc, sigmoid or besselk does not overflow.",
-		},
-		unary("log1p", "log(1 + x), accurate for small x.", symbolic.Log1p),
+		logarithm("log", "The natural logarithm. That of a sum or product of exp, cosh, erfc, sigmoid or besselk does not overflow.", logWithBessels),
+		logarithm("log1p", "log(1 + x), accurate for small x.", symbolic.Log1p),
 		lang.Elementwise(expm1, "exp(x) - 1, accurate for small x."),
 		unary("sqrt", "The square root.", symbolic.Sqrt),
 		unary("abs", "The absolute value.", symbolic.Abs),
@@ -48,14 +45,24 @@ func elementary() []lang.Function {
 	}
 }
 
-func logarithm(c *lang.Call) (tensor, error) {
-	// The log of a sum of exponentials compares all its terms, to take out the largest.
-	if body := c.Args[0].Body; body.Op == symbolic.OpSum {
-		if err := c.Spend(body.Bound[0]); err != nil {
-			return none, err
+// logarithm returns a function that takes logs. The log of a sum of exponentials
+// compares all its terms, to take out the largest, and that counts as expansion.
+func logarithm(name, doc string, f func(expr) expr) lang.Function {
+	return lang.Function{Name: name, Doc: doc, Args: []string{"x"}, Apply: func(c *lang.Call) (tensor, error) {
+		terms, exponential := 0, false
+		for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool {
+			exponential = exponential || n.Op == symbolic.OpCall && n.Primitive.Log != nil
+			return n.Op != symbolic.OpCall
+		}, c.Args[0].Body) {
+			terms += symbolic.Elements(n.Bound)
 		}
-	}
-	return c.Args[0].Map(logWithBessels), nil
+		if exponential {
+			if err := c.Spend(comparisonCost * terms); err != nil {
+				return none, err
+			}
+		}
+		return c.Args[0].Map(f), nil
+	}}
 }
 
 // Sin and Cos are exported for plugins, such as domains of angles, that build formulas.

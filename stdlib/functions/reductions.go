@@ -13,6 +13,9 @@ import (
 
 var errEmpty = errors.New("the range is empty, so there is no entry to take")
 
+// comparisonCost is how many operations it takes to keep the larger of two entries.
+const comparisonCost = 2
+
 func reductions() []lang.Function {
 	return []lang.Function{
 		reduction{
@@ -93,7 +96,7 @@ func fold(c *lang.Call, f func(a, b expr) expr) (tensor, error) {
 		return none, errEmpty
 	}
 	for _, i := range t.Axes {
-		if err := c.Spend(i.Size); err != nil {
+		if err := c.Spend(comparisonCost * i.Size); err != nil {
 			return none, err
 		}
 		t.Body = symbolic.Fold(i, t.Body, f)
@@ -150,7 +153,7 @@ func logSumExp(c *lang.Call) (tensor, error) {
 		return none, errEmpty
 	}
 	for _, i := range t.Axes {
-		if err := c.Spend(i.Size); err != nil {
+		if err := c.Spend(comparisonCost * i.Size); err != nil {
 			return none, err
 		}
 	}
