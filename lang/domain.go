@@ -1,6 +1,8 @@
 package lang
 
 import (
+	"math"
+
 	"msd/plugin"
 	"msd/symbolic"
 )
@@ -18,13 +20,16 @@ type Domain struct {
 // About implements plugin.Plugin.
 func (d Domain) About() plugin.Info { return plugin.Info{Kind: "domain", Name: d.Name, Doc: d.Doc} }
 
-// A Space is the set in which observations lie. Functions left nil behave as on the real line.
+// A Space is the set in which observations lie. A box needs only Name, Low and High:
+// what is left out behaves as on the real line.
 type Space struct {
 	Name      string  // as a model writes it, such as "interval(2, 5)"
 	Low, High float64 // the bounds of each coordinate, infinite where there is none
 	Discrete  bool    // whether coordinates take only the values Low and High
+	Period    float64 // if not 0, a coordinate names the same point after each step of this length
 
-	// Admit says why a row lies outside the space, or else may normalise it in place.
+	// Admit enforces what the bounds cannot: it says why a row lies outside the
+	// space, or else may normalise it in place. It must be safe for concurrent use.
 	Admit func(row []float64) error
 	// Diffusion returns the space's own diffusion, of rank 0, 1 or 2.
 	Diffusion func(x symbolic.Tensor) symbolic.Tensor
@@ -32,4 +37,74 @@ type Space struct {
 	Adapt func(x, m symbolic.Tensor) symbolic.Tensor
 	// Embed returns the point that the kernel sees.
 	Embed func(x symbolic.Tensor) symbolic.Tensor
+	// Chart is needed by a space that is not the whole box from Low to High.
+	Chart *Chart
+}
+
+// A Chart covers the inside of a space by unconstrained coordinates u, which have the
+// shape of an observation. The boundary, if there is one, lies where a coordinate is infinite.
+// The sampler moves in u, and the validity checks search along its axes.
+type Chart struct {
+	// Point returns the observation x(u).
+	Point func(u symbolic.Tensor) symbolic.Tensor
+	// LogJacobian returns the term that turns log p(x(u)) into a log-density of u, up to a constant.
+	// If many u give one x, it includes a proper density for the spare coordinates.
+	LogJacobian func(u symbolic.Tensor) symbolic.Expr
+	// Free sets u to coordinates of x. On the boundary they may be infinite.
+	Free func(u, x []float64)
+}
+
+// Coordinates returns the space's Chart, or else that of the box from Low to High.
+func (s Space) Coordinates() Chart {
+	hasLow, hasHigh := !math.IsInf(s.Low, -1), !math.IsInf(s.High, 1)
+	switch {
+	case s.Chart != nil:
+		return *s.Chart
+	case hasLow && hasHigh:
+		return intervalChart(s.Low, s.High)
+	case hasLow:
+		return halfLineChart(s.Low, 1)
+	case hasHigh:
+		return halfLineChart(s.High, -1)
+	}
+	same := func(u symbolic.Expr) symbolic.Expr { return u }
+	flat := func(symbolic.Expr) symbolic.Expr { return symbolic.Num(0) }
+	return entryChart(same, flat, func(x float64) float64 { return x })
+}
+
+// halfLineChart is x = end + direction · exp(u).
+func halfLineChart(end, direction float64) Chart {
+	return entryChart(
+		func(u symbolic.Expr) symbolic.Expr {
+			return symbolic.Add(symbolic.Num(end), symbolic.Scale(direction, symbolic.Exp(u)))
+		},
+		func(u symbolic.Expr) symbolic.Expr { return u },
+		func(x float64) float64 { return math.Log(direction * (x - end)) },
+	)
+}
+
+// intervalChart is x = low + (high - low) · sigmoid(u).
+func intervalChart(low, high float64) Chart {
+	return entryChart(
+		func(u symbolic.Expr) symbolic.Expr {
+			return symbolic.Add(symbolic.Num(low), symbolic.Scale(high-low, symbolic.Sigmoid(u)))
+		},
+		func(u symbolic.Expr) symbolic.Expr {
+			return symbolic.Neg(symbolic.Add(symbolic.Softplus(u), symbolic.Softplus(symbolic.Neg(u))))
+		},
+		func(x float64) float64 { return math.Log((x - low) / (high - x)) },
+	)
+}
+
+// entryChart treats each coordinate alike.
+func entryChart(point, logSlope func(u symbolic.Expr) symbolic.Expr, free func(x float64) float64) Chart {
+	return Chart{
+		Point:       func(u symbolic.Tensor) symbolic.Tensor { return u.Map(point) },
+		LogJacobian: func(u symbolic.Tensor) symbolic.Expr { return u.Map(logSlope).Sum() },
+		Free: func(u, x []float64) {
+			for k := range u {
+				u[k] = free(x[k])
+			}
+		},
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"msd/plugin"
+	"msd/stdlib/domains"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
 )
@@ -13,6 +14,7 @@ import (
 // Plugins returns the standard library.
 func Plugins() []plugin.Plugin {
 	return slices.Concat(
+		domains.Plugins(),
 		functions.Plugins(),
 		modules.Plugins(),
 	)

@@ -1,0 +1,80 @@
+// Package domains provides the standard sample spaces.
+package domains
+
+import (
+	"fmt"
+	"math"
+
+	"msd/lang"
+	"msd/plugin"
+	"msd/stdlib/functions"
+	"msd/symbolic"
+)
+
+// Plugins returns the standard domains.
+func Plugins() []plugin.Plugin {
+	return []plugin.Plugin{
+		lang.Domain{
+			Name: "real", Doc: "Any number. Its own diffusion is 1.",
+			New: fixed(lang.Space{Name: "real", Low: math.Inf(-1), High: math.Inf(1)}),
+		},
+		lang.Domain{
+			Name: "positive", Doc: "Numbers from 0 up. Its own diffusion is x.",
+			New: fixed(lang.Space{
+				Name: "positive", High: math.Inf(1),
+				Diffusion: func(x symbolic.Tensor) symbolic.Tensor { return x },
+			}),
+		},
+		lang.Domain{
+			Name: "interval", Doc: "Numbers from a to b. Its own diffusion is (x - a)(b - x) / (b - a).",
+			Args: []string{"a", "b"}, New: newInterval,
+		},
+		lang.Domain{
+			Name: "angle", Doc: "Angles in radians. The kernel sees all the cosines, then all the sines.",
+			New: fixed(lang.Space{Name: "angle", Low: math.Inf(-1), High: math.Inf(1), Period: 2 * math.Pi, Embed: onCircle}),
+		},
+		lang.Domain{
+			Name: "sphere", Doc: "Vectors of length 1. Its own diffusion is the projection P = I - x xᵀ, and a model's m becomes P m.",
+			New: newSphere,
+		},
+		lang.Domain{
+			Name: "simplex", Doc: "Proportions that sum to 1. Its own diffusion is diag(x) - x xᵀ, and a model's m becomes (I - 11ᵀ/d) m.",
+			New: newSimplex,
+		},
+		lang.Domain{
+			Name: "binary", Doc: "0 or 1, for the methods cd and mpf. Neighbours differ by one flip.",
+			New: fixed(lang.Space{Name: "binary", High: 1, Discrete: true}),
+		},
+	}
+}
+
+// fixed serves a space that takes no constants and any shape.
+func fixed(space lang.Space) func([]float64, []int) (lang.Space, error) {
+	return func([]float64, []int) (lang.Space, error) { return space, nil }
+}
+
+func newInterval(args []float64, _ []int) (lang.Space, error) {
+	a, b := args[0], args[1]
+	name := fmt.Sprintf("interval(%g, %g)", a, b)
+	if width := b - a; !(width > 0) || math.IsInf(width, 0) {
+		return lang.Space{}, fmt.Errorf("%s needs two finite ends, the lower one first", name)
+	}
+	vanishing := func(x symbolic.Expr) symbolic.Expr {
+		return symbolic.Scale(1/(b-a), symbolic.Mul(symbolic.Sub(x, symbolic.Num(a)), symbolic.Sub(symbolic.Num(b), x)))
+	}
+	return lang.Space{
+		Name: name, Low: a, High: b,
+		Diffusion: func(x symbolic.Tensor) symbolic.Tensor { return x.Map(vanishing) },
+	}, nil
+}
+
+// onCircle returns the cosines of the angles, followed by their sines.
+func onCircle(angles symbolic.Tensor) symbolic.Tensor {
+	x, d := angles.Vector(), angles.Size()
+	entries := make([]symbolic.Expr, 2*d)
+	for k := range d {
+		angle := x.At(symbolic.Position(k))
+		entries[k], entries[d+k] = functions.Cos.Of(angle), functions.Sin.Of(angle)
+	}
+	return symbolic.Build([]int{2 * d}, func(at ...symbolic.Index) symbolic.Expr { return symbolic.Stack(at[0], entries...) })
+}
