@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -44,7 +45,7 @@ func TestLoadAndScanAgreeOnAnyNumberOfThreads(t *testing.T) {
 	req := scalar
 	req.DropMissing = true
 	paths := []string{save(t, content), saveAs(t, "e.gz", gzipped(content))}
-	want := append(values[:len(values):len(values)], values...)
+	want := slices.Repeat(values, 2)
 	place := func(row int) string { return fmt.Sprint(paths[row/len(lines)], " line ", lines[row%len(lines)]) }
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, threads := range []int{1, 5} {

@@ -239,7 +239,7 @@ func (m *matcher) free(fits func(table.Column) bool) []int {
 }
 
 // remaining returns the numeric columns that are left, if their number fits.
-// Counters and columns of true and false join them only if the size calls for it.
+// Doubtful columns and those of true and false join them only if the size calls for it.
 func (m *matcher) remaining(v Variable) ([]int, error) {
 	plain := m.spare(table.Data)
 	if doubtful := m.spare(table.Doubtful); len(doubtful) > 0 && v.Size == 0 {
@@ -247,7 +247,7 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 	}
 	labels := m.spare(table.Spare, table.Doubtful)
 	withBooleans := m.free(func(c table.Column) bool { return c.Kind <= table.Boolean && c.Role == table.Data })
-	for _, columns := range [][]int{plain, withBooleans, m.spare(table.Data, table.Spare, table.Doubtful)} {
+	for _, columns := range [][]int{plain, withBooleans, m.spare(table.Data, table.Doubtful)} {
 		if len(columns) == 0 || v.Size > 0 && len(columns) != v.Size {
 			continue
 		}
@@ -266,15 +266,15 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 func (m *matcher) describeUnusable() string {
 	var parts []string
 	for _, j := range m.free(func(c table.Column) bool { return c.Kind != table.Number || c.Role != table.Data }) {
-		switch c := m.table.Columns[j]; {
-		case c.Kind == table.Text:
+		switch c := m.table.Columns[j]; c.Kind {
+		case table.Text:
 			parts = append(parts, fmt.Sprintf("%s holds text such as %s", spell(c.Name), table.Quote(c.Example)))
-		case c.Kind == table.Empty:
+		case table.Empty:
 			parts = append(parts, spell(c.Name)+" holds only missing values")
-		case c.Kind == table.Boolean:
+		case table.Boolean:
 			parts = append(parts, spell(c.Name)+" holds true and false")
 		default:
-			parts = append(parts, spell(c.Name)+" labels the rows")
+			parts = append(parts, spell(c.Name)+" seems to label the rows, so only --bind selects it")
 		}
 	}
 	return abridge(parts, 5)

@@ -134,6 +134,8 @@ func TestSizeMustFit(t *testing.T) {
 	assert.ErrorContains(t, err, "has 3 numeric columns (a, b, c); choose with --bind 'x=[a, b]'")
 	_, err = load(t, "x1,x2,x3\n1.5,2,3\n", pair)
 	assert.ErrorContains(t, err, "x needs 2 columns, but d.csv has 3 with its name")
+	_, err = load(t, "id,a\n1,1.5\n2,2.5\n", pair)
+	assert.ErrorContains(t, err, "id seems to label the rows")
 	assert.Equal(t, [][]float64{{1.5}, {2}}, mustLoad(t, "x,y\n1.5,2\n", pair).Values["x"])
 	assert.Equal(t, [][]float64{{1, 0}, {0, 0}}, mustLoad(t, "a,b\nTRUE,FALSE\nFALSE,FALSE\n", pair).Values["x"])
 

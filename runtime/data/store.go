@@ -18,10 +18,22 @@ type store struct {
 	places   places
 }
 
+// reserve starts a segment. In the first, short columns share an allocation, to
+// fill huge pages; in later ones they do not, so that join can free each in turn.
 func (s *store) reserve(columns, rows int) [][]float64 {
+	slabValues := 1 << 22
+	if len(s.segments) > 0 {
+		slabValues = 0
+	}
+	stride := (rows+7)&^7 | 8 // An odd number of cache lines keeps columns from evicting each other.
 	segment := make([][]float64, columns)
+	var slab []float64
 	for j := range segment {
-		segment[j] = make([]float64, 0, rows)
+		if len(slab) == 0 {
+			slab = make([]float64, stride*min(columns-j, max(1, slabValues/stride)))
+			adviseHugePages(slab)
+		}
+		segment[j], slab = slab[:0:rows], slab[stride:]
 	}
 	s.segments = append(s.segments, segment)
 	return segment

@@ -102,6 +102,7 @@ var twoColumnFiles = map[string]string{
 	"odd digits":         "a,b\n１．５,+3\n−2.25,0.45D+01\n1.2345E3,-6.\n.5,25e-2\n",
 	"title":              "Results, 2024,\n,\n" + twoColumns,
 	"title, no header":   table("Results,\n", "A,B"),
+	"title with numbers": table("Run 12\n\n", "A B"),
 	"metadata":           "Instrument: \"Q\" 5\nRate,100\n\n" + twoColumns,
 	"comments":           "# it's 5\" long\n" + table("a,b\n", "A,B\n#1,2\n\n% no"),
 	"units":              table("a,b\ncm,kg\n", "A,B"),
@@ -148,6 +149,10 @@ func TestOneColumnHoweverSaved(t *testing.T) {
 		"spaces in the name":    "body weight\n" + oneColumn,
 		"decimal commas":        "x\n" + commas(oneColumn),
 		"bare decimal commas":   "1,5\n-2,25\n1234,5\n5e-1\n",
+		"commas and exponents":  "1,500e+00\n-2,250e+00\n1,2345e+03\n5,000e-01\n",
+		"title, decimal commas": "Run 7\n\nx\n" + commas(oneColumn),
+		"title, write.table":    table("My results\n\"h\"\n", `"N" A`),
+		"title, text column":    table("My results\n", "A,pN"),
 		"quoted decimal commas": commas(table("x\n", `"A"`)),
 		"unquoted thousands":    "x\n1.5\n-2.25\n1,234.5\n0.5\n",
 		"spaced thousands":      "x\n1,5\n-2,25\n1 234,5\n0,5\n",
@@ -257,8 +262,10 @@ func TestDropMissingDoesNotHideWords(t *testing.T) {
 	assert.ErrorContains(t, err, `line 3, column x: "2.S" is not a number`)
 }
 
-func TestColumnThatStartsLateIsNotLeftOut(t *testing.T) {
-	_, err := load(t, "a,b\n"+strings.Repeat("1.5,NA\n", 2000)+"1.5,2\n", vector)
+func TestSparseColumnIsNotLeftOut(t *testing.T) {
+	_, err := load(t, "a,b\n1.5,0.1\n2.5,0.2\n"+strings.Repeat("1.5,ND\n", 20), vector)
+	assert.ErrorContains(t, err, `line 4, column b: "ND"`)
+	_, err = load(t, "a,b\n"+strings.Repeat("1.5,NA\n", 2000)+"1.5,2\n", vector)
 	assert.ErrorContains(t, err, "line 2002, column b: the column starts with missing values")
 }
 

@@ -24,7 +24,7 @@ func CleanName(name string) string {
 
 // describeColumns sets t.Columns from a header, which may be nil, and the first rows.
 func (t *Table) describeColumns(l *layout, names []string, rows []record) {
-	shortHeader := l.header >= 0 && l.numeric != nil && l.omitsRowNames(l.records[l.header], rows)
+	shortHeader := l.header >= 0 && l.omitsRowNames(l.records[l.header], rows)
 	width := l.width
 	if shortHeader {
 		names = append([]string{""}, names...)
@@ -41,9 +41,13 @@ func (t *Table) describeColumns(l *layout, names []string, rows []record) {
 		if name != "" {
 			c.Name = name
 		}
-		if c.Kind = kindOf(tally(rows, j)); c.Kind == Text {
-			cells := cellsOf(rows, j)
-			c.Example = strings.Clone(cells[slices.IndexFunc(cells, func(cell string) bool { return classify(cell) == word })])
+		count := tally(rows, j)
+		if c.Kind = kindOf(count); c.Kind == Text {
+			words := slices.DeleteFunc(cellsOf(rows, j), func(cell string) bool { return classify(cell) != word })
+			c.Example = strings.Clone(words[0])
+			if count[number] > 1 && countDistinct(words) == 1 {
+				c.Kind = Number // Mostly a marker, such as "ND" below a detection limit.
+			}
 		}
 		if width > 1 {
 			c.Role = t.roleOf(j, name, func() []string { return cellsOf(rows, j) })

@@ -13,6 +13,7 @@ type layout struct {
 	separator byte
 	records   []record
 	width     int    // the usual number of cells in a row
+	filled    int    // the same, without separators at the end
 	numeric   []bool // by column: whether most cells are values
 	header    int    // index of the header in records, or -1
 	first     int    // index of the first row
@@ -32,6 +33,9 @@ func (t *Table) findLayout(records []record, separator byte, opts Options) (*lay
 	}
 	lower := slices.DeleteFunc(slices.Clone(records), func(r record) bool { return !r.hasValue() || len(r.cells) != l.width })
 	lower = lower[len(lower)/2:]
+	for _, r := range lower {
+		l.filled = max(l.filled, filled(r.cells))
+	}
 	l.numeric = make([]bool, l.width)
 	for j := range l.numeric {
 		count := tally(lower, j)
@@ -82,8 +86,11 @@ func (l *layout) bestHeader() int {
 	preferLower := l.width == 1 || l.separator == spaces
 	for i := l.first - 1; i >= 0; i-- {
 		r := l.records[i]
-		if l.couldBeHeader(r) {
+		if short := l.omitsRowNames(r, l.records[i+1:]); short || l.couldBeHeader(r, l.records[i+1].gap) {
 			score := countDistinct(append([]string{""}, r.cells...))
+			if short {
+				score++
+			}
 			if l.hasWantedName(r) {
 				score += l.width
 			}
@@ -113,24 +120,19 @@ func (l *layout) hasWantedName(r record) bool {
 // soiledNumber matches cells such as "1.5kg" and "about 1.5".
 var soiledNumber = pattern(`(^|\s)[-+]?\d+[.,]\d`)
 
-func (l *layout) couldBeHeader(r record) bool {
-	if l.width == 1 && l.opts.Header == "" && soiledNumber().MatchString(r.cells[0]) {
-		return false
-	}
-	if l.omitsRowNames(r, l.records[l.first:]) {
-		return true
-	}
-	if filled(r.cells) > l.width || l.overNumbers(r, word) == 0 || l.first > 1 && allBracketed(r) && r.line > l.records[0].line {
+func (l *layout) couldBeHeader(r record, gapBelow bool) bool {
+	switch {
+	case len(r.cells) < l.filled, filled(r.cells) > l.width, l.overNumbers(r, word) == 0,
+		gapBelow && r.hasValue() && !l.hasWantedName(r),
+		allBracketed(r) && r.line > l.records[0].line,
+		l.width == 1 && l.opts.Header == "" && soiledNumber().MatchString(r.cells[0]):
 		return false
 	}
 	named, needed := 0, 0
 	for j := 1; j < l.width; j++ {
 		if l.numeric[j] {
 			needed++
-			if j >= len(r.cells) && l.separator == spaces {
-				return false
-			}
-			if j < len(r.cells) && r.cells[j] != "" {
+			if r.cells[j] != "" {
 				named++
 			}
 		}
@@ -141,13 +143,15 @@ func (l *layout) couldBeHeader(r record) bool {
 // omitsRowNames reports whether r is the header of R's write.table, which has no
 // cell above the row names. pandas does likewise if spaces separate the columns.
 func (l *layout) omitsRowNames(r record, rows []record) bool {
-	if len(r.cells) != l.width-1 || r.hasValue() && (l.separator != spaces || r.cells[0] != "0" || !countsRows(r.cells)) {
+	switch {
+	case len(r.cells) != l.width-1, l.filled < l.width, len(rows) == 0 || rows[0].gap || len(rows[0].cells) != l.width,
+		r.hasValue() && (l.separator != spaces || r.cells[0] != "0" || !countsRows(r.cells)):
 		return false
 	}
-	if rows = withoutTotals(rows); strings.Join(cellsOf(rows, l.width-1), "") == "" {
-		return false
+	names := cellsOf(withoutTotals(rows), 0)
+	if l.width == 2 && r.text[0] != '"' && strings.Contains(r.cells[0], " ") { // More likely a title.
+		return countsRows(names)
 	}
-	names := cellsOf(rows, 0)
 	return couldBeKeys(names) || !l.numeric[0] && countDistinct(names) == len(names)
 }
 

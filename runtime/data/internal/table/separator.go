@@ -16,7 +16,7 @@ func parseSeparator(name string) (byte, error) {
 	case "space":
 		return spaces, nil
 	}
-	if len(name) != 1 || !strings.Contains(",;|:\t ~^&!@/", name) {
+	if len(name) != 1 || !strings.ContainsAny(name, ",;|:\t ~^&!@/") {
 		return 0, fmt.Errorf(`--separator %s is not known; give a mark such as "," ";" or "|", or tab or space`, Quote(name))
 	}
 	return name[0], nil
@@ -60,12 +60,12 @@ func (t trial) beats(u trial) bool {
 	if t.covered == 0 || u.covered == 0 {
 		return t.covered > u.covered
 	}
-	margin := 0
+	coversMore, margin := t.covered > u.covered, 0
 	if t.separator == spaces {
-		margin = 1 // A title may happen to have the right number of words.
+		// Text may hold numbers, and a title may happen to have the right number of words.
+		coversMore, margin = coversMore && u.separator == ',', 1
 	}
-	return t.covered > u.covered && t.agreeing >= u.agreeing ||
-		t.covered >= u.covered && t.agreeing > u.agreeing+margin
+	return coversMore && t.agreeing >= u.agreeing || t.covered >= u.covered && t.agreeing > u.agreeing+margin
 }
 
 // findSeparator chooses the separator that makes the most regular table of numbers.
@@ -105,6 +105,9 @@ func headerSeparator(text string) byte {
 	return oneColumn
 }
 
+// fraction matches digits that follow a decimal mark but would hardly stand alone.
+var fraction = pattern(`^(0\d|\d{3,}[eE]|\d{14,}$)`)
+
 // splitsNumbers reports whether a separator has cut up one column of numbers such
 // as 1,5 or 12 000, rather than found two columns.
 func (t *Table) splitsNumbers(best trial, decimal string) bool {
@@ -117,10 +120,7 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 	for _, r := range rows {
 		if isNumber(r.firstLine()) {
 			whole++
-			// Nobody writes the whole numbers -0 or 05.
-			last := r.cells[len(r.cells)-1]
-			telling = telling || len(r.cells) != len(rows[0].cells) || r.cells[0] == "-0" ||
-				len(last) > 1 && last[0] == '0' && last[1] != '.'
+			telling = telling || len(r.cells) != len(rows[0].cells) || r.cells[0] == "-0" || fraction().MatchString(r.cells[len(r.cells)-1])
 		}
 	}
 	if 4*whole < 3*len(rows) {
@@ -133,7 +133,7 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 		if slices.ContainsFunc(best.records[:start], namesColumns) && !telling || len(above.cells) > 1 && best.separator == ',' {
 			return false
 		}
-		if !above.gap && !best.records[start].gap && (len(rows) < 3 || !countsRows(cellsOf(rows, 0))) {
+		if !best.records[start].gap && (len(rows) < 3 || !countsRows(cellsOf(rows, 0))) {
 			return true
 		}
 	}

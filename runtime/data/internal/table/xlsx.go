@@ -23,6 +23,9 @@ func (t *Table) openWorkbook(file *io.SectionReader, opts Options) error {
 	if err := t.checkArchive(file); err != nil {
 		return err
 	}
+	if opts.Decimal == "," {
+		return fmt.Errorf("%s is a workbook, so --decimal , does not apply; convert any cells of text to numbers", t.Name)
+	}
 	var s sheet
 	err := guard(func() (err error) {
 		s.book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
@@ -50,7 +53,7 @@ func (t *Table) openWorkbook(file *io.SectionReader, opts Options) error {
 		defer func() { <-done }()
 		return r.Close()
 	})
-	opts.Separator, opts.Decimal = ",", cellsAreTyped
+	opts.Separator, opts.Decimal = ",", cmp.Or(opts.Decimal, cellsAreTyped)
 	return t.openText(r, 0, opts)
 }
 
@@ -62,6 +65,10 @@ func (t *Table) checkArchive(file *io.SectionReader) error {
 	var size uint64
 	isWorkbook := false
 	for _, f := range archive.File {
+		const deflateLimit = 1032 // bytes from one byte
+		if f.UncompressedSize64 <= maxWorkbookBytes && f.UncompressedSize64 > deflateLimit*min(f.CompressedSize64, uint64(file.Size())) {
+			return t.damaged(".xlsx", fmt.Errorf("part %s claims more bytes than it can hold", Quote(f.Name)))
+		}
 		size += min(f.UncompressedSize64, maxWorkbookBytes+1)
 		isWorkbook = isWorkbook || strings.HasPrefix(f.Name, "xl") && strings.HasSuffix(f.Name, ".xml")
 	}
