@@ -200,23 +200,11 @@ func BenchmarkProducts(b *testing.B) {
 	}
 }
 
-// chain is a program of about the given size, with hundreds of values live at once.
-func chain(size int) *Builder {
-	b := NewBuilder()
-	values := []Value{b.Column(0), b.Column(1)}
-	for i := range size / 2 {
-		n := len(values)
-		values = append(values, b.Sub(b.Mul(values[n-1], b.Uniform(i%50)), values[n-1-7*i%min(n, 500)]))
-	}
-	b.Sum(0, values[len(values)-1])
-	return b
-}
-
 func BenchmarkBuildAndCompile(b *testing.B) {
 	for _, size := range []int{500, 500_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			for b.Loop() {
-				newRunner(b, chain(size), Backends()[0])
+				newRunner(b, manyLive(size/4), Backends()[0])
 			}
 		})
 	}

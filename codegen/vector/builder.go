@@ -19,7 +19,8 @@ type Value = ir.Value
 const zero Value = 0
 
 // Builder records a program. Equal expressions give equal Values, and constants are folded.
-// A constant zero is structural: 0*x and 0/x are 0 even where x is NaN. The sign of a zero sum is not kept.
+// A constant zero is structural: 0*x and 0/x are 0 even where x is NaN. Large dense products are the
+// exception, as they multiply by every entry. The sign of a zero sum is not kept.
 type Builder struct {
 	nodes   []ir.Instr
 	depth   []int32 // of each node: the longest chain of steps before it
@@ -57,11 +58,11 @@ func (b *Builder) Const(c float64) Value {
 }
 
 // Uniform returns uniforms[k], which is the same for every row.
-func (b *Builder) Uniform(k int) Value { return b.intern(ir.Instr{Op: ir.Uniform, K: uint64(k)}) }
+func (b *Builder) Uniform(k int) Value { return b.intern(ir.Instr{Op: ir.Uniform, K: index(k)}) }
 
 // Column returns inputs[k][row].
 func (b *Builder) Column(k int) Value {
-	return b.intern(ir.Instr{Op: ir.Load, Space: ir.Inputs, K: uint64(k)})
+	return b.intern(ir.Instr{Op: ir.Load, Space: ir.Inputs, K: index(k)})
 }
 
 // IsConst returns the value of v if it is a constant.
@@ -97,9 +98,16 @@ func (b *Builder) effect(op ir.Op, k int) *ir.Instr {
 	if !ok {
 		i = len(b.effects)
 		b.targets[key] = i
-		b.effects = append(b.effects, ir.Instr{Op: op, Space: ir.Outputs, K: uint64(k)})
+		b.effects = append(b.effects, ir.Instr{Op: op, Space: ir.Outputs, K: index(k)})
 	}
 	return &b.effects[i]
+}
+
+func index(k int) uint64 {
+	if k < 0 {
+		panic("vector: negative index")
+	}
+	return uint64(k)
 }
 
 // apply returns op(args), computed now if all are constants.

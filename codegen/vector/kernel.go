@@ -68,7 +68,7 @@ func (p *plan) blockRows() int {
 	}
 	rows := min(1<<20/instructions, 4096)
 	if p.columns > 0 {
-		rows = min(max(4096/p.columns, 128), 1<<20/p.columns, 512)
+		rows = min(max(1<<15/p.columns, 128), 1<<20/p.columns, 256)
 	}
 	return max(rows/unit, 1) * unit
 }

@@ -98,11 +98,6 @@ func (p *randomProgram) pickMany() (values []Value, terms []term) {
 	return values, terms
 }
 
-func (p *randomProgram) native(name string, x Value) Value {
-	v, _ := p.Native(name, x)
-	return v
-}
-
 // operation keeps values moderate and well conditioned, and compares only leaves, which have no rounding error.
 func (p *randomProgram) operation(hasSteps bool) term {
 	s, t, u, l, m := p.pick(), p.pick(), p.pick(), p.leaf(), p.leaf()
@@ -130,15 +125,15 @@ func (p *randomProgram) operation(hasSteps bool) term {
 	case n == 5:
 		return choose(p.Sub(p.Const(1), p.Equal(l.v, m.v)), func(a, b float64) bool { return a != b })
 	case n == 6:
-		return p.term(p.native("rsqrt", positive), func(i int) float64 { return 1 / math.Sqrt(x[i]*x[i]+1) })
+		return p.term(function(p.Builder, "rsqrt", positive), func(i int) float64 { return 1 / math.Sqrt(x[i]*x[i]+1) })
 	case n == 7:
-		return p.term(p.native("log", positive), func(i int) float64 { return math.Log(x[i]*x[i] + 1) })
+		return p.term(function(p.Builder, "log", positive), func(i int) float64 { return math.Log(x[i]*x[i] + 1) })
 	case n == 8:
-		return p.term(p.native("exp", p.Neg(p.native("abs", s.v))), func(i int) float64 { return math.Exp(-math.Abs(x[i])) })
+		return p.term(function(p.Builder, "exp", p.Neg(function(p.Builder, "abs", s.v))), func(i int) float64 { return math.Exp(-math.Abs(x[i])) })
 	case n == 9:
-		return p.term(p.native("tanh", s.v), func(i int) float64 { return math.Tanh(x[i]) })
+		return p.term(function(p.Builder, "tanh", s.v), func(i int) float64 { return math.Tanh(x[i]) })
 	case n == 10:
-		return p.term(p.native("sqrt", positive), func(i int) float64 { return math.Sqrt(x[i]*x[i] + 1) })
+		return p.term(function(p.Builder, "sqrt", positive), func(i int) float64 { return math.Sqrt(x[i]*x[i] + 1) })
 	case n == 11 && hasSteps:
 		return p.term(p.Call(mean, s.v, t.v), func(i int) float64 { return (x[i] + 2*y[i]) / 3 })
 	case n == 12 && hasSteps:

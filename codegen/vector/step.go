@@ -39,7 +39,7 @@ type group []Value
 // Products up to these sizes are faster as part of a loop than as a step.
 const (
 	maxUnrolledMatVec   = 100
-	maxUnrolledSumOuter = 64
+	maxUnrolledSumOuter = 80
 )
 
 // Call returns f(args).

@@ -11,7 +11,7 @@ import (
 )
 
 // strip is the number of rows in a slot of the workspace.
-const strip = 128
+const strip = 256
 
 // Program is a sequence of loops ready to be interpreted.
 type Program struct {
@@ -111,8 +111,9 @@ func (p *Program) column(in *instr, block *ir.Block, row int) []float64 {
 }
 
 func fill(out []float64, x float64) {
-	for i := range out {
-		out[i] = x
+	out[0] = x
+	for n := 1; n < len(out); n *= 2 {
+		copy(out[n:], out[:n])
 	}
 }
 
