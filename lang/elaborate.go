@@ -20,7 +20,8 @@ func (f *File) Elaborate(inputs Inputs) (*Model, error) {
 }
 
 // Draft is Elaborate for a model that is still being written. It finds every fault that
-// can be found so far, and leaves out whatever is missing or waits for the data.
+// can be found so far, and leaves out whatever is missing or waits for the data:
+// any field of the model may be zero.
 func (f *File) Draft(inputs Inputs) (*Model, error) { return f.elaborate(inputs, true) }
 
 // Evaluate returns the value of an expression in the file's scope, where logp,

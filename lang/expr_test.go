@@ -70,6 +70,7 @@ var formulas = []struct {
 	{"[diff(x[i]^3, x[i]) for i in 1..3]", []float64{12, 27, 75}},
 	{"[max(x[i] * A[:, i]) for i in 1..3]", []float64{8, 15, 30}},
 	{"[logsumexp(i * log(x)) for i in 1..2]", []float64{math.Log(10), math.Log(38)}},
+	{"mean(A @ x)", []float64{38}},
 	{"cos(π) + pi", []float64{math.Pi - 1}},
 }
 

@@ -109,7 +109,7 @@ func (c *Call) MedianDistance() (float64, error) {
 	case k.trial:
 	case len(k.Scales) < len(saved):
 		scale = saved[len(k.Scales)]
-	case c.e.inputs.Columns == nil:
+	case len(c.e.inputs.Columns) == 0:
 		k.ScalesNeedData = true
 	default:
 		scale, err = c.measure(points)

@@ -89,7 +89,8 @@ func TestErrors(t *testing.T) {
 	mark := regexp.MustCompile(`### (\d+): (.*)`)
 	for _, source := range wrongModels(t) {
 		want := mark.FindStringSubmatch(source)
-		row := strings.Count(source[:strings.Index(source, "###")], "\n") + 1
+		before, _, _ := strings.Cut(source, "###")
+		row := strings.Count(before, "\n") + 1
 		_, err := elaborate(t, mark.ReplaceAllString(source, ""), lang.Inputs{})
 		var fault *syntax.Error
 		if assert.ErrorAs(t, err, &fault, source) {

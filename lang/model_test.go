@@ -115,7 +115,7 @@ func TestStatistics(t *testing.T) {
 		"mad(x)": {0.5 * 1.4826, 2 * 1.4826}, "quantile(x, [0.25, 1])": {1.75, 3, 7, 8}, "cov(x)": {22.0 / 3, 8, 8, 32.0 / 3},
 		"median(y)": {math.Log(4)}, "mean(x[2] * z)": {40}, "mean(mean(x))": {3.5}, "mean(abs(x - median(x)))": {1.5, 2},
 		"[min(x), max(x), sum(x), prod(z), spread(x[1])]": {0, 8, 28, 256, 6}, "[max(x[i]) for i in 1..2]": {7, 8},
-		"mean(sum(x))": {7}, "mean(z / max(z))": {25.0 / 64}, "mean(gaussian(z, 4, 1e-3))": {0.5}, "median_distance(z)": {12},
+		"count(x)": {4}, "mean(sum(x))": {7}, "mean(z / max(z))": {25.0 / 64}, "mean(gaussian(z, 4, 1e-3))": {0.5}, "median_distance(z)": {12},
 		"median([3, 1, 10])": {3}, "sd([1, 3])": {math.Sqrt2},
 	} {
 		for _, inputs := range []lang.Inputs{repeated, weighted} {

@@ -24,8 +24,18 @@ const (
 
 // ReducesSample reports whether a reduction such as max is to run over all rows of its first argument.
 func (c *Call) ReducesSample() bool {
-	arg := c.Args[0]
-	return arg.Body.Varies && !arg.Body.Parametric && (c.env.mode == wholeSample || c.env.mode == eachRow && arg.Rank() == 0)
+	return c.OfData() && (c.env.mode == wholeSample || c.env.mode == eachRow && c.Args[0].Rank() == 0)
+}
+
+// OfData reports whether the first argument depends on the data or the covariates, and on no other variable.
+func (c *Call) OfData() bool {
+	body := c.Args[0].Body
+	return body.Varies && !slices.ContainsFunc(body.Vars, func(v *symbolic.Var) bool { return !c.e.isObserved(v) })
+}
+
+func (e *elaborator) isObserved(v *symbolic.Var) bool {
+	d := e.main.values[v.Name]
+	return d != nil && (d.Keyword == syntax.Data || d.Keyword == syntax.Given)
 }
 
 // Sample returns the first argument in every row of the data, with a column for each
@@ -62,7 +72,7 @@ func (c *Call) points(t symbolic.Tensor) (stats.Points, error) {
 		return nil, err
 	}
 	for _, v := range t.Body.Vars {
-		if d := e.main.values[v.Name]; d == nil || d.Keyword != syntax.Data && d.Keyword != syntax.Given {
+		if !e.isObserved(v) {
 			return nil, c.Errorf(0, "%s is taken from the data before the fit, so it cannot depend on %s", c.Name, describeVar(v))
 		}
 		if e.inputs.Columns[v.Name] == nil {

@@ -131,7 +131,7 @@ func (f *File) checkType(d *definition) error {
 func (e *elaborator) shape(d *definition) ([]int, error) {
 	var shape []int
 	for _, x := range d.Type.Sizes {
-		t, err := e.expr(x, env{unit: d.unit, mode: wholeSample})
+		t, err := e.expr(x, env{unit: d.unit, mode: statistics})
 		if err != nil {
 			return nil, err
 		}

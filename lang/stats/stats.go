@@ -11,6 +11,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
+// Count returns the number of rows.
+func Count(x, weights []float64) float64 { return total(len(x), weights) }
+
 // Mean returns the mean, corrected by a second pass.
 func Mean(x, weights []float64) float64 {
 	mean, residual := stat.Mean(x, weights), 0.0

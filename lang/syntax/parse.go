@@ -14,6 +14,7 @@ import (
 // Limits on a model's text.
 const (
 	MaxFileSize = 1 << 20 // bytes
+	MaxTokens   = 120_000 // names, numbers and symbols
 	MaxNesting  = 200     // brackets or powers, one inside another
 )
 

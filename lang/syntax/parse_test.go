@@ -188,6 +188,7 @@ func TestErrors(t *testing.T) {
 		{`import "densities`, `this quote is never closed`},
 		{"logp = " + strings.Repeat("(", 300), "nested more than 200 deep"},
 		{"logp = x" + strings.Repeat("^x", 300), "nested more than 200 deep"},
+		{"logp = 1" + strings.Repeat("+1", MaxTokens), "passes the limit of 120000 names"},
 		{strings.Repeat("#", MaxFileSize+1), "larger than the limit of 1 MiB"},
 	} {
 		_, err := Parse("m.msd", []byte(c[0]))

@@ -32,6 +32,7 @@ type scanner struct {
 	source *Source
 	offset int
 	lines  []line
+	count  int // of tokens
 
 	line     line
 	open     []lexer.Token // brackets not yet closed
@@ -45,6 +46,9 @@ func scan(source *Source) ([]line, error) {
 	for s.offset < len(source.Text) {
 		if err := s.next(); err != nil {
 			return nil, err
+		}
+		if s.count > MaxTokens {
+			return nil, s.here().Errorf("the file passes the limit of %d names, numbers and symbols here: check that it is not the data, or use vectors and loops", MaxTokens)
 		}
 	}
 	if n := len(s.open); n > 0 {
@@ -99,6 +103,7 @@ func (s *scanner) next() error {
 func (s *scanner) emit(kind lexer.TokenType, value string, size int) {
 	s.line.tokens = append(s.line.tokens, lexer.Token{Type: kind, Value: value, Pos: lexer.Position{Offset: s.offset}})
 	s.offset += size
+	s.count++
 	s.line.end = s.offset
 }
 
@@ -228,7 +233,7 @@ func (s *scanner) symbol(rest string, first rune) error {
 		if symbol, ok := spellings[written]; ok {
 			return s.emitSymbol(symbol, size)
 		}
-		if _, ok := levels[written]; ok || size == 1 && strings.Contains("()[],:=", written) {
+		if _, ok := levels[written]; ok || size == 1 && strings.ContainsAny(written, "()[],:=") {
 			return s.emitSymbol(written, size)
 		}
 	}

@@ -23,6 +23,9 @@ const highestPower = 20
 const logBesselPrefix = "log_xn_besselk_"
 
 func applyBesselK(c *lang.Call) (tensor, error) {
+	if c.Args[0].Body.Parametric {
+		return none, c.Errorf(0, "the order of besselk cannot be estimated, so it may not depend on a parameter: make it a const, and try other values with --set")
+	}
 	orders, err := c.Numbers(0)
 	if err != nil {
 		return none, err

@@ -66,7 +66,10 @@ func logarithm(name, doc string, f func(expr) expr) lang.Function {
 }
 
 // Sin and Cos are exported for plugins, such as domains of angles, that build formulas.
-var Sin, Cos = new(symbolic.Primitive), new(symbolic.Primitive)
+var (
+	Sin = new(symbolic.Primitive)
+	Cos = new(symbolic.Primitive)
+)
 
 var tan, sinh, cosh, tanh = new(symbolic.Primitive), new(symbolic.Primitive), new(symbolic.Primitive), new(symbolic.Primitive)
 

@@ -160,6 +160,8 @@ func size(c *lang.Call) (tensor, error) {
 	switch {
 	case err != nil:
 		return none, err
+	case c.ReducesSample():
+		return none, c.Errorf(0, "here this stands for the whole sample, so its size is ambiguous: write count(x) for the rows, and the declared size for the columns")
 	case axis == 0:
 		return scalar(symbolic.Num(float64(x.Size())))
 	case axis != 1 && axis != 2 || int(axis) > x.Rank():

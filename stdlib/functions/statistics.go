@@ -18,6 +18,7 @@ func statistics() []lang.Function {
 			Name: "quantile", Args: []string{"x", "p"}, Statistic: true, Apply: quantile,
 			Doc: "The quantile of each column of the sample, by R's default rule; for a vector p, a row for each entry.",
 		},
+		{Name: "count", Args: []string{"x"}, Statistic: true, Apply: count, Doc: "The number of rows of the sample."},
 		{Name: "cov", Args: []string{"x"}, Statistic: true, Apply: covariance, Doc: "The covariance matrix of the sample, with divisor n - 1."},
 	}
 }
@@ -29,10 +30,11 @@ func variance(t tensor) expr {
 	return symbolic.Scale(1/float64(t.Size()-1), t.Map(func(x expr) expr { return square(symbolic.Sub(x, centre)) }).Sum())
 }
 
-// statistic returns a function of the sample, or of constants. With a formula, it also serves parameters.
+// statistic returns a function of the sample, or of constants. With a formula,
+// it also serves the entries of any vector that could not be a column of the sample.
 func statistic(name, doc string, ofColumn func(x, weights []float64) float64, formula func(tensor) expr) lang.Function {
 	return lang.Function{Name: name, Doc: doc, Args: []string{"x"}, Statistic: true, Apply: func(c *lang.Call) (tensor, error) {
-		if x := c.Args[0]; formula != nil && !x.Body.Varies {
+		if x := c.Args[0]; formula != nil && (!x.Body.Varies || x.Rank() > 0 && !c.OfData()) {
 			return scalar(formula(x))
 		}
 		columns, weights, shape, err := columnsOf(c)
@@ -75,6 +77,14 @@ func quantile(c *lang.Call) (tensor, error) {
 		values = append(values, eachColumn(columns, weights, func(x, weights []float64) float64 { return stats.Quantile(x, weights, p) })...)
 	}
 	return symbolic.Constant(append(c.Args[1].Shape(), shape...), values), nil
+}
+
+func count(c *lang.Call) (tensor, error) {
+	columns, weights, _, err := columnsOf(c)
+	if err != nil {
+		return none, err
+	}
+	return scalar(symbolic.Num(stats.Count(columns[0], weights)))
 }
 
 func covariance(c *lang.Call) (tensor, error) {
