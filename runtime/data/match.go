@@ -277,7 +277,7 @@ func (m *matcher) describeUnusable() string {
 			parts = append(parts, spell(c.Name)+" seems to label the rows, so only --bind selects it")
 		}
 	}
-	return abridge(parts, 5)
+	return strings.Join(parts[:min(len(parts), 5)], "\n  ")
 }
 
 func (m *matcher) doubtful(v Variable, j int) error {

@@ -43,7 +43,7 @@ func (t *Table) describeColumns(l *layout, names []string, rows []record) {
 		}
 		count := tally(rows, j)
 		if c.Kind = kindOf(count); c.Kind == Text {
-			words := slices.DeleteFunc(cellsOf(rows, j), func(cell string) bool { return classify(cell) != word })
+			words := wordsIn(cellsOf(rows, j))
 			c.Example = strings.Clone(words[0])
 			if count[number] > 1 && countDistinct(words) == 1 {
 				c.Kind = Number // Mostly a marker, such as "ND" below a detection limit.

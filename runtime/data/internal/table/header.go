@@ -87,7 +87,7 @@ func (l *layout) bestHeader() int {
 	for i := l.first - 1; i >= 0; i-- {
 		r := l.records[i]
 		if short := l.omitsRowNames(r, l.records[i+1:]); short || l.couldBeHeader(r, l.records[i+1].gap) {
-			score := countDistinct(append([]string{""}, r.cells...))
+			score := countDistinct(wordsIn(r.cells))
 			if short {
 				score++
 			}

@@ -69,8 +69,9 @@ func parsePlain(s string) (float64, bool) {
 func parseLocal(cell string, mark rune) (float64, bool) {
 	plain := make([]byte, 0, 32)
 	whole := true // still before the mark and the exponent
-	digits, groups := 0, 0
-	groupsFit := func() bool { return !whole || groups == 0 || digits == 3 }
+	digits := 0   // since the last separator
+	var separator rune
+	groupsFit := func() bool { return !whole || separator == 0 || digits == 3 }
 	for i, r := range cell {
 		if r > 0xff00 && width.LookupRune(r).Kind() == width.EastAsianFullwidth {
 			r = width.LookupRune(r).Narrow()
@@ -92,10 +93,11 @@ func parseLocal(cell string, mark rune) (float64, bool) {
 				r = 'e'
 			}
 		case whole && strings.ContainsRune(",.'’ \u00a0\u202f\u2009", r):
-			if digits == 0 || digits > 3 || !groupsFit() || groups == 0 && plain[len(plain)-digits] == '0' {
+			first := separator == 0 && 1 <= digits && digits <= 3 && plain[len(plain)-digits] != '0'
+			if !first && (r != separator || digits != 3) {
 				return 0, false
 			}
-			digits, groups = 0, groups+1
+			digits, separator = 0, r
 			continue
 		default:
 			return parseWord(cell)

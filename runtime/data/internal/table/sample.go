@@ -142,6 +142,10 @@ func countIntegers(cells []string) (n int) {
 	return n
 }
 
+func wordsIn(cells []string) []string {
+	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return classify(cell) != word })
+}
+
 func countDistinct(cells []string) int {
 	return len(slices.Compact(slices.Sorted(slices.Values(cells))))
 }
