@@ -23,6 +23,17 @@ type Source interface {
 // Batches yields r itself.
 func (r Rows) Batches(_ context.Context, yield func(Rows) error) error { return yield(r) }
 
+// Row returns the values of the variables in one row.
+func (r Rows) Row(row int) symbolic.Values {
+	values := make(symbolic.Values, len(r.Columns))
+	for name, columns := range r.Columns {
+		for _, column := range columns {
+			values[name] = append(values[name], column[row])
+		}
+	}
+	return values
+}
+
 // Slice returns rows from, ..., to-1, without copying.
 func (r Rows) Slice(from, to int) Rows {
 	return r.transform(to-from, func(column []float64) []float64 { return column[from:to] })
@@ -68,6 +79,7 @@ func (u *uniforms) place(t symbolic.Tensor) int {
 
 // A program is a compiled row loop, with the hoisted work that comes before it.
 type program struct {
+	backend   vector.Backend
 	kernel    *vector.Kernel
 	vars      []*symbolic.Var // their columns are the kernel's inputs, in order
 	cost      int             // roughly, the operations in one row
@@ -81,7 +93,7 @@ func compile(emit func(b *vector.Builder, s *Scalarizer)) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, b := &program{}, vector.NewBuilder()
+	p, b := &program{backend: backend}, vector.NewBuilder()
 	first, width := map[string]int{}, 0
 	s := NewScalarizer(b, func(v *symbolic.Var, entry int) vector.Value {
 		if _, ok := first[v.Name]; !ok {

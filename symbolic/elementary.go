@@ -54,6 +54,7 @@ func init() {
 		Name: "exp", Arity: 1, Eval: Unary(math.Exp), Instruction: "exp", NonNegative: true,
 		Derivative: func(x []Expr, _ int) Expr { return Exp(x[0]) },
 		Log:        first,
+		Addition:   func(a, b Expr) Expr { return Mul(Exp(a), Exp(b)) },
 		Simplify: func(x []Expr) (Expr, bool) {
 			if c, e := x[0].unscale(); e.Primitive == log {
 				return Pow(e.Operands()[0], c), true

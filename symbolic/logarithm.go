@@ -20,7 +20,7 @@ func stableLog(x Expr) (Expr, bool) {
 // overflows reports whether a term of the sum needs shifting. One such as
 // x² / exp(2 s), whose exponent is the same in every row, is only a change of units.
 func (s exponential) overflows(sum Expr) bool {
-	return len(s.exponent.Vars) > 0 && s.exponent.Varies == sum.Varies
+	return !s.exponent.Is(0) && s.exponent.Varies == sum.Varies
 }
 
 // A splitter remembers the split of each Node.

@@ -267,3 +267,6 @@ func mergeVars(a, b []*Var) []*Var {
 	}
 	return a
 }
+
+// Position returns which entry, counted row by row, an operand in a Node's Args reads at that Node's positions.
+func (e Expr) Position(positions []int) int { return flatten(e.At, e.Shape, positions) }

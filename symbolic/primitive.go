@@ -19,6 +19,8 @@ type Primitive struct {
 
 	// Log, if set, returns the logarithm of a positive function in a form that cannot overflow.
 	Log func(args []Expr) Expr
+	// Addition, if set, returns f(a + b) as a sum of products of functions of a and of b.
+	Addition func(a, b Expr) Expr
 	// Simplify, if set, may return a simpler form of a call.
 	Simplify func(args []Expr) (Expr, bool)
 	// Break, if set, returns a formula whose zeros are the only places where the function is not smooth.

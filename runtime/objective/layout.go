@@ -132,6 +132,30 @@ func (l *Layout) Packed(derivatives []symbolic.Tensor) []symbolic.Tensor {
 	return packed
 }
 
+// Jacobian returns tensors whose entries, in order, are the derivatives by θ of each entry of the vector t in turn.
+func (l *Layout) Jacobian(t symbolic.Tensor) []symbolic.Tensor {
+	var rows []symbolic.Tensor
+	whole := make([]symbolic.Tensor, len(l.Vars))
+	for k, v := range l.Vars {
+		whole[k] = symbolic.Jacobian(t, v)
+	}
+	for entry := range t.Size() {
+		row := make([]symbolic.Tensor, len(whole))
+		for k, j := range whole {
+			row[k] = symbolic.Tensor{Axes: j.Axes[1:], Body: j.Body.Replace(j.Axes[0], symbolic.Position(entry))}
+		}
+		rows = append(rows, l.Packed(row)...)
+	}
+	return rows
+}
+
+// Unit unpacks the θ that is 1 at the given position and 0 elsewhere.
+func (l *Layout) Unit(position int) symbolic.Values {
+	theta := make([]float64, l.Size())
+	theta[position] = 1
+	return l.Values(theta)
+}
+
 // Directions returns a layout of Input variables shaped like l's, and the map that
 // differentiates a formula along them.
 func (l *Layout) Directions() (*Layout, func(symbolic.Expr) symbolic.Expr) {

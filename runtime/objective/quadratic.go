@@ -22,6 +22,26 @@ type Block struct {
 	A     *mat.Dense
 }
 
+// NewBlock returns the block for a matrix whose index may list a position more than once.
+func NewBlock(index []int, a *mat.Dense) Block {
+	var block Block
+	place := make(map[int]int, len(index))
+	for _, k := range index {
+		if _, ok := place[k]; !ok {
+			place[k], block.Index = len(block.Index), append(block.Index, k)
+		}
+	}
+	if block.A = a; len(block.Index) < len(index) {
+		block.A = mat.NewDense(len(block.Index), len(block.Index), nil)
+		for r, row := range index {
+			for c, column := range index {
+				block.A.RawRowView(place[row])[place[column]] += a.At(r, c)
+			}
+		}
+	}
+	return block
+}
+
 // Linear is an Objective that is quadratic in the declared parameters, as that of a
 // linear exponential family is. Its stationary point is θ = -A⁻¹ Linear / 2.
 type Linear interface {
@@ -63,4 +83,11 @@ func (q *Quadratic) Dense() *mat.SymDense {
 		}
 	}
 	return Symmetrise(a)
+}
+
+// OnePass is an Objective that sums its data once, as that of an exponential family does.
+// Its values and curvatures then cost nothing, and a subsample would save nothing.
+type OnePass interface {
+	Objective
+	OnePass()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -13,6 +14,19 @@ import (
 
 // Weight is each row's frequency weight. A Sample has its column only if it is weighted.
 var Weight = &symbolic.Var{Name: "row weight", Role: symbolic.Row, NonNegative: true}
+
+// ByWeight returns a function that gives each sample the result of build for its kind of
+// weight: Weight, or the number 1. Each is built once, on first use.
+func ByWeight[T any](build func(weight symbolic.Expr) (T, error)) func(Sample) (T, error) {
+	plain := sync.OnceValues(func() (T, error) { return build(symbolic.Num(1)) })
+	weighted := sync.OnceValues(func() (T, error) { return build(Weight.At()) })
+	return func(s Sample) (T, error) {
+		if s.Weights() != nil {
+			return weighted()
+		}
+		return plain()
+	}
+}
 
 // A Sample is the rows that an objective averages over.
 type Sample struct {

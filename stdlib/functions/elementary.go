@@ -78,12 +78,18 @@ func init() {
 	*Sin = symbolic.Primitive{
 		Name: "sin", Arity: 1, Eval: symbolic.Unary(math.Sin), Instruction: "sin",
 		Derivative: slope(func(x expr) expr { return Cos.Of(x) }),
-		LaTeX:      `\sin\left(%s\right)`, Go: "math.Sin(%s)",
+		Addition: func(a, b expr) expr {
+			return symbolic.Add(symbolic.Mul(Sin.Of(a), Cos.Of(b)), symbolic.Mul(Cos.Of(a), Sin.Of(b)))
+		},
+		LaTeX: `\sin\left(%s\right)`, Go: "math.Sin(%s)",
 	}
 	*Cos = symbolic.Primitive{
 		Name: "cos", Arity: 1, Eval: symbolic.Unary(math.Cos), Instruction: "cos",
 		Derivative: slope(func(x expr) expr { return symbolic.Neg(Sin.Of(x)) }),
-		LaTeX:      `\cos\left(%s\right)`, Go: "math.Cos(%s)",
+		Addition: func(a, b expr) expr {
+			return symbolic.Sub(symbolic.Mul(Cos.Of(a), Cos.Of(b)), symbolic.Mul(Sin.Of(a), Sin.Of(b)))
+		},
+		LaTeX: `\cos\left(%s\right)`, Go: "math.Cos(%s)",
 	}
 	*tan = symbolic.Primitive{
 		Name: "tan", Arity: 1, Eval: symbolic.Unary(math.Tan),

@@ -1,0 +1,132 @@
+package codegen
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen/vector"
+	"msd/internal/parallel"
+	"msd/symbolic"
+)
+
+// A Gram is the sum, over the rows and over its terms, of f fᵀ.
+type Gram []GramTerm
+
+// A GramTerm makes f from a Map's output: the listed Columns, times the column Scale.
+type GramTerm struct {
+	Columns []int
+	Scale   int
+}
+
+// Grams accumulates Gram matrices of a Map's output, a slab of rows at a time.
+type Grams struct {
+	features BoundMap
+	grams    []Gram
+	backend  vector.Backend
+	scalers  map[int]BoundMap  // by the number of columns
+	partial  [][]vector.Matrix // by Gram and by part of the slab
+	slab     [][]float64
+	partRows int
+	tiles    pool[vector.Matrix]
+}
+
+// tileRows is the inner dimension of each product.
+const tileRows = 256
+
+// NewGrams returns sums over no rows.
+func NewGrams(features BoundMap, grams []Gram) (*Grams, error) {
+	g := &Grams{features: features, grams: grams, backend: features.program.backend, scalers: map[int]BoundMap{}}
+	widest, entries := 0, 1
+	for _, gram := range grams {
+		k := len(gram[0].Columns)
+		widest, entries = max(widest, k), entries+k*k
+		if _, ok := g.scalers[k]; !ok {
+			f, scale := &symbolic.Var{Name: "f", Shape: []int{k}, Role: symbolic.Row}, &symbolic.Var{Name: "scale", Role: symbolic.Row}
+			scaler, err := CompileMap(symbolic.Zip(symbolic.Mul, f.Tensor(), scale.Tensor()))
+			if err != nil {
+				return nil, err
+			}
+			g.scalers[k] = scaler.Bind(nil)
+		}
+	}
+	// A part of the slab fits a core's cache. Few Grams need many parts to keep the cores busy.
+	g.partRows = max(8, (1<<16)/features.Width, min(2*tileRows, (1<<20)/features.Width)) / 8 * 8
+	parts := max(1, min(16/max(1, len(grams)), (1<<23)/entries))
+	g.partial = make([][]vector.Matrix, len(grams))
+	for k := range grams {
+		g.partial[k] = make([]vector.Matrix, parts)
+	}
+	g.tiles.fresh = func() vector.Matrix { return NewBlock(widest, tileRows) }
+	return g, nil
+}
+
+// Add adds the rows to the sums.
+func (g *Grams) Add(ctx context.Context, rows Rows) error {
+	if len(g.grams) == 0 {
+		return nil
+	}
+	size := min(rows.N, g.partRows*len(g.partial[0]))
+	if g.slab == nil || len(g.slab[0]) < size {
+		g.slab = NewColumns(g.features.Width, size)
+	}
+	for from := 0; from < rows.N; from += size {
+		slab := rows.Slice(from, min(rows.N, from+size))
+		if err := g.features.RunAll(ctx, slab, g.slab); err != nil {
+			return err
+		}
+		parts := (slab.N + g.partRows - 1) / g.partRows
+		err := parallel.For(ctx, len(g.grams)*parts, func(job int) error {
+			part := job % parts
+			g.addPart(job/parts, part, min(slab.N, (part+1)*g.partRows))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Grams) addPart(gram, part, end int) {
+	sum, k := &g.partial[gram][part], len(g.grams[gram][0].Columns)
+	if sum.Data == nil {
+		*sum = NewBlock(k, k)
+	}
+	tile := g.tiles.get()
+	defer g.tiles.put(tile)
+	view, out, columns := tile, RowsOf(tile), make([][]float64, k)
+	for _, term := range g.grams[gram] {
+		for c, column := range term.Columns {
+			columns[c] = g.slab[column]
+		}
+		rows := Rows{Columns: map[string][][]float64{"f": columns, "scale": {g.slab[term.Scale]}}}
+		for from := part * g.partRows; from < end; from += tileRows {
+			view.Rows, view.Cols = k, min(tileRows, end-from)
+			g.scalers[k].RunRange(rows, from, from+view.Cols, out)
+			g.backend.GramAdd(*sum, view)
+		}
+	}
+}
+
+// Matrices returns each sum in full, multiplied by scale. The Grams are then spent.
+func (g *Grams) Matrices(scale float64) []*mat.Dense {
+	matrices := make([]*mat.Dense, len(g.grams))
+	for m, parts := range g.partial {
+		k := len(g.grams[m][0].Columns)
+		full := make([]float64, k*k)
+		for r := range k {
+			for c := range r + 1 {
+				sum := 0.0
+				for _, part := range parts {
+					if part.Data != nil {
+						sum += part.Data[r*part.Stride+c]
+					}
+				}
+				full[r*k+c], full[c*k+r] = scale*sum, scale*sum
+			}
+		}
+		matrices[m], g.partial[m] = mat.NewDense(k, k, full), nil
+	}
+	return matrices
+}

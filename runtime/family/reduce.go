@@ -1,0 +1,185 @@
+package family
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A Pass sums a sample into the coefficients of an objective.
+type Pass func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error)
+
+// A QuadraticFunc prepares the Pass for a score that is linear in the layout's
+// variables. It returns nil if that would cost too much.
+type QuadraticFunc func(score symbolic.Tensor, layout *objective.Layout) (Pass, error)
+
+// maxCentred is the most parameters for which a linear family is centred, which makes its quadratic dense.
+const maxCentred = 500
+
+// Reduce returns an objective that equals direct, but needs one pass over the data for
+// all its values and curvatures. It is an objective.Linear if the score is linear in
+// the parameters. If the model is no exponential family, Reduce returns direct.
+func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, direct objective.Objective, quadratic QuadraticFunc) (objective.Objective, error) {
+	r := reduced{layout: p.Layout, naturals: p.Layout}
+	_, isLinear := symbolic.SeparateLinear(score.Body)
+	if !isLinear || p.Layout.Size() <= maxCentred {
+		centring := newCentring(p.Sample)
+		f, ok := Split(score, centring.centre)
+		switch {
+		case ok && len(f.Vars) > 0 && (!isLinear || centring.used) && compact(f, p.Layout):
+			r.naturals, score = objective.NewLayout(f.Vars...), f.Score
+			r.link = newLink(p.Layout, r.naturals, f.Natural)
+		case !isLinear:
+			return direct, nil
+		}
+	}
+	pass, err := quadratic(score, r.naturals)
+	if pass == nil || err != nil {
+		return direct, err
+	}
+	r.pass, r.linear = pass, isLinear
+	return r.with(direct, p.Sample), nil
+}
+
+// compact reports whether the natural parameters are not many more than the declared
+// ones. Those of dot(w, x)^4 are, and a pass in them costs more than a whole search in w.
+func compact(f Family, declared *objective.Layout) bool {
+	d := f.Score.Size()
+	return objective.NewLayout(f.Vars...).Size() <= 4*declared.Size()+32*d+d*d
+}
+
+// reduced is Q(η(θ)). Whatever needs single rows goes to the embedded direct objective.
+type reduced struct {
+	objective.Objective
+	layout, naturals *objective.Layout
+	link             *link // nil if η is θ
+	linear           bool
+	pass             Pass
+
+	sample objective.Sample
+	summed *summed
+	few    func() objective.Objective // the direct objective on a few rows
+}
+
+type summed struct {
+	sync.Mutex
+	quadratic *objective.Quadratic
+}
+
+func (r reduced) with(direct objective.Objective, sample objective.Sample) objective.Objective {
+	r.Objective, r.sample, r.summed = direct, sample, &summed{}
+	r.few = sync.OnceValue(func() objective.Objective { return direct.On(sample.Subsample(1000, 0)) })
+	if r.linear {
+		return linear{r}
+	}
+	return r
+}
+
+func (r reduced) On(sample objective.Sample) objective.Objective {
+	return r.with(r.Objective.On(sample), sample)
+}
+
+// OnePass marks the objective as objective.OnePass.
+func (reduced) OnePass() {}
+
+// inNaturals makes the pass over the data, the first time that it is called.
+func (r reduced) inNaturals(ctx context.Context) (q *objective.Quadratic, err error) {
+	r.summed.Lock()
+	defer r.summed.Unlock()
+	if r.summed.quadratic == nil {
+		if q, err = r.pass(ctx, r.sample); err != nil {
+			return nil, err
+		}
+		r.summed.quadratic = q
+	}
+	return r.summed.quadratic, nil
+}
+
+func (r reduced) Evaluate(ctx context.Context, theta, gradient []float64) (float64, error) {
+	q, err := r.inNaturals(ctx)
+	if err != nil {
+		return math.NaN(), err
+	}
+	slope := make([]float64, r.naturals.Size())
+	if r.link == nil {
+		value := q.Evaluate(theta, slope)
+		copy(gradient, slope)
+		return value, nil
+	}
+	value := q.Evaluate(r.link.at(theta), slope)
+	if gradient != nil {
+		r.link.pullBack(gradient, theta, slope)
+	}
+	return value, nil
+}
+
+func (r reduced) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {
+	h, bend, err := r.curvature(ctx, theta)
+	if err != nil {
+		return nil, err
+	}
+	if h.ScaleSym(2, h); bend != nil {
+		h.AddSym(h, bend)
+	}
+	return h, nil
+}
+
+func (r reduced) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error) {
+	metric, _, err := r.curvature(ctx, theta)
+	return metric, err
+}
+
+// curvature returns BᵀA B, with B = ∂η/∂θ, and Σ ∂Q/∂η ∇²η, which is nil if η is θ.
+func (r reduced) curvature(ctx context.Context, theta []float64) (metric, bend *mat.SymDense, err error) {
+	q, err := r.inNaturals(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.link == nil {
+		return q.Dense(), nil, nil
+	}
+	slope := make([]float64, r.naturals.Size())
+	q.Evaluate(r.link.at(theta), slope)
+	p := len(theta)
+	products, bends := mat.NewDense(p, p, nil), mat.NewDense(p, p, nil)
+	image := make([]float64, len(slope))
+	for k := range p {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
+		q.MulVec(image, r.link.along(k, theta, slope, bends.RawRowView(k)))
+		r.link.pullBack(products.RawRowView(k), theta, image)
+	}
+	return objective.Symmetrise(products), objective.Symmetrise(bends), nil
+}
+
+func (r reduced) Scale(ctx context.Context, theta []float64) (float64, error) {
+	return r.few().Scale(ctx, theta)
+}
+
+// linear is a reduced objective whose η is affine in θ.
+type linear struct{ reduced }
+
+func (l linear) Quadratic(ctx context.Context) (*objective.Quadratic, error) {
+	if l.link == nil {
+		return l.inNaturals(ctx)
+	}
+	origin := make([]float64, l.layout.Size())
+	a, err := l.Metric(ctx, origin)
+	if err != nil {
+		return nil, err
+	}
+	index := make([]int, len(origin))
+	for k := range index {
+		index[k] = k
+	}
+	q := &objective.Quadratic{Blocks: []objective.Block{{Index: index, A: mat.DenseCopyOf(a)}}, Linear: slices.Clone(origin)}
+	q.Constant, err = l.Evaluate(ctx, origin, q.Linear)
+	return q, err
+}
