@@ -9,6 +9,7 @@ import (
 	"msd/stdlib/domains"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/optimizers"
 )
 
 // Plugins returns the standard library.
@@ -17,5 +18,6 @@ func Plugins() []plugin.Plugin {
 		domains.Plugins(),
 		functions.Plugins(),
 		modules.Plugins(),
+		optimizers.Plugins(),
 	)
 }

@@ -1,0 +1,112 @@
+// Package infer says how far to trust an estimate: its sandwich covariance,
+// standard errors and intervals, and the influence of each row on it.
+package infer
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/internal/factor"
+	"msd/runtime/objective"
+	"msd/runtime/transform"
+)
+
+// z95 is the 97.5% point of the standard normal.
+const z95 = 1.959963984540054
+
+// An Estimate is a minimum of an objective.
+type Estimate struct {
+	Theta   []float64
+	Hessian *mat.SymDense // at Theta, if the search has it already
+	Rough   []string      // the parameters in which the objective is a staircase
+	Count   float64       // the number of observations in a streamed sample
+}
+
+// Unavailable is the error that says why an estimate has no valid standard
+// errors or influence. The estimate itself may still be good.
+type Unavailable string
+
+func (u Unavailable) Error() string { return "no standard errors: " + string(u) }
+
+// An Analysis is the linearisation of an estimator about its estimate. It is safe for concurrent use.
+type Analysis struct {
+	problem *objective.Problem
+	obj     objective.Objective
+	theta   []float64
+	count   float64
+
+	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
+	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
+	bread *mat.Dense
+}
+
+// New linearises the estimator. Its error is Unavailable if that would not be valid.
+func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e Estimate) (*Analysis, error) {
+	if len(e.Rough) > 0 {
+		return nil, Unavailable(fmt.Sprintf("the objective is a staircase in %s, so it has no curvature to measure them by. "+
+			"A smooth logp has them: for example, write sqrt(r^2 + h^2) with a small const h for abs(r)", strings.Join(e.Rough, ", ")))
+	}
+	hessian, gradient := e.Hessian, make([]float64, len(e.Theta))
+	var err error
+	if hessian == nil {
+		if hessian, err = obj.Hessian(ctx, e.Theta); err != nil {
+			return nil, err
+		}
+	}
+	chart := transform.New(p.Model.Params, p.Layout, e.Theta)
+	// At a minimum the gradient is 0, except across a sphere or a simplex.
+	if chart.Dim() < len(e.Theta) {
+		if _, err = obj.Evaluate(ctx, e.Theta, gradient); err != nil {
+			return nil, err
+		}
+	}
+	centre := chart.Centre()
+	root := factor.Regular(centre.Hessian(hessian, gradient))
+	if root == nil {
+		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
+	}
+	a := &Analysis{problem: p, obj: obj, theta: e.Theta, count: max(e.Count, p.Sample.Count())}
+	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
+	return a, nil
+}
+
+// Errors holds a standard error and a 95% interval for each entry of a value.
+type Errors struct {
+	StdErr, Low, High []float64
+}
+
+// An Uncertainty is that of the declared parameters, packed as θ is.
+type Uncertainty struct {
+	Errors
+	Covariance *mat.SymDense
+}
+
+// Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.
+func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
+	spread, err := a.obj.Spread(ctx, a.theta)
+	if err != nil {
+		return nil, err
+	}
+	covariance, err := sandwich(a.bread, spread)
+	if err != nil {
+		return nil, err
+	}
+	covariance.ScaleSym(1/a.count, covariance)
+	if !(mat.Trace(covariance) < math.Inf(1)) {
+		return nil, Unavailable("the gradient of some row is not finite at the estimate")
+	}
+	p := len(a.theta)
+	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance}
+	for j, param := range a.problem.Model.Params {
+		for entry := range param.Size() {
+			k := a.problem.Layout.Position(j, entry)
+			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
+			u.Low[k], u.High[k] = transform.Interval(param, entry, a.theta[k], z95*u.StdErr[k])
+		}
+	}
+	return u, nil
+}

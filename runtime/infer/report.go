@@ -1,0 +1,70 @@
+package infer
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A Report is the value of one of a model's `report` statements, entry by entry and row by row.
+// Errors are nil without a covariance, and NaN where the formula has no derivative.
+type Report struct {
+	Name  string
+	Shape []int
+	Value []float64
+	Errors
+}
+
+// Reports evaluates the model's reports at theta, with delta-method errors unless covariance is nil.
+func Reports(p *objective.Problem, theta []float64, covariance *mat.SymDense) []Report {
+	values := p.Layout.Values(theta)
+	var reports []Report
+	for _, named := range p.Model.Reports {
+		r := Report{Name: named.Name, Shape: named.Value.Shape(), Value: slices.Clone(symbolic.Evaluate(named.Value, values))}
+		if covariance != nil {
+			for k, gradient := range gradients(p.Layout, named.Value, values) {
+				stderr := math.Sqrt(max(0, quadraticForm(covariance, gradient)))
+				r.StdErr = append(r.StdErr, stderr)
+				r.Low, r.High = append(r.Low, r.Value[k]-z95*stderr), append(r.High, r.Value[k]+z95*stderr)
+			}
+		}
+		reports = append(reports, r)
+	}
+	return reports
+}
+
+// gradients yields the gradient by θ of each entry of t, in one reused slice.
+func gradients(layout *objective.Layout, t symbolic.Tensor, values symbolic.Values) func(func(int, []float64) bool) {
+	pick := &symbolic.Var{Name: "report entry", Shape: t.Shape()}
+	derivatives := symbolic.NewEvaluator(symbolic.Gradient(symbolic.Dot(pick.Tensor(), t), layout.Vars...)...)
+	return func(yield func(int, []float64) bool) {
+		gradient := make([]float64, layout.Size())
+		for k := range t.Size() {
+			values[pick.Name] = make([]float64, t.Size())
+			values[pick.Name][k] = 1
+			if layout.Fold(gradient, derivatives.Run(values)); !yield(k, gradient) {
+				return
+			}
+		}
+	}
+}
+
+// quadraticForm returns vᵀAv, in a time that depends on the entries of v that are not 0.
+func quadraticForm(a *mat.SymDense, v []float64) (sum float64) {
+	var used []int
+	for k, x := range v {
+		if x != 0 {
+			used = append(used, k)
+		}
+	}
+	for _, r := range used {
+		for _, c := range used {
+			sum += v[r] * a.At(r, c) * v[c]
+		}
+	}
+	return sum
+}

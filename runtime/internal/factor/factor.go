@@ -1,0 +1,159 @@
+// Package factor factorises symmetric matrices whose rows are in very different units.
+// Each is first scaled to a unit diagonal, so that no result depends on those units.
+package factor
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// maxCondition is where a matrix of sums over rows cannot be told from a singular one.
+const maxCondition = 5e13
+
+// A Root is a Cholesky factorisation A = RᵀR. Rows of A that are
+// zero are left out: they are 0 in every solution.
+type Root struct {
+	scale    []float64
+	cholesky mat.Cholesky // empty if A is diagonal
+}
+
+// Diagonal returns the root of a diagonal matrix.
+func Diagonal(diagonal []float64) *Root {
+	root := &Root{scale: make([]float64, len(diagonal))}
+	for k, x := range diagonal {
+		if x > 0 {
+			root.scale[k] = 1 / math.Sqrt(x)
+		}
+	}
+	return root
+}
+
+// equilibrate returns S A S and the diagonal of S, or nil if A is not finite.
+// S holds blank where the diagonal of A is 0.
+func equilibrate(a *mat.SymDense, blank float64) (*mat.SymDense, []float64) {
+	n := a.SymmetricDim()
+	scale, scaled := make([]float64, n), mat.NewSymDense(n, nil)
+	for k := range scale {
+		scale[k] = blank
+		if x := math.Abs(a.At(k, k)); x != 0 {
+			scale[k] = 1 / math.Sqrt(x)
+		}
+	}
+	from, to := a.RawSymmetric(), scaled.RawSymmetric()
+	for r := range n {
+		for c := r; c < n; c++ {
+			x := from.Data[r*from.Stride+c] * scale[r] * scale[c]
+			if math.IsNaN(x - x) {
+				return nil, nil
+			}
+			to.Data[r*to.Stride+c] = x
+		}
+	}
+	return scaled, scale
+}
+
+// New factorises A + ridge · diag(A). It returns nil unless that is positive definite.
+func New(a *mat.SymDense, ridge float64) *Root {
+	scaled, scale := equilibrate(a, 0)
+	if scaled == nil {
+		return nil
+	}
+	for k, s := range scale {
+		scaled.SetSym(k, k, scaled.At(k, k)+ridge)
+		if s == 0 {
+			scaled.SetSym(k, k, 1)
+		}
+	}
+	root := &Root{scale: scale}
+	if !root.cholesky.Factorize(scaled) {
+		return nil
+	}
+	return root
+}
+
+// Damped is New with the ridge raised until it succeeds. It returns nil if A is not finite.
+func Damped(a *mat.SymDense, ridge float64) *Root {
+	for ridge = max(ridge, 1/maxCondition); ridge < 1e6; ridge *= 30 {
+		if root := New(a, ridge); root != nil {
+			return root
+		}
+	}
+	return nil
+}
+
+// Regular factorises A. It returns nil unless A is positive definite by more than rounding.
+func Regular(a *mat.SymDense) *Root {
+	root := New(a, 0)
+	if root == nil || slices.Contains(root.scale, 0) || root.cholesky.Cond() > maxCondition {
+		return nil
+	}
+	return root
+}
+
+func (r *Root) divide(transpose blas.Transpose, v []float64) []float64 {
+	if r.cholesky.IsEmpty() {
+		return v
+	}
+	upper := r.cholesky.RawU().(mat.RawTriangular).RawTriangular()
+	blas64.Trsv(transpose, upper, blas64.Vector{N: len(v), Data: v, Inc: 1})
+	return v
+}
+
+// Whiten returns R⁻ᵀ g: a gradient in the coordinates x = R u, in which A is the identity.
+func (r *Root) Whiten(g []float64) []float64 {
+	return r.divide(blas.Trans, floats.MulTo(make([]float64, len(g)), g, r.scale))
+}
+
+// Colour returns u = R⁻¹ x.
+func (r *Root) Colour(x []float64) []float64 {
+	u := r.divide(blas.NoTrans, slices.Clone(x))
+	floats.Mul(u, r.scale)
+	return u
+}
+
+// Solve returns A⁻¹ g.
+func (r *Root) Solve(g []float64) []float64 { return r.Colour(r.Whiten(g)) }
+
+// Inverse returns A⁻¹, for a Root that came from Regular.
+func (r *Root) Inverse() *mat.SymDense {
+	var inverse mat.SymDense
+	_ = r.cholesky.InverseTo(&inverse) // It fails only past a condition number that Regular refuses.
+	for i, left := range r.scale {
+		for j := i; j < len(r.scale); j++ {
+			inverse.SetSym(i, j, inverse.At(i, j)*left*r.scale[j])
+		}
+	}
+	return &inverse
+}
+
+// A Direction is an eigenvector of a matrix scaled to a unit diagonal.
+type Direction struct {
+	Value  float64   // the eigenvalue
+	Shares []float64 // the unit eigenvector
+	Step   []float64 // the same in the matrix's own units: Stepᵀ A Step = Value
+}
+
+// Flat reports whether the eigenvalue is 0 but for rounding.
+func (d Direction) Flat() bool { return math.Abs(d.Value) <= 20*float64(len(d.Step))/maxCondition }
+
+// Directions returns the eigenvectors, lowest eigenvalue first, or nil if A is not finite.
+func Directions(a *mat.SymDense) []Direction {
+	scaled, scale := equilibrate(a, 1)
+	var eigen mat.EigenSym
+	if scaled == nil || !eigen.Factorize(scaled, true) {
+		return nil
+	}
+	var vectors mat.Dense
+	eigen.VectorsTo(&vectors)
+	directions := make([]Direction, len(scale))
+	for k, value := range eigen.Values(nil) {
+		shares := mat.Col(nil, k, &vectors)
+		directions[k] = Direction{value, shares, floats.MulTo(make([]float64, len(scale)), shares, scale)}
+	}
+	return directions
+}

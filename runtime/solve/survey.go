@@ -1,0 +1,204 @@
+package solve
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/internal/factor"
+	"msd/runtime/transform"
+)
+
+// A site is a point with a chart centred on it, and the lie of the land in that chart.
+type site struct {
+	evaluation
+	chart    *transform.Chart
+	centre   *transform.Point
+	unitless []bool
+	moving   []int     // the coordinates that are not frozen
+	slope    []float64 // the gradient by the coordinates
+
+	metric, hessian *mat.SymDense // on the guide; nil where they cost too much
+	declared        *mat.SymDense // the Hessian by θ, if it is on all rows
+	identified      bool          // whether the metric is regular
+	convex          bool          // whether the Hessian is known and positive definite
+
+	root     *factor.Root // of the curvature that a round should assume
+	step     []float64    // minus the step that this curvature suggests
+	size     float64      // of one row's term
+	unit     float64      // of value: the size, or less if only faint directions remain to be settled
+	distance float64      // to a stationary point, in standard errors
+
+	// vagueness is the largest standard error of a unitless coordinate that is still on the move.
+	vagueness float64
+}
+
+// survey returns nil if the objective or its curvature does not exist at theta.
+func (f *surface) survey(theta []float64) *site {
+	at := &site{evaluation: f.evaluate(theta), chart: transform.New(f.Model.Params, f.Layout, theta)}
+	if !finite(at.value) {
+		return nil
+	}
+	at.centre, at.unitless = at.chart.Centre(), at.chart.Unitless()
+	at.slope = at.centre.Pull(at.gradient)
+	for k := range at.slope {
+		if f.frozen == nil || !f.frozen[at.chart.Position(k)] {
+			at.moving = append(at.moving, k)
+		}
+	}
+	at.size = f.scale(f.guide, theta)
+	at.unit = at.size
+	measure := f.measureDense
+	if len(theta) > denseLimit {
+		measure = f.measureDiagonal
+	}
+	if !measure(at) || !finite(at.distance) {
+		return nil
+	}
+	return at
+}
+
+// free clears the rows and columns of frozen coordinates.
+func (at *site) free(a *mat.SymDense) *mat.SymDense {
+	if len(at.moving) == len(at.slope) {
+		return a
+	}
+	kept := mat.NewSymDense(len(at.slope), nil)
+	for _, r := range at.moving {
+		for _, c := range at.moving {
+			kept.SetSym(r, c, a.At(r, c))
+		}
+	}
+	return kept
+}
+
+// among returns the rows and columns of the coordinates that move.
+func (at *site) among(a *mat.SymDense) *mat.SymDense {
+	if len(at.moving) == len(at.slope) {
+		return a
+	}
+	var part mat.SymDense
+	part.SubsetSym(a, at.moving)
+	return &part
+}
+
+// aim sets the step from the root, and returns gᵀB⁻¹g for the curvature B.
+func (at *site) aim() float64 {
+	at.step = at.root.Solve(at.slope)
+	return math.Abs(floats.Dot(at.slope, at.step))
+}
+
+// measureDense takes the curvature from the metric, or near a minimum from the Hessian.
+func (f *surface) measureDense(at *site) bool {
+	for first := true; first || !at.identified && f.widen(); first = false {
+		metric := f.matrix(f.guide.Metric, at.theta)
+		if metric == nil {
+			return false
+		}
+		at.metric = at.free(at.centre.PullForm(metric))
+		at.identified = factor.Regular(at.among(at.metric)) != nil
+	}
+	// |g| on the diagonal keeps the step of a unitless coordinate near 1 as it nears a bound,
+	// where its metric vanishes faster than its gradient (Coleman and Li's scaling).
+	curvature, steepest := mat.NewSymDense(len(at.slope), nil), 0.0
+	curvature.ScaleSym(2, at.metric)
+	for k, g := range at.slope {
+		if at.unitless[k] {
+			curvature.SetSym(k, k, curvature.At(k, k)+math.Abs(g))
+		}
+		if curvature.At(k, k) > 0 {
+			steepest = max(steepest, math.Abs(g)/math.Sqrt(curvature.At(k, k)*at.size))
+		}
+	}
+	// The metric understates the curvature of its weakest directions by about the size of the gradient.
+	if at.root = factor.Damped(curvature, 0.1*min(1, steepest)); at.root == nil {
+		return false
+	}
+	gain := at.aim()
+	if gain < 0.1*at.size && len(at.theta) <= hessianLimit {
+		if f.curve(at); at.convex {
+			at.root = factor.Damped(at.hessian, 0)
+			gain = at.aim()
+		}
+	}
+	at.distance = math.Sqrt(f.count * gain / (2 * at.size))
+	if at.distance > 2*roughly && f.Optimizer.Minimise != nil {
+		return true
+	}
+	spread := f.matrix(f.guide.Spread, at.theta)
+	if spread == nil {
+		return false
+	}
+	spread = at.free(at.centre.PullForm(spread))
+	root := factor.Damped(spread, 0)
+	if root == nil {
+		return false
+	}
+	at.test(root, gain, f.count)
+	for k, step := range at.step {
+		if at.unitless[k] && math.Abs(step) > 0.1 {
+			at.vagueness = max(at.vagueness, math.Sqrt(spread.At(k, k)/f.count)/(2*at.metric.At(k, k)))
+		}
+	}
+	return true
+}
+
+// test sets the distance by the score test, given the root of the spread C of the rows' gradients.
+// Where all directions are alike C = 2 · size · B, which gives the unit for those in which the gradient lies.
+func (at *site) test(spread *factor.Root, gain, count float64) {
+	score := floats.Norm(spread.Whiten(at.slope), 2)
+	at.distance = score * math.Sqrt(count)
+	if unit := gain / (2 * score * score); unit > 0 && unit < at.size {
+		at.unit = unit
+	}
+}
+
+// curve measures the Hessian on the guide.
+func (f *surface) curve(at *site) {
+	hessian := f.matrix(f.guide.Hessian, at.theta)
+	if hessian == nil {
+		return
+	}
+	if f.whole && f.guideRows == f.sample.N && f.sample.Stream == nil {
+		at.declared = hessian
+	}
+	at.hessian = at.free(at.centre.Hessian(hessian, at.gradient))
+	at.convex = factor.Regular(at.among(at.hessian)) != nil
+}
+
+// measureDiagonal needs no p × p matrix: it scales each coordinate by the spread of the rows' gradients.
+func (f *surface) measureDiagonal(at *site) bool {
+	rows, err := f.guide.RowGradients(f.ctx, at.theta, nil)
+	if !f.ok(err) {
+		return false
+	}
+	spread, curvature := make([]float64, len(at.slope)), make([]float64, len(at.slope))
+	for r := range f.guideRows {
+		g := at.centre.Pull(rows.RawRowView(r))
+		for _, k := range at.moving {
+			spread[k] += g[k] * g[k] / float64(f.guideRows)
+		}
+	}
+	for k, g := range at.slope {
+		// The whole sample's spread is at least g², which matters if the guide lacks the rows that count.
+		spread[k] = max(spread[k], g*g)
+		if curvature[k] = spread[k] / (2 * at.size); at.unitless[k] {
+			curvature[k] += math.Abs(g)
+		}
+	}
+	at.root, at.identified = factor.Diagonal(curvature), true
+	at.test(factor.Diagonal(spread), at.aim(), f.count)
+	at.unit = at.size
+	return true
+}
+
+// atRest reports whether the step is lost in the rounding of θ.
+func (at *site) atRest() bool {
+	for k, change := range at.centre.Push(at.step) {
+		if math.Abs(change) > 1e-14*math.Abs(at.theta[k]) {
+			return false
+		}
+	}
+	return true
+}

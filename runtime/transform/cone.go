@@ -1,0 +1,131 @@
+package transform
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// cone charts positive definite matrices as θ = (R M)(R M)ᵀ. R is the centre's Cholesky factor,
+// and M is the lower triangle that u fills, row by row, with exp(u / 2) on the diagonal.
+type cone struct {
+	d    int
+	root *mat.Dense
+}
+
+func newCone(centre []float64, d int) cone { return cone{d, cholesky(unpack(centre, d, 1))} }
+
+// cholesky returns the lower factor of a. Rounding can make a pivot
+// of a nearly singular matrix negative, so pivots have a floor.
+func cholesky(a *mat.Dense) *mat.Dense {
+	d, _ := a.Dims()
+	root := mat.NewDense(d, d, nil)
+	eachLower(d, func(_, r, c int) {
+		rest, other := a.At(r, c), root.RawRowView(c)
+		for k, x := range root.RawRowView(r)[:c] {
+			rest -= x * other[k]
+		}
+		if r == c {
+			root.Set(r, c, math.Sqrt(max(rest, 0x1p-52*a.At(r, r))))
+		} else {
+			root.Set(r, c, rest/other[c])
+		}
+	})
+	return root
+}
+
+// eachLower visits the lower triangle in packed order.
+func eachLower(d int, visit func(k, r, c int)) {
+	k := 0
+	for r := range d {
+		for c := range r + 1 {
+			visit(k, r, c)
+			k++
+		}
+	}
+}
+
+// unpack returns the symmetric matrix with the given lower triangle, times share off the diagonal.
+func unpack(packed []float64, d int, share float64) *mat.Dense {
+	a := mat.NewDense(d, d, nil)
+	eachLower(d, func(k, r, c int) {
+		a.Set(r, c, share*packed[k])
+		a.Set(c, r, share*packed[k])
+		if r == c {
+			a.Set(r, r, packed[k])
+		}
+	})
+	return a
+}
+
+func product(a, b mat.Matrix) *mat.Dense {
+	var c mat.Dense
+	c.Mul(a, b)
+	return &c
+}
+
+func (p cone) entry(k int) int { return k }
+
+func (p cone) at(theta, u []float64) tangent {
+	m, slope := mat.NewDense(p.d, p.d, nil), slices.Repeat([]float64{1}, len(u))
+	eachLower(p.d, func(k, r, c int) {
+		m.Set(r, c, u[k])
+		if r == c {
+			m.Set(r, r, math.Exp(u[k]/2))
+			slope[k] = m.At(r, r) / 2
+		}
+	})
+	factor := product(p.root, m)
+	square := product(factor, factor.T())
+	eachLower(p.d, func(k, r, c int) { theta[k] = square.At(r, c) })
+	return coneTangent{p, factor, slope}
+}
+
+func (p cone) locate(u, theta []float64) {
+	m := cholesky(unpack(theta, p.d, 1))
+	eachLower(p.d, func(k, r, c int) { // forward substitution: M = R⁻¹ (R M)
+		rest := m.At(r, c)
+		for j := c; j < r; j++ {
+			rest -= p.root.At(r, j) * m.At(j, c)
+		}
+		u[k] = rest / p.root.At(r, r)
+		if m.Set(r, c, u[k]); r == c {
+			u[k] = 2 * math.Log(u[k])
+		}
+	})
+}
+
+type coneTangent struct {
+	cone
+	factor *mat.Dense // R M
+	slope  []float64  // of each entry of M by its coordinate
+}
+
+func (t coneTangent) push(out, du []float64) {
+	dm := mat.NewDense(t.d, t.d, nil)
+	eachLower(t.d, func(k, r, c int) { dm.Set(r, c, t.slope[k]*du[k]) })
+	half := product(product(t.root, dm), t.factor.T())
+	eachLower(t.d, func(k, r, c int) { out[k] = half.At(r, c) + half.At(c, r) })
+}
+
+// pull uses gradient · θ = tr(Mᵀ Rᵀ Γ R M), with Γ the gradient shared between mirrored entries.
+func (t coneTangent) pull(out, gradient []float64) {
+	byM := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.factor))
+	eachLower(t.d, func(k, r, c int) { out[k] = 2 * t.slope[k] * byM.At(r, c) })
+}
+
+func (t coneTangent) curve(gradient []float64, add func(r, c int, x float64)) {
+	form := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.root))
+	pulled := make([]float64, len(gradient))
+	t.pull(pulled, gradient)
+	eachLower(t.d, func(k, r, c int) {
+		if r == c {
+			add(k, k, pulled[k]/2)
+		}
+		for other := c; other <= r; other++ { // Only entries in one column of M meet.
+			j := other*(other+1)/2 + c
+			add(k, j, 2*t.slope[k]*t.slope[j]*form.At(r, other))
+		}
+	})
+}

@@ -1,0 +1,118 @@
+package optimizers
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/solve"
+)
+
+// natural takes steps of -G⁻¹g / (2k), where G is a running mean of the batches' metrics.
+//
+// A step of a half is Newton's, so with k = 1, 2, 3, ... the iterate is the mean of the batches'
+// own estimates, which is as good as an estimate from all their rows together. The count k
+// starts once successive steps disagree, which shows that noise has taken over from travel.
+func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
+	if b.Rate != 0 {
+		return nil, errors.New("the optimiser natural chooses its own steps: a step size is for sgd")
+	}
+	x, previous := make([]float64, b.Dim), make([]float64, b.Dim)
+	metric, scale := mat.NewSymDense(b.Dim, nil), 0.0
+	averaged, enough := 0, min(max(b.PerEpoch, 10), 200)
+	for steps := 0; averaged < enough && steps < 3*enough+100; steps++ {
+		batch := b.Next(x)
+		if batch == nil {
+			break
+		}
+		if math.IsInf(batch.Value, 1) {
+			floats.Scale(0.5, previous)
+			floats.Sub(x, previous)
+			continue
+		}
+		own, size := batch.Metric()
+		if own == nil {
+			break
+		}
+		share := 1 / float64(min(steps, 1)+averaged+1)
+		blend(metric, own, share)
+		scale += share * (size - scale)
+		step := newtonStep(metric, batch.Gradient, 0.01*share)
+		if step == nil {
+			break
+		}
+		if averaged > 0 || floats.Dot(previous, batch.Gradient) > 0 {
+			averaged++
+		}
+		floats.Scale(1/float64(averaged+1), step)
+		v := mat.NewVecDense(b.Dim, step)
+		floats.Scale(min(1, b.Reach(step), math.Sqrt(scale/(2*mat.Inner(v, metric, v)))), step)
+		floats.Add(x, step)
+		previous = step
+	}
+	return x, nil
+}
+
+// blend moves mean by a share of the way to next.
+func blend(mean, next *mat.SymDense, share float64) {
+	mean.ScaleSym(1-share, mean)
+	next.ScaleSym(share, next)
+	mean.AddSym(mean, next)
+}
+
+// newtonStep returns -(2G)⁻¹g, with G's diagonal raised by the share damping, or
+// by more if that leaves it indefinite. It returns nil if no damping helps.
+func newtonStep(metric *mat.SymDense, gradient []float64, damping float64) []float64 {
+	n := len(gradient)
+	scale, scaled := make([]float64, n), mat.NewSymDense(n, nil)
+	for r := range n {
+		if g := metric.At(r, r); g > 0 {
+			scale[r] = 1 / math.Sqrt(g)
+		}
+		for c := range r {
+			scaled.SetSym(r, c, metric.At(r, c)*scale[r]*scale[c])
+		}
+	}
+	for ; damping < 1e3; damping *= 10 {
+		for k := range n {
+			scaled.SetSym(k, k, 1+damping)
+		}
+		var root mat.Cholesky
+		step := floats.MulTo(make([]float64, n), gradient, scale)
+		if v := mat.NewVecDense(n, step); root.Factorize(scaled) && root.SolveVecTo(v, v) == nil {
+			floats.Mul(step, scale)
+			floats.Scale(-0.5, step)
+			return step
+		}
+	}
+	return nil
+}
+
+// sgd takes steps of -rate · g, and returns the mean of the second half of its path.
+// The default rate is a tenth of the largest that the first batch's metric shows to be stable.
+func sgd(_ context.Context, b *solve.Batches) ([]float64, error) {
+	x, mean, rate := make([]float64, b.Dim), make([]float64, b.Dim), b.Rate
+	steps := min(max(100*b.PerEpoch, 2000), 20_000)
+	for step := range steps {
+		batch := b.Next(x)
+		if batch == nil || math.IsInf(batch.Value, 1) {
+			break
+		}
+		if rate == 0 {
+			metric, _ := batch.Metric()
+			if metric == nil {
+				break
+			}
+			rate = 0.1 / math.Abs(mat.Trace(metric))
+		}
+		share := 1 / float64(max(1, step+1-steps/2))
+		for k := range x {
+			mean[k] += share * (x[k] - mean[k])
+		}
+		floats.AddScaled(x, -rate, batch.Gradient)
+	}
+	return mean, nil
+}
