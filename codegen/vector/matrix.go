@@ -14,6 +14,7 @@ import (
 //
 // Products are fastest when rows start on 64-byte cache lines (see Aligned). They may be called
 // from several goroutines, C must not overlap A or B, and they panic if the shapes do not fit.
+// Machine code runs them on the calling goroutine; on Portable, gonum may share a large one out.
 type Matrix struct {
 	Data               []float64
 	Rows, Cols, Stride int
