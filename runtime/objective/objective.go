@@ -48,6 +48,9 @@ type Statistic string
 const (
 	U Statistic = "u" // over pairs of different rows; unbiased
 	V Statistic = "v" // over all pairs; never negative
+
+	// Incomplete is over the pairs within random blocks of rows. It is unbiased and takes linear time, but is noisier.
+	Incomplete Statistic = "incomplete"
 )
 
 // A Problem is a model with its data.

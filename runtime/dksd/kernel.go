@@ -1,0 +1,217 @@
+package dksd
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen"
+	"msd/lang/stats"
+	"msd/runtime/objective"
+	"msd/runtime/pairs"
+	"msd/runtime/stein"
+	"msd/symbolic"
+)
+
+// A steinKernel is k⁰ as a bilinear form in the features (b, m) of two rows. It is free of logp.
+//
+// If m is free of parameters and there are too many dimensions to interpolate, the kernel is split:
+// m joins the point, and the features are (b, 1). Then all but bᵀK b is the same for every θ.
+type steinKernel struct {
+	x          *symbolic.Var
+	covariates covariates
+	split      bool
+	scalar     bool            // whether K is a number times I
+	carrier    symbolic.Tensor // the features after b: m, or 1 if the kernel is split
+
+	point    []pairs.Sides
+	features []pairs.Sides
+	value    symbolic.Expr
+	points   *codegen.Map
+	space    *pairs.Space // nil in more than two dimensions
+
+	full  *pairs.Form // G
+	fixed *pairs.Form // G, for b = 0
+	plain *pairs.Form // K, for features that are b alone
+}
+
+func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, error) {
+	kernel, err := p.Model.Kernel()
+	if err != nil {
+		return nil, err
+	}
+	k := &steinKernel{x: op.X, covariates: newCovariates(p), scalar: kernel.Value.Rank() == 0, carrier: op.Diffusion}
+	d, embedding := op.X.Size(), op.X.Tensor()
+	if embed := p.Model.Data.Space.Embed; embed != nil {
+		embedding = embed(embedding)
+	}
+	u := pairs.Sides{Left: kernel.U, Right: kernel.V}
+	point := &point{sides: []pairs.Sides{u}, values: []symbolic.Tensor{embedding}}
+	similarity := k.covariates.similarity(point)
+	seen := len(point.sides)
+
+	// The form differentiates along the columns of M = (∂u/∂x) m.
+	axes := d + len(k.covariates.columns)
+	if k.split = axes > pairs.MaxAxes && !op.Diffusion.Body.Parametric; k.split {
+		k.carrier = symbolic.Scalar(symbolic.Num(1))
+	}
+	b, carrier := pairs.NewSides("drift", []int{d}), pairs.NewSides("diffusion", k.carrier.Shape())
+	jacobian := symbolic.Jacobian(embedding.Vector(), op.X)
+	if jacobian.Rank() == 1 {
+		jacobian.Axes = append(jacobian.Axes, symbolic.NewIndex(1))
+	}
+	left, right := point.carry(jacobian)
+	mLeft, mRight := carrier.Left.Tensor(), carrier.Right.Tensor()
+	if k.split {
+		left, right = point.carry(symbolic.MatMul(jacobian, op.Matrix()))
+	}
+	leftOperator := operator(u.Left, b.Left, symbolic.MatMul(left, mLeft.Matrix(d)))
+	rightOperator := operator(u.Right, b.Right, symbolic.MatMul(right, mRight.Matrix(d)))
+
+	k.point, k.features = point.sides, []pairs.Sides{b, carrier}
+	if k.points, err = codegen.CompileMap(point.values...); err != nil {
+		return nil, err
+	}
+	ties := ties{u: u, points: func() [][]float64 { return k.place(p.Sample.Subsample(tieRows, 0).Rows) }}
+	k.value = symbolic.Mul(similarity, ties.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
+		return leftOperator(symbolic.Build([]int{d}, func(j ...symbolic.Index) symbolic.Expr {
+			return rightOperator(symbolic.Build([]int{d}, func(l ...symbolic.Index) symbolic.Expr { return K.Matrix(d).At(j[0], l[0]) }))
+		}))
+	}))
+	k.full = pairs.NewForm(k.value, k.point, k.features)
+	k.fixed = k.full.Without(d)
+	if k.scalar {
+		k.plain = pairs.NewKernel(symbolic.Mul(similarity, kernel.Value.Body), k.point[:seen])
+	} else {
+		value := symbolic.Dot(b.Left.Tensor(), symbolic.MatMul(kernel.Value, b.Right.Tensor()))
+		k.plain = pairs.NewForm(symbolic.Mul(similarity, value), k.point[:seen], k.features[:1])
+	}
+	if axes <= pairs.MaxAxes {
+		k.space = pairs.NewSpace(axes, k.placeCoordinates)
+	}
+	return k, nil
+}
+
+// operator returns the Stein operator g ↦ Σₗ bₗ gₗ + Σₐₗ Mₐₗ ∂gₗ/∂uₐ.
+func operator(u, b *symbolic.Var, M symbolic.Tensor) func(g symbolic.Tensor) symbolic.Expr {
+	return func(g symbolic.Tensor) symbolic.Expr {
+		a, l := symbolic.NewIndex(u.Size()), g.Axes[0]
+		slope := symbolic.Partial(u, []symbolic.Index{a}[:len(u.Shape)]...)(g.Body)
+		return symbolic.Sum(l, symbolic.Add(symbolic.Mul(b.At(l), g.Body), symbolic.Sum(a, symbolic.Mul(M.At(a, l), slope))))
+	}
+}
+
+// A point lists what the pair loop reads of a row besides its features.
+type point struct {
+	sides  []pairs.Sides
+	values []symbolic.Tensor
+}
+
+// add returns the variables that hold t.
+func (p *point) add(t symbolic.Tensor) pairs.Sides {
+	k := slices.IndexFunc(p.values, func(known symbolic.Tensor) bool {
+		return slices.Equal(known.Shape(), t.Shape()) && known.Entry().Same(t.Entry())
+	})
+	if k < 0 {
+		k = len(p.sides)
+		p.sides, p.values = append(p.sides, pairs.NewSides(strconv.Itoa(k), t.Shape())), append(p.values, t)
+	}
+	return p.sides[k]
+}
+
+// carry returns a matrix of the row as each side sees it. Its sums and products of
+// vectors stay in the formula, so a diagonal plus an outer product costs O(d) a pair.
+func (p *point) carry(matrix symbolic.Tensor) (left, right symbolic.Tensor) {
+	side := func(pick func(pairs.Sides) *symbolic.Var) symbolic.Tensor {
+		return matrix.Map(symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+			switch {
+			case !e.Varies:
+				return e
+			case (e.Op == symbolic.OpAdd || e.Op == symbolic.OpMul) && (len(e.Shape) > 1 || e.Sparse()):
+				return r.Descend(e)
+			}
+			return pick(p.add(symbolic.Tensor{Axes: e.At, Body: e})).At(e.At...)
+		}).Rewrite)
+	}
+	return side(func(s pairs.Sides) *symbolic.Var { return s.Left }), side(func(s pairs.Sides) *symbolic.Var { return s.Right })
+}
+
+// place returns the points of the rows, by column.
+func (k *steinKernel) place(rows codegen.Rows) [][]float64 {
+	rows.Columns = maps.Clone(rows.Columns)
+	rows.Columns[covariatesName] = k.covariates.standardise(rows)
+	return k.runPoints(rows)
+}
+
+// coordinates returns the columns of which the points are smooth functions, unless the kernel is split.
+func (k *steinKernel) coordinates(rows codegen.Rows) [][]float64 {
+	return slices.Concat(rows.Columns[k.x.Name], k.covariates.standardise(rows))
+}
+
+func (k *steinKernel) placeCoordinates(columns [][]float64) [][]float64 {
+	d := k.x.Size()
+	return k.runPoints(codegen.Rows{N: len(columns[0]), Columns: map[string][][]float64{k.x.Name: columns[:d], covariatesName: columns[d:]}})
+}
+
+func (k *steinKernel) runPoints(rows codegen.Rows) [][]float64 {
+	points := codegen.NewColumns(k.points.Width, rows.N)
+	k.points.Bind(nil).RunRange(rows, 0, rows.N, points)
+	return points
+}
+
+const covariatesName = "standardised covariates"
+
+// covariates are the columns of the given variables that vary, each with the map that standardises it.
+type covariates struct {
+	columns []covariate
+	scale   float64 // the median distance between standardised rows
+}
+
+type covariate struct {
+	name     string
+	entry    int
+	mean, sd float64
+}
+
+func newCovariates(p *objective.Problem) covariates {
+	c, weights := covariates{}, p.Sample.Weights()
+	for _, z := range p.Model.Given {
+		for entry, column := range p.Sample.Columns[z.Name] {
+			if floats.Min(column) < floats.Max(column) {
+				c.columns = append(c.columns, covariate{z.Name, entry, stats.Mean(column, weights), stats.SD(column, weights)})
+			}
+		}
+	}
+	if c.columns != nil {
+		columns := c.standardise(p.Sample.Rows)
+		c.scale = stats.MedianDistance(p.Sample.N, weights, func(rows []int) [][]float64 {
+			if rows == nil {
+				return columns
+			}
+			return stats.Rows(columns, rows)
+		})
+	}
+	return c
+}
+
+func (c covariates) standardise(rows codegen.Rows) [][]float64 {
+	columns := codegen.NewColumns(len(c.columns), rows.N)
+	for k, z := range c.columns {
+		for i, value := range rows.Columns[z.name][z.entry] {
+			columns[k][i] = (value - z.mean) / z.sd
+		}
+	}
+	return columns
+}
+
+// similarity adds the covariates to the point, and returns imq(z, z′).
+func (c covariates) similarity(p *point) symbolic.Expr {
+	if c.columns == nil {
+		return symbolic.Num(1)
+	}
+	z := p.add((&symbolic.Var{Name: covariatesName, Shape: []int{len(c.columns)}, Role: symbolic.Row}).Tensor())
+	gap := symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr { return symbolic.Sub(e[0], e[1]) }, z.Left.Tensor(), z.Right.Tensor())
+	return symbolic.Pow(symbolic.Add(symbolic.Num(1), symbolic.Scale(1/(c.scale*c.scale), symbolic.Dot(gap, gap))), -0.5)
+}

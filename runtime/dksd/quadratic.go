@@ -1,0 +1,87 @@
+package dksd
+
+import (
+	"context"
+	"fmt"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/runtime/family"
+	"msd/runtime/objective"
+	"msd/runtime/stein"
+)
+
+// maxStatistics bounds the numbers of a design that are in memory together, to 512 MB.
+const maxStatistics = 64 << 20
+
+// newPass prepares the quadratic of a score that is linear in the layout's variables. The constant and
+// the linear term are the value and gradient at 0. A is the mean of Jᵀ K J, with J free of θ.
+func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) family.Pass {
+	natural := newModel(direct.kernel, op, layout)
+	design, sparse := family.NewDesign(op.Residual(), layout)
+	sparse = sparse && direct.kernel.scalar
+	statistics := newFeatures(layout, design.Features...)
+	return func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error) {
+		d := &discrepancy{model: natural, pairing: direct.with(sample).pairing}
+		origin, q := make([]float64, layout.Size()), &objective.Quadratic{Linear: make([]float64, layout.Size())}
+		var err error
+		if q.Constant, err = d.Evaluate(ctx, origin, q.Linear); err != nil {
+			return nil, err
+		}
+		if sparse && design.Width*d.rows().N <= maxStatistics {
+			q.Blocks, err = d.designBlocks(ctx, design, statistics)
+			return q, err
+		}
+		hessian, err := d.Hessian(ctx, origin)
+		if err != nil {
+			return nil, err
+		}
+		block := objective.Block{Index: make([]int, len(origin)), A: mat.DenseCopyOf(hessian)}
+		for k := range block.Index {
+			block.Index[k] = k
+		}
+		block.A.Scale(0.5, block.A)
+		q.Blocks = []objective.Block{block}
+		return q, nil
+	}
+}
+
+// designBlocks returns A for a scalar kernel, as one block for each entry of b.
+func (d *discrepancy) designBlocks(ctx context.Context, design family.Design, statistics *features) (blocks []objective.Block, _ error) {
+	backend, err := vector.Default()
+	if err != nil || design.Width == 0 {
+		return nil, err
+	}
+	T := codegen.NewBlock(design.Width, d.rows().N)
+	if err := fill(ctx, statistics.value, nil, d.rows(), T); err != nil {
+		return nil, err
+	}
+	KT, err := d.pairing.sum(ctx, d.kernel.plain, T)
+	if err != nil {
+		return nil, err
+	}
+	pick := func(m vector.Matrix, features []int) vector.Matrix {
+		columns := make([][]float64, len(features))
+		for k, feature := range features {
+			columns[k] = m.Data[feature*m.Stride:][:m.Cols]
+		}
+		return stack(columns, m.Cols)
+	}
+	grams := map[string]*mat.Dense{}
+	for _, block := range design.Blocks {
+		size, key := len(block.Features), fmt.Sprint(block.Features)
+		if size == 0 {
+			continue
+		}
+		if grams[key] == nil {
+			gram := mat.NewDense(size, size, nil)
+			backend.MulAddNT(asMatrix(gram), d.pairing.weighted(pick(T, block.Features)), pick(KT, block.Features))
+			gram.Scale(1/d.divisor(), objective.Symmetrise(gram))
+			grams[key] = gram
+		}
+		blocks = append(blocks, objective.NewBlock(block.Params, grams[key]))
+	}
+	return blocks, ctx.Err()
+}
