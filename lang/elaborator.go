@@ -21,6 +21,7 @@ type Inputs struct {
 	Start map[string]string // expressions that replace parameters' starts
 
 	KernelScales []float64 // the Kernel.Scales of an earlier fit, to be used again
+	NameScales   bool      // whether default scales stay variables, for printing; see Kernel.ScaleVars
 }
 
 // An elaborator computes the definitions of one File, for one set of Inputs.

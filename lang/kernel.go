@@ -67,7 +67,7 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 		return Kernel{}, err
 	}
 	for _, v := range value.Body.Vars {
-		if v.Name != k.U.Name && v.Name != k.V.Name {
+		if v.Name != k.U.Name && v.Name != k.V.Name && !slices.Contains(k.ScaleVars, v) {
 			return Kernel{}, e.blame(d, v).Errorf("a kernel cannot depend on %s: write it in %s, %s and consts",
 				describeVar(v), d.Formals[0].Name.Text, d.Formals[1].Name.Text)
 		}
@@ -82,9 +82,9 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 
 // MedianDistance returns the median of the non-zero distances between the values
 // that the first argument takes in the data. It is a kernel's default scale.
-func (c *Call) MedianDistance() (float64, error) {
+func (c *Call) MedianDistance() (symbolic.Expr, error) {
 	if err := c.Unroll(0); err != nil {
-		return 0, err
+		return symbolic.Expr{}, err
 	}
 	k, points := c.e.kernel, c.Args[0]
 	inKernel := k != nil && (points.Body.Uses(k.U) || points.Body.Uses(k.V))
@@ -92,16 +92,17 @@ func (c *Call) MedianDistance() (float64, error) {
 		points = points.Map(symbolic.Substitution(map[string]symbolic.Tensor{k.U.Name: k.point, k.V.Name: k.point}))
 	}
 	if !points.Body.Varies || points.Body.Parametric || !inKernel && c.env.mode == oneRow {
-		return 0, c.span.Errorf("a default scale is only for points of the data, in a kernel or a const: give the scale, as in scale = 1")
+		return symbolic.Expr{}, c.span.Errorf("a default scale is only for points of the data, in a kernel or a const: give the scale, as in scale = 1")
 	}
 	if !inKernel {
-		return c.measure(points)
+		distance, err := c.measure(points)
+		return symbolic.Num(distance), err
 	}
 	at := slices.IndexFunc(k.measured, func(t symbolic.Tensor) bool {
 		return slices.Equal(t.Shape(), points.Shape()) && t.At(points.Axes...).Same(points.Body)
 	})
 	if at >= 0 {
-		return k.Scales[at], nil
+		return k.scale(at), nil
 	}
 	scale, saved := 1.0, c.e.inputs.KernelScales
 	var err error
@@ -115,7 +116,23 @@ func (c *Call) MedianDistance() (float64, error) {
 		scale, err = c.measure(points)
 	}
 	k.measured, k.Scales = append(k.measured, points), append(k.Scales, scale)
-	return scale, err
+	if c.e.inputs.NameScales {
+		name := "scale"
+		for n := 2; c.e.main.values[name] != nil || name == k.U.Name || name == k.V.Name ||
+			slices.ContainsFunc(k.ScaleVars, func(v *symbolic.Var) bool { return v.Name == name }); n++ {
+			name = fmt.Sprint("scale", n)
+		}
+		k.ScaleVars = append(k.ScaleVars, &symbolic.Var{Name: name, NonNegative: true})
+	}
+	return k.scale(len(k.Scales) - 1), err
+}
+
+// scale returns a default scale, by its name if it has one.
+func (k *kernelState) scale(at int) symbolic.Expr {
+	if k.ScaleVars != nil {
+		return k.ScaleVars[at].At()
+	}
+	return symbolic.Num(k.Scales[at])
 }
 
 func (c *Call) measure(t symbolic.Tensor) (float64, error) {

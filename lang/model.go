@@ -77,6 +77,8 @@ type Kernel struct {
 
 	// ScalesNeedData reports that there was no data, so that 1 stands for the default scales.
 	ScalesNeedData bool
+	// ScaleVars stand for Scales in Value, under Inputs.NameScales.
+	ScaleVars []*symbolic.Var
 }
 
 // Named is a value under the name that the file gave it.

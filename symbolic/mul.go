@@ -117,11 +117,26 @@ func product(list []weighted) Expr {
 		return Scale(f.coef, list[0].Expr)
 	}
 	args, weights := unzip(list)
+	orientSymmetric(args)
 	n := &Node{Op: OpMul, Weights: weights, NonNegative: true}
 	for k, arg := range args {
 		n.NonNegative = n.NonNegative && n.nonNegativeFactor(k, arg)
 	}
 	return Scale(f.coef, n.build(args, nil, nil))
+}
+
+// orientSymmetric writes K[j, i] x[j] as K[i, j] x[j] for a symmetric K, so that xᵀK and K x are one Node.
+func orientSymmetric(factors []Expr) {
+	for k, f := range factors {
+		if f.Op != OpVar || !f.Var.Symmetric {
+			continue
+		}
+		others := slices.Concat(factors[:k], factors[k+1:])
+		shared := func(i Index) bool { return slices.ContainsFunc(others, func(e Expr) bool { return e.Has(i) }) }
+		if shared(f.At[0]) && !shared(f.At[1]) && !f.At[1].Fixed() {
+			factors[k].At = []Index{f.At[1], f.At[0]}
+		}
+	}
 }
 
 // factors returns e as a list of powers, its numerical coefficient among them.

@@ -27,9 +27,11 @@ type Primitive struct {
 	Break       func(args []Expr) Expr
 	NonNegative bool
 
-	// LaTeX and Go are fmt formats of the printed arguments. Without LaTeX, the
+	// Display, if set, returns the call in functions that a reader knows, for printing.
+	Display func(args []Expr) Expr
+	// Text, LaTeX and Go are fmt formats of the printed arguments. Without Text or LaTeX, the
 	// name is used. Without Go, Expand is, or else GoSource must declare a function called Name.
-	LaTeX, Go, GoSource string
+	Text, LaTeX, Go, GoSource string
 }
 
 // Of returns the call of p on the arguments.

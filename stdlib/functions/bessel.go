@@ -109,7 +109,7 @@ func logBessel(nu float64) *symbolic.Primitive {
 			return value
 		}),
 		Derivative: slope(func(x expr) expr { return symbolic.Neg(besselRatio(nu, x)) }),
-		LaTeX:      fmt.Sprintf(`\log\left(\left(%%[1]s\right)^{%.15g} K_{%.15[1]g}\left(%%[1]s\right)\right)`, nu),
+		Display:    formula(func(x expr) expr { return displayedLogBessel(nu, x) }),
 	}
 }
 
@@ -124,7 +124,7 @@ func reducedBessel(nu float64) *symbolic.Primitive {
 		Name: fmt.Sprint("log_xn_scaled_besselk_", nu), Arity: 1, Break: formula(identity),
 		Eval:       func(x []float64) float64 { return value()(x[0] + nudge) },
 		Derivative: slope(func(x expr) expr { return symbolic.Sub(one, besselRatio(nu, x)) }),
-		LaTeX:      fmt.Sprintf(`\log\left(\left(%%[1]s\right)^{%.15g} e^{%%[1]s} K_{%.15[1]g}\left(%%[1]s\right)\right)`, nu),
+		Display:    formula(func(x expr) expr { return symbolic.Add(displayedLogBessel(nu, x), x) }),
 		Go:         fmt.Sprintf("reducedBesselK(%v, %%s+%v)", nu, nudge), GoSource: special.BesselSource(),
 	}
 	if n := nu - 0.5; n == math.Trunc(n) && n <= 5 {
@@ -132,6 +132,17 @@ func reducedBessel(nu float64) *symbolic.Primitive {
 		p.Expand = formula(func(x expr) expr { return halfOrderBessel(int(n), x) })
 	}
 	return p
+}
+
+// displayedLogBessel returns L_ν(x) as it is printed, in K_ν itself.
+func displayedLogBessel(nu float64, x expr) expr {
+	k := &symbolic.Primitive{
+		Name: fmt.Sprint("besselk_", nu), Arity: 1, NonNegative: true,
+		Expand: formula(func(x expr) expr { return besselK(symbolic.Num(nu), x) }),
+		Text:   fmt.Sprintf("besselk(%.15g, %%s)", nu),
+		LaTeX:  fmt.Sprintf(`K_{%.15g}\left(%%s\right)`, nu),
+	}
+	return symbolic.Log(symbolic.Mul(symbolic.Pow(x, nu), k.Of(x)))
 }
 
 // halfOrderBessel uses that x^ν e^x K_ν(x), for ν = n + 1/2, is √(π/2) times the

@@ -129,6 +129,7 @@ var logCosh = &symbolic.Primitive{
 		return symbolic.Add(size, symbolic.Log1p(symbolic.Scale(0.5, expm1.Of(symbolic.Scale(-2, size)))))
 	}),
 	Derivative: slope(func(x expr) expr { return tanh.Of(x) }),
+	Text:       "log(cosh(%s))",
 	LaTeX:      `\log\cosh\left(%s\right)`,
 }
 

@@ -14,7 +14,7 @@ func kernels() []lang.Function {
 			Doc: "The median of the non-zero distances between the points in the data: a kernel's default scale.",
 			Apply: func(c *lang.Call) (tensor, error) {
 				distance, err := c.MedianDistance()
-				return symbolic.Scalar(symbolic.Num(distance)), err
+				return symbolic.Scalar(distance), err
 			},
 		},
 	}
@@ -27,19 +27,23 @@ func maternDistance(r2 expr) expr { return symbolic.Sqrt(symbolic.Scale(5, r2)) 
 
 func maternDecay(r2 expr) expr { return symbolic.Exp(symbolic.Neg(maternDistance(r2))) }
 
-var matern = &symbolic.Primitive{
-	Name: "matern52_of_r2", Arity: 1, NonNegative: true, Break: formula(identity),
-	Expand: formula(func(r2 expr) expr {
-		return symbolic.Mul(symbolic.Add(one, maternDistance(r2), symbolic.Scale(5.0/3, r2)), maternDecay(r2))
-	}),
-	Derivative: slope(func(r2 expr) expr { return symbolic.Scale(-5.0/6, maternSlope.Of(r2)) }),
-	LaTeX:      `\left(1 + \sqrt{5 (%[1]s)} + \tfrac{5}{3} (%[1]s)\right) e^{-\sqrt{5 (%[1]s)}}`,
+func maternValue(r2 expr) expr {
+	return symbolic.Mul(symbolic.Add(one, maternDistance(r2), symbolic.Scale(5.0/3, r2)), maternDecay(r2))
 }
 
-// maternSlope is (1 + t) exp(-t).
+var matern = &symbolic.Primitive{
+	Name: "matern52_of_r2", Arity: 1, NonNegative: true, Break: formula(identity),
+	Expand: formula(maternValue), Display: formula(maternValue),
+	Derivative: slope(func(r2 expr) expr { return symbolic.Scale(-5.0/6, maternSlope.Of(r2)) }),
+}
+
+// maternSlopeValue is (1 + t) exp(-t).
+func maternSlopeValue(r2 expr) expr {
+	return symbolic.Mul(plus(1, maternDistance(r2)), maternDecay(r2))
+}
+
 var maternSlope = &symbolic.Primitive{
 	Name: "matern52_slope", Arity: 1, NonNegative: true, Break: formula(identity),
-	Expand:     formula(func(r2 expr) expr { return symbolic.Mul(plus(1, maternDistance(r2)), maternDecay(r2)) }),
+	Expand: formula(maternSlopeValue), Display: formula(maternSlopeValue),
 	Derivative: slope(func(r2 expr) expr { return symbolic.Scale(-2.5, maternDecay(r2)) }),
-	LaTeX:      `\left(1 + \sqrt{5 (%[1]s)}\right) e^{-\sqrt{5 (%[1]s)}}`,
 }

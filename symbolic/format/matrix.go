@@ -1,0 +1,200 @@
+package format
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func transposed(x phrase) string { return x.latexAt(atom) + `^{\top}` }
+
+func transpose(a phrase) phrase {
+	x := function("transpose", 2, transposed(a), stacked, a)
+	x.entry = func(at []string) phrase { return a.at([]string{at[1], at[0]}) }
+	return x
+}
+
+// matMul returns the product of matrices, of which the last may be a vector.
+func matMul(chain ...phrase) phrase {
+	x := phrase{level: open, latexLevel: open, rank: chain[len(chain)-1].rank, chain: true}
+	needed := func(f phrase) level {
+		if f.chain {
+			return open
+		}
+		return stacked
+	}
+	x.text = join(chain, " @ ", func(f phrase) string { return f.textAt(needed(f)) })
+	x.latex = join(chain, " ", func(f phrase) string { return f.latexAt(needed(f)) })
+	return x
+}
+
+func dot(a, b phrase) phrase {
+	if a.text == b.text {
+		return function("dot", 0, `\left\lVert `+a.latex+` \right\rVert^{2}`, stacked, a, b)
+	}
+	if a.chain && !b.chain {
+		a, b = b, a
+	}
+	return function("dot", 0, transposed(a)+" "+matMul(b).latex, open, a, b)
+}
+
+func outer(a, b phrase) phrase {
+	x := function("outer", 2, a.latexAt(stacked)+" "+transposed(b), open, a, b)
+	x.entry = func(at []string) phrase {
+		return multiplication(slices.DeleteFunc([]phrase{a.at(at[:1]), b.at(at[1:])}, func(f phrase) bool { return f.latex == "1" }))
+	}
+	return x
+}
+
+// diagonal turns a vector into a matrix, and back.
+func diagonal(a phrase) phrase {
+	x := function("diag", 3-a.rank, operator("diag", a), atom, a)
+	if a.rank == 2 {
+		x.entry = func(at []string) phrase { return a.at([]string{at[0], at[0]}) }
+	}
+	return x
+}
+
+func offDiagonal(a phrase) phrase { return function("offdiag", 2, operator("offdiag", a), atom, a) }
+
+func trace(a phrase) phrase { return function("trace", 0, operator("tr", a), atom, a) }
+
+func inverse(a phrase) phrase { return function("inv", 2, a.latexAt(atom)+"^{-1}", stacked, a) }
+
+func logDet(a phrase) phrase {
+	return function("logdet", 0, `\log\left|\det `+a.latexAt(stacked)+`\right|`, open, a)
+}
+
+func identity(size phrase) phrase {
+	x := function("eye", 2, `\mathbf{I}`, atom, size)
+	x.entry = func(at []string) phrase { return kronecker(literal(at[0]), literal(at[1])) }
+	return x
+}
+
+func kronecker(i, j phrase) phrase {
+	return phrase{text: i.text + " == " + j.text, level: compared, latex: `\delta_{` + i.latex + "," + j.latex + "}", latexLevel: atom}
+}
+
+func unitVector(size, k phrase) phrase {
+	x := subscript(identity(size), []phrase{k}, 1)
+	x.latex = `\mathbf{e}_{` + k.latex + "}"
+	x.entry = func(at []string) phrase { return kronecker(literal(at[0]), k) }
+	return x
+}
+
+// filled returns zeros(...) or ones(...).
+func filled(name string, sizes []phrase) phrase {
+	digit := map[string]string{"zeros": "0", "ones": "1"}[name]
+	x := function(name, len(sizes), `\mathbf{`+digit+`}_{`+latexes(sizes, ` \times `)+"}", atom, sizes...)
+	x.entry = func([]string) phrase { return literal(digit) }
+	return x
+}
+
+// every is the subscript that keeps a whole axis.
+var every = phrase{text: ":", latex: `\cdot`, level: ranged, rank: 1}
+
+// span is the subscript that keeps a part of an axis.
+func span(from, to phrase) phrase {
+	return phrase{text: from.text + ".." + to.text, latex: from.latex + ":" + to.latex, level: ranged, rank: 1}
+}
+
+func progression(from, to phrase) phrase {
+	x := span(from, to)
+	x.latex, x.latexLevel = `\left(`+from.latex+`, \dots, `+to.latex+`\right)`, atom
+	return x
+}
+
+// subscript returns a part of x, which has the given rank.
+func subscript(x phrase, subscripts []phrase, rank int) phrase {
+	kept := subscripts
+	for len(kept) > 0 && kept[len(kept)-1].text == every.text {
+		kept = kept[:len(kept)-1]
+	}
+	if len(kept) == 0 {
+		return x
+	}
+	part := phrase{text: x.textAt(atom) + "[" + texts(kept) + "]", latex: subscripted(x, latexes(subscripts, ",")), level: atom, latexLevel: atom, rank: rank}
+	if len(subscripts) == x.rank {
+		part.entry = func(at []string) phrase {
+			own := slices.Clone(subscripts)
+			for k, s := range own {
+				if s.rank > 0 {
+					own[k], at = s.along(at[0]), at[1:]
+				}
+			}
+			return subscript(x, own, 0)
+		}
+	}
+	return part
+}
+
+// along returns the position that a range of subscripts has at the index i.
+func (x phrase) along(i string) phrase {
+	from, _, isSpan := strings.Cut(x.latex, ":")
+	if !isSpan {
+		return literal(i)
+	}
+	if first, err := strconv.Atoi(from); err == nil {
+		return shifted(literal(i), first-1)
+	}
+	return shifted(addition(literal(i), literal(from)), -1)
+}
+
+// indexedCall returns an entry of a named value of rank 3 or more.
+func indexedCall(name string, at []phrase) phrase {
+	return function(name, 0, subscripted(symbol(name, 0), latexes(at, ",")), atom, at...)
+}
+
+// bracketed returns a list of numbers as a column, and one of vectors as the rows of a matrix.
+func bracketed(items []phrase) phrase {
+	x := phrase{text: "[" + texts(items) + "]", level: atom, latexLevel: atom, rank: items[0].rank + 1}
+	for _, item := range items {
+		switch {
+		case item.rank == 0:
+			x.cells = append(x.cells, item.latex)
+		case item.cells != nil && len(item.cells) <= 10: // amsmath's limit on columns
+			x.cells = append(x.cells, strings.Join(item.cells, " & "))
+		default:
+			x.cells = append(x.cells, transposed(item))
+		}
+	}
+	x.latex = column(x.cells)
+	return x
+}
+
+func column(cells []string) string {
+	return `\begin{pmatrix} ` + strings.Join(cells, ` \\ `) + ` \end{pmatrix}`
+}
+
+// concatenation joins numbers and vectors.
+func concatenation(parts []phrase) phrase {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return function("concat", 1, column([]string{latexes(parts, ` \\ `)}), atom, parts...)
+}
+
+func loop(item, i, end phrase) phrase {
+	entry := item.latex
+	if item.rank == 1 {
+		entry = transposed(item)
+	}
+	return phrase{
+		text: "[" + item.text + " for " + i.text + " in 1.." + end.text + "]", level: atom, rank: item.rank + 1,
+		latex: `\left[` + entry + `\right]_{` + i.latex + "=1}^{" + end.latex + "}", latexLevel: stacked,
+	}
+}
+
+// reduction applies sum, prod, max or min to all entries. LaTeX writes out the indices, which run to the ends.
+func reduction(name string, body phrase, indices []string, ends []phrase) phrase {
+	latex := ""
+	for k, i := range indices {
+		indices[k] = Symbol(i)
+		if name == "max" || name == "min" {
+			latex += `\` + name + "_{" + indices[k] + "} "
+		} else {
+			latex += `\` + name + "_{" + indices[k] + "=1}^{" + ends[k].latex + "} "
+		}
+	}
+	return function(name, 0, latex+body.at(indices).latexAt(open), open, body)
+}
