@@ -2,8 +2,6 @@ package objective
 
 import (
 	"context"
-	"math/rand/v2"
-	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -66,16 +64,5 @@ func (s Sample) Subsample(n int, seed uint64) Sample {
 	if n >= s.N {
 		return Sample{Rows: s.Rows}
 	}
-	// Floyd's algorithm: the time grows with n, not with the size of the sample.
-	random, taken := rand.New(rand.NewPCG(seed, 0)), make(map[int]bool, n)
-	rows := make([]int, 0, n)
-	for last := s.N - n; last < s.N; last++ {
-		row := random.IntN(last + 1)
-		if taken[row] {
-			row = last
-		}
-		taken[row], rows = true, append(rows, row)
-	}
-	slices.Sort(rows)
-	return Sample{Rows: s.Pick(rows)}
+	return Sample{Rows: s.Pick(choose(n, s.N, seed))}
 }

@@ -1,0 +1,170 @@
+package mcmc
+
+import (
+	"context"
+	"math"
+
+	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/lang"
+	"msd/symbolic"
+)
+
+// coordinates names the Row variable that holds the chains' positions.
+const coordinates = "chart coordinates"
+
+// A continuum is a model on a continuous space, as a density of the chart's coordinates u.
+type continuum struct {
+	data      lang.Variable
+	logp      *codegen.Map // the log-density, then its gradient
+	point     *codegen.Map // x(u)
+	landmarks [][]float64  // places that the formula hints at
+	backend   vector.Backend
+}
+
+func newContinuum(data lang.Variable, logp symbolic.Expr, landmarks [][]float64) (c *continuum, err error) {
+	u := &symbolic.Var{Name: coordinates, Shape: data.Shape, Role: symbolic.Row}
+	chart := data.Space.Coordinates()
+	x := chart.Point(u.Tensor())
+	logp = symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		if e.Op == symbolic.OpVar && e.Var.Name == data.Name {
+			return x.At(e.At...)
+		}
+		return reflectSigmoid(r.Descend(e))
+	}).Rewrite(logp)
+	logp = symbolic.Add(logp, chart.LogJacobian(u.Tensor()))
+
+	c = &continuum{data: data, landmarks: landmarks}
+	if c.backend, err = vector.Default(); err != nil {
+		return nil, err
+	}
+	if c.point, err = codegen.CompileMap(x); err != nil {
+		return nil, err
+	}
+	c.logp, err = codegen.CompileMap(symbolic.Scalar(logp), symbolic.Gradient(logp, u)[0])
+	return c, err
+}
+
+// reflectSigmoid writes c - c·sigmoid(u), the distance to an interval's upper end, as c·sigmoid(-u),
+// which does not round to 0.
+func reflectSigmoid(e symbolic.Expr) symbolic.Expr {
+	if e.Op == symbolic.OpAdd && len(e.Args) == 1 && math.Abs(e.Offset+e.Weights[0]) <= 1e-15*math.Abs(e.Offset) {
+		if call := e.Operands()[0]; call.Op == symbolic.OpCall && len(call.Args) == 1 {
+			if u := call.Operands()[0]; symbolic.Sigmoid(u).Same(call) {
+				return symbolic.Scale(e.Offset, symbolic.Sigmoid(symbolic.Neg(u)))
+			}
+		}
+	}
+	return e
+}
+
+func (c *continuum) observe(ctx context.Context, columns [][]float64) ([][]float64, error) {
+	return c.point.Run(ctx, nil, codegen.Rows{N: len(columns[0]), Columns: map[string][][]float64{coordinates: columns}})
+}
+
+// A density is a continuum at fixed parameters and covariates.
+type density struct {
+	*continuum
+	bound  codegen.BoundMap
+	dim    int
+	period float64 // 0 unless coordinates wrap around
+}
+
+// bounded reports whether the chart squeezes large coordinates against a boundary.
+func (p *density) bounded() bool {
+	return p.data.Space.Chart != nil || !math.IsInf(p.data.Space.Low, -1) || !math.IsInf(p.data.Space.High, 1)
+}
+
+// wrap returns the equivalent of a coordinate, or of a difference, that is nearest to 0.
+func (p *density) wrap(u float64) float64 {
+	if p.period == 0 {
+		return u
+	}
+	return u - p.period*math.RoundToEven(u/p.period)
+}
+
+// evaluate fills in the heights and gradients. Where the density does not exist, the height is -Inf.
+func (p *density) evaluate(at *points) {
+	p.bound.RunRange(at.input, 0, len(at.height), at.output)
+	for k, height := range at.height {
+		if !(height <= math.MaxFloat64) {
+			at.height[k] = math.Inf(-1)
+		}
+	}
+}
+
+// A block has a row for each coordinate and a column for each chain.
+type block struct {
+	vector.Matrix
+	rows [][]float64
+}
+
+func newBlock(dim, n int) block {
+	m := codegen.NewBlock(dim, n)
+	return block{m, codegen.RowsOf(m)}
+}
+
+func (b block) column(k int) []float64 {
+	column := make([]float64, len(b.rows))
+	for j, row := range b.rows {
+		column[j] = row[k]
+	}
+	return column
+}
+
+func (b block) setColumn(k int, column []float64) {
+	for j, row := range b.rows {
+		row[k] = column[j]
+	}
+}
+
+// take copies the listed columns from another block.
+func (b block) take(from block, columns []int) {
+	for j, row := range b.rows {
+		source := from.rows[j]
+		for _, k := range columns {
+			row[k] = source[k]
+		}
+	}
+}
+
+// squares sets out to the squared length of each column.
+func (b block) squares(out []float64) {
+	clear(out)
+	for _, row := range b.rows {
+		for k, v := range row {
+			out[k] += v * v
+		}
+	}
+}
+
+// points are positions, with the log-density and its gradient at each.
+type points struct {
+	u, gradient block
+	height      []float64
+
+	input  codegen.Rows
+	output [][]float64
+}
+
+func newPoints(dim, n int) *points {
+	at := &points{u: newBlock(dim, n), gradient: newBlock(dim, n), height: make([]float64, n)}
+	at.input = codegen.Rows{N: n, Columns: map[string][][]float64{coordinates: at.u.rows}}
+	at.output = append([][]float64{at.height}, at.gradient.rows...)
+	return at
+}
+
+func (at *points) set(from *points) {
+	copy(at.u.Data, from.u.Data)
+	copy(at.gradient.Data, from.gradient.Data)
+	copy(at.height, from.height)
+}
+
+// take copies the listed points from another set.
+func (at *points) take(from *points, which []int) {
+	at.u.take(from.u, which)
+	at.gradient.take(from.gradient, which)
+	for _, k := range which {
+		at.height[k] = from.height[k]
+	}
+}

@@ -1,0 +1,215 @@
+// Package mcmc draws from an unnormalised model.
+//
+// Many chains run together, as the rows of one vector program. On a continuous space they
+// move in the coordinates of its chart:
+//
+//  1. A search from starts of every magnitude finds the modes (search.go, modes.go).
+//  2. Each mode gets a frame, an affine map from a standard normal, which is learnt from
+//     the chains' positions and gradients (frame.go, warmup.go).
+//  3. A sweep is a Hamiltonian trajectory, stretches that cross heavy tails, and a jump from
+//     one mode to another (moves.go). On a discrete space it flips each coordinate (flips.go).
+//  4. Trial runs raise the number of sweeps between draws until successive draws are nearly
+//     uncorrelated, and report if they never are (trial.go).
+package mcmc
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"msd/codegen"
+	"msd/internal/parallel"
+	"msd/lang"
+	"msd/symbolic"
+)
+
+// MaxValues is the most numbers that one call draws.
+const MaxValues = 1 << 28
+
+// ErrImproper is wrapped by the error for a density whose integral is infinite.
+var ErrImproper = errors.New("the density cannot be normalised")
+
+// A Request says what to draw.
+type Request struct {
+	Values symbolic.Values // the parameters
+	Given  codegen.Rows    // a row of covariates for each draw; just N for a model without any
+	Seed   uint64
+}
+
+// Draws are observations from a model.
+type Draws struct {
+	Columns [][]float64 // one for each coordinate
+	Diagnostics
+}
+
+// An effort sizes the search and the population for one density.
+type effort struct{ starts, chains int }
+
+var (
+	thorough = effort{starts: 256, chains: 128}
+	brief    = effort{starts: 24, chains: 16} // for each of many rows of covariates
+)
+
+// A population is a set of chains that are ready to draw from.
+type population interface {
+	// sweep moves every chain once.
+	sweep()
+	// state returns the chains' coordinates, as columns, and their log-densities.
+	state() (columns [][]float64, heights []float64)
+	// cost returns the evaluations of the density in one sweep of one chain.
+	cost() int
+	// intensify makes sweeps reach farther, after a trial that mixed slowly.
+	intensify()
+	// fork returns a copy that goes its own way.
+	fork(random *rand.Rand) population
+	// review adds what the chains know to the diagnostics of the last trial.
+	review(d *Diagnostics) error
+}
+
+// A target is a model compiled for sampling.
+type target interface {
+	// populate returns tuned chains for the given parameters and covariates.
+	populate(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error)
+	// observe turns the chains' coordinates into observations.
+	observe(ctx context.Context, columns [][]float64) ([][]float64, error)
+}
+
+// Sample returns nearly independent draws from the model, which depend on the request alone.
+func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, error) {
+	n, d := request.Given.N, model.Data.Size()
+	if n < 1 || n > MaxValues/d {
+		return nil, fmt.Errorf("the number of draws must be from 1 to %d, not %d", MaxValues/d, n)
+	}
+	t, err := compile(model, request.Values)
+	if err != nil {
+		return nil, err
+	}
+	groups, size := groupRows(model, request.Given), thorough
+	if len(groups) > 32 {
+		size = brief
+	}
+	columns, reports := codegen.NewColumns(d, n), make([]Diagnostics, len(groups))
+	failures := make([]error, len(groups))
+	err = parallel.For(ctx, len(groups), func(k int) error {
+		values := withCovariates(model, request, groups[k][0])
+		reports[k], failures[k] = draw(ctx, t, values, size, rand.New(rand.NewPCG(request.Seed, uint64(k))), columns, groups[k])
+		return failures[k]
+	})
+	// Groups start in order, so the first to fail is the same on any number of cores.
+	if k := slices.IndexFunc(failures, func(err error) bool { return err != nil }); k >= 0 {
+		if err = failures[k]; len(model.Given) > 0 && ctx.Err() == nil {
+			err = fmt.Errorf("for the covariates of row %d, %w", groups[k][0]+1, err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	columns, err = t.observe(ctx, columns)
+	return &Draws{Columns: columns, Diagnostics: combine(reports)}, err
+}
+
+// compile prepares the model with its covariates as inputs, so that work on them alone is hoisted.
+func compile(model *lang.Model, values symbolic.Values) (target, error) {
+	inputs := map[string]symbolic.Tensor{}
+	for _, z := range model.Given {
+		inputs[z.Name] = (&symbolic.Var{Name: inputName(z), Shape: z.Shape, NonNegative: z.NonNegative}).Tensor()
+	}
+	logp := symbolic.Substitution(inputs)(model.LogP)
+	if model.Data.Space.Discrete {
+		return newLattice(model.Data, logp)
+	}
+	return newContinuum(model.Data, logp, landmarks(model, values))
+}
+
+func inputName(z lang.Variable) string { return "given " + z.Name }
+
+func withCovariates(model *lang.Model, request Request, row int) symbolic.Values {
+	values := symbolic.Values{}
+	for name, value := range request.Values {
+		values[name] = value
+	}
+	for _, z := range model.Given {
+		for _, column := range request.Given.Columns[z.Name] {
+			values[inputName(z)] = append(values[inputName(z)], column[row])
+		}
+	}
+	return values
+}
+
+// groupRows gathers the rows that have the same covariates, and so the same density.
+func groupRows(model *lang.Model, given codegen.Rows) (groups [][]int) {
+	numbers := map[string]int{}
+	var key []byte
+	for row := range given.N {
+		key = key[:0]
+		for _, z := range model.Given {
+			for _, column := range given.Columns[z.Name] {
+				key = binary.LittleEndian.AppendUint64(key, math.Float64bits(column[row]))
+			}
+		}
+		k, ok := numbers[string(key)]
+		if !ok {
+			k, numbers[string(key)], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[k] = append(groups[k], row)
+	}
+	return groups
+}
+
+// draw fills the listed rows of out from one density.
+func draw(ctx context.Context, t target, values symbolic.Values, size effort, random *rand.Rand, out [][]float64, rows []int) (Diagnostics, error) {
+	chains, err := t.populate(ctx, values, size, random)
+	if err != nil {
+		return Diagnostics{}, err
+	}
+	trial, err := settle(ctx, chains)
+	if err != nil {
+		return Diagnostics{}, err
+	}
+	report := trial.diagnostics(len(rows))
+	if err := chains.review(&report); err != nil {
+		return Diagnostics{}, err
+	}
+	// The trial's own draws come first, latest first. Copies of the chains share out the rest.
+	for _, snapshot := range slices.Backward(trial.snapshots) {
+		rows = deal(out, rows, snapshot[:len(out)])
+	}
+	share := trial.chains * max(4, len(rows)/trial.chains/64)
+	parts, seed := slices.Collect(slices.Chunk(rows, share)), random.Uint64()
+	return report, parallel.For(ctx, len(parts), func(k int) error {
+		chains := chains.fork(rand.New(rand.NewPCG(seed, uint64(k))))
+		for rows := parts[k]; len(rows) > 0; {
+			if err := advance(ctx, chains, trial.thinning); err != nil {
+				return err
+			}
+			columns, _ := chains.state()
+			rows = deal(out, rows, columns)
+		}
+		return nil
+	})
+}
+
+// deal copies a draw from each chain to the first of the listed rows, and returns the rest of the list.
+func deal(out [][]float64, rows []int, columns [][]float64) []int {
+	n := min(len(rows), len(columns[0]))
+	for j, column := range columns {
+		for chain, row := range rows[:n] {
+			out[j][row] = column[chain]
+		}
+	}
+	return rows[n:]
+}
+
+func advance(ctx context.Context, chains population, sweeps int) error {
+	for range sweeps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		chains.sweep()
+	}
+	return nil
+}

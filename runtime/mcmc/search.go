@@ -1,0 +1,168 @@
+package mcmc
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize"
+
+	"msd/lang"
+	"msd/symbolic"
+)
+
+// landmarks returns the chart coordinates of points that occur in logp as parameters or constants.
+// A narrow mode is hard to find by chance, but its place is usually one of them.
+func landmarks(model *lang.Model, values symbolic.Values) (found [][]float64) {
+	d, chart := model.Data.Size(), model.Data.Space.Coordinates()
+	add := func(entries []float64, first, stride int) {
+		for _, sign := range []float64{1, -1} {
+			x, u := make([]float64, d), make([]float64, d)
+			for j := range x {
+				x[j] = sign * entries[first+j*stride]
+			}
+			if chart.Free(u, x); floats.Norm(u, 1) < faraway {
+				found = append(found, u)
+			}
+		}
+	}
+	for _, n := range symbolic.Nodes(func(*symbolic.Node) bool { return true }, model.LogP) {
+		entries := n.Data
+		switch {
+		case n.Op == symbolic.OpVar:
+			entries = values[n.Var.Name]
+		case n.Op == symbolic.OpAdd && n.Offset != 0:
+			add([]float64{n.Offset / n.Weights[0]}, 0, 0)
+		}
+		if len(entries) == 1 {
+			add(entries, 0, 0)
+		} else if len(entries)%d == 0 {
+			for k := range min(len(entries)/d, thorough.starts) { // as a row of a matrix, and as a column
+				add(entries, k*d, 1)
+				add(entries, k, len(entries)/d)
+			}
+		}
+	}
+	slices.SortFunc(found, slices.Compare)
+	return slices.CompactFunc(found, slices.Equal)
+}
+
+// scatter returns starts of every magnitude, and a first step for each of their coordinates.
+func (p *density) scatter(n int, random *rand.Rand) (*points, block) {
+	at, step := newPoints(p.dim, n), newBlock(p.dim, n)
+	for k := range n {
+		var scale float64
+		switch {
+		case p.period > 0:
+			scale = p.period
+		case p.bounded() || k%2 == 0:
+			scale = logUniform(random, 0.3, 20)
+		default:
+			scale = logUniform(random, 1e-9, 1e10)
+		}
+		for j, row := range at.u.rows {
+			row[k], step.rows[j][k] = scale*random.NormFloat64(), scale/50
+		}
+	}
+	for k, which := range random.Perm(len(p.landmarks))[:min(len(p.landmarks), n/2)] {
+		for j, u := range p.landmarks[which] {
+			step.rows[j][k] = 1e-12*math.Abs(u) + 1e-15
+			at.u.rows[j][k] = u + step.rows[j][k]*random.NormFloat64()
+		}
+	}
+	return at, step
+}
+
+// surround is scatter for starts from one to a thousand widths away from known modes.
+func (p *density) surround(modes []*mode, n int, random *rand.Rand) (*points, block) {
+	at, step := newPoints(p.dim, n), newBlock(p.dim, n)
+	for k := range n {
+		m, scale := modes[k%len(modes)], logUniform(random, 1, 1000)
+		for j, row := range at.u.rows {
+			reach := scale * m.width[j]
+			if p.bounded() || p.period > 0 {
+				reach = min(reach, 10)
+			}
+			row[k], step.rows[j][k] = m.at[j]+reach*random.NormFloat64(), reach/50
+		}
+	}
+	return at, step
+}
+
+func logUniform(random *rand.Rand, low, high float64) float64 {
+	return low * math.Exp(random.Float64()*math.Log(high/low))
+}
+
+// climb moves every point uphill by Rprop: a coordinate's step grows while its slope keeps its sign,
+// and halves when that turns. Only signs matter, so units, kinks and flat tails do not.
+// It reports whether all points have come to rest.
+func (p *density) climb(ctx context.Context, at *points, step block) bool {
+	const rounds, growth, rest = 300, 1.5, 1e-3
+	n := len(at.height)
+	next, heading, turned := newPoints(p.dim, n), newBlock(p.dim, n), make([]bool, p.dim*n)
+	kept := make([]int, 0, n)
+	p.evaluate(at)
+	for round := 0; round < rounds && ctx.Err() == nil; round++ {
+		moving := false
+		for j, slopes := range at.gradient.rows {
+			u, to, step, heading, turned := at.u.rows[j], next.u.rows[j], step.rows[j], heading.rows[j], turned[j*n:]
+			for k, slope := range slopes {
+				to[k] = u[k]
+				switch {
+				case !(math.Abs(slope) > 0) || math.IsInf(at.height[k], -1):
+					continue
+				case slope*heading[k] < 0:
+					step[k], heading[k], turned[k] = step[k]/2, 0, true
+				default:
+					if heading[k] != 0 {
+						step[k] *= growth
+					}
+					heading[k] = math.Copysign(1, slope)
+					to[k] = p.wrap(u[k] + heading[k]*step[k])
+				}
+				moving = moving || !turned[k] || math.Abs(slope)*step[k] > rest
+			}
+		}
+		if !moving {
+			return true
+		}
+		p.evaluate(next)
+		kept = kept[:0]
+		for k, height := range next.height {
+			if !math.IsInf(height, -1) {
+				kept = append(kept, k)
+				continue
+			}
+			for j := range p.dim {
+				step.rows[j][k], heading.rows[j][k], turned[j*n+k] = step.rows[j][k]/2, 0, true
+			}
+		}
+		at.take(next, kept)
+	}
+	return false
+}
+
+// polish moves a mode to the top of a slanting ridge, along which climb is slow, by L-BFGS in units of its widths.
+func (p *density) polish(m *mode) {
+	at, origin := newPoints(p.dim, 1), slices.Clone(m.at)
+	depth := func(v []float64) float64 {
+		for j, row := range at.u.rows {
+			row[0] = origin[j] + m.width[j]*v[j]
+		}
+		if p.evaluate(at); at.height[0] > m.height {
+			m.at, m.height = at.u.column(0), at.height[0]
+		}
+		return -at.height[0]
+	}
+	slope := func(gradient, v []float64) {
+		depth(v)
+		for j, row := range at.gradient.rows {
+			gradient[j] = -m.width[j] * row[0]
+		}
+	}
+	// A line search may fail at a kink or in rounding noise; depth has kept the best point.
+	_, _ = optimize.Minimize(optimize.Problem{Func: depth, Grad: slope}, make([]float64, p.dim),
+		&optimize.Settings{FuncEvaluations: 2000, Converger: &optimize.FunctionConverge{Absolute: 1e-4, Iterations: 10}}, &optimize.LBFGS{})
+}

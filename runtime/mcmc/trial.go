@@ -1,0 +1,186 @@
+package mcmc
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen"
+	"msd/lang/stats"
+)
+
+// Diagnostics say how well the chains mixed. With covariates, each is the worst over the rows.
+type Diagnostics struct {
+	// Mixed is false if the chains disagree, so that the draws may not follow the model.
+	Mixed bool `json:"mixed"`
+	// RHat is the largest split R-hat of a coordinate, its spread or the log-density.
+	RHat float64 `json:"r_hat"`
+	// EffectiveSize is the number of independent draws that would be as precise.
+	EffectiveSize float64 `json:"effective_size"`
+	// Thinning is the number of sweeps between a chain's draws.
+	Thinning int `json:"thinning"`
+	// Divergent is the fraction of trajectories with very short steps that still left the density.
+	Divergent float64 `json:"divergent"`
+	// Modes is the number of separate modes that were found.
+	Modes int `json:"modes"`
+	// Unexplored is set if much of the mass lies in modes that the search came on only once.
+	Unexplored bool `json:"unexplored"`
+}
+
+// Warnings lists the reasons to doubt n draws.
+func (d Diagnostics) Warnings(n int) (warnings []string) {
+	switch {
+	case !d.Mixed:
+		warnings = append(warnings, fmt.Sprintf("poor mixing: the chains disagree (split R-hat %.2f, effective size %.0f of %d), so the draws may not "+
+			"follow the model, and separate modes may have the wrong weights; a narrow curved ridge or very many modes can cause this", d.RHat, d.EffectiveSize, n))
+	case d.EffectiveSize < float64(n)/2:
+		warnings = append(warnings, fmt.Sprintf("slow mixing: the %d draws are worth about %.0f independent ones", n, d.EffectiveSize))
+	}
+	if d.Divergent > 0.05 {
+		warnings = append(warnings, fmt.Sprintf("%.0f%% of even the finest trajectories diverged: the density has a wall or a narrow neck, near which "+
+			"draws may be too few; if logp exists only in part of the domain, declare that part", 100*d.Divergent))
+	}
+	if d.Unexplored {
+		warnings = append(warnings, fmt.Sprintf("the density has at least %d separate modes, and the search may have missed heavy ones", d.Modes))
+	}
+	return warnings
+}
+
+func combine(reports []Diagnostics) Diagnostics {
+	all := Diagnostics{Mixed: true}
+	for _, d := range reports {
+		all.Mixed, all.Unexplored = all.Mixed && d.Mixed, all.Unexplored || d.Unexplored
+		all.RHat, all.Divergent = max(all.RHat, d.RHat), max(all.Divergent, d.Divergent)
+		all.Thinning, all.Modes = max(all.Thinning, d.Thinning), max(all.Modes, d.Modes)
+		all.EffectiveSize += d.EffectiveSize
+	}
+	return all
+}
+
+// trialLength is the number of draws from each chain in a trial.
+const trialLength = 16
+
+// A trial is a short run at one thinning.
+type trial struct {
+	thinning, chains int
+	snapshots        [][][]float64 // for each draw, the coordinates and then the log-density, by chain
+
+	// The worst over all features:
+	rHat        float64
+	correlation float64 // between a chain's successive draws
+}
+
+// settle runs trials, with ever more sweeps between draws, until draws are uncorrelated or cost too much.
+func settle(ctx context.Context, chains population) (*trial, error) {
+	const goal = 0.02
+	columns, _ := chains.state()
+	budget := min(max(1<<16/len(columns), 512), 4096) // evaluations for one draw
+	for thinning := 4; ; {
+		t, err := runTrial(ctx, chains, thinning)
+		if err != nil {
+			return nil, err
+		}
+		noise := 1 / math.Sqrt(float64(t.chains*trialLength))
+		if t.correlation < goal+3.5*noise && t.rHat < 1+noise {
+			return t, nil
+		}
+		growth := math.Log(goal) / math.Log(min(max(t.correlation, goal), 0.99))
+		if growth > 3 {
+			chains.intensify()
+		}
+		thinning = min(int(math.Ceil(float64(thinning)*min(max(growth, 1.5), 3))), budget/chains.cost())
+		if 4*thinning <= 5*t.thinning {
+			return t, nil
+		}
+	}
+}
+
+func runTrial(ctx context.Context, chains population, thinning int) (*trial, error) {
+	t := &trial{thinning: thinning, rHat: 1}
+	for draw := -2; draw < trialLength; draw++ {
+		if err := advance(ctx, chains, thinning); err != nil {
+			return nil, err
+		}
+		if columns, heights := chains.state(); draw >= 0 {
+			t.snapshots, t.chains = append(t.snapshots, cloneColumns(append(slices.Clip(columns), heights))), len(heights)
+		}
+	}
+	// Stuck chains may show in no one coordinate, but only in how much they resemble each other.
+	likeness := codegen.NewColumns(2, trialLength*t.chains)
+	var feature []float64
+	for j := range t.snapshots[0] {
+		feature = feature[:0]
+		for _, snapshot := range t.snapshots {
+			feature = append(feature, snapshot[j]...)
+		}
+		t.examineTwice(feature)
+		mean := stats.Mean(feature, nil)
+		for chain, sum := range likeness {
+			floats.AddScaled(sum, feature[chain]-mean, feature)
+		}
+	}
+	for _, sum := range likeness {
+		t.examineTwice(sum)
+	}
+	return t, nil
+}
+
+// examineTwice examines a feature and its distance from its centre. It first
+// squeezes the feature, in place, to a bounded one that has moments whatever the tails.
+func (t *trial) examineTwice(feature []float64) {
+	median, scale := stats.Median(feature, nil), stats.MAD(feature, nil)+math.SmallestNonzeroFloat64
+	for k, x := range feature {
+		feature[k] = (x - median) / (math.Abs(x-median) + 2*scale + 1e-12*math.Abs(median))
+	}
+	t.examine(feature)
+	mean, folded := stats.Mean(feature, nil), make([]float64, len(feature))
+	for k, x := range feature {
+		folded[k] = math.Abs(x - mean)
+	}
+	t.examine(folded)
+}
+
+// examine takes in one feature of the draws, given snapshot by snapshot. Moments are about the
+// mean of all chains, so a chain that is stuck counts as correlated.
+func (t *trial) examine(feature []float64) {
+	const half = trialLength / 2
+	x := slices.Clone(feature)
+	floats.AddConst(-floats.Sum(x)/float64(len(x)), x)
+	variance := floats.Dot(x, x) / float64(len(x))
+	// A feature that differs in only a handful of draws says nothing about mixing.
+	if variance < 1e-12 || floats.Dot(x, x) < 20*math.Pow(floats.Norm(x, math.Inf(1)), 2) {
+		return
+	}
+	lagged := len(x) - t.chains
+	t.correlation = max(t.correlation, floats.Dot(x[:lagged], x[t.chains:])/float64(lagged)/variance)
+
+	sums := make([]float64, 2*t.chains)
+	for draw := range trialLength {
+		floats.Add(sums[draw/half*t.chains:][:t.chains], x[draw*t.chains:][:t.chains])
+	}
+	between := floats.Dot(sums, sums) / (half * half * float64(len(sums)))
+	within := max(variance-between, 1e-6*variance) * half / (half - 1)
+	t.rHat = max(t.rHat, math.Sqrt(variance/within))
+}
+
+// diagnostics describes n draws at the trial's thinning.
+func (t *trial) diagnostics(n int) Diagnostics {
+	rho := min(t.correlation, 1)
+	return Diagnostics{
+		Mixed:         t.rHat < 1.03+1/math.Sqrt(float64(t.chains*trialLength)),
+		RHat:          t.rHat,
+		EffectiveSize: max(float64(n)*(1-rho)/(1+rho), float64(min(n, t.chains))),
+		Thinning:      t.thinning,
+	}
+}
+
+func cloneColumns(columns [][]float64) [][]float64 {
+	clone := codegen.NewColumns(len(columns), len(columns[0]))
+	for j, column := range columns {
+		copy(clone[j], column)
+	}
+	return clone
+}
