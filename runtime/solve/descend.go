@@ -34,7 +34,7 @@ func (f *surface) descend(theta []float64, tolerance float64) *outcome {
 		return f.accept(at)
 	}
 	trail, closest, idle := []mark{at.mark()}, math.Inf(1), 0
-	for range maxRounds {
+	for range f.rounds {
 		if idle++; at.distance < closest/2 {
 			closest, idle = at.distance, 0
 		}
@@ -65,7 +65,7 @@ func (f *surface) descend(theta []float64, tolerance float64) *outcome {
 	return at.outcome(f.diagnose(at, trail))
 }
 
-func (at *site) outcome(v verdict) *outcome { return &outcome{at.theta, at.value, at.declared, v} }
+func (at *site) outcome(v verdict) *outcome { return &outcome{at.theta, at.value, at.declared, at, v} }
 
 // A round is one call of the Optimizer, on f(x) = (objective - its value at the site) / unit.
 type round struct {
@@ -189,7 +189,7 @@ func (r *round) hessianAt(x []float64) *mat.SymDense {
 func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict) {
 	// Descent stops at a saddle only by symmetry, which makes the metric singular or the start stationary.
 	// A large model is therefore spared its Hessian unless one of those is so.
-	if at.metric == nil || at.identified && len(at.theta) > hessianLimit && len(trail) > 1 {
+	if at.metric == nil || len(at.moving) == 0 || at.identified && len(at.theta) > hessianLimit && len(trail) > 1 {
 		return nil, verdict{}
 	}
 	if at.hessian == nil {

@@ -153,35 +153,53 @@ type outcome struct {
 	theta   []float64
 	value   float64
 	hessian *mat.SymDense // on all rows, or nil
+	site    *site         // nil for a closed form
 	verdict
 }
 
-// run searches from the start. It returns nil if the objective does not exist there.
-func (s *search) run() *outcome {
-	whole, theta := s.surface(s.Sample.N, true), s.start()
-	switch {
-	case theta == nil:
-		return nil
-	case len(s.Rough) > 0:
-		return s.staircase(whole, theta)
-	case s.Optimizer.Approach != nil:
-		theta = s.approach(theta)
-	default:
-		theta = s.warm(theta)
+// run returns the first estimate that a start leads to, or else the
+// first failure. It returns nil if the objective exists at no start.
+func (s *search) run() (first *outcome) {
+	whole, given := s.surface(s.Sample.N, true), s.entries(func(p lang.Param) bool { return p.HasStart })
+	var firstPath []Step
+	try := func(theta []float64) bool {
+		s.result.Path = nil
+		if s.Optimizer.Approach != nil {
+			theta = s.approach(theta)
+		} else {
+			theta = s.warm(theta)
+		}
+		end := whole.local(theta, whole.tolerance())
+		if end != nil && (first == nil || end.cause == "") {
+			first, firstPath = end, s.result.Path
+		}
+		s.result.Path = firstPath
+		return s.err != nil || first != nil && first.cause == ""
 	}
-	return whole.descend(theta, whole.tolerance())
+	// A start beside the data leads nowhere on a staircase, which has no slope there at all.
+	if !slices.ContainsFunc(s.starts(given), try) && len(s.Rough) > 0 && slices.Contains(given, true) {
+		_ = slices.ContainsFunc(s.starts(make([]bool, len(given))), try)
+	}
+	return first
 }
 
 // warm does most of the travelling on subsamples, each of which leaves the next a few standard errors to go.
 func (s *search) warm(theta []float64) []float64 {
+	if s.onePass() {
+		return theta
+	}
 	rows := max(s.enoughRows(), 20*s.Layout.Size())
 	for ; 8*rows <= s.Sample.N || s.Sample.Stream != nil && rows < 16*s.Sample.N; rows *= 16 {
-		end := s.surface(rows, false).descend(theta, roughly)
-		if end != nil && end.cause == "" {
+		if end := s.surface(rows, false).local(theta, roughly); end != nil && end.cause == "" {
 			theta = end.theta
 		}
 	}
 	return theta
+}
+
+func (s *search) onePass() bool {
+	_, is := s.objective.(objective.OnePass)
+	return is
 }
 
 // record adds a step to the Path.

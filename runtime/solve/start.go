@@ -1,8 +1,34 @@
 package solve
 
-import "msd/symbolic"
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
 
-func (s *search) start() []float64 {
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/lang"
+	"msd/symbolic"
+)
+
+const maxTrials = 12
+
+// scoring takes one step of the surveyed curvature, halved until it descends.
+// It serves the searches that are too slight for an Optimizer.
+var scoring = Optimizer{Minimise: func(_ context.Context, f *Function) ([]float64, error) {
+	x := make([]float64, f.Dim)
+	f.Evaluate(make([]float64, f.Dim), x)
+	floats.Scale(-min(1, f.Reach(x)), x)
+	for halvings := 0; halvings < 20 && f.Evaluate(x, nil) >= 0; halvings++ {
+		floats.Scale(0.5, x)
+	}
+	return x, nil
+}}
+
+// declared returns the model's own starts, or first guesses.
+func (s *search) declared() []float64 {
 	values := symbolic.Values{}
 	for _, param := range s.Model.Params {
 		values[param.Name] = param.Start
@@ -10,4 +36,107 @@ func (s *search) start() []float64 {
 	return s.Layout.Pack(values)
 }
 
-func (s *search) staircase(f *surface, theta []float64) *outcome { return f.descend(theta, closely) }
+// entries marks the entries of θ whose parameter passes a test.
+func (s *search) entries(test func(lang.Param) bool) (marks []bool) {
+	for k, param := range s.Model.Params {
+		from, to := s.Layout.Range(k)
+		marks = append(marks, slices.Repeat([]bool{test(param)}, to-from)...)
+	}
+	return marks
+}
+
+// A trial is a short search, on few rows, from a guess.
+type trial struct {
+	*outcome
+	start      []float64 // for the search on all rows
+	cost, slop float64   // by which trials rank, and the difference that means nothing
+}
+
+// starts returns up to three starts, the most promising first. Entries that are given keep their values.
+func (s *search) starts(given []bool) (starts [][]float64) {
+	if !slices.Contains(given, false) {
+		return [][]float64{s.declared()}
+	}
+	f := s.surface(max(s.enoughRows()/2, min(20*len(given), 5000)), false)
+	f.silent, f.rounds = true, maxRounds/3
+	g := s.newGuesser(f.sample.Subsample(2000, s.Seed), given)
+	if s.Optimizer.Approach != nil { // Minibatches would tell nothing if they began at the minimum.
+		for k := range maxTrials {
+			if theta := g.guess(k); finite(f.evaluate(theta).value) {
+				return [][]float64{theta}
+			}
+		}
+	}
+	least, most := 2, maxTrials
+	if g.mixture() {
+		least = 8
+	}
+	if len(given) > hessianLimit {
+		least, most = 1, 3
+	}
+	var trials []trial
+	for k := 0; k <= most && s.err == nil && !decided(trials, least); k++ {
+		theta := s.declared()
+		if k < most {
+			theta = g.guess(k)
+		}
+		if end := f.local(theta, nearly); end != nil {
+			trials = insert(trials, f.rank(theta, end))
+		}
+	}
+	for k, t := range trials {
+		if k == 0 || len(starts) < 3 && t.cause == "" && trials[0].cause == "" && !t.ties(trials[k-1]) {
+			starts = append(starts, t.start)
+		}
+	}
+	return starts
+}
+
+func (t trial) ties(other trial) bool {
+	return t.cause == other.cause && math.Abs(t.cost-other.cost) <= min(t.slop, other.slop)
+}
+
+// insert keeps trials in order of cost, and among equals in order of arrival.
+func insert(trials []trial, t trial) []trial {
+	at := slices.IndexFunc(trials, func(other trial) bool { return t.cost < other.cost && !t.ties(other) })
+	if at < 0 {
+		at = len(trials)
+	}
+	return slices.Insert(trials, at, t)
+}
+
+// decided reports whether there are enough trials, and the best two agree. A failure needs twice as many.
+func decided(trials []trial, least int) bool {
+	if len(trials) < least || trials[0].cause != "" && len(trials) < 2*least+1 {
+		return false
+	}
+	return least == 1 || trials[0].ties(trials[1])
+}
+
+// rank gives a trial its cost. The value alone would favour a peak on a few rows, so it is charged
+// for its optimism tr(H⁻¹C) / n, times log(n) / 2 as in Schwarz's criterion.
+func (f *surface) rank(start []float64, end *outcome) trial {
+	t := trial{outcome: end, start: start, cost: math.Inf(1)}
+	if end.cause == "" && !f.whole {
+		t.start = end.theta
+	}
+	at := end.site
+	if end.cause == Collapse || end.cause == Saddle || end.cause == Stalled {
+		return t
+	}
+	optimism := 0.0
+	if at.spread != nil && len(start) <= hessianLimit {
+		for k := range at.slope {
+			optimism += at.root.Solve(mat.Col(nil, k, at.spread))[k] / f.count
+		}
+	}
+	optimism = cmp.Or(math.Abs(optimism), float64(len(start))*at.size/f.count)
+	if end.cause != "" { // A limit has to be clearly better than a minimum.
+		optimism = 2*optimism + at.size/f.count
+	}
+	t.cost, t.slop = end.value+optimism*max(1, math.Log(f.count)/2), optimism/4
+	if f.diffusionMoves() { // or a small diffusion would pass for a good fit
+		t.cost, t.slop = t.cost/at.size, t.slop/at.size
+	}
+	return t
+}

@@ -30,10 +30,12 @@ type surface struct {
 	*search
 	sample objective.Sample
 	obj    objective.Objective
-	count  float64 // of observations
-	whole  bool    // whether those are all there are
-	silent bool    // whether its steps stay out of the Path
-	frozen []bool  // the entries of θ that may not move, or nil
+	count  float64  // of observations
+	whole  bool     // whether those are all there are
+	silent bool     // whether its steps stay out of the Path
+	rounds int      // the most that a descent may take
+	ruler  *guesser // which measures a staircase
+	frozen []bool   // the entries of θ that may not move, or nil
 
 	// The guide is the objective on still fewer rows, which is enough to measure curvature.
 	guide     objective.Objective
@@ -58,7 +60,7 @@ func (s *search) enoughRows() int {
 
 // surface returns the objective on a subsample, or on the whole sample, streamed or not.
 func (s *search) surface(rows int, whole bool) *surface {
-	f := &surface{search: s, sample: s.Sample, obj: s.objective, whole: whole || rows >= s.Sample.N && s.Sample.Stream == nil}
+	f := &surface{search: s, sample: s.Sample, obj: s.objective, rounds: maxRounds, whole: whole || rows >= s.Sample.N && s.Sample.Stream == nil}
 	if !f.whole {
 		f.sample = s.Sample.Subsample(rows, s.Seed)
 		f.obj = s.objective.On(f.sample)
@@ -90,9 +92,17 @@ func (f *surface) guideOn(rows int) {
 	}
 }
 
+// curvature returns the objective whose Hessian and Metric a survey uses, and whether it has all the rows.
+func (f *surface) curvature() (obj objective.Objective, exact bool) {
+	if f.onePass() {
+		return f.obj, true
+	}
+	return f.guide, f.guideRows == f.sample.N && f.sample.Stream == nil
+}
+
 // widen gives the guide more rows, and reports whether there were any.
 func (f *surface) widen() bool {
-	if f.guideRows == f.sample.N {
+	if f.guideRows == f.sample.N || f.onePass() {
 		return false
 	}
 	f.guideOn(8 * f.guideRows)
@@ -100,7 +110,7 @@ func (f *surface) widen() bool {
 }
 
 func (f *surface) tolerance() float64 {
-	if f.sample.N <= 10_000 && f.sample.Stream == nil && f.Layout.Size() <= 100 {
+	if f.onePass() || f.sample.N <= 10_000 && f.sample.Stream == nil && f.Layout.Size() <= 100 {
 		return exactly
 	}
 	return closely

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -20,6 +21,7 @@ type site struct {
 	slope    []float64 // the gradient by the coordinates
 
 	metric, hessian *mat.SymDense // on the guide; nil where they cost too much
+	spread          *mat.SymDense // on the guide; nil far from a stationary point
 	declared        *mat.SymDense // the Hessian by θ, if it is on all rows
 	identified      bool          // whether the metric is regular
 	convex          bool          // whether the Hessian is known and positive definite
@@ -92,12 +94,13 @@ func (at *site) aim() float64 {
 // measureDense takes the curvature from the metric, or near a minimum from the Hessian.
 func (f *surface) measureDense(at *site) bool {
 	for first := true; first || !at.identified && f.widen(); first = false {
-		metric := f.matrix(f.guide.Metric, at.theta)
+		obj, _ := f.curvature()
+		metric := f.matrix(obj.Metric, at.theta)
 		if metric == nil {
 			return false
 		}
 		at.metric = at.free(at.centre.PullForm(metric))
-		at.identified = factor.Regular(at.among(at.metric)) != nil
+		at.identified = len(at.moving) == 0 || f.regular(at.among(at.metric))
 	}
 	// |g| on the diagonal keeps the step of a unitless coordinate near 1 as it nears a bound,
 	// where its metric vanishes faster than its gradient (Coleman and Li's scaling).
@@ -116,7 +119,7 @@ func (f *surface) measureDense(at *site) bool {
 		return false
 	}
 	gain := at.aim()
-	if gain < 0.1*at.size && len(at.theta) <= hessianLimit {
+	if gain < 0.1*at.size && len(at.theta) <= hessianLimit && len(at.moving) > 0 {
 		if f.curve(at); at.convex {
 			at.root = factor.Damped(at.hessian, 0)
 			gain = at.aim()
@@ -130,18 +133,23 @@ func (f *surface) measureDense(at *site) bool {
 	if spread == nil {
 		return false
 	}
-	spread = at.free(at.centre.PullForm(spread))
-	root := factor.Damped(spread, 0)
+	at.spread = at.free(at.centre.PullForm(spread))
+	root := factor.Damped(at.spread, 0)
 	if root == nil {
 		return false
 	}
 	at.test(root, gain, f.count)
 	for k, step := range at.step {
 		if at.unitless[k] && math.Abs(step) > 0.1 {
-			at.vagueness = max(at.vagueness, math.Sqrt(spread.At(k, k)/f.count)/(2*at.metric.At(k, k)))
+			at.vagueness = max(at.vagueness, math.Sqrt(at.spread.At(k, k)/f.count)/(2*at.metric.At(k, k)))
 		}
 	}
 	return true
+}
+
+// regular reports whether a metric has no flat direction. Under a U-statistic it may have negative ones.
+func (f *surface) regular(metric *mat.SymDense) bool {
+	return factor.Regular(metric) != nil || f.unbiased() && f.onePass() && !slices.ContainsFunc(factor.Directions(metric), factor.Direction.Flat)
 }
 
 // test sets the distance by the score test, given the root of the spread C of the rows' gradients.
@@ -156,11 +164,12 @@ func (at *site) test(spread *factor.Root, gain, count float64) {
 
 // curve measures the Hessian on the guide.
 func (f *surface) curve(at *site) {
-	hessian := f.matrix(f.guide.Hessian, at.theta)
+	obj, exact := f.curvature()
+	hessian := f.matrix(obj.Hessian, at.theta)
 	if hessian == nil {
 		return
 	}
-	if f.whole && f.guideRows == f.sample.N && f.sample.Stream == nil {
+	if f.whole && exact {
 		at.declared = hessian
 	}
 	at.hessian = at.free(at.centre.Hessian(hessian, at.gradient))

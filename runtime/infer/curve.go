@@ -1,0 +1,162 @@
+package infer
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen"
+	"msd/lang"
+	"msd/lang/stats"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A Curve is the influence of a point that moves along one coordinate of the
+// data, while its other coordinates and covariates are those of a central row.
+type Curve struct {
+	X         []float64
+	Influence *mat.Dense // a row for each X, and a column for each entry of θ
+}
+
+// Curve returns the influence at n points, which span the data and half as much again on each side.
+// Coordinates count from 0. On a bounded domain the points crowd towards its edges.
+func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error) {
+	data := a.problem.Model.Data
+	if coordinate < 0 || coordinate >= data.Size() || n < 2 {
+		return nil, fmt.Errorf("an influence curve needs two points or more, along one of the %d coordinates of %s", data.Size(), data.Name)
+	}
+	r := a.newRays()
+	low, high := r.low[coordinate], r.high[coordinate]
+	margin := max(high-low, r.spread[coordinate]) / 2
+	if !r.straight {
+		margin = min(margin, 1)
+	}
+	if period := data.Space.Period; period > 0 {
+		low, high, margin = (low+high-period)/2, (low+high+period)/2, 0
+	}
+	var places [][]float64
+	for _, u := range floats.Span(make([]float64, n), low-margin, high+margin) {
+		places = append(places, slices.Clone(r.centre))
+		places[len(places)-1][coordinate] = u
+	}
+	points := r.points(places)
+	influence, err := a.Influence(ctx, &points)
+	return &Curve{points.Columns[data.Name][coordinate], influence}, err
+}
+
+// Bounded reports, for each entry of θ, whether a point's influence stays bounded as the point
+// goes to infinity or to the edge of the domain. It compares far points with much farther
+// ones, along up to 30 axes and along diagonals, with the covariates of a central row.
+func (a *Analysis) Bounded(ctx context.Context) ([]bool, error) {
+	r := a.newRays()
+	reaches := []float64{1, 12, 24}
+	if r.straight {
+		reaches = []float64{1, 1e3, 1e7}
+	}
+	var places [][]float64
+	for _, direction := range r.directions() {
+		for _, reach := range reaches {
+			places = append(places, floats.AddScaledTo(make([]float64, len(direction)), r.centre, reach, direction))
+		}
+	}
+	points := r.points(places)
+	influence, err := a.Influence(ctx, &points)
+	if err != nil {
+		return nil, err
+	}
+	bounded := make([]bool, len(a.theta))
+	for k := range bounded {
+		var largest [3]float64 // near, far and farthest
+		for row := range places {
+			largest[row%3] = max(largest[row%3], math.Abs(influence.At(row, k)))
+		}
+		bounded[k] = a.problem.Model.Data.Space.Period > 0 && !math.IsNaN(largest[2]) ||
+			largest[2] <= 1.5*largest[1] || largest[2] <= 0.01*largest[0]
+	}
+	return bounded, nil
+}
+
+// rays leads from a central row through the domain, in its unconstrained coordinates.
+type rays struct {
+	model    *lang.Model
+	chart    lang.Chart
+	row      codegen.Rows
+	straight bool // whether the coordinates are the data's own
+
+	centre, spread, low, high []float64
+}
+
+func (a *Analysis) newRays() rays {
+	model, sample := a.problem.Model, a.problem.Sample.Subsample(10_000, a.problem.Seed)
+	space, columns := model.Data.Space, sample.Columns[model.Data.Name]
+	r := rays{model: model, chart: space.Coordinates(), straight: space.Chart == nil && math.IsInf(space.Low, 0) && math.IsInf(space.High, 0)}
+	free, x, u := codegen.NewColumns(len(columns), sample.N), make([]float64, len(columns)), make([]float64, len(columns))
+	for row := range sample.N {
+		for j := range x {
+			x[j] = columns[j][row]
+		}
+		r.chart.Free(u, x)
+		for j := range u {
+			if free[j][row] = u[j]; math.IsInf(u[j], 0) { // on the boundary
+				free[j][row] = math.Copysign(10, u[j])
+			}
+		}
+	}
+	distances := make([]float64, sample.N)
+	for _, column := range free {
+		median, spread := stats.Median(column, nil), stats.MAD(column, nil)
+		if spread == 0 {
+			spread = max(floats.Max(column)-floats.Min(column), math.SmallestNonzeroFloat64)
+		}
+		for row, value := range column {
+			distances[row] += math.Abs(value-median) / spread
+		}
+		r.spread, r.low, r.high = append(r.spread, spread), append(r.low, floats.Min(column)), append(r.high, floats.Max(column))
+	}
+	central := floats.MinIdx(distances)
+	for _, column := range free {
+		r.centre = append(r.centre, column[central])
+	}
+	r.row = sample.Slice(central, central+1)
+	return r
+}
+
+// directions returns both ways along some axes, the main diagonal and an alternating one.
+func (r rays) directions() (directions [][]float64) {
+	d := len(r.centre)
+	diagonal, alternating := slices.Repeat([]float64{1}, d), slices.Repeat([]float64{1, -0.7}, d)[:d]
+	lines := [][]float64{diagonal, alternating}
+	for j := 0; j < d; j += 1 + (d-1)/30 {
+		lines = append(lines, make([]float64, d))
+		lines[len(lines)-1][j] = 1
+	}
+	for _, line := range lines {
+		if r.straight {
+			floats.Mul(line, r.spread)
+		}
+		directions = append(directions, line, floats.ScaleTo(make([]float64, d), -1, line))
+	}
+	return directions
+}
+
+// points returns the observations at the given coordinates.
+func (r rays) points(places [][]float64) objective.Sample {
+	data := r.model.Data
+	free := &symbolic.Var{Name: "free coordinates", Shape: data.Shape}
+	point, rows := symbolic.NewEvaluator(r.chart.Point(free.Tensor())), r.row.Pick(make([]int, len(places)))
+	delete(rows.Columns, objective.Weight.Name)
+	for row, u := range places {
+		for j, x := range point.Run(symbolic.Values{free.Name: u})[0] {
+			if data.Space.Discrete {
+				x = math.Round(x)
+			}
+			rows.Columns[data.Name][j][row] = x
+		}
+	}
+	return objective.Sample{Rows: rows}
+}

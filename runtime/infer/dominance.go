@@ -1,0 +1,165 @@
+package infer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/objective"
+)
+
+// Rows dominate a parameter if three at most give it nearly all of its variance, or if
+// more do, up to a twentieth of the sample, and stand well apart from the rest. The
+// limits are set so that the long tails of a well-specified model seldom meet them.
+const (
+	leastObservations = 30
+	mostCulprits      = 50
+	shareOfThree      = 0.97
+	shareOfGroup      = 0.92
+	gap               = 4 // in influence, between the group and the next row
+)
+
+// Dominance describes a few rows that decide an estimate.
+type Dominance struct {
+	Position int     // the entry of θ that they decide most
+	Rows     []int   // counted from 0, the most influential first
+	Share    float64 // of that entry's variance
+
+	problem *objective.Problem
+}
+
+// A culprit is a row with its influence on one entry of θ.
+type culprit struct {
+	row             int
+	size, frequency float64
+}
+
+// Dominance returns nil unless a few rows dominate the fit. It takes the result of
+// Sandwich, and passes over the whole sample only if a subsample fails to explain its variances.
+func (a *Analysis) Dominance(ctx context.Context, u *Uncertainty) (*Dominance, error) {
+	if a.count < leastObservations {
+		return nil, nil
+	}
+	totals := make([]float64, len(a.theta)) // of the squares of influence
+	for k, stderr := range u.StdErr {
+		totals[k] = stderr * stderr * a.count * a.count
+	}
+	if suspect, err := a.suspect(ctx, totals); err != nil || !suspect {
+		return nil, err
+	}
+	largest := make([][]culprit, len(a.theta))
+	err := a.EachInfluence(ctx, func(first int, rows objective.Sample, influence *mat.Dense) error {
+		keepLargest(largest, first, rows, influence)
+		return nil
+	})
+	var worst *Dominance
+	for k, culprits := range largest {
+		if d := dominant(culprits, totals[k], a.count); d != nil && (worst == nil || d.Share > worst.Share) {
+			worst, d.Position, d.problem = d, k, a.problem
+		}
+	}
+	return worst, err
+}
+
+// suspect reports whether some entry's variance is far more than the ordinary rows of a subsample account for.
+func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) {
+	const rows = 1000
+	sample := a.problem.Sample
+	if sample.N <= 4*rows || sample.Weights() != nil {
+		return true, nil
+	}
+	influence, err := a.influence(ctx, a.obj.On(sample.Subsample(rows, a.problem.Seed)), nil)
+	if err != nil {
+		return false, err
+	}
+	// So many culprits, and hardly more, could be among these rows.
+	expected := mostCulprits * rows / a.count
+	trimmed, squares := int(1+expected+3*math.Sqrt(expected)), make([]float64, rows)
+	for k, total := range totals {
+		for row := range squares {
+			squares[row] = influence.At(row, k) * influence.At(row, k)
+		}
+		slices.Sort(squares)
+		ordinary := 0.0
+		for _, square := range squares[:rows-trimmed] {
+			ordinary += square * a.count / rows
+		}
+		if ordinary < 2*(1-shareOfGroup)*total {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// keepLargest adds a block to the lists of each entry's most influential rows.
+func keepLargest(largest [][]culprit, first int, rows objective.Sample, influence *mat.Dense) {
+	weights := rows.Weights()
+	for row := range rows.N {
+		for k, x := range influence.RawRowView(row) {
+			c, list := culprit{first + row, math.Abs(x), 1}, largest[k]
+			if len(list) > mostCulprits && c.size <= list[mostCulprits].size {
+				continue
+			}
+			if weights != nil {
+				c.frequency = weights[row]
+			}
+			at, _ := slices.BinarySearchFunc(list, c, func(a, b culprit) int { return cmp.Compare(b.size, a.size) })
+			largest[k] = slices.Insert(list, at, c)[:min(len(list), mostCulprits)+1]
+		}
+	}
+}
+
+// dominant returns the fewest of the culprits that dominate, or nil.
+func dominant(culprits []culprit, total, count float64) *Dominance {
+	d, observations := &Dominance{}, 0.0
+	for k, c := range culprits[:max(0, len(culprits)-1)] {
+		d.Rows, d.Share = append(d.Rows, c.row), min(1, d.Share+c.frequency*c.size*c.size/total)
+		if observations += c.frequency; observations > count/20 {
+			break
+		}
+		apart := c.size >= gap*culprits[k+1].size
+		if observations <= 3 && d.Share >= shareOfThree || apart && d.Share >= shareOfGroup {
+			return d
+		}
+	}
+	return nil
+}
+
+// Warning puts the finding in words, with a remedy for the estimator that was used. place names a row.
+func (d *Dominance) Warning(estimator objective.Estimator, place func(row int) string) string {
+	var places []string
+	for _, row := range d.Rows[:min(3, len(d.Rows))] {
+		places = append(places, place(row))
+	}
+	if more := len(d.Rows) - len(places); more > 0 {
+		places = append(places, fmt.Sprintf("%d more", more))
+	}
+	subject := fmt.Sprintf("%d rows give", len(d.Rows))
+	if len(d.Rows) == 1 {
+		subject = "one row gives"
+	}
+	return fmt.Sprintf("a few rows dominate this fit: %s %d%% of the variance of %s (%s). Check them; %s",
+		subject, int(100*d.Share), d.problem.Layout.Label(d.Position), strings.Join(places, "; "), d.remedy(estimator))
+}
+
+func (d *Dominance) remedy(estimator objective.Estimator) string {
+	data, method := d.problem.Model.Data, "dsm"
+	x, space := data.Name, data.Space
+	if estimator.UsesKernel {
+		method = "dksd with kernel(u, v) = gaussian(u, v)"
+	}
+	own, power := "1", ""
+	switch {
+	case space.Discrete || space.Period > 0 || space.Chart != nil || !math.IsInf(space.High, 1) || len(d.problem.Model.Given) > 0:
+		return "to bound their influence, use " + method + " and a diffusion that is small at such rows"
+	case space.Low == 0:
+		own, power = x+"^2", "^2"
+	}
+	return fmt.Sprintf("to bound their influence, use %s and a diffusion that decays, such as "+
+		"`const centre = median(%s)`, `const width = 3 * mad(%[2]s)`, `diffusion = %s / (1 + sum(((%[2]s - centre) / width)^2))%[4]s`", method, x, own, power)
+}
