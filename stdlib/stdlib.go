@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"msd/plugin"
+	"msd/stdlib/contrastive"
 	"msd/stdlib/domains"
+	"msd/stdlib/estimators"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
 	"msd/stdlib/optimizers"
@@ -15,7 +17,9 @@ import (
 // Plugins returns the standard library.
 func Plugins() []plugin.Plugin {
 	return slices.Concat(
+		contrastive.Plugins(),
 		domains.Plugins(),
+		estimators.Plugins(),
 		functions.Plugins(),
 		modules.Plugins(),
 		optimizers.Plugins(),

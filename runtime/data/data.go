@@ -28,18 +28,18 @@ type Variable struct {
 // A Request says what to take from the files. Formulas are expr-lang
 // expressions over the columns. Error messages call each field by its flag.
 type Request struct {
-	Variables   []Variable        // the data variable, then each given variable
-	Bind        map[string]string // --bind: a formula, or a list [a, b] of them, by variable
-	Where       string            // --where: keeps the rows for which it is true
-	Weights     string            // --weights: how many times each row counts
-	DropMissing bool              // --drop-missing: skip rows with missing values
+	Variables   []Variable        `json:"-"`                      // the data variable, then each given variable
+	Bind        map[string]string `json:"bind,omitempty"`         // --bind: a formula, or a list [a, b] of them, by variable
+	Where       string            `json:"where,omitempty"`        // --where: keeps the rows for which it is true
+	Weights     string            `json:"weights,omitempty"`      // --weights: how many times each row counts
+	DropMissing bool              `json:"drop_missing,omitempty"` // --drop-missing: skip rows with missing values
 
 	// These settle ambiguous files. Left empty, each is worked out from the file.
-	Sheet     string // --sheet: a name, or a number from 1
-	Separator string // --separator: one character, "tab" or "space"
-	Decimal   string // --decimal: "." or ","
-	Header    string // --header: "yes" or "no"
-	Skip      int    // --skip: lines above the table
+	Sheet     string `json:"sheet,omitempty"`     // --sheet: a name, or a number from 1
+	Separator string `json:"separator,omitempty"` // --separator: one character, "tab" or "space"
+	Decimal   string `json:"decimal,omitempty"`   // --decimal: "." or ","
+	Header    string `json:"header,omitempty"`    // --header: "yes" or "no"
+	Skip      int    `json:"skip,omitempty"`      // --skip: lines above the table
 }
 
 // A Set holds observations, all of them finite.

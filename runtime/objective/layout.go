@@ -64,18 +64,23 @@ func (l *Layout) Owner(position int) int { return sort.SearchInts(l.offsets, pos
 func (l *Layout) Label(position int) string {
 	k := l.Owner(position)
 	v, entry := l.Vars[k], position-l.offsets[k]
-	if len(v.Shape) == 0 {
-		return v.Name
-	}
 	if v.Symmetric {
 		r := sort.Search(v.Shape[0], func(r int) bool { return triangle(r+1) > entry })
 		entry += r*v.Shape[0] - triangle(r)
 	}
-	at := make([]string, len(v.Shape))
-	for axis := len(at) - 1; axis >= 0; axis-- {
-		at[axis], entry = fmt.Sprint(entry%v.Shape[axis]+1), entry/v.Shape[axis]
+	return EntryLabel(v.Name, v.Shape, entry)
+}
+
+// EntryLabel names an entry, counted row by row, of a value with the given shape.
+func EntryLabel(name string, shape []int, entry int) string {
+	if len(shape) == 0 {
+		return name
 	}
-	return v.Name + "[" + strings.Join(at, ", ") + "]"
+	at := make([]string, len(shape))
+	for axis := len(at) - 1; axis >= 0; axis-- {
+		at[axis], entry = fmt.Sprint(entry%shape[axis]+1), entry/shape[axis]
+	}
+	return name + "[" + strings.Join(at, ", ") + "]"
 }
 
 // Values unpacks θ, with symmetric matrices in full.

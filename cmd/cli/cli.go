@@ -1,0 +1,122 @@
+// Package cli is the msdc command line: flags and printing, over package msd.
+// A program whose main calls Main with its own plugins is an msdc that has them.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"msd"
+	"msd/internal/atomicfile"
+	"msd/plugin"
+)
+
+// The exit statuses.
+const (
+	exitRefused     = 1
+	exitNoEstimate  = 3
+	exitInterrupted = 130
+)
+
+const description = `Fit a model whose normalising constant cannot be computed, by minimum Stein discrepancy.
+
+Write a log-density in a .msd file, then:  msdc fit model.msd data.csv
+
+Results go to standard output; progress and warnings to standard error. The exit status is 0 on success, 1 if the model, data or flags were refused, and 3 if a search found no estimate to trust.`
+
+type commands struct {
+	Fit     fitCommand     `cmd:"" help:"Estimate a model's parameters, with standard errors."`
+	Eval    evalCommand    `cmd:"" help:"Print the objective and its gradient at given values."`
+	Plugins pluginsCommand `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
+
+	Version kong.VersionFlag `help:"Print the version."`
+}
+
+// An env is what every command runs in.
+type env struct {
+	ctx            context.Context // ended by Ctrl-C
+	plugins        []plugin.Plugin
+	stdout, stderr *os.File
+}
+
+// Main runs msdc with the standard library and the given plugins, and exits.
+func Main(plugins ...plugin.Plugin) {
+	parser := kong.Must(&commands{}, kong.Name("msdc"), kong.Description(description),
+		kong.Vars{"version": "msdc " + msd.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	args := os.Args[1:]
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "msdc: %v\nRun \"msdc --help\" or \"msdc COMMAND --help\" for the usage.\n", err)
+		os.Exit(exitRefused)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	e := &env{ctx, plugins, os.Stdout, os.Stderr}
+	os.Exit(e.status(command.Run(e)))
+}
+
+// status reports an error, and returns the exit status for it.
+func (e *env) status(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, context.Canceled):
+		fmt.Fprintln(e.stderr, "msdc: interrupted")
+		return exitInterrupted
+	}
+	fmt.Fprintln(e.stderr, "msdc:", err)
+	if errors.Is(err, msd.ErrNoEstimate) {
+		return exitNoEstimate
+	}
+	return exitRefused
+}
+
+func (e *env) warn(warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(e.stderr, "warning:", warning)
+	}
+}
+
+// outputFlags say how and where a result is written.
+type outputFlags struct {
+	JSON   bool   `help:"Print the result as JSON." group:"Output"`
+	Output string `short:"o" placeholder:"FILE" help:"Write the result to a file, whole or not at all: as JSON if its name ends in .json." group:"Output"`
+}
+
+// check refuses, before any long work, an output that could not be written.
+func (o outputFlags) check(inputs []string) error {
+	if o.Output == "" {
+		return nil
+	}
+	return atomicfile.Check(o.Output, inputs)
+}
+
+// print writes a result, as its table or as JSON.
+func (o outputFlags) print(e *env, result fmt.Stringer, inputs []string) error {
+	write := func(w io.Writer) error {
+		if !o.JSON && !strings.EqualFold(filepath.Ext(o.Output), ".json") {
+			_, err := io.WriteString(w, result.String())
+			return err
+		}
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	if o.Output == "" {
+		return write(e.stdout)
+	}
+	return atomicfile.Write(o.Output, inputs, write)
+}

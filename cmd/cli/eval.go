@@ -1,0 +1,31 @@
+package cli
+
+import "msd"
+
+type evalCommand struct {
+	problemArgs
+	At string `required:"" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
+
+	methodFlags `group:"Method"`
+	readFlags   `group:"Data"`
+	outputFlags
+}
+
+func (c *evalCommand) Run(e *env) error {
+	model, err := msd.Open(c.Model, e.plugins...)
+	if err != nil {
+		return err
+	}
+	at, options, err := model.At(c.At, c.options())
+	if err != nil {
+		return err
+	}
+	bar := newProgress(e.stderr)
+	options.Progress = bar.show
+	evaluation, err := model.Eval(e.ctx, c.data(c.Data), at, options)
+	if bar.clear(); err != nil {
+		return err
+	}
+	e.warn(evaluation.Warnings...)
+	return c.print(e, evaluation, append(inputs(model, c.Data...), c.At))
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"msd"
+)
+
+type fitCommand struct {
+	problemArgs
+	methodFlags `group:"Method"`
+
+	Start     map[string]string `group:"Search" placeholder:"a=EXPR" mapsep:"none" help:"Override a parameter's starting value."`
+	Optimizer string            `group:"Search" placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
+	Batch     int               `group:"Search" placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
+	Step      float64           `group:"Search" placeholder:"SIZE" help:"A constant step size, for sgd."`
+
+	readFlags `group:"Data"`
+
+	Stderr *bool `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
+	outputFlags
+}
+
+func (c *fitCommand) Help() string {
+	return `Examples:
+
+	msdc fit model.msd data.csv
+	msdc fit model.msd prices.csv --bind 'x=log(price)' --where 'year > 2010'
+	msdc fit model.msd data.csv --method ksd --set nu=3 -o fit.json`
+}
+
+func (c *fitCommand) options() msd.Options {
+	options := c.methodFlags.options()
+	options.Start, options.Optimizer, options.Batch, options.Step = c.Start, c.Optimizer, c.Batch, c.Step
+	if c.Stderr != nil {
+		if options.StdErr = msd.No; *c.Stderr {
+			options.StdErr = msd.Yes
+		}
+	}
+	return options
+}
+
+func (c *fitCommand) Run(e *env) error {
+	model, err := msd.Open(c.Model, e.plugins...)
+	if err != nil {
+		return err
+	}
+	read := inputs(model, c.Data...)
+	if err := c.check(read); err != nil {
+		return err
+	}
+	options, bar := c.options(), newProgress(e.stderr)
+	options.Progress = bar.show
+	fit, err := model.Fit(e.ctx, c.data(c.Data), options)
+	bar.clear()
+	if fit == nil {
+		return err
+	}
+	if fit.Reason != "" {
+		fmt.Fprintln(e.stderr, "note:", fit.Reason)
+	}
+	e.warn(fit.Warnings...)
+	return errors.Join(c.print(e, fit, read), err)
+}

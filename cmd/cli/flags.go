@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"msd"
+	"msd/runtime/data"
+	"msd/runtime/objective"
+)
+
+// readFlags choose columns and rows, and settle ambiguous files.
+type readFlags struct {
+	Bind        map[string]string `placeholder:"x=EXPR" mapsep:"none" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
+	Where       string            `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'."`
+	Weights     string            `placeholder:"EXPR" help:"Count each row this many times."`
+	DropMissing bool              `help:"Skip rows with a missing value in a used column."`
+	Sheet       string            `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
+	Separator   string            `placeholder:"CHAR" help:"The separator of fields: a character, tab or space."`
+	Decimal     string            `placeholder:"CHAR" help:"The decimal mark: . or ,"`
+	Header      string            `placeholder:"yes|no" help:"Whether the first row holds names."`
+	Skip        int               `placeholder:"N" help:"Lines to skip above the table."`
+}
+
+func (f readFlags) data(files []string) msd.Data {
+	return msd.Data{Files: files, Request: data.Request{
+		Bind: f.Bind, Where: f.Where, Weights: f.Weights, DropMissing: f.DropMissing,
+		Sheet: f.Sheet, Separator: f.Separator, Decimal: f.Decimal, Header: f.Header, Skip: f.Skip,
+	}}
+}
+
+// methodFlags define the objective.
+type methodFlags struct {
+	Method    string            `short:"m" placeholder:"NAME" help:"sm, dsm, ksd, dksd, cd or mpf. By default the file's, or else a valid one."`
+	Statistic string            `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
+	Set       map[string]string `placeholder:"c=EXPR" mapsep:"none" help:"Override a const."`
+	Seed      uint64            `placeholder:"S" help:"The seed of everything random (default 0)."`
+	NoChecks  bool              `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
+}
+
+func (f methodFlags) options() msd.Options {
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(f.Statistic), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks}
+}
+
+// problemArgs name a model and its data.
+type problemArgs struct {
+	Model string   `arg:"" help:"The .msd file."`
+	Data  []string `arg:"" help:"The data: CSV, TSV, text, .npy, Parquet or .xlsx, perhaps gzipped, or - for standard input."`
+}
+
+// inputs lists the files that no output may replace.
+func inputs(model *msd.Model, files ...string) []string {
+	paths := append([]string{model.File().Name}, files...)
+	for _, imported := range model.File().Imports {
+		paths = append(paths, imported.Path)
+	}
+	return paths
+}

@@ -1,0 +1,91 @@
+package msd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"msd/internal/suggest"
+	"msd/plugin"
+	"msd/runtime/objective"
+)
+
+// Options are the settings of a fit. The zero value is right for most models.
+type Options struct {
+	// Method overrides the file's. With neither, it is dksd if the file has
+	// a kernel or if score matching would be invalid, and otherwise dsm.
+	Method string `json:"method,omitempty"`
+	// Statistic is how a kernel method averages over pairs; objective.U by default.
+	Statistic objective.Statistic `json:"statistic,omitempty"`
+
+	// Set replaces consts, and Start starting values, by expressions of the model language.
+	Set   map[string]string `json:"set,omitempty"`
+	Start map[string]string `json:"start,omitempty"`
+	// KernelScales replaces the kernel's default scales by those of an earlier fit.
+	KernelScales []float64 `json:"kernel_scales,omitempty"`
+
+	// Optimizer names the search. Naming one also replaces a closed form.
+	Optimizer string `json:"optimizer,omitempty"`
+	// Batch is the number of rows in a minibatch, and Step a constant step size; 0 leaves each to the optimiser.
+	Batch int     `json:"batch,omitempty"`
+	Step  float64 `json:"step,omitempty"`
+	Seed  uint64  `json:"seed"`
+
+	// StdErr asks for standard errors or declines them. By default they are given up to MaxStdErr parameters.
+	StdErr Choice `json:"stderr,omitempty"`
+	// NoChecks skips the checks that the method is valid for the model.
+	NoChecks bool `json:"no_checks,omitempty"`
+
+	// Progress, if set, is told what a long fit is doing.
+	Progress func(Event) `json:"-"`
+}
+
+// MaxStdErr is the most parameters for which standard errors are given unasked.
+const MaxStdErr = 2000
+
+// A Choice is Yes, No or, by default, left to msd.
+type Choice string
+
+// The explicit choices.
+const (
+	Yes Choice = "yes"
+	No  Choice = "no"
+)
+
+// An Event is a step in the progress of a fit.
+type Event struct {
+	Stage  string // what is being done now
+	Notice string // if not empty, something to tell the user at once
+}
+
+func (o Options) report(event Event) {
+	if o.Progress != nil {
+		o.Progress(event)
+	}
+}
+
+func (o Options) check() error {
+	statistics := []objective.Statistic{"", objective.U, objective.V, objective.Incomplete}
+	switch {
+	case !slices.Contains(statistics, o.Statistic):
+		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", o.Statistic)
+	case o.Batch < 0:
+		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
+	case !(o.Step >= 0):
+		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
+	}
+	return nil
+}
+
+// find returns the plugin with the given name, or an error that lists those of its kind.
+func find[T plugin.Plugin](registry *plugin.Registry, name string) (T, error) {
+	found, ok := plugin.Find[T](registry, strings.ToLower(name))
+	if !ok {
+		found, ok = plugin.Find[T](registry, name)
+	}
+	if !ok {
+		names := plugin.Names[T](registry)
+		return found, fmt.Errorf("there is no %s %q: use one of %s%s", found.About().Kind, name, strings.Join(names, ", "), suggest.Hint(name, names))
+	}
+	return found, nil
+}

@@ -1,0 +1,170 @@
+package msd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"msd/codegen"
+	"msd/lang"
+	"msd/runtime/data"
+	"msd/runtime/objective"
+	"msd/runtime/validity"
+	"msd/symbolic"
+)
+
+// A Problem is a model joined to its data, with a method that is valid for it.
+// It is not safe for concurrent use.
+type Problem struct {
+	*objective.Problem
+	Estimator objective.Estimator
+	Objective objective.Objective
+
+	Summary  data.Summary
+	Reason   string // why the method was chosen, if that is not obvious
+	Warnings []string
+
+	source  *Model
+	data    Data
+	options Options
+	place   func(row int) string
+	checker *validity.Checker
+	rough   []string // the parameters in which the objective is a staircase
+}
+
+// Prepare reads the data, checks it and the method, and builds the objective.
+func (m *Model) Prepare(ctx context.Context, d Data, options Options) (*Problem, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	options.report(Event{Stage: "reading the data"})
+	set, err := m.load(ctx, d, options.Set)
+	if err != nil {
+		return nil, err
+	}
+	model, err := m.file.Elaborate(lang.Inputs{
+		Columns: set.Values, Weights: set.Weights, Set: options.Set, Start: options.Start, KernelScales: options.KernelScales,
+	})
+	if err != nil {
+		return nil, err
+	}
+	sample := sampleOf(set)
+	onBoundary, err := validity.Admit(ctx, model, sample.Rows, set.Place)
+	if err != nil {
+		return nil, err
+	}
+	p := &Problem{
+		Problem: &objective.Problem{
+			Model: model, Layout: objective.ModelLayout(model), Sample: sample,
+			Statistic: cmp.Or(options.Statistic, objective.U), Seed: options.Seed,
+		},
+		Summary: set.Summary, source: m, data: d, options: options, place: set.Place,
+	}
+	if err := p.chooseMethod(); err != nil {
+		return nil, err
+	}
+	if onBoundary {
+		return p, p.takeLimits(ctx, p.Start())
+	}
+	return p, p.build(ctx)
+}
+
+func sampleOf(set *data.Set) objective.Sample {
+	rows := codegen.Rows{N: set.N, Columns: maps.Clone(set.Values)}
+	if set.Weights != nil {
+		rows.Columns[objective.Weight.Name] = [][]float64{set.Weights}
+	}
+	return objective.Sample{Rows: rows}
+}
+
+// chooseMethod settles the estimator, and refuses one that is invalid for the model.
+func (p *Problem) chooseMethod() (err error) {
+	p.checker = validity.New(p.Problem)
+	name := cmp.Or(p.options.Method, p.Model.Method)
+	if name == "" {
+		name, p.Reason = p.checker.DefaultMethod()
+	}
+	if p.Estimator, err = find[objective.Estimator](p.source.registry, name); err != nil {
+		if p.options.Method == "" {
+			return p.Model.Spans["method"].Errorf("%v", err)
+		}
+		return err
+	}
+	if p.options.NoChecks {
+		p.rough = p.checker.Rough(p.Estimator)
+		return nil
+	}
+	findings, err := p.checker.Before(p.Estimator)
+	p.Warnings, p.rough = findings.Warnings, findings.Rough
+	return err
+}
+
+// A timed objective can foresee how long one evaluation takes.
+type timed interface {
+	PassTime(ctx context.Context) (time.Duration, error)
+}
+
+// build makes the objective, with a word first if it will be slow.
+func (p *Problem) build(ctx context.Context) (err error) {
+	if p.Estimator.UsesKernel && p.Sample.Count() < 2 {
+		return fmt.Errorf("%s compares pairs of rows, and the data has only one: give more rows", p.Estimator.Name)
+	}
+	if p.Objective, err = p.Estimator.Objective(ctx, p.Problem); err != nil {
+		return err
+	}
+	slow, ok := p.Objective.(timed)
+	if !ok || p.options.Progress == nil || p.Sample.N < 20_000 {
+		return nil
+	}
+	pass, err := slow.PassTime(ctx)
+	if pass > 2*time.Second {
+		p.options.report(Event{Notice: fmt.Sprintf("each pass over all pairs of rows will take about %v, and a search needs ten or more; "+
+			"--statistic incomplete is a less precise estimator in linear time", pass.Round(time.Second))})
+	}
+	return err
+}
+
+// takeLimits moves rows whose terms exist at theta only as limits, and builds the objective on them.
+func (p *Problem) takeLimits(ctx context.Context, theta []float64) error {
+	if err := p.checker.TakeLimits(ctx, p.Estimator, theta, p.place); err != nil {
+		return err
+	}
+	return p.build(ctx)
+}
+
+// Start returns the starting values, packed by the Layout.
+func (p *Problem) Start() []float64 {
+	values := symbolic.Values{}
+	for _, param := range p.Model.Params {
+		values[param.Name] = param.Start
+	}
+	return p.Layout.Pack(values)
+}
+
+// Place says where a row, counted from 0, came from.
+func (p *Problem) Place(row int) string { return p.place(row) }
+
+// restart prepares another search after one that could not start, because a row sat on a singular point.
+func (p *Problem) restart(ctx context.Context) error {
+	err := p.takeLimits(ctx, p.Start())
+	if unlucky, ok := errors.AsType[*validity.StartError](err); ok {
+		values := p.Layout.Values(unlucky.Nearby)
+		for k, param := range p.Model.Params {
+			p.Model.Params[k].Start = values[param.Name]
+		}
+		return p.build(ctx)
+	}
+	return err
+}
+
+// Unpack returns a vector packed by the Layout as values by name.
+func (p *Problem) Unpack(packed []float64) Values {
+	entries, values := p.Layout.Values(packed), Values{}
+	for _, v := range p.Layout.Vars {
+		values[v.Name] = Value{v.Shape, entries[v.Name]}
+	}
+	return values
+}
