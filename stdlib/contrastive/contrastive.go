@@ -1,0 +1,86 @@
+// Package contrastive provides contrastive divergence and minimum probability flow.
+//
+// Both compare each row x with its neighbours x′ through Δ = log p(x′) - log p(x), in which the
+// normalising constant cancels, and minimise the mean of some f(Δ). If being a neighbour is
+// mutual and f′(Δ) = f′(-Δ) exp(Δ), detailed balance makes the expected gradient vanish at
+// the truth. Neither integrates by parts, so kinks, jumps and boundaries do no harm.
+package contrastive
+
+import (
+	"context"
+	"math"
+
+	"msd/plugin"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// Plugins returns the estimators cd and mpf.
+func Plugins() []plugin.Plugin {
+	return []plugin.Plugin{
+		objective.Estimator{
+			Name: "cd", Objective: divergence.objective,
+			Doc: "Contrastive divergence: one step of a Markov chain from each row, with the expected update taken exactly.",
+		},
+		objective.Estimator{
+			Name: "mpf", Objective: flow.objective,
+			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",
+		},
+	}
+}
+
+// A contrast is a loss for each pair of a row and a neighbour.
+type contrast struct {
+	loss func(delta symbolic.Expr) symbolic.Expr
+	// residual is 0 at Δ = 0, and the square of its slope is about half of the loss's curvature.
+	residual func(delta symbolic.Expr) symbolic.Expr
+	// reach is the typical distance to a neighbour, in standard deviations of the data.
+	reach float64
+}
+
+// divergence is CD-1 for the chain that proposes a neighbour and moves with probability sigmoid(Δ).
+// The expected update, -sigmoid(Δ) ∇Δ, is minus the gradient of softplus(Δ), so its fixed point is
+// a minimum that needs no simulation. With single flips the chain is a Gibbs sampler.
+var divergence = contrast{
+	loss: symbolic.Softplus,
+	residual: func(delta symbolic.Expr) symbolic.Expr {
+		// Far from the fit the loss is nearly |Δ|, and a curvature of 1 / |Δ| keeps steps in proportion.
+		return symbolic.Scale(math.Sqrt(0.125), symbolic.Mul(delta, symbolic.Pow(symbolic.Add(symbolic.Num(1), symbolic.Pow(delta, 2)), -0.25)))
+	},
+	reach: 1.5,
+}
+
+// flow is the rate exp(Δ / 2).
+var flow = contrast{
+	loss: func(delta symbolic.Expr) symbolic.Expr { return tamedExp(symbolic.Scale(0.5, delta)) },
+	residual: func(delta symbolic.Expr) symbolic.Expr {
+		root := symbolic.Where(symbolic.Less(delta, symbolic.Num(0)), symbolic.Exp(symbolic.Scale(0.25, delta)), symbolic.Sqrt(tamedExp(symbolic.Scale(0.5, delta))))
+		return symbolic.Scale(math.Sqrt2, symbolic.Sub(root, symbolic.Num(1)))
+	},
+	reach: 1,
+}
+
+// tamedExp is exp(t), continued along its tangent past 30 so that a poor start does not overflow.
+// A mean flow is below 1 at its minimum, so no term is that large there.
+func tamedExp(t symbolic.Expr) symbolic.Expr {
+	const knee = 30
+	tangent := symbolic.Scale(math.Exp(knee), symbolic.Add(t, symbolic.Num(1-knee)))
+	return symbolic.Where(symbolic.Less(t, symbolic.Num(knee)), symbolic.Exp(t), tangent)
+}
+
+// neighbours holds Δ for each neighbour, and whether that lies in the space, in vectors of one size.
+type neighbours struct{ delta, inside symbolic.Tensor }
+
+func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.Objective, error) {
+	around, err := findNeighbours(p, c.reach)
+	if err != nil {
+		return nil, err
+	}
+	each := func(f func(symbolic.Expr) symbolic.Expr, factor float64) symbolic.Tensor {
+		return symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
+			return symbolic.Scale(factor, symbolic.Where(e[1], f(e[0]), symbolic.Num(0)))
+		}, around.delta, around.inside)
+	}
+	share := 1 / float64(around.delta.Size())
+	return objective.Mean(p, each(c.loss, share).Sum(), each(c.residual, math.Sqrt(share))), nil
+}
