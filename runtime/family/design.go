@@ -7,7 +7,7 @@ import (
 	"msd/symbolic"
 )
 
-// A Design lists the non-zero derivatives of a vector t that is linear in θ:
+// A Design lists the non-zero derivatives of a tensor t that is linear in θ. With l counted row by row,
 //
 //	t[l] = (t[l] at θ = 0) + Σₖ θ[Blocks[l].Params[k]] · feature[Blocks[l].Features[k]]
 type Design struct {
@@ -50,12 +50,14 @@ func NewDesign(t symbolic.Tensor, layout *objective.Layout) (Design, bool) {
 		}
 		param, column := position(loops.Axes, term.Natural), position(loops.Axes, (&symbolic.Var{Shape: feature.Shape()}).At(feature.Axes...))
 		present, owner, offset := symbolic.Evaluate(loops, nil), owners[term.Natural.Var.Name], offsets[key]
+		step, each := 0, loops.Size()/t.Size()
 		for at := range symbolic.Positions(loops.Shape()) {
-			if block := &d.Blocks[at[0]]; present[0] != 0 {
+			if present[step] != 0 {
+				block := &d.Blocks[step/each]
 				block.Params = append(block.Params, layout.Position(owner, param(at)))
 				block.Features = append(block.Features, offset+column(at))
 			}
-			present = present[1:]
+			step++
 		}
 	}
 	return d, true

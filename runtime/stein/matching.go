@@ -2,7 +2,6 @@ package stein
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -40,70 +39,69 @@ func newPass(p *objective.Problem, op Operator) family.Pass {
 	if !ok {
 		return nil
 	}
-	grams, gramOf, entries := shareGrams(design, scales.Rank() > 0)
-	if entries > maxGramEntries {
+	plan := planMoments(design, scales)
+	if plan.entries > maxGramEntries {
 		return nil
 	}
 	featuresFor := objective.ByWeight(func(weight symbolic.Expr) (*codegen.Map, error) {
 		weighted := symbolic.Zip(symbolic.Mul, scales, symbolic.Scalar(symbolic.Sqrt(weight)))
 		return codegen.CompileMap(append(slices.Clip(design.Features), weighted)...)
 	})
-	loss, size := objective.Mean(p, op.Loss(), op.Residual()), p.Layout.Size()
+	originFor := objective.ByWeight(func(weight symbolic.Expr) (*codegen.Totals, error) {
+		return codegen.CompileTotals(atOrigin(p.Layout, weight, op.Loss())...)
+	})
 
 	return func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error) {
 		features, err := featuresFor(sample)
 		if err != nil {
 			return nil, err
 		}
-		sums, err := codegen.NewGrams(features.Bind(nil), grams)
+		origin, err := originFor(sample)
 		if err != nil {
 			return nil, err
 		}
-		q, origin, slope, count := &objective.Quadratic{Linear: make([]float64, size)}, make([]float64, size), make([]float64, size), 0.0
-		err = sample.Batches(ctx, func(rows codegen.Rows) error {
-			batch := objective.Sample{Rows: rows}
-			value, err := loss.On(batch).Evaluate(ctx, origin, slope)
-			if err != nil {
-				return err
-			}
-			n := batch.Count()
-			count, q.Constant = count+n, q.Constant+n*value
-			floats.AddScaled(q.Linear, n, slope)
-			return sums.Add(ctx, rows)
-		})
+		sums, err := codegen.NewGrams(features.Bind(nil), plan.grams)
 		if err != nil {
 			return nil, err
 		}
-		q.Constant /= count
+		totals, err := origin.Run(ctx, nil, tee{sample, sums})
+		if err != nil {
+			return nil, err
+		}
+		count := totals[0][0]
+		q := &objective.Quadratic{Linear: make([]float64, p.Layout.Size()), Constant: totals[1][0] / count}
+		p.Layout.Fold(q.Linear, totals[2:])
 		floats.Scale(1/count, q.Linear)
-		matrices := sums.Matrices(1 / count)
-		for l, block := range design.Blocks {
-			if len(block.Params) > 0 {
-				q.Blocks = append(q.Blocks, objective.NewBlock(block.Params, matrices[gramOf[l]]))
-			}
-		}
-		return q, nil
+		q.Blocks, err = plan.blocks(ctx, sums.Matrices(1/count))
+		return q, err
 	}
 }
 
-// shareGrams lists the distinct Gram matrices of a design, whose features are followed by
-// one scale, or by a scale for each block. It also returns which is each block's, and their total size.
-func shareGrams(design family.Design, ownScales bool) (grams []codegen.Gram, gramOf []int, entries int) {
-	known := map[string]int{}
-	gramOf = make([]int, len(design.Blocks))
-	for l, block := range design.Blocks {
-		if len(block.Features) == 0 {
-			continue
-		}
-		term, key := codegen.GramTerm{Columns: block.Features, Scale: design.Width + l}, fmt.Sprint(l)
-		if !ownScales {
-			term.Scale, key = design.Width, fmt.Sprint(block.Features)
-		}
-		if _, ok := known[key]; !ok {
-			known[key], grams = len(grams), append(grams, codegen.Gram{term})
-			entries += len(term.Columns) * len(term.Columns)
-		}
-		gramOf[l] = known[key]
+// atOrigin returns the count of rows, and the total of the loss and of its gradient where all parameters are 0.
+func atOrigin(layout *objective.Layout, weight, loss symbolic.Expr) []symbolic.Tensor {
+	zeros := map[string]symbolic.Tensor{}
+	for _, v := range layout.Vars {
+		zeros[v.Name] = symbolic.Tensor{Axes: symbolic.NewIndices(v.Shape), Body: symbolic.Num(0)}
 	}
-	return grams, gramOf, entries
+	sum, vanish := symbolic.Total(symbolic.Mul(weight, loss)), symbolic.Substitution(zeros)
+	totals := append([]symbolic.Tensor{symbolic.Scalar(symbolic.Total(weight)), symbolic.Scalar(sum)}, symbolic.Gradient(sum, layout.Vars...)...)
+	for k, total := range totals {
+		totals[k] = total.Map(vanish)
+	}
+	return totals
+}
+
+// A tee adds each batch to the Grams on its way, so that one reading of the rows serves both.
+type tee struct {
+	source codegen.Source
+	grams  *codegen.Grams
+}
+
+func (t tee) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+	return t.source.Batches(ctx, func(rows codegen.Rows) error {
+		if err := t.grams.Add(ctx, rows); err != nil {
+			return err
+		}
+		return yield(rows)
+	})
 }
