@@ -127,6 +127,9 @@ func examples() []example {
 	}
 	vonMisesSource := "param mu: real\nparam kappa: positive\nlogp = kappa * sum(cos(x - mu))\n" + imq2Source
 	periodic := scalarKernel(func(x, y []number) number { return imq(circle(x), circle(y), 2) })
+	shrink := func(x []number) []number { return []number{x[0], times(0.5, x[1]), times(0.25, x[2])} }
+	outliers := tied(3)
+	outliers[2][0], outliers[2][1] = 1e8, 1e8+1
 	maternSource := "kernel(u, v) = (1 + norm(u - v)) * exp(-norm(u - v))\n"
 
 	return []example{
@@ -148,6 +151,9 @@ func examples() []example {
 			formulas{3, quadraticForm, nil, imq2}, precision, normal(3)},
 		{"curved family", "data x: real\nparam mu: real\nparam sigma: positive\nlogp = -((x - mu) / sigma)^2 / 2\n" + imq2Source,
 			formulas{1, func(x []number, theta []float64) number { return times(-2.5, studentTerm(x[0], theta)) }, nil, imq2}, theta, normal(1)},
+		{"a scale for each column", "data x: real[3]" + studentSource + "kernel(u, v) = 3 * imq(u, v, scale = [1, 2, 4])\ndiffusion = 1 / sqrt(1 + x^2)",
+			formulas{3, student(3), decaying, scalarKernel(func(x, y []number) number { return times(3, imq(shrink(x), shrink(y), 1)) })}, theta, normal(3)},
+		{"tied outliers", "data x: real[3]" + studentSource + imq2Source, formulas{3, student(3), nil, imq2}, theta, outliers},
 		{"sphere", "data x: sphere[3]\nparam K: symmetric[3]\nlogp = -dot(x, K @ x) / 2\n" + imq2Source,
 			formulas{3, quadraticForm, func(x []number, _ []float64, i, j int) number {
 				return add(onDiagonal(i, j, num(1)), times(-1, mul(x[i], x[j], pow(dot(x, x), -1))))

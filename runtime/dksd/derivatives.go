@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
@@ -54,9 +53,6 @@ func (d *discrepancy) sumPlain(ctx context.Context, J vector.Matrix, width int) 
 		}
 	}
 	KJ := codegen.NewBlock(J.Rows, J.Cols)
-	if places == nil {
-		return KJ, nil
-	}
 	sums, err := d.pairing.sum(ctx, d.kernel.plain, stack(columns, J.Cols))
 	for k, column := range codegen.RowsOf(sums) {
 		copy(KJ.Data[places[k]*KJ.Stride:], column)
@@ -183,45 +179,9 @@ func (d *discrepancy) gradientSums(ctx context.Context, theta []float64) (vector
 			return gradients, err
 		}
 		return gradients, d.eachBatch(ctx, d.phi, d.layout.Values(theta), func(first int, J vector.Matrix) error {
-			return d.contract(ctx, phi, J, codegen.RowsOf(gradients)[first:])
+			return d.pairing.addGradients(ctx, phi, J, codegen.RowsOf(gradients)[first:])
 		})
 	})
-}
-
-// contract adds Jᵢᵀψᵢ + φᵢᵀ(G J)ᵢ to the gradients, for a split kernel. Both terms are sums of the field Gᵢⱼ φⱼ.
-func (d *discrepancy) contract(ctx context.Context, phi, J vector.Matrix, gradients [][]float64) error {
-	plan, err := d.pairing.getPlan(ctx)
-	if err != nil {
-		return err
-	}
-	slopes, weights := codegen.RowsOf(d.pairing.weighted(J)), d.pairing.weights
-	if weights == nil {
-		weights = slices.Repeat([]float64{1}, J.Cols)
-	}
-	tests, owners := make([]vector.Matrix, phi.Rows-1), make([][]int, phi.Rows-1)
-	for l := range tests {
-		var columns [][]float64
-		for k := l; k < len(slopes); k += phi.Rows {
-			if !isZero(slopes[k]) {
-				columns, owners[l] = append(columns, slopes[k]), append(owners[l], k/phi.Rows)
-			}
-		}
-		tests[l] = stack(columns, J.Cols)
-	}
-	psi, products, err := plan.Contract(ctx, d.kernel.full, phi, weights, tests)
-	if err != nil {
-		return err
-	}
-	for l, product := range products {
-		for c, column := range codegen.RowsOf(product) {
-			floats.Add(gradients[owners[l][c]], column)
-		}
-	}
-	err = d.pairing.addOwn(ctx, d.kernel.full, phi, psi, 2)
-	for k := range J.Rows / phi.Rows {
-		addProducts(gradients[k], part(J, k*phi.Rows, phi.Rows), psi)
-	}
-	return err
 }
 
 // RowGradients returns twice the mean of ∇k⁰ over each point's partners. A new point pairs with every observation.

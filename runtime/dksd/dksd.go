@@ -149,32 +149,21 @@ func (d *discrepancy) sumsAt(ctx context.Context, theta []float64) (sums, error)
 		if s.phi, err = d.featuresAt(ctx, theta); err != nil {
 			return s, err
 		}
-		if d.kernel.split {
-			s.psi, s.value, err = d.sumSplit(ctx, s.phi)
-		} else if s.psi, err = d.pairing.sum(ctx, d.kernel.full, s.phi); err == nil {
-			s.value = d.pairing.dot(s.phi, s.psi)
-		}
-		s.value /= d.divisor()
+		s, _, err = d.sumWith(ctx, s.phi, nil)
 		return s, err
 	})
 }
 
-// sumSplit returns bᵀK b + 2 b·ℓ + c, where (ℓ, c) = G (0, 1) is free of θ.
-// It leaves out the last feature of ψ, which no derivative by θ reads.
-func (d *discrepancy) sumSplit(ctx context.Context, phi vector.Matrix) (psi vector.Matrix, value float64, err error) {
-	fixed, err := d.pairing.fixedSums(ctx)
-	if err != nil {
-		return psi, 0, err
+// sumWith returns the sums for the features phi. In the same pass where it can, it applies K to some other columns.
+func (d *discrepancy) sumWith(ctx context.Context, phi vector.Matrix, others [][]float64) (s sums, images vector.Matrix, err error) {
+	if d.kernel.split {
+		s, images, err = d.pairing.sumSplit(ctx, phi, others)
+	} else if s.psi, err = d.pairing.sum(ctx, d.kernel.full, phi); err == nil {
+		s.value = d.pairing.dot(phi, s.psi)
+		images, err = d.pairing.sum(ctx, d.kernel.plain, stack(others, phi.Cols))
 	}
-	b := part(phi, 0, phi.Rows-1)
-	Kb, err := d.pairing.sum(ctx, d.kernel.plain, b)
-	if err != nil {
-		return psi, 0, err
-	}
-	psi = codegen.NewBlock(phi.Rows, phi.Cols)
-	copy(psi.Data, Kb.Data)
-	addScaled(psi, 1, part(fixed, 0, b.Rows))
-	return psi, d.pairing.dot(b, psi) + d.pairing.dot(phi, fixed), nil
+	s.phi, s.value = phi, s.value/d.divisor()
+	return s, images, err
 }
 
 func (d *discrepancy) Evaluate(ctx context.Context, theta, gradient []float64) (float64, error) {

@@ -113,15 +113,13 @@ func (e example) check(t *testing.T, statistic objective.Statistic, weights []fl
 	at := must(o.RowGradients(ctx, e.theta, &points))
 	want := differences(e.theta, func(theta []float64) float64 { return 2 * e.partnerMean(rows[0], rows, -1, theta) })
 	near(t, want, at.RawRowView(1), 1e-6, "gradient at a new point")
-	assert.InEpsilon(t, e.stein(rows[0], rows[firstCopy[2]], e.theta), must(o.On(points).Evaluate(ctx, e.theta, nil))-ownShare(e, statistic, rows[0], rows[firstCopy[2]]), 1e-9)
-}
 
-// ownShare returns what the V-statistic of two rows adds to their U-statistic.
-func ownShare(e example, statistic objective.Statistic, x, y []float64) float64 {
-	if statistic != objective.V {
-		return 0
+	x, y := rows[0], rows[firstCopy[2]]
+	wantValue = e.stein(x, y, e.theta)
+	if statistic == objective.V {
+		wantValue = (2*wantValue + e.stein(x, x, e.theta) + e.stein(y, y, e.theta)) / 4
 	}
-	return (e.stein(x, x, e.theta) + e.stein(y, y, e.theta) - 2*e.stein(x, y, e.theta)) / 4
+	assert.InEpsilon(t, wantValue, must(o.On(points).Evaluate(ctx, e.theta, nil)), 1e-9, "on other rows")
 }
 
 func TestAgainstDoubleLoop(t *testing.T) {

@@ -40,7 +40,7 @@ func NewGram(ctx context.Context, p *objective.Problem, op stein.Operator, theta
 	}
 	if !g.plan.Interpolates() {
 		g.plan = pairs.Complete(append(k.place(d.rows()), codegen.RowsOf(g.phi)...))
-		g.form = pairs.NewKernel(k.value, slices.Concat(k.point, k.features))
+		g.form = pairs.NewKernels(slices.Concat(k.point, k.features), k.value)
 	}
 	return g, nil
 }

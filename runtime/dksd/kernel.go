@@ -31,6 +31,7 @@ type steinKernel struct {
 	value    symbolic.Expr
 	points   *codegen.Map
 	space    *pairs.Space // nil in more than two dimensions
+	radial   *radial      // nil unless the kernel is split and has that shortcut
 
 	full  *pairs.Form // G
 	fixed *pairs.Form // G, for b = 0
@@ -83,10 +84,13 @@ func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, erro
 	k.full = pairs.NewForm(k.value, k.point, k.features)
 	k.fixed = k.full.Without(d)
 	if k.scalar {
-		k.plain = pairs.NewKernel(symbolic.Mul(similarity, kernel.Value.Body), k.point[:seen])
+		k.plain = pairs.NewKernels(k.point[:seen], symbolic.Mul(similarity, kernel.Value.Body))
 	} else {
 		value := symbolic.Dot(b.Left.Tensor(), symbolic.MatMul(kernel.Value, b.Right.Tensor()))
 		k.plain = pairs.NewForm(symbolic.Mul(similarity, value), k.point[:seen], k.features[:1])
+	}
+	if k.split && k.scalar && op.Diffusion.Rank() < 2 && p.Model.Data.Space.Embed == nil {
+		k.radial = newRadial(kernel.Value.Body, similarity, k.point[:seen], op, ties)
 	}
 	if axes <= pairs.MaxAxes {
 		k.space = pairs.NewSpace(axes, k.placeCoordinates)

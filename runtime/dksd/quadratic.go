@@ -26,12 +26,30 @@ func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) f
 	return func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error) {
 		d := &discrepancy{model: natural, pairing: direct.with(sample).pairing}
 		origin, q := make([]float64, layout.Size()), &objective.Quadratic{Linear: make([]float64, layout.Size())}
-		var err error
+		phi, err := d.featuresAt(ctx, origin)
+		if err != nil {
+			return nil, err
+		}
+		var T, KT vector.Matrix
+		byBlocks := sparse && design.Width*phi.Cols <= maxStatistics
+		if byBlocks {
+			T = codegen.NewBlock(design.Width, phi.Cols)
+			if err := fill(ctx, statistics.value, nil, d.rows(), T); err != nil {
+				return nil, err
+			}
+		}
+		_, err = d.sums.get(origin, func() (s sums, err error) {
+			s, KT, err = d.sumWith(ctx, phi, codegen.RowsOf(T))
+			return s, err
+		})
+		if err != nil {
+			return nil, err
+		}
 		if q.Constant, err = d.Evaluate(ctx, origin, q.Linear); err != nil {
 			return nil, err
 		}
-		if sparse && design.Width*d.rows().N <= maxStatistics {
-			q.Blocks, err = d.designBlocks(ctx, design, statistics)
+		if byBlocks {
+			q.Blocks, err = d.designBlocks(design, T, KT)
 			return q, err
 		}
 		hessian, err := d.Hessian(ctx, origin)
@@ -48,17 +66,9 @@ func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) f
 	}
 }
 
-// designBlocks returns A for a scalar kernel, as one block for each entry of b.
-func (d *discrepancy) designBlocks(ctx context.Context, design family.Design, statistics *features) (blocks []objective.Block, _ error) {
+// designBlocks returns A for a scalar kernel, as one block for each entry of b, from the statistics T and their sums K T.
+func (d *discrepancy) designBlocks(design family.Design, T, KT vector.Matrix) (blocks []objective.Block, _ error) {
 	backend, err := vector.Default()
-	if err != nil || design.Width == 0 {
-		return nil, err
-	}
-	T := codegen.NewBlock(design.Width, d.rows().N)
-	if err := fill(ctx, statistics.value, nil, d.rows(), T); err != nil {
-		return nil, err
-	}
-	KT, err := d.pairing.sum(ctx, d.kernel.plain, T)
 	if err != nil {
 		return nil, err
 	}
@@ -83,5 +93,5 @@ func (d *discrepancy) designBlocks(ctx context.Context, design family.Design, st
 		}
 		blocks = append(blocks, objective.NewBlock(block.Params, grams[key]))
 	}
-	return blocks, ctx.Err()
+	return blocks, nil
 }

@@ -25,7 +25,8 @@ type pairing struct {
 
 	newPlan func(ctx context.Context) (*pairs.Plan, error)
 	plan    memo[*pairs.Plan]
-	fixed   memo[vector.Matrix]
+	fixed   memo[fixedSums]
+	centred memo[*centred]
 }
 
 // allPairs pairs every observation with every other.
@@ -56,7 +57,7 @@ func (p *pairing) divisor(withOwn bool) float64 {
 // sum returns ψ = Σ G φ over the partners of one observation of each row: other rows, and its own row's other copies.
 func (p *pairing) sum(ctx context.Context, f *pairs.Form, phi vector.Matrix) (psi vector.Matrix, err error) {
 	plan, err := p.getPlan(ctx)
-	if err != nil {
+	if err != nil || phi.Rows == 0 {
 		return psi, err
 	}
 	if psi, err = plan.Apply(ctx, f, p.weighted(phi)); err != nil {
@@ -125,15 +126,6 @@ func (p *pairing) dot(a, b vector.Matrix) (sum float64) {
 		sum += floats.Dot(left, right[k])
 	}
 	return sum
-}
-
-// fixedSums returns the sum for the features (0, 1) of a split kernel.
-func (p *pairing) fixedSums(ctx context.Context) (vector.Matrix, error) {
-	return p.fixed.get(nil, func() (vector.Matrix, error) {
-		phi := codegen.NewBlock(p.kernel.full.Width(), p.sample.N)
-		floats.AddConst(1, codegen.RowsOf(phi)[phi.Rows-1])
-		return p.sum(ctx, p.kernel.fixed, phi)
-	})
 }
 
 // part returns count features of m, from the first on. They share its storage.

@@ -63,7 +63,7 @@ func (f *Form) groups(points [][]float64, phi, psi vector.Matrix) (groups []grou
 // visit runs the plan's jobs, adding to psi.
 func (p *Plan) visit(ctx context.Context, f *Form, phi, psi vector.Matrix) error {
 	if f.width == 1 && (phi.Rows > 1 || f.dear()) {
-		return p.visitTiles(ctx, f, phi, psi)
+		return p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi})
 	}
 	pair, err := f.pair()
 	if err != nil {

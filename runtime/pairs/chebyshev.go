@@ -73,7 +73,7 @@ func newInterpolator(axes, order int) (in interpolator, err error) {
 		outer[k] = b.Mul(outer[k], b.Column(axes))
 	}
 	b.SumOuter(0, outer, inner)
-	if in.up, err = newProgram(b, 0); err != nil {
+	if in.up, err = newProgram(b, results{}); err != nil {
 		return in, err
 	}
 
@@ -84,7 +84,7 @@ func newInterpolator(axes, order int) (in interpolator, err error) {
 		value = b.Add(value, b.Mul(outer[k], partial))
 	}
 	b.AddTo(0, value)
-	in.down, err = newProgram(b, 1)
+	in.down, err = newProgram(b, results{outputs: 1})
 	return in, err
 }
 

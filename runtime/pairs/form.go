@@ -61,10 +61,13 @@ func NewForm(value symbolic.Expr, point, features []Sides) *Form {
 	return f.Without(0)
 }
 
-// NewKernel returns the form of a scalar kernel, which has one feature.
-func NewKernel(kernel symbolic.Expr, point []Sides) *Form {
-	a := NewSides("coefficient", nil)
-	return NewForm(symbolic.Mul(a.Left.At(), a.Right.At(), kernel), point, []Sides{a})
+// NewKernels returns the form whose G is diagonal, with one feature for each scalar kernel.
+func NewKernels(point []Sides, kernels ...symbolic.Expr) *Form {
+	a, terms := NewSides("coefficient", []int{len(kernels)}), make([]symbolic.Expr, len(kernels))
+	for k, kernel := range kernels {
+		terms[k] = symbolic.Mul(a.Left.At(symbolic.Position(k)), a.Right.At(symbolic.Position(k)), kernel)
+	}
+	return NewForm(symbolic.Add(terms...), point, []Sides{a})
 }
 
 // Without returns a cheaper form, for inputs whose first k features are 0.
@@ -91,11 +94,17 @@ func size(list []Sides) (entries int) {
 // A program is a compiled loop whose lanes are right rows. The left row is in its uniforms.
 type program struct {
 	backend vector.Backend
-	outputs int // the number of columns that it writes
+	results
 	runners sync.Pool
 }
 
-func newProgram(b *vector.Builder, outputs int) (*program, error) {
+// results describes the columns that a program writes. Results that are equal may share one.
+type results struct {
+	outputs  int
+	outputOf []int // by result, if some may share
+}
+
+func newProgram(b *vector.Builder, r results) (*program, error) {
 	backend, err := vector.Default()
 	if err != nil {
 		return nil, err
@@ -104,7 +113,7 @@ func newProgram(b *vector.Builder, outputs int) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{backend: backend, outputs: outputs}
+	p := &program{backend: backend, results: r}
 	p.runners.New = func() any { return kernel.NewRunner() }
 	return p, nil
 }
@@ -113,14 +122,14 @@ func (p *program) take() *vector.Runner { return p.runners.Get().(*vector.Runner
 
 func (p *program) release(r *vector.Runner) { p.runners.Put(r) }
 
-func (f *Form) lazy(emit func(b *vector.Builder) (outputs int, err error)) func() (*program, error) {
+func (f *Form) lazy(emit func(b *vector.Builder) (results, error)) func() (*program, error) {
 	return sync.OnceValues(func() (*program, error) {
 		b := vector.NewBuilder()
-		outputs, err := emit(b)
+		r, err := emit(b)
 		if err != nil {
 			return nil, err
 		}
-		return newProgram(b, outputs)
+		return newProgram(b, r)
 	})
 }
 
@@ -154,7 +163,7 @@ func (f *Form) slopes(s *codegen.Scalarizer, right bool) (values []vector.Value)
 }
 
 // emitPair sums Gᵢⱼ φⱼ for the left row, and adds Gⱼᵢ φᵢ to each right row.
-func (f *Form) emitPair(b *vector.Builder) (int, error) {
+func (f *Form) emitPair(b *vector.Builder) (results, error) {
 	s := f.scalarizer(b, b.Uniform, b.Column)
 	for k, value := range f.slopes(s, false) {
 		b.Sum(k, value)
@@ -162,21 +171,22 @@ func (f *Form) emitPair(b *vector.Builder) (int, error) {
 	for k, value := range f.slopes(s, true) {
 		b.AddTo(k, value)
 	}
-	return f.width, s.Err()
+	return results{outputs: f.width}, s.Err()
 }
 
 // emitSelf adds Gⱼⱼ φⱼ, times the one uniform, to each row.
-func (f *Form) emitSelf(b *vector.Builder) (int, error) {
+func (f *Form) emitSelf(b *vector.Builder) (results, error) {
 	s := f.scalarizer(b, b.Column, b.Column)
 	for k, value := range f.slopes(s, false) {
 		b.AddTo(k, b.Mul(b.Uniform(0), value))
 	}
-	return f.width, s.Err()
+	return results{outputs: f.width}, s.Err()
 }
 
-// emitDiag stores the distinct diagonal entries of the matrix Gᵢⱼ. A scalar kernel has one.
-func (f *Form) emitDiag(b *vector.Builder) (int, error) {
+// emitDiag stores the diagonal entries of the matrix Gᵢⱼ.
+func (f *Form) emitDiag(b *vector.Builder) (results, error) {
 	var stored []vector.Value
+	var outputOf []int
 	for feature := range f.width {
 		unit := func(point func(int) vector.Value) func(int) vector.Value {
 			return func(k int) vector.Value {
@@ -190,25 +200,27 @@ func (f *Form) emitDiag(b *vector.Builder) (int, error) {
 			}
 		}
 		s := f.scalarizer(b, unit(b.Uniform), unit(b.Column))
-		if value := s.Entries(symbolic.Scalar(f.value))[0]; !slices.Contains(stored, value) {
+		value := s.Entries(symbolic.Scalar(f.value))[0]
+		if !slices.Contains(stored, value) {
 			b.Store(len(stored), value)
 			stored = append(stored, value)
 		}
+		outputOf = append(outputOf, slices.Index(stored, value))
 		if err := s.Err(); err != nil {
-			return 0, err
+			return results{}, err
 		}
 	}
-	return len(stored), nil
+	return results{len(stored), outputOf}, nil
 }
 
 // emitFields stores the entries of Gᵢⱼ φⱼ that belong to the first of the feature
 // variables, and sums them with the weights in the column after the features.
-func (f *Form) emitFields(b *vector.Builder) (int, error) {
+func (f *Form) emitFields(b *vector.Builder) (results, error) {
 	s := f.scalarizer(b, b.Uniform, b.Column)
 	values := s.Entries(symbolic.Gradient(f.value, f.features[0].Left)[0])
 	for k, value := range values {
 		b.Store(k, value)
 		b.Sum(k, b.Mul(value, b.Column(f.points+f.width)))
 	}
-	return len(values), s.Err()
+	return results{outputs: len(values)}, s.Err()
 }

@@ -2,7 +2,6 @@ package pairs
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +28,7 @@ type tileCache struct {
 }
 
 func (p *Plan) cache(f *Form) []atomic.Pointer[[]vector.Matrix] {
-	if !f.dear() {
+	if f.width > 1 || !f.dear() {
 		return nil
 	}
 	found, ok := p.caches.Load(f)
@@ -48,55 +47,74 @@ func (p *Plan) cache(f *Form) []atomic.Pointer[[]vector.Matrix] {
 	return nil
 }
 
-// visitTiles applies a scalar kernel to many features at once, as products with tiles of its values.
-func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi vector.Matrix) error {
-	kernel, err := f.diag()
+// Multiply applies each kernel of a form from NewKernels to its own matrix of features, in one pass.
+// The plan must not interpolate.
+func (p *Plan) Multiply(ctx context.Context, kernels *Form, phi []vector.Matrix) ([]vector.Matrix, error) {
+	psi := make([]vector.Matrix, len(phi))
+	for k, m := range phi {
+		psi[k] = codegen.NewBlock(m.Rows, m.Cols)
+	}
+	return psi, p.visitTiles(ctx, kernels, phi, psi)
+}
+
+// visitTiles applies scalar kernels to many features at once, as products with tiles of their values.
+func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix) error {
+	kernels, err := f.diag()
 	if err != nil {
 		return err
 	}
-	cache, all := p.cache(f), span{0, phi.Rows}
-	return p.run(ctx, func(k int, a, b span) {
+	cache := p.cache(f)
+	return p.run(ctx, func(job int, a, b span) {
 		var known, made []vector.Matrix
-		if k < len(cache) {
-			if tiles := cache[k].Load(); tiles != nil {
+		if job < len(cache) {
+			if tiles := cache[job].Load(); tiles != nil {
 				known = *tiles
 			}
 		}
 		scratch := scratchTiles.Get().(*[]float64)
 		defer scratchTiles.Put(scratch)
-		for t, rows := range cut(a, tileRows) {
+		for t, rows := range cut(a, tileRows/kernels.outputs) {
 			columns := b
 			if a == b {
 				columns.from = rows.from
 			}
-			tile := vector.Matrix{Data: *scratch, Rows: rows.size(), Cols: columns.size(), Stride: tileStride}
+			tiles := vector.Matrix{Data: *scratch, Rows: kernels.outputs * rows.size(), Cols: columns.size(), Stride: tileStride}
 			if known != nil {
-				tile = known[t]
+				tiles = known[t]
 			} else {
-				if k < len(cache) {
-					tile = codegen.NewBlock(tile.Rows, tile.Cols)
-					made = append(made, tile)
+				if job < len(cache) {
+					tiles = codegen.NewBlock(tiles.Rows, tiles.Cols)
+					made = append(made, tiles)
 				}
-				p.fill(kernel, f.points, tile, rows, columns)
+				fill(kernels, p.points[:f.points], tiles, rows, columns)
 			}
-			kernel.backend.MulAdd(window(psi, all, columns), window(phi, all, rows), tile)
-			kernel.backend.MulAddNT(window(psi, all, rows), window(phi, all, columns), tile)
+			for k, output := range kernels.outputOf {
+				if all := (span{0, phi[k].Rows}); all.size() > 0 {
+					tile := window(tiles, span{output * rows.size(), (output + 1) * rows.size()}, span{0, tiles.Cols})
+					kernels.backend.MulAdd(window(psi[k], all, columns), window(phi[k], all, rows), tile)
+					kernels.backend.MulAddNT(window(psi[k], all, rows), window(phi[k], all, columns), tile)
+				}
+			}
 		}
 		if made != nil {
-			cache[k].Store(&made)
+			cache[job].Store(&made)
 		}
 	})
 }
 
-// fill computes a tile. Where rows and columns start together, it keeps only what is above the diagonal.
-func (p *Plan) fill(kernel *program, points int, tile vector.Matrix, rows, columns span) {
-	runner := kernel.take()
-	defer kernel.release(runner)
-	left, right, out := make([]float64, points), within(p.points[:points], columns), codegen.RowsOf(tile)
-	for r := range out {
-		runner.Run(0, tile.Cols, right, gather(left, p.points, rows.from+r), out[r:r+1], nil)
-		if rows.from == columns.from {
-			clear(out[r][:r+1])
+// fill computes a tile for each output, one below another. Where rows and columns
+// start together, it keeps only what is above the diagonal.
+func fill(kernels *program, points [][]float64, tiles vector.Matrix, rows, columns span) {
+	runner := kernels.take()
+	defer kernels.release(runner)
+	left, right, out := make([]float64, len(points)), within(points, columns), make([][]float64, kernels.outputs)
+	for r := range rows.size() {
+		for k := range out {
+			out[k] = tiles.Data[(k*rows.size()+r)*tiles.Stride:]
+		}
+		runner.Run(0, tiles.Cols, right, gather(left, points, rows.from+r), out, nil)
+		for k := 0; k < len(out) && rows.from == columns.from; k++ {
+			clear(out[k][:r+1])
 		}
 	}
 }
@@ -108,64 +126,4 @@ func within(columns [][]float64, s span) [][]float64 {
 		parts[k] = column[s.from:s.to]
 	}
 	return parts
-}
-
-// Contract works on the field ξ(i, j) = G(uᵢ, uⱼ) φⱼ, of which it takes the entries l that belong to f's
-// first feature variable. Over the pairs i ≠ j of a plan that does not interpolate, it returns
-//
-//	sums[l][i] = Σⱼ ξₗ(i, j) weights[j]    and    products[l][c][j] = Σᵢ tests[l][c][i] ξₗ(i, j).
-//
-// For many tests that is far cheaper than to Apply the form to each.
-func (p *Plan) Contract(ctx context.Context, f *Form, phi vector.Matrix, weights []float64, tests []vector.Matrix) (sums vector.Matrix, products []vector.Matrix, err error) {
-	fields, err := f.fields()
-	if err != nil {
-		return sums, nil, err
-	}
-	sums = codegen.NewBlock(fields.outputs, p.rows)
-	for _, test := range tests {
-		products = append(products, codegen.NewBlock(test.Rows, test.Cols))
-	}
-	inputs := slices.Concat(p.points[:f.points], codegen.RowsOf(phi), [][]float64{weights})
-	lanes := min(max(tileSize/32/fields.outputs/64*64, 64), maxSegment)
-	depth := min(max(tileSize/lanes/fields.outputs, 16), tileRows)
-	buffers := sync.Pool{New: func() any { return new(codegen.NewBlock(fields.outputs*depth, lanes)) }}
-
-	oneWay := func(a, b span) {
-		runner, buffer := fields.take(), buffers.Get().(*vector.Matrix)
-		defer fields.release(runner)
-		defer buffers.Put(buffer)
-		left, sum, out := make([]float64, f.points), make([]float64, fields.outputs), make([][]float64, fields.outputs)
-		for _, columns := range cut(b, lanes) {
-			right := within(inputs, columns)
-			for _, rows := range cut(a, depth) {
-				for i := rows.from; i < rows.to; i++ {
-					for l := range out {
-						out[l], sum[l] = buffer.Data[(l*depth+i-rows.from)*buffer.Stride:], 0
-					}
-					own := i - columns.from
-					if own < 0 || own > columns.size() {
-						own = columns.size()
-					}
-					runner.Run(0, own, right, gather(left, inputs, i), out, sum)
-					runner.Run(own+1, columns.size(), right, left, out, sum)
-					for l := range out {
-						if sums.Data[l*sums.Stride+i] += sum[l]; own < columns.size() {
-							out[l][own] = 0
-						}
-					}
-				}
-				for l, test := range tests {
-					if all := (span{0, test.Rows}); test.Rows > 0 {
-						tile := window(*buffer, span{l * depth, l*depth + rows.size()}, span{0, columns.size()})
-						fields.backend.MulAdd(window(products[l], all, columns), window(test, all, rows), tile)
-					}
-				}
-			}
-		}
-	}
-	return sums, products, p.run(ctx, func(_ int, a, b span) {
-		if oneWay(a, b); a != b {
-			oneWay(b, a)
-		}
-	})
 }

@@ -1,0 +1,42 @@
+package dksd
+
+import (
+	"math"
+	"slices"
+
+	"msd/lang"
+	"msd/runtime/objective"
+	"msd/runtime/pairs"
+	"msd/symbolic"
+)
+
+// A Side is what the Stein kernel needs of one row, besides the point u that the kernel sees.
+type Side struct {
+	Drift      *symbolic.Var   // b, a vector
+	Directions symbolic.Tensor // (∂u/∂x) m, a matrix
+}
+
+// Formula returns k⁰ without the covariates' factor, for code that is printed rather than run here.
+func Formula(kernel lang.Kernel, left, right Side) symbolic.Expr {
+	noRows := func() [][]float64 { return make([][]float64, kernel.U.Size()) }
+	d := left.Drift.Size()
+	return ties{u: pairs.Sides{Left: kernel.U, Right: kernel.V}, points: noRows}.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
+		return operator(kernel.U, left.Drift, left.Directions)(symbolic.Build([]int{d}, func(j ...symbolic.Index) symbolic.Expr {
+			row := symbolic.Build([]int{d}, func(l ...symbolic.Index) symbolic.Expr { return K.Matrix(d).At(j[0], l[0]) })
+			return operator(kernel.V, right.Drift, right.Directions)(row)
+		}))
+	})
+}
+
+// CovariateScales returns, for each given variable, the scales at which imq(z, z′) takes its
+// columns. That of a column that does not vary is infinite.
+func CovariateScales(p *objective.Problem) symbolic.Values {
+	scales, c := symbolic.Values{}, newCovariates(p)
+	for _, z := range p.Model.Given {
+		scales[z.Name] = slices.Repeat([]float64{math.Inf(1)}, z.Size())
+	}
+	for _, column := range c.columns {
+		scales[column.name][column.entry] = column.sd * c.scale
+	}
+	return scales
+}
