@@ -11,6 +11,7 @@ import (
 
 	"msd/internal/table"
 	"msd/runtime/data"
+	"msd/runtime/objective"
 )
 
 // An Evaluation is the objective and its gradient at given values of the parameters.
@@ -42,10 +43,10 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 		return nil, err
 	}
 	gradient := make([]float64, len(theta))
-	value, err := p.Objective.Evaluate(ctx, theta, gradient)
+	value, err := p.direct().Evaluate(ctx, theta, gradient)
 	if err == nil && !finite(value+floats.Sum(gradient)) {
 		if err = p.takeLimits(ctx, theta); err == nil {
-			value, err = p.Objective.Evaluate(ctx, theta, gradient)
+			value, err = p.direct().Evaluate(ctx, theta, gradient)
 		}
 	}
 	if err != nil {
@@ -58,6 +59,14 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 		Method: p.Estimator.Name, N: int(p.Sample.Count()), Objective: Real(value), Gradient: p.Unpack(gradient),
 		Warnings: append([]string{}, p.Warnings...), Data: p.Summary, order: p.names(),
 	}, nil
+}
+
+// direct returns the objective without the preparation that pays only over many values.
+func (p *Problem) direct() objective.Objective {
+	if onePass, ok := p.Objective.(objective.OnePass); ok {
+		return onePass.Direct()
+	}
+	return p.Objective
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -85,8 +85,8 @@ func (r reduced) On(sample objective.Sample) objective.Objective {
 	return r.with(r.Objective.On(sample), sample)
 }
 
-// OnePass marks the objective as objective.OnePass.
-func (reduced) OnePass() {}
+// Direct implements objective.OnePass.
+func (r reduced) Direct() objective.Objective { return r.Objective }
 
 // inNaturals makes the pass over the data, the first time that it is called.
 func (r reduced) inNaturals(ctx context.Context) (q *objective.Quadratic, err error) {

@@ -89,5 +89,6 @@ func (q *Quadratic) Dense() *mat.SymDense {
 // Its values and curvatures then cost nothing, and a subsample would save nothing.
 type OnePass interface {
 	Objective
-	OnePass()
+	// Direct returns the same objective, summed afresh at each θ, which is quicker for a single value.
+	Direct() Objective
 }
