@@ -57,7 +57,7 @@ func (c *fitCommand) Run(e *env) error {
 	if fit == nil {
 		return err
 	}
-	if fit.Reason != "" {
+	if fit.Reason != "" && !fit.Problem.Model.HasKernel {
 		fmt.Fprintln(e.stderr, "note:", fit.Reason)
 	}
 	e.warn(fit.Warnings...)

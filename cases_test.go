@@ -1,0 +1,107 @@
+package msd_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+
+	"msd"
+	"msd/codegen/vector"
+)
+
+// A run is what a case in testdata/cases expects of one method. Its numbers come
+// from nested automatic differentiation of the estimators' definitions.
+type run struct {
+	Method  string
+	Rtol    float64
+	Refused *struct {
+		Exit     []int
+		Mentions []string
+	}
+	Eval *struct {
+		At, Gradient msd.Values
+		Objective    float64
+	}
+	Fit *struct {
+		Solver           string
+		Objective        *float64
+		Estimate, StdErr msd.Values
+	}
+}
+
+func TestReferenceCases(t *testing.T) {
+	folders, err := filepath.Glob("testdata/cases/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, folders)
+	for _, backend := range vector.Backends() {
+		t.Setenv("MSD_BACKEND", backend.String())
+		for _, folder := range folders {
+			text, err := os.ReadFile(filepath.Join(folder, "expected.json"))
+			require.NoError(t, err)
+			var runs []run
+			require.NoError(t, json.Unmarshal(text, &runs))
+			for _, r := range runs {
+				t.Run(strings.Join([]string{backend.String(), filepath.Base(folder), r.Method}, "/"), func(t *testing.T) { r.check(t, folder) })
+			}
+		}
+	}
+}
+
+func largest(x []float64) float64 { return floats.Norm(x, math.Inf(1)) }
+
+// agree compares in the largest-entry norm, relative to the size of want or to floor.
+func agree(t *testing.T, what string, want, got []float64, rtol, floor float64) {
+	t.Helper()
+	assert.InDeltaSlice(t, want, got, rtol*max(floor, largest(want)), what)
+}
+
+func (r run) check(t *testing.T, folder string) {
+	data, options := msd.Files(filepath.Join(folder, "data.csv")), msd.Options{Method: r.Method}
+	var fit *msd.Fit
+	model, err := msd.Open(filepath.Join(folder, "model.msd"))
+	if err == nil && (r.Fit != nil || r.Refused != nil) {
+		fit, err = model.Fit(t.Context(), data, options)
+	}
+	if want := r.Refused; want != nil {
+		require.Error(t, err)
+		assert.Contains(t, want.Exit, map[bool]int{false: 1, true: 3}[errors.Is(err, msd.ErrNoEstimate)])
+		for _, pattern := range want.Mentions {
+			assert.Regexp(t, "(?i)"+pattern, strings.ReplaceAll(err.Error(), folder, ""))
+		}
+		return
+	}
+	require.NoError(t, err)
+	if want := r.Eval; want != nil {
+		got, err := model.Eval(t.Context(), data, want.At, options)
+		require.NoError(t, err)
+		agree(t, "objective", []float64{want.Objective}, []float64{float64(got.Objective)}, 1e-8, 0)
+		floor := 0.0
+		for _, slope := range want.Gradient {
+			floor = max(floor, largest(slope.Data))
+		}
+		for name, slope := range want.Gradient {
+			agree(t, "gradient of "+name, slope.Data, got.Gradient[name].Data, 1e-8, floor)
+		}
+	}
+	if want := r.Fit; want != nil {
+		assert.Equal(t, cmp.Or(want.Solver, fit.Solver), fit.Solver)
+		if want.Objective != nil {
+			agree(t, "objective", []float64{*want.Objective}, []float64{float64(fit.Objective)}, 1e-6, 0)
+		}
+		for name, estimate := range want.Estimate {
+			agree(t, name, estimate.Data, fit.Estimate[name].Data, cmp.Or(r.Rtol, 1e-5), largest(want.StdErr[name].Data))
+		}
+		for name, stderr := range want.StdErr {
+			agree(t, "standard error of "+name, stderr.Data, fit.StdErr[name].Data, cmp.Or(r.Rtol, 1e-4), 0)
+		}
+	}
+}
