@@ -24,7 +24,7 @@ func (d Domain) About() plugin.Info { return plugin.Info{Kind: "domain", Name: d
 // what is left out behaves as on the real line.
 type Space struct {
 	Name      string  // as a model writes it, such as "interval(2, 5)"
-	Low, High float64 // the bounds of each coordinate, infinite where there is none
+	Low, High float64 // where each coordinate meets a face of the space; infinite where it meets none
 	Discrete  bool    // whether coordinates take only the values Low and High
 	Period    float64 // if not 0, a coordinate names the same point after each step of this length
 

@@ -29,7 +29,7 @@ const spareFreedom = 8
 func newSphere(_ []float64, shape []int) (lang.Space, error) {
 	name, err := surfaceName("sphere", shape)
 	return lang.Space{
-		Name: name, Low: -1, High: 1,
+		Name: name, Low: math.Inf(-1), High: math.Inf(1),
 		Admit:     admitDirection,
 		Diffusion: func(x symbolic.Tensor) symbolic.Tensor { return ontoSphere(x, symbolic.Scalar(symbolic.Num(1))) },
 		Adapt:     ontoSphere,
@@ -63,7 +63,7 @@ func ontoSphere(x, m symbolic.Tensor) symbolic.Tensor {
 func newSimplex(_ []float64, shape []int) (lang.Space, error) {
 	name, err := surfaceName("simplex", shape)
 	return lang.Space{
-		Name: name, High: 1,
+		Name: name, High: math.Inf(1),
 		Admit: admitProportions,
 		Diffusion: func(x symbolic.Tensor) symbolic.Tensor {
 			return minus(x.Matrix(x.Size()), symbolic.Outer(x, over(x, x.Sum())))

@@ -1,0 +1,174 @@
+package validity
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/lang"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// embedded returns the point that the kernel sees for the observation x.
+func (c *Checker) embedded(x *symbolic.Var) symbolic.Tensor {
+	if embed := c.model.Data.Space.Embed; embed != nil {
+		return embed(x.Tensor())
+	}
+	return x.Tensor()
+}
+
+// kernelBetween returns the kernel as a formula in two observations.
+func (c *Checker) kernelBetween(k lang.Kernel, x, y *symbolic.Var) symbolic.Tensor {
+	return k.Value.Map(symbolic.Substitution(map[string]symbolic.Tensor{k.U.Name: c.embedded(x), k.V.Name: c.embedded(y)}))
+}
+
+// kernelAtOnePoint returns K(x, x), or 1 where that is all that is known.
+func (c *Checker) kernelAtOnePoint() symbolic.Tensor {
+	if c.model.HasKernel {
+		if k, err := c.model.Kernel(); err == nil {
+			t := c.kernelBetween(k, c.model.Data.Var, c.model.Data.Var)
+			if _, constant := t.Body.Number(); !constant {
+				return t
+			}
+		}
+	}
+	return symbolic.Scalar(symbolic.Num(1))
+}
+
+func (c *Checker) checkKernel(est objective.Estimator) error {
+	if !est.Stein || !est.UsesKernel || !c.model.HasKernel {
+		return nil
+	}
+	kernel, err := c.model.Kernel()
+	if err != nil {
+		return err
+	}
+	x := c.model.Data.Var
+	y := &symbolic.Var{Name: "other row", Shape: x.Shape, Role: symbolic.Row, NonNegative: x.NonNegative}
+	value := c.kernelBetween(kernel, x, y)
+	fault := c.kernelRoughness(value, y)
+	if fault == "" {
+		fault = c.kernelShape(value, y)
+	}
+	if fault == "" {
+		return nil
+	}
+	return c.model.Spans["kernel"].Errorf("the kernel %s: use imq, gaussian or matern52, or sums and products of them", fault)
+}
+
+// kernelRoughness says how K(x, y) fails to exist, to be continuous or to have a bounded
+// derivative by x and y, if it does. A kink that y does not move does no harm.
+func (c *Checker) kernelRoughness(value symbolic.Tensor, y *symbolic.Var) (complaint string) {
+	x, bounds := c.model.Data.Var, newRanges(c.model, true)
+	bounds.variables[y.Name] = bounds.variables[x.Name]
+	breaks := bounds.breaksOf(x, value.Body)
+	if len(breaks) == 0 {
+		return ""
+	}
+	g := c.ground()
+	f := &field{ground: g, breaks: breaks, finest: 1e-8} // slopes written with norm lose digits closer in
+	for k, b := range g.bases[:2] {
+		f.bases = append(f.bases, &base{u: b.u, x: b.x, seed: b.seed, given: symbolic.Values{y.Name: g.bases[k+2].x}})
+	}
+	blend := symbolic.Dot(value, randomWeights(value.Shape()))
+	probe := newFormula(x, symbolic.Scalar(blend), symbolic.Gradient(blend, x)[0])
+	f.search(known(nil), func(s *search, at site) {
+		profiles := s.profiles(probe, at)
+		_, exponent := worst(profiles[1])
+		switch ofValue, _ := worst(profiles[0]); {
+		case complaint != "":
+		case ofValue == missing:
+			complaint = "does not exist everywhere in the domain " + g.space.Name
+		case ofValue != regular:
+			complaint = "is not continuous, so the discrepancy would not be 0 for a correct model"
+		case at.brk.Body.Uses(y) && exponent < 0.97:
+			complaint = "is not smooth enough: the discrepancy needs its derivative by both arguments at once, which is not finite everywhere"
+		}
+	})
+	return complaint
+}
+
+// randomWeights returns a tensor of fixed numbers in general position.
+func randomWeights(shape []int) symbolic.Tensor {
+	random, weights := rand.New(rand.NewPCG(0, 4)), make([]float64, symbolic.Elements(shape))
+	for k := range weights {
+		weights[k] = math.Abs(signed(random))
+	}
+	return symbolic.Constant(shape, weights)
+}
+
+// kernelShape says how K fails to be symmetric and positive semi-definite on a subsample, if it does.
+// A matrix kernel is seen through a few random vectors at each point.
+func (c *Checker) kernelShape(value symbolic.Tensor, y *symbolic.Var) string {
+	f, side, views := newFormula(c.model.Data.Var, value), 1, 1
+	if value.Rank() == 2 {
+		side = value.Shape()[0]
+		views = min(side, 3)
+	}
+	points := c.kernelPoints(int(math.Sqrt(float64(fits(2*thoroughBudget, f.cost, 8*8, 40*40/views)))))
+	n, random := len(points)*views, rand.New(rand.NewPCG(0, 5))
+	vectors, gram := mat.NewDense(n, side, nil), mat.NewDense(n, n, nil)
+	vectors.Apply(func(_, _ int, _ float64) float64 { return signed(random) }, vectors)
+	for j, other := range points {
+		b := &base{given: symbolic.Values{y.Name: other}}
+		for i, x := range points {
+			block := f.run(nil, b, x)[0]
+			if floats.HasNaN(block) && slices.Equal(x, other) { // 0/0, as in sin(r) / r
+				block = f.run(nil, b, c.ground().move(x, 1e-6, c.ground().units))[0]
+			}
+			if !finite(floats.Sum(block)) {
+				return "does not exist at " + describe(c.model.Data.Var, x) + " and " + describe(c.model.Data.Var, other)
+			}
+			for view := range views * views {
+				r, c := i*views+view/views, j*views+view%views
+				gram.Set(r, c, bilinear(vectors.RawRowView(r), block, vectors.RawRowView(c)))
+			}
+		}
+	}
+	return gramShape(gram)
+}
+
+func bilinear(left, matrix, right []float64) (sum float64) {
+	for r, weight := range left {
+		sum += weight * floats.Dot(matrix[r*len(right):][:len(right)], right)
+	}
+	return sum
+}
+
+func gramShape(gram *mat.Dense) string {
+	n, _ := gram.Dims()
+	size := func(k int) float64 { return math.Sqrt(math.Abs(gram.At(k, k))) + 1e-100 }
+	scaled := mat.NewSymDense(n, nil)
+	for r := range n {
+		for c := range r + 1 {
+			upper, lower := gram.At(c, r)/size(r)/size(c), gram.At(r, c)/size(r)/size(c)
+			if math.Abs(upper-lower) > 1e-6*max(1, math.Abs(upper)) {
+				return "is not symmetric, as the discrepancy needs: K(u, v) must equal K(v, u), transposed if it is a matrix"
+			}
+			scaled.SetSym(r, c, lower)
+		}
+		scaled.SetSym(r, r, scaled.At(r, r)+1e-6)
+	}
+	if !new(mat.Cholesky).Factorize(scaled) {
+		return "is indefinite on a subsample of the data, so a wrong model could have a lower discrepancy than the right one"
+	}
+	return ""
+}
+
+// kernelPoints returns up to n rows inside the domain, or the bases if there are too few.
+func (c *Checker) kernelPoints(n int) (points [][]float64) {
+	g := c.ground()
+	for _, row := range spaced(g.rows.N, n) {
+		if x := readRow(make([]float64, g.x.Size()), g.rows.Columns[g.x.Name], row); g.inside(x) {
+			points = append(points, x)
+		}
+	}
+	for _, b := range g.bases[min(len(points), baseCount):] {
+		points = append(points, b.x)
+	}
+	return points
+}

@@ -1,0 +1,256 @@
+package validity
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"msd/codegen"
+	"msd/lang"
+	"msd/lang/stats"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A StartError is the refusal of a row that is singular only because the parameters sit exactly on it,
+// as a location that starts at the median may.
+type StartError struct {
+	error
+	// Nearby is θ moved a little aside, where the row's terms are finite.
+	Nearby []float64
+}
+
+// A movedRow remembers a row as it was before TakeLimits moved it.
+type movedRow struct {
+	row   codegen.Rows
+	place string
+}
+
+// TakeLimits looks for rows whose terms, or their derivatives by the parameters, are not finite at theta.
+// If they have a limit, as x² · (a / x) does at 0, it moves the row in the problem's sample a negligible
+// way, so that they take it. Otherwise it names the row. After checks the limits again at the estimate.
+func (c *Checker) TakeLimits(ctx context.Context, est objective.Estimator, theta []float64, place func(row int) string) error {
+	if c.model.Data.Space.Discrete {
+		return nil
+	}
+	l, err := c.newLimiter(est, theta)
+	if err != nil {
+		return err
+	}
+	sample := &c.problem.Sample
+	moved, err := l.mend(ctx, sample.Rows, place)
+	c.moved = append(c.moved, moved...)
+	if err == nil && sample.Stream != nil {
+		sample.Stream = mendedSource{sample.Stream, l}
+	}
+	return err
+}
+
+// A mendedSource takes the limits in each batch.
+type mendedSource struct {
+	source  codegen.Source
+	limiter *limiter
+}
+
+func (s mendedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+	done := 0
+	return s.source.Batches(ctx, func(rows codegen.Rows) error {
+		if _, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) }); err != nil {
+			return err
+		}
+		done += rows.N
+		return yield(rows)
+	})
+}
+
+// checkMoved fails if a limit that TakeLimits took does not exist at the estimate.
+func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
+	if len(c.moved) == 0 {
+		return nil
+	}
+	l, err := c.newLimiter(est, theta)
+	if err != nil {
+		return err
+	}
+	typical := l.typical(l.terms(c.ground().rows.Rows))
+	for _, m := range c.moved {
+		if !finite(l.terms(m.row)[0][0]+l.terms(m.row)[1][0]) && l.limits(m.row, typical)[0] == nil {
+			return l.refuse(m.row, m.place, "at the estimate")
+		}
+	}
+	return nil
+}
+
+// A limiter evaluates two numbers in each row: a blend of its terms, and the derivative of that in a general direction.
+type limiter struct {
+	*Checker
+	method  string
+	theta   []float64
+	values  symbolic.Values
+	program codegen.BoundMap
+	units   []float64
+}
+
+func (c *Checker) newLimiter(est objective.Estimator, theta []float64) (*limiter, error) {
+	blend := c.model.LogP
+	if est.Stein {
+		op := c.regime(est.UsesDiffusion).op()
+		if b, m := op.Drift(), op.Diffusion; est.UsesKernel {
+			blend = symbolic.Add(symbolic.Dot(b, randomWeights(b.Shape())), symbolic.Dot(m, randomWeights(m.Shape())))
+		} else {
+			blend = op.Loss()
+		}
+	}
+	layout := c.problem.Layout
+	directions, along := layout.Directions()
+	program, err := codegen.CompileMap(symbolic.Scalar(blend), symbolic.Scalar(along(blend)))
+	if err != nil {
+		return nil, err
+	}
+	values := directions.Values(symbolic.Evaluate(randomWeights([]int{directions.Size()}), nil))
+	l := &limiter{Checker: c, method: est.Name, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
+	return l.at(theta), nil
+}
+
+// at returns the limiter for other parameters.
+func (l limiter) at(theta []float64) *limiter {
+	values := l.problem.Layout.Values(theta)
+	for name, value := range l.values {
+		if values[name] == nil {
+			values[name] = value
+		}
+	}
+	l.theta, l.program = slices.Clone(theta), l.program.Bind(values)
+	return &l
+}
+
+func (l *limiter) terms(rows codegen.Rows) [][]float64 {
+	out := codegen.NewColumns(2, rows.N)
+	l.program.RunRange(rows, 0, rows.N, out)
+	return out
+}
+
+// typical returns the usual size of each term.
+func (l *limiter) typical(terms [][]float64) (sizes [2]float64) {
+	for k, column := range terms {
+		var usable []float64
+		for _, row := range spaced(len(column), 256) {
+			if finite(column[row]) {
+				usable = append(usable, math.Abs(column[row]))
+			}
+		}
+		if len(usable) > 0 {
+			sizes[k] = stats.Quantile(usable, nil, 0.75)
+		}
+	}
+	return sizes
+}
+
+// mend moves the rows that need it, and returns a few of them as they were.
+func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) ([]movedRow, error) {
+	terms := codegen.NewColumns(2, rows.N)
+	if err := l.program.RunAll(ctx, rows, terms); err != nil {
+		return nil, err
+	}
+	var singular []int
+	for row := range rows.N {
+		if !finite(terms[0][row] + terms[1][row]) {
+			singular = append(singular, row)
+		}
+	}
+	if len(singular) == 0 {
+		return nil, nil
+	}
+	picked := rows.Pick(singular)
+	points := l.limits(picked, l.typical(terms))
+	if k := slices.IndexFunc(points, func(x []float64) bool { return x == nil }); k >= 0 {
+		return nil, l.refuseStart(picked.Slice(k, k+1), place(singular[k]))
+	}
+	for k, row := range singular {
+		writeRow(rows.Columns[l.model.Data.Name], row, points[k])
+	}
+	var moved []movedRow
+	for _, k := range spaced(len(singular), 256) {
+		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})
+	}
+	return moved, nil
+}
+
+// nudges are pairs of distances from 0, in spreads. The later ones serve formulas in which rounding errors are divided by x.
+var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-24, 1e-18}, {1e-14, 1e-12}}
+
+// limits returns for each row a point beside it at which the terms have their limit, or nil.
+// They have one if they agree at two distances, on both sides where the domain has two.
+func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
+	points, name := make([][]float64, rows.N), l.model.Data.Name
+	for _, pair := range nudges {
+		closer := l.nudged(rows, pair[0], 2)
+		a, b := l.terms(closer), l.terms(l.nudged(rows, -pair[1], -16))
+		agree := func(k, row int) bool {
+			return finite(a[k][row]) && math.Abs(a[k][row]-b[k][row]) <= 1e-4*(math.Abs(a[k][row])+typical[k])
+		}
+		for row, x := range points {
+			if x == nil && agree(0, row) && agree(1, row) {
+				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[name], row)
+			}
+		}
+		if !slices.ContainsFunc(points, func(x []float64) bool { return x == nil }) {
+			break
+		}
+	}
+	return points
+}
+
+// nudged returns the rows with each 0 moved by so many spreads and every other number
+// by so many ulps, in the direction of their sign unless that leaves the domain.
+func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows {
+	data, all := l.model.Data, make([]int, rows.N)
+	for row := range all {
+		all[row] = row
+	}
+	rows = rows.Pick(all)
+	for k, column := range rows.Columns[data.Name] {
+		for row, x := range column {
+			step := ulps * epsilon * math.Abs(x)
+			if x == 0 {
+				step = spreads * l.units[k]
+			}
+			step *= float64(1 + k%3) // so that equal coordinates part
+			if column[row] = x + step; column[row] <= data.Space.Low || column[row] >= data.Space.High {
+				column[row] = x - step
+			}
+		}
+	}
+	return rows
+}
+
+// refuseStart names a row without a limit, and offers other parameters if those are to blame.
+func (l *limiter) refuseStart(row codegen.Rows, place string) error {
+	err := l.refuse(row, place, "for these parameter values")
+	nearby, random := slices.Clone(l.theta), rand.New(rand.NewPCG(0, 7))
+	for k, p := range l.model.Params {
+		from, to := l.problem.Layout.Range(k)
+		for position := from; position < to; position++ {
+			switch step := signed(random); p.Type.Kind {
+			case lang.Real, lang.Angle:
+				nearby[position] += step * (1e-3*slices.Min(l.units) + 16*epsilon*math.Abs(nearby[position]))
+			case lang.Positive:
+				nearby[position] += step * 1e-3 * min(slices.Min(l.units), nearby[position])
+			default:
+			}
+		}
+	}
+	if terms := l.at(nearby).terms(row); finite(terms[0][0] + terms[1][0]) {
+		return &StartError{err, nearby}
+	}
+	return err
+}
+
+func (l *limiter) refuse(row codegen.Rows, place, when string) error {
+	data := l.model.Data
+	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: "+
+		"leave such rows out with --where, write a diffusion that falls to 0 there, or start from other values",
+		place, describe(data.Var, readRow(make([]float64, data.Size()), row.Columns[data.Name], 0)), l.method, when)
+}

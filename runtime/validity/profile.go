@@ -1,0 +1,123 @@
+package validity
+
+import (
+	"math"
+	"slices"
+)
+
+// A profile is one number on both sides of a site, at the distances listed below.
+type profile [2][5]float64
+
+// The distances of a profile: two close to the site, two zoom times as far, and one that is not small.
+const (
+	closest = iota
+	near
+	further
+	furthest
+	afar
+
+	zoom = 64
+)
+
+// continuous is the least Hölder exponent that is told from 0. That of |x|^γ at 0 is γ.
+const continuous = 0.015
+
+// A behaviour is what a formula does at a site.
+type behaviour int
+
+const (
+	regular behaviour = iota
+	missing           // on one side it does not exist
+	jumps
+	blowsUp
+)
+
+// profiles returns a profile for each entry of each of f's tensors.
+func (s *search) profiles(f *formula, at site) [][]profile {
+	long := 0.1
+	for k, step := range at.direction { // a tenth of the way back to the base, if that is further
+		long = max(long, min(0.1*math.Abs((at.x[k]-at.base.x[k])/step), 100))
+	}
+	var all [][]profile
+	for side, sign := range []float64{-1, 1} {
+		for distance, t := range [...]float64{at.step / 4, at.step, at.step * zoom / 4, at.step * zoom, long} {
+			x := s.move(at.x, sign*t, at.direction)
+			if !s.inside(x) {
+				x = at.base.x
+			}
+			for k, entries := range s.run(f, at.base, x) {
+				if len(all) == k {
+					all = append(all, make([]profile, len(entries)))
+				}
+				for entry, value := range entries {
+					all[k][entry][side][distance] = value
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (p profile) exists(side int) bool {
+	return !slices.ContainsFunc(p[side][:afar], func(x float64) bool { return !finite(x) })
+}
+
+func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], finite) }
+
+// swing returns the range of the values at one distance and the next, on both sides.
+func (p profile) swing(distance int) float64 {
+	values := []float64{p[0][distance], p[0][distance+1], p[1][distance], p[1][distance+1]}
+	return slices.Max(values) - slices.Min(values)
+}
+
+// noise returns a difference that rounding may explain.
+func (p profile) noise() float64 {
+	size := 0.0
+	for _, x := range []float64{p[0][near], p[1][near], p[0][afar], p[1][afar]} {
+		if finite(x) {
+			size = max(size, math.Abs(x))
+		}
+	}
+	return 1e-11 * size
+}
+
+// exponent returns γ such that the swing falls like distance^γ. It is infinite if the swing
+// is lost in rounding, or if overflow leaves nothing to judge.
+func (p profile) exponent() float64 {
+	if !p.exists(0) || !p.exists(1) || p.swing(closest) <= p.noise() {
+		return math.Inf(1)
+	}
+	return math.Log(p.swing(further)/p.swing(closest)) / math.Log(zoom)
+}
+
+// trend returns +1 or -1 if the values on one side run off to that infinity, and otherwise 0.
+func (p profile) trend(side int) float64 {
+	inner, outer := p[side][closest]-p[side][near], p[side][further]-p[side][furthest]
+	if math.Abs(inner) > p.noise() && inner/outer > 0.7 {
+		return math.Copysign(1, inner)
+	}
+	return 0
+}
+
+func (p profile) behaviour() behaviour {
+	switch {
+	case p.lacks(0) && p.exists(1) || p.exists(0) && p.lacks(1):
+		return missing
+	case p.exponent() > continuous:
+		return regular
+	case p.trend(0) != 0 || p.trend(1) != 0:
+		return blowsUp
+	}
+	return jumps
+}
+
+// worst returns the first behaviour that is not regular, and the least exponent.
+func worst(profiles []profile) (behaviour, float64) {
+	found, exponent := regular, math.Inf(1)
+	for _, p := range profiles {
+		if exponent = min(exponent, p.exponent()); found == regular {
+			found = p.behaviour()
+		}
+	}
+	return found, exponent
+}

@@ -1,0 +1,149 @@
+package validity
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// conditions lists what the estimator needs inside the domain.
+func conditions(est objective.Estimator) []condition {
+	switch {
+	case !est.Stein:
+		return []condition{logpExists}
+	case est.UsesKernel:
+		return []condition{logpExists, diffusionExists, density, diffusion}
+	}
+	return []condition{logpExists, diffusionExists, density, diffusion, flux}
+}
+
+func (c *Checker) checkExistence(est objective.Estimator) error {
+	if c.model.Data.Space.Discrete {
+		return nil
+	}
+	if f := c.regime(est.UsesDiffusion).certainHole(); f != nil {
+		return c.explain(est, f, "")
+	}
+	return nil
+}
+
+func (c *Checker) checkSmoothness(est objective.Estimator) error {
+	for _, q := range conditions(est) {
+		if q < density {
+			continue
+		}
+		if f := c.regime(est.UsesDiffusion).certain(q); f != nil {
+			return c.explain(est, f, "")
+		}
+	}
+	return nil
+}
+
+// explain says what a fault is, why it matters and what to write instead.
+func (c *Checker) explain(est objective.Estimator, f *fault, when string) error {
+	logp, m, data, where := c.model.Spans["logp"], c.model.Spans["diffusion"], c.model.Data, c.where(f)
+	if f.behaviour == missing && f.site.brk != nil {
+		where = "on one side of " + where[len("at "):]
+	}
+	switch f.condition {
+	case logpExists:
+		remedy := fmt.Sprintf("declare the set on which it does, as in data %s: positive or data %[1]s: interval(a, b)", data.Name)
+		if f.site.brk != nil && f.site.brk.Body.Parametric {
+			remedy += ", with ends that are consts, or give the parameters types that keep logp finite"
+		}
+		return logp.Errorf("%slogp does not exist %s, inside the domain %s: %s", when, where, data.Space.Name, remedy)
+	case diffusionExists:
+		return m.Errorf("%sthe diffusion does not exist %s, inside the domain %s: write one that does, or declare a smaller domain such as positive",
+			when, where, data.Space.Name)
+	case density:
+		if f.behaviour == blowsUp {
+			return logp.Errorf("%sthe density blows up %s, where integration by parts fails, so %s would be biased: "+
+				"make logp continuous, or use dksd with a diffusion that is 0 there", when, where, est.Name)
+		}
+		return logp.Errorf("%slogp jumps %s, and integration by parts misses the step, so sm, dsm, ksd and dksd would all be biased: "+
+			"make logp continuous, as with a sigmoid for the step", when, where)
+	case diffusion:
+		return m.Errorf("%sthe diffusion %s %s, where integration by parts fails, so %s would be biased: write a continuous one",
+			when, f.verb(), where, est.Name)
+	default:
+		return logp.Errorf("%sthe score %s %s, so %s would drop a term and be biased: "+
+			"use --method ksd or --method dksd, which need no second derivative", when, f.verb(), where, est.Name)
+	}
+}
+
+func (f *fault) verb() string {
+	if f.behaviour == blowsUp {
+		return "blows up"
+	}
+	return "jumps"
+}
+
+// where names the place of a fault.
+func (c *Checker) where(f *fault) string {
+	at := f.site
+	if at.brk != nil && at.brk.Body.Parametric {
+		return fmt.Sprintf("at a value of %s that depends on %s", c.model.Data.Name, join(parameters(at.brk.Body)))
+	}
+	return "at " + describe(c.model.Data.Var, at.rounded())
+}
+
+// rounded returns the site's point without the digits that the search cannot vouch for.
+func (at site) rounded() []float64 {
+	x := slices.Clone(at.x)
+	for k := range x {
+		if at.direction != nil && math.Abs(x[k]) < math.Abs(at.step*at.direction[k]) {
+			x[k] = 0
+		}
+		if math.Abs(x[k]) < 1e6 {
+			x[k], _ = strconv.ParseFloat(fmt.Sprintf("%.6g", x[k]), 64)
+		}
+	}
+	return x
+}
+
+// checkPeriod refuses a logp or a diffusion that tells an angle from the same angle one turn on.
+func (c *Checker) checkPeriod(est objective.Estimator) error {
+	data := c.model.Data
+	if data.Space.Period == 0 {
+		return nil
+	}
+	names, tensors := []string{"logp"}, []symbolic.Tensor{symbolic.Scalar(c.model.LogP)}
+	if est.UsesDiffusion && c.model.Diffusion != nil {
+		names, tensors = append(names, "diffusion"), append(tensors, *c.model.Diffusion)
+	}
+	for k, t := range tensors {
+		if coordinate := c.aperiodic(newFormula(data.Var, t)); coordinate >= 0 {
+			return c.model.Spans[names[k]].Errorf("%s is not periodic: it changes when %s grows by %.6g, which is the same point of the domain %s: "+
+				"write it with cos and sin of whole multiples of %[2]s, in radians, or declare the domain real or interval(a, b)",
+				names[k], entryName(data.Var, coordinate), data.Space.Period, data.Space.Name)
+		}
+	}
+	return nil
+}
+
+// aperiodic returns a coordinate in which f is not periodic, or else -1.
+func (c *Checker) aperiodic(f *formula) int {
+	g := c.ground()
+	d := g.x.Size()
+	for _, b := range g.bases[:fits(thoroughBudget, 3*d*f.cost, 1, len(g.bases))] {
+		change := func(k int, by float64) (difference, size float64) {
+			x := slices.Clone(b.x)
+			here := slices.Clone(f.run(c.guesses[0], b, x)[0])
+			x[k] += by
+			return floats.Distance(here, f.run(c.guesses[0], b, x)[0], 1), floats.Norm(here, 1)
+		}
+		for _, k := range spaced(d, fits(searchBudget/4, 4*f.cost, 2, d)) {
+			turn, size := change(k, g.space.Period)
+			if part, _ := change(k, 0.3*g.space.Period); turn > 1e-6*part+1e-12*size {
+				return k
+			}
+		}
+	}
+	return -1
+}
