@@ -11,6 +11,7 @@ import (
 	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/data"
+	"msd/runtime/dksd"
 	"msd/runtime/objective"
 	"msd/runtime/validity"
 	"msd/symbolic"
@@ -102,11 +103,6 @@ func (p *Problem) chooseMethod() (err error) {
 	return err
 }
 
-// A timed objective can foresee how long one evaluation takes.
-type timed interface {
-	PassTime(ctx context.Context) (time.Duration, error)
-}
-
 // build makes the objective, with a word first if it will be slow.
 func (p *Problem) build(ctx context.Context) (err error) {
 	if p.Estimator.UsesKernel && p.Sample.Count() < 2 {
@@ -115,14 +111,17 @@ func (p *Problem) build(ctx context.Context) (err error) {
 	if p.Objective, err = p.Estimator.Objective(ctx, p.Problem); err != nil {
 		return err
 	}
-	slow, ok := p.Objective.(timed)
-	if !ok || p.options.Progress == nil || p.Sample.N < 20_000 {
+	if !p.Estimator.UsesKernel || p.options.Progress == nil || p.Sample.N < 20_000 {
 		return nil
 	}
-	pass, err := slow.PassTime(ctx)
-	if pass > 2*time.Second {
-		p.options.report(Event{Notice: fmt.Sprintf("each pass over all pairs of rows will take about %v, and a search needs ten or more; "+
-			"--statistic incomplete is a less precise estimator in linear time", pass.Round(time.Second))})
+	pass, err := dksd.PassTime(ctx, p.Objective, p.Start())
+	passes, need := time.Duration(10), "a search needs ten or more"
+	if _, ok := p.Objective.(objective.OnePass); ok {
+		passes, need = 2, "a fit needs one and its standard errors another"
+	}
+	if passes*pass > 10*time.Second {
+		p.options.report(Event{Notice: fmt.Sprintf("a pass over all pairs of rows will take about %v, and %s; "+
+			"--statistic incomplete is a less precise estimator in linear time", pass.Round(time.Second), need)})
 	}
 	return err
 }

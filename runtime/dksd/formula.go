@@ -19,13 +19,24 @@ type Side struct {
 // Formula returns k⁰ without the covariates' factor, for code that is printed rather than run here.
 func Formula(kernel lang.Kernel, left, right Side) symbolic.Expr {
 	noRows := func() [][]float64 { return make([][]float64, kernel.U.Size()) }
+	return steinFormula(kernel, ties{u: pairs.Sides{Left: kernel.U, Right: kernel.V}, points: noRows}, left, right)
+}
+
+// steinFormula applies the Stein operator of each side to the kernel.
+func steinFormula(kernel lang.Kernel, ties ties, left, right Side) symbolic.Expr {
 	d := left.Drift.Size()
-	return ties{u: pairs.Sides{Left: kernel.U, Right: kernel.V}, points: noRows}.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
-		return operator(kernel.U, left.Drift, left.Directions)(symbolic.Build([]int{d}, func(j ...symbolic.Index) symbolic.Expr {
-			row := symbolic.Build([]int{d}, func(l ...symbolic.Index) symbolic.Expr { return K.Matrix(d).At(j[0], l[0]) })
-			return operator(kernel.V, right.Drift, right.Directions)(row)
+	return ties.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
+		return left.apply(kernel.U, symbolic.Build([]int{d}, func(j ...symbolic.Index) symbolic.Expr {
+			return right.apply(kernel.V, symbolic.Build([]int{d}, func(l ...symbolic.Index) symbolic.Expr { return K.Matrix(d).At(j[0], l[0]) }))
 		}))
 	})
+}
+
+// apply returns Σₗ bₗ gₗ + Σₐₗ Mₐₗ ∂gₗ/∂uₐ, with M the Directions.
+func (s Side) apply(u *symbolic.Var, g symbolic.Tensor) symbolic.Expr {
+	a, l := symbolic.NewIndex(u.Size()), g.Axes[0]
+	slope := symbolic.Partial(u, []symbolic.Index{a}[:len(u.Shape)]...)(g.Body)
+	return symbolic.Sum(l, symbolic.Add(symbolic.Mul(s.Drift.At(l), g.Body), symbolic.Sum(a, symbolic.Mul(s.Directions.At(a, l), slope))))
 }
 
 // CovariateScales returns, for each given variable, the scales at which imq(z, z′) takes its

@@ -5,10 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"gonum.org/v1/gonum/floats"
-
 	"msd/codegen"
-	"msd/lang/stats"
 	"msd/runtime/objective"
 	"msd/runtime/pairs"
 	"msd/runtime/stein"
@@ -64,23 +61,18 @@ func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, erro
 		jacobian.Axes = append(jacobian.Axes, symbolic.NewIndex(1))
 	}
 	left, right := point.carry(jacobian)
-	mLeft, mRight := carrier.Left.Tensor(), carrier.Right.Tensor()
 	if k.split {
 		left, right = point.carry(symbolic.MatMul(jacobian, op.Matrix()))
 	}
-	leftOperator := operator(u.Left, b.Left, symbolic.MatMul(left, mLeft.Matrix(d)))
-	rightOperator := operator(u.Right, b.Right, symbolic.MatMul(right, mRight.Matrix(d)))
 
 	k.point, k.features = point.sides, []pairs.Sides{b, carrier}
 	if k.points, err = codegen.CompileMap(point.values...); err != nil {
 		return nil, err
 	}
 	ties := ties{u: u, points: func() [][]float64 { return k.place(p.Sample.Subsample(tieRows, 0).Rows) }}
-	k.value = symbolic.Mul(similarity, ties.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
-		return leftOperator(symbolic.Build([]int{d}, func(j ...symbolic.Index) symbolic.Expr {
-			return rightOperator(symbolic.Build([]int{d}, func(l ...symbolic.Index) symbolic.Expr { return K.Matrix(d).At(j[0], l[0]) }))
-		}))
-	}))
+	k.value = symbolic.Mul(similarity, steinFormula(kernel, ties,
+		Side{b.Left, symbolic.MatMul(left, carrier.Left.Tensor().Matrix(d))},
+		Side{b.Right, symbolic.MatMul(right, carrier.Right.Tensor().Matrix(d))}))
 	k.full = pairs.NewForm(k.value, k.point, k.features)
 	k.fixed = k.full.Without(d)
 	if k.scalar {
@@ -96,15 +88,6 @@ func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, erro
 		k.space = pairs.NewSpace(axes, k.placeCoordinates)
 	}
 	return k, nil
-}
-
-// operator returns the Stein operator g ↦ Σₗ bₗ gₗ + Σₐₗ Mₐₗ ∂gₗ/∂uₐ.
-func operator(u, b *symbolic.Var, M symbolic.Tensor) func(g symbolic.Tensor) symbolic.Expr {
-	return func(g symbolic.Tensor) symbolic.Expr {
-		a, l := symbolic.NewIndex(u.Size()), g.Axes[0]
-		slope := symbolic.Partial(u, []symbolic.Index{a}[:len(u.Shape)]...)(g.Body)
-		return symbolic.Sum(l, symbolic.Add(symbolic.Mul(b.At(l), g.Body), symbolic.Sum(a, symbolic.Mul(M.At(a, l), slope))))
-	}
 }
 
 // A point lists what the pair loop reads of a row besides its features.
@@ -163,59 +146,4 @@ func (k *steinKernel) runPoints(rows codegen.Rows) [][]float64 {
 	points := codegen.NewColumns(k.points.Width, rows.N)
 	k.points.Bind(nil).RunRange(rows, 0, rows.N, points)
 	return points
-}
-
-const covariatesName = "standardised covariates"
-
-// covariates are the columns of the given variables that vary, each with the map that standardises it.
-type covariates struct {
-	columns []covariate
-	scale   float64 // the median distance between standardised rows
-}
-
-type covariate struct {
-	name     string
-	entry    int
-	mean, sd float64
-}
-
-func newCovariates(p *objective.Problem) covariates {
-	c, weights := covariates{}, p.Sample.Weights()
-	for _, z := range p.Model.Given {
-		for entry, column := range p.Sample.Columns[z.Name] {
-			if floats.Min(column) < floats.Max(column) {
-				c.columns = append(c.columns, covariate{z.Name, entry, stats.Mean(column, weights), stats.SD(column, weights)})
-			}
-		}
-	}
-	if c.columns != nil {
-		columns := c.standardise(p.Sample.Rows)
-		c.scale = stats.MedianDistance(p.Sample.N, weights, func(rows []int) [][]float64 {
-			if rows == nil {
-				return columns
-			}
-			return stats.Rows(columns, rows)
-		})
-	}
-	return c
-}
-
-func (c covariates) standardise(rows codegen.Rows) [][]float64 {
-	columns := codegen.NewColumns(len(c.columns), rows.N)
-	for k, z := range c.columns {
-		for i, value := range rows.Columns[z.name][z.entry] {
-			columns[k][i] = (value - z.mean) / z.sd
-		}
-	}
-	return columns
-}
-
-// similarity adds the covariates to the point, and returns imq(z, z′).
-func (c covariates) similarity(p *point) symbolic.Expr {
-	if c.columns == nil {
-		return symbolic.Num(1)
-	}
-	z := p.add((&symbolic.Var{Name: covariatesName, Shape: []int{len(c.columns)}, Role: symbolic.Row}).Tensor())
-	gap := symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr { return symbolic.Sub(e[0], e[1]) }, z.Left.Tensor(), z.Right.Tensor())
-	return symbolic.Pow(symbolic.Add(symbolic.Num(1), symbolic.Scale(1/(c.scale*c.scale), symbolic.Dot(gap, gap))), -0.5)
 }

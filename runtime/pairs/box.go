@@ -27,7 +27,6 @@ type box struct {
 type builder struct {
 	*Space
 	interpolator
-	form      *Form
 	diag      *program
 	tolerance float64
 

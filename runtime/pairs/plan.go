@@ -110,9 +110,6 @@ func (p *Plan) schedule(meetings [][2]int32) *Plan {
 	return p
 }
 
-// Pairs returns how many pairs one pass visits.
-func (p *Plan) Pairs() float64 { return p.pairs }
-
 // Interpolates reports whether the plan sums through a tree, and so serves only forms on its own points.
 func (p *Plan) Interpolates() bool { return p.tree != nil }
 

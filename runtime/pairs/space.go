@@ -73,7 +73,7 @@ func allowedError(n int) float64 { return min(1e-7, 1e-3/math.Sqrt(float64(n))) 
 // build returns the plan of a tree.
 func (s *Space) build(ctx context.Context, f *Form, coordinates, points [][]float64, tolerance float64) (_ *Plan, err error) {
 	n := len(coordinates[0])
-	b := &builder{Space: s, form: f, tolerance: tolerance, order: make([]int32, n)}
+	b := &builder{Space: s, tolerance: tolerance, order: make([]int32, n)}
 	if b.interpolator, err = s.interpolator(); err != nil {
 		return nil, err
 	}
