@@ -14,12 +14,20 @@ import (
 // normalises rows in place where the domain does so. It reports whether any observation lies
 // exactly on the boundary. Place names a row, counted from 0.
 func Admit(ctx context.Context, model *lang.Model, rows codegen.Rows, place func(row int) string) (onBoundary bool, err error) {
-	for _, v := range model.Given {
-		if _, err := admitVariable(ctx, v, rows, place); err != nil {
-			return false, err
-		}
+	if err := AdmitCovariates(ctx, model, rows, place); err != nil {
+		return false, err
 	}
 	return admitVariable(ctx, model.Data, rows, place)
+}
+
+// AdmitCovariates is Admit for rows that need have no observations.
+func AdmitCovariates(ctx context.Context, model *lang.Model, rows codegen.Rows, place func(row int) string) error {
+	for _, v := range model.Given {
+		if _, err := admitVariable(ctx, v, rows, place); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An admission is the outcome for a range of rows.

@@ -23,7 +23,7 @@ func (s *search) descend(at site, x []float64) {
 	f, sign := s.slopeOf(at), math.Copysign(1, s.value(at, x))
 	stand := func(u []float64) foothold {
 		out := s.run(f, at.base, u)
-		slope := floats.MulTo(make([]float64, len(u)), out[1], s.strides)
+		slope := floats.MulTo(make([]float64, len(u)), out[1], at.base.strides)
 		floats.Scale(sign, slope)
 		return foothold{u, slope, sign * out[0][0]}
 	}
@@ -31,7 +31,7 @@ func (s *search) descend(at site, x []float64) {
 	here, direction := start, floats.ScaleTo(make([]float64, len(x)), -1, start.slope)
 	patience, mark := 0, start.height
 	for here.height > 1e-120*start.height && patience < min(len(x), 8)+3 && s.work < searchBudget {
-		next := s.stepDown(here, direction, stand)
+		next := s.stepDown(here, direction, at.base.strides, stand)
 		if !(next.height < here.height) || s.strays(next.u, at.base) {
 			break
 		}
@@ -58,12 +58,15 @@ func (s *search) descend(at site, x []float64) {
 
 // stepDown returns a lower point along the direction, if it finds one.
 // Its step is exact for a quadratic, and its first trial for one whose least value is 0.
-func (s *search) stepDown(here foothold, direction []float64, stand func(u []float64) foothold) foothold {
-	heading, rate := floats.MulTo(make([]float64, len(direction)), direction, s.strides), floats.Dot(here.slope, direction)
+func (s *search) stepDown(here foothold, direction, strides []float64, stand func(u []float64) foothold) foothold {
+	heading, rate := floats.MulTo(make([]float64, len(direction)), direction, strides), floats.Dot(here.slope, direction)
 	along := func(t float64) foothold {
 		return stand(floats.AddScaledTo(make([]float64, len(heading)), here.u, t, heading))
 	}
-	t := min(-2*here.height/rate, s.reach/4/floats.Norm(direction, math.Inf(1)))
+	t := -2 * here.height / rate
+	if s.reach < flat { // a chart bends within a few strides
+		t = min(t, 2/floats.Norm(direction, math.Inf(1)))
+	}
 	if !(t > 0) || !finite(t) {
 		return here
 	}
@@ -92,7 +95,7 @@ func (s *search) stepDown(here foothold, direction []float64, stand func(u []flo
 // strays reports whether u is beyond the reach of the search from b.
 func (s *search) strays(u []float64, b *base) bool {
 	for k := range u {
-		if !(math.Abs(u[k]-b.u[k]) <= s.reach*s.strides[k]) {
+		if !(math.Abs(u[k]-b.u[k]) <= s.reach*b.strides[k]) {
 			return true
 		}
 	}

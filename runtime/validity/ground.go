@@ -25,20 +25,24 @@ type ground struct {
 	rows    objective.Sample // a small subsample
 	spreads []float64        // of each coordinate of x; 0 for one that is constant
 	units   []float64        // the same, but never 0
-	strides []float64        // the unit of each coordinate of u
 	reach   float64          // how many strides from a base the search goes
 	bases   []*base
 }
 
 // A base is a point in general position near a row of the data, with that row's covariates.
 type base struct {
-	u, x  []float64
-	given symbolic.Values
-	line  [][]float64 // see ground.line
-	seed  uint64
+	u, x    []float64
+	strides []float64 // the unit of each coordinate of u
+	units   []float64 // and of x
+	given   symbolic.Values
+	line    [][]float64 // see ground.line
+	seed    uint64
 }
 
-const baseCount = 6
+const (
+	baseCount = 6
+	flat      = 1e18 // the reach on the real line
+)
 
 func newGround(p *objective.Problem) *ground {
 	data := p.Model.Data
@@ -47,7 +51,7 @@ func newGround(p *objective.Problem) *ground {
 		x: data.Var, space: data.Space, chart: data.Space.Coordinates(),
 		u:       &symbolic.Var{Name: "chart coordinates", Shape: data.Shape, Role: symbolic.Row},
 		rows:    p.Sample.Subsample(fits(8192, d, 64, 256), 1),
-		spreads: make([]float64, d), units: slices.Repeat([]float64{1}, d), strides: slices.Repeat([]float64{1}, d),
+		spreads: make([]float64, d), units: slices.Repeat([]float64{1}, d),
 	}
 	g.point = symbolic.NewEvaluator(g.chart.Point(g.u.Tensor()))
 	for k, column := range g.rows.Columns[data.Name] {
@@ -56,8 +60,10 @@ func newGround(p *objective.Problem) *ground {
 		}
 	}
 	// Near a face other than 0 the digits run out, and with them the meaning of a sign.
-	limit := math.Inf(1)
+	limit, strides := math.Inf(1), slices.Repeat([]float64{1}, d)
 	switch faces := len(g.ends()); {
+	case g.space.Chart != nil && faces == 0:
+		g.reach = 100
 	case g.space.Chart != nil:
 		limit, g.reach = 6, 9
 	case faces == 2:
@@ -67,10 +73,10 @@ func newGround(p *objective.Problem) *ground {
 	case g.space.Period != 0:
 		g.reach = g.space.Period
 	default:
-		g.strides, g.reach = g.units, 1e18
+		strides, g.reach = g.units, flat
 	}
 	for k := range baseCount {
-		g.bases = append(g.bases, g.newBase(p.Model.Given, k, limit))
+		g.bases = append(g.bases, g.newBase(p.Model.Given, k, limit, strides))
 	}
 	return g
 }
@@ -87,8 +93,8 @@ func spread(column []float64) float64 {
 }
 
 // newBase makes the k-th base, with coordinates no larger than limit.
-func (g *ground) newBase(given []lang.Variable, k int, limit float64) *base {
-	b := &base{u: make([]float64, g.x.Size()), given: symbolic.Values{}, seed: uint64(k)}
+func (g *ground) newBase(given []lang.Variable, k int, limit float64, strides []float64) *base {
+	b := &base{u: make([]float64, g.x.Size()), strides: strides, units: g.units, given: symbolic.Values{}, seed: uint64(k)}
 	row := g.rows.N * k / baseCount
 	if len(given) > 0 && k > 0 && g.rows.N > 0 { // extreme covariates switch on what typical ones may leave off
 		columns := g.rows.Columns[given[k%len(given)].Name]
@@ -110,10 +116,26 @@ func (g *ground) newBase(given []lang.Variable, k int, limit float64) *base {
 		if !finite(u) {
 			u = math.Log(g.units[i])
 		}
-		b.u[i] = min(max(u, -limit), limit) + 0.1*g.strides[i]*signed(random)
+		b.u[i] = min(max(u, -limit), limit) + 0.1*strides[i]*signed(random)
 	}
 	b.x = g.at(b.u)
 	return b
+}
+
+// searchBases returns the bases to search from. If the data are large numbers, one more lies
+// near the origin, where the small numbers written in a formula put their breaks.
+func (g *ground) searchBases() []*base {
+	bases, first := g.bases, g.bases[0]
+	if len(first.x) == 1 && len(first.given) == 0 {
+		bases = bases[:1]
+	}
+	if max(floats.Norm(first.x, math.Inf(1)), slices.Max(g.units)) < 100 || len(g.ends()) == 2 {
+		return bases
+	}
+	ones := slices.Repeat([]float64{1}, len(first.x))
+	origin := &base{u: symbolic.Evaluate(randomWeights([]int{len(ones)}), nil), strides: ones, units: ones, given: first.given}
+	origin.x = g.at(origin.u)
+	return slices.Insert(slices.Clone(bases), 1, origin)
 }
 
 // at returns x(u).
@@ -145,7 +167,7 @@ func (g *ground) retract(x []float64) []float64 {
 }
 
 // distances are those of a line's points from its base, in strides.
-var distances = [...]float64{0.25, 0.5, 1, 1.5, 2, 3, 4.5, 6.2, 9, 14, 22, 45, 100, 300, 1e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12, 1e15, 1e18}
+var distances = [...]float64{0.25, 0.5, 1, 1.5, 2, 3, 4.5, 6.2, 9, 14, 22, 45, 100, 300, 1e3, 1e4, 1e5, 1e6, 1e8, 1e10, 1e12, 1e15, flat}
 
 // line returns points along a line through b that crosses the whole domain. The middle one is b's own.
 // Those that rounding puts on the boundary are nil.
@@ -155,7 +177,7 @@ func (g *ground) line(b *base) [][]float64 {
 	}
 	random, direction := rand.New(rand.NewPCG(b.seed, 2)), make([]float64, len(b.u))
 	for k := range direction {
-		if direction[k] = signed(random) * g.strides[k]; b.seed%2 == 0 { // into the corners that mixed signs never reach
+		if direction[k] = signed(random) * b.strides[k]; b.seed%2 == 0 { // into the corners that mixed signs never reach
 			direction[k] = math.Abs(direction[k])
 		}
 	}
@@ -180,7 +202,7 @@ func (g *ground) line(b *base) [][]float64 {
 func (g *ground) lengths(b *base, x []float64) []float64 {
 	lengths := make([]float64, len(x))
 	for k := range x {
-		lengths[k] = min(max(g.units[k], 1e-3*math.Abs(x[k]-b.x[k])), x[k]-g.space.Low, g.space.High-x[k])
+		lengths[k] = min(max(b.units[k], 1e-3*math.Abs(x[k]-b.x[k])), x[k]-g.space.Low, g.space.High-x[k])
 	}
 	return lengths
 }

@@ -70,22 +70,29 @@ func (c *Checker) kernelRoughness(value symbolic.Tensor, y *symbolic.Var) (compl
 		return ""
 	}
 	g := c.ground()
-	f := &field{ground: g, breaks: breaks, finest: 1e-8} // slopes written with norm lose digits closer in
+	f := &field{ground: g, breaks: breaks}
 	for k, b := range g.bases[:2] {
-		f.bases = append(f.bases, &base{u: b.u, x: b.x, seed: b.seed, given: symbolic.Values{y.Name: g.bases[k+2].x}})
+		paired := *b
+		paired.given = symbolic.Values{y.Name: g.bases[k+2].x}
+		f.bases = append(f.bases, &paired)
 	}
 	blend := symbolic.Dot(value, randomWeights(value.Shape()))
 	probe := newFormula(x, symbolic.Scalar(blend), symbolic.Gradient(blend, x)[0])
 	f.search(known(nil), func(s *search, at site) {
-		profiles := s.profiles(probe, at)
-		_, exponent := worst(profiles[1])
-		switch ofValue, _ := worst(profiles[0]); {
+		// A smooth kernel written with norm loses digits close in, and a narrow one looks rough from afar.
+		rough := func(step float64) bool {
+			coarser := at
+			coarser.step = max(at.step, step)
+			_, exponent := worst(s.profiles(probe, coarser)[1])
+			return exponent < 0.97
+		}
+		switch ofValue, _ := worst(s.profiles(probe, at)[0]); {
 		case complaint != "":
 		case ofValue == missing:
 			complaint = "does not exist everywhere in the domain " + g.space.Name
 		case ofValue != regular:
 			complaint = "is not continuous, so the discrepancy would not be 0 for a correct model"
-		case at.brk.Body.Uses(y) && exponent < 0.97:
+		case at.brk.Body.Uses(y) && rough(1e-8) && rough(1e-5):
 			complaint = "is not smooth enough: the discrepancy needs its derivative by both arguments at once, which is not finite everywhere"
 		}
 	})

@@ -24,8 +24,9 @@ type StartError struct {
 
 // A movedRow remembers a row as it was before TakeLimits moved it.
 type movedRow struct {
-	row   codegen.Rows
-	place string
+	row     codegen.Rows
+	place   string
+	typical [2]float64 // the size of other rows' terms
 }
 
 // TakeLimits looks for rows whose terms, or their derivatives by the parameters, are not finite at theta.
@@ -74,9 +75,8 @@ func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
 	if err != nil {
 		return err
 	}
-	typical := l.typical(l.terms(c.ground().rows.Rows))
 	for _, m := range c.moved {
-		if !finite(l.terms(m.row)[0][0]+l.terms(m.row)[1][0]) && l.limits(m.row, typical)[0] == nil {
+		if l.singular(m.row) && l.limits(m.row, m.typical)[0] == nil {
 			return l.refuse(m.row, m.place, "at the estimate")
 		}
 	}
@@ -132,8 +132,14 @@ func (l *limiter) terms(rows codegen.Rows) [][]float64 {
 	return out
 }
 
-// typical returns the usual size of each term.
-func (l *limiter) typical(terms [][]float64) (sizes [2]float64) {
+// singular reports whether a term of the first row is not finite.
+func (l *limiter) singular(rows codegen.Rows) bool {
+	terms := l.terms(rows)
+	return !finite(terms[0][0] + terms[1][0])
+}
+
+// typicalSizes returns the usual size of each term.
+func typicalSizes(terms [][]float64) (sizes [2]float64) {
 	for k, column := range terms {
 		var usable []float64
 		for _, row := range spaced(len(column), 256) {
@@ -142,7 +148,7 @@ func (l *limiter) typical(terms [][]float64) (sizes [2]float64) {
 			}
 		}
 		if len(usable) > 0 {
-			sizes[k] = stats.Quantile(usable, nil, 0.75)
+			sizes[k] = stats.Median(usable, nil)
 		}
 	}
 	return sizes
@@ -163,8 +169,8 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 	if len(singular) == 0 {
 		return nil, nil
 	}
-	picked := rows.Pick(singular)
-	points := l.limits(picked, l.typical(terms))
+	picked, typical := rows.Pick(singular), typicalSizes(terms)
+	points := l.limits(picked, typical)
 	if k := slices.IndexFunc(points, func(x []float64) bool { return x == nil }); k >= 0 {
 		return nil, l.refuseStart(picked.Slice(k, k+1), place(singular[k]))
 	}
@@ -172,32 +178,31 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 		writeRow(rows.Columns[l.model.Data.Name], row, points[k])
 	}
 	var moved []movedRow
-	for _, k := range spaced(len(singular), 256) {
-		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})
+	for _, k := range spaced(len(singular), 32) {
+		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k]), typical})
 	}
 	return moved, nil
 }
 
-// nudges are pairs of distances from 0, in spreads. The later ones serve formulas in which rounding errors are divided by x.
-var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-24, 1e-18}, {1e-14, 1e-12}}
+// nudges are pairs of distances from 0, in spreads. The later ones serve formulas that lose digits so close in.
+var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-24, 1e-18}, {1e-14, 1e-12}, {1e-10, 1e-8}}
 
 // limits returns for each row a point beside it at which the terms have their limit, or nil.
-// They have one if they agree at two distances, on both sides where the domain has two.
+// They have one if they agree at two distances, and in value on both sides where the domain has two.
+// A closer point is taken unless a further one contradicts it: 1 - exp(-x) rounds to 0 before x does.
 func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
-	points, name := make([][]float64, rows.N), l.model.Data.Name
+	points, taken := make([][]float64, rows.N), codegen.NewColumns(2, rows.N)
 	for _, pair := range nudges {
 		closer := l.nudged(rows, pair[0], 2)
-		a, b := l.terms(closer), l.terms(l.nudged(rows, -pair[1], -16))
-		agree := func(k, row int) bool {
-			return finite(a[k][row]) && math.Abs(a[k][row]-b[k][row]) <= 1e-4*(math.Abs(a[k][row])+typical[k])
-		}
-		for row, x := range points {
-			if x == nil && agree(0, row) && agree(1, row) {
-				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[name], row)
+		terms, further, across := l.terms(closer), l.terms(l.nudged(rows, pair[1], 16)), l.terms(l.nudged(rows, -pair[1], -16))
+		for row := range points {
+			agrees := func(other [][]float64, k int) bool {
+				return finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= 1e-4*(math.Abs(terms[k][row])+typical[k])
 			}
-		}
-		if !slices.ContainsFunc(points, func(x []float64) bool { return x == nil }) {
-			break
+			if agrees(further, 0) && agrees(further, 1) && agrees(across, 0) && (points[row] == nil || !agrees(taken, 0) || !agrees(taken, 1)) {
+				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[l.model.Data.Name], row)
+				taken[0][row], taken[1][row] = terms[0][row], terms[1][row]
+			}
 		}
 	}
 	return points
@@ -213,7 +218,7 @@ func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows 
 	rows = rows.Pick(all)
 	for k, column := range rows.Columns[data.Name] {
 		for row, x := range column {
-			step := ulps * epsilon * math.Abs(x)
+			step := ulps * (math.Nextafter(math.Abs(x), math.Inf(1)) - math.Abs(x))
 			if x == 0 {
 				step = spreads * l.units[k]
 			}
@@ -242,7 +247,7 @@ func (l *limiter) refuseStart(row codegen.Rows, place string) error {
 			}
 		}
 	}
-	if terms := l.at(nearby).terms(row); finite(terms[0][0] + terms[1][0]) {
+	if !l.at(nearby).singular(row) {
 		return &StartError{err, nearby}
 	}
 	return err

@@ -43,7 +43,7 @@ func (s *search) profiles(f *formula, at site) [][]profile {
 		for distance, t := range [...]float64{at.step / 4, at.step, at.step * zoom / 4, at.step * zoom, long} {
 			x := s.move(at.x, sign*t, at.direction)
 			if !s.inside(x) {
-				x = at.base.x
+				x = s.move(at.x, sign/2, at.direction)
 			}
 			for k, entries := range s.run(f, at.base, x) {
 				if len(all) == k {
@@ -99,13 +99,18 @@ func (p profile) trend(side int) float64 {
 	return 0
 }
 
+// runsOff reports whether a trend on one side is more than the site's own error may cause.
+func (p profile) runsOff(side int) bool {
+	return p.trend(side) != 0 && math.Abs(p[side][further]-p[side][furthest]) > 0.01*math.Abs(p[side][furthest])
+}
+
 func (p profile) behaviour() behaviour {
 	switch {
 	case p.lacks(0) && p.exists(1) || p.exists(0) && p.lacks(1):
 		return missing
 	case p.exponent() > continuous:
 		return regular
-	case p.trend(0) != 0 || p.trend(1) != 0:
+	case p.runsOff(0) || p.runsOff(1):
 		return blowsUp
 	}
 	return jumps

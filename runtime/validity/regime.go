@@ -1,6 +1,7 @@
 package validity
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -56,10 +57,7 @@ func (c *Checker) regime(useDiffusion bool) *regime {
 		roots = append(roots, model.Diffusion.Body)
 	}
 	if r.field.breaks = bounds.breaksOf(x, roots...); len(r.field.breaks) > 0 {
-		r.field.ground = c.ground()
-		if r.field.bases = c.ground().bases; x.Size() == 1 && len(model.Given) == 0 {
-			r.field.bases = r.field.bases[:1]
-		}
+		r.field.ground, r.field.bases = c.ground(), c.ground().searchBases()
 	}
 	r.probe = sync.OnceValue(func() *formula {
 		rough := termsOf(model.LogP, func(term symbolic.Expr) bool { return len(bounds.breaksOf(x, term)) > 0 })
@@ -137,10 +135,10 @@ func (s *survey) judge(search *search, at site, profiles [][]profile) {
 func densityBehaviour(logp profile, m []profile) behaviour {
 	found := logp.behaviour()
 	switch {
+	case found == regular || found == missing:
+		return found
 	case found == jumps && logp.swing(closest) < 1e-3*min(1, logp.swing(furthest)):
 		return regular // a rounded constant, too small a step to bias anything
-	case found != blowsUp:
-		return found
 	case logp.trend(0) < 0 && logp.trend(1) < 0:
 		return regular // p falls to 0
 	case logp.trend(0) <= 0 && logp.trend(1) <= 0:
@@ -160,7 +158,7 @@ func densityBehaviour(logp profile, m []profile) behaviour {
 func (s *search) moves(name string, at site) bool {
 	value := slices.Clone(s.guess.value(name))
 	for k := range value {
-		value[k] *= 1 + 0.1/float64(k+1)
+		value[k] += 0.1 * cmp.Or(value[k], 1) / float64(k+1)
 	}
 	nearby := math.Abs(s.value(at, s.move(at.x, 4*at.step, at.direction)))
 	return math.Abs(at.brk.formula.run(s.guess.with(name, value), at.base, at.x)[0][at.entry]) > nearby

@@ -13,7 +13,6 @@ type field struct {
 	*ground
 	breaks []*brk
 	bases  []*base // each has one line to search
-	finest float64 // the least step of a site, if more than the resolution
 }
 
 // A site is a zero of a break, with a way to approach it.
@@ -174,7 +173,7 @@ func (s *search) cross(at site, a, b []float64) {
 // out poles, near misses and zeros by underflow. The step may grow so many times to get clear of rounding.
 func (s *search) confirm(at site, heading []float64, growths int) {
 	lengths, random := s.lengths(at.base, at.x), rand.New(rand.NewPCG(at.base.seed, 3))
-	at.step, at.direction = max(resolution(at.x, lengths), s.finest), make([]float64, len(lengths))
+	at.step, at.direction = resolution(at.x, lengths), make([]float64, len(lengths))
 	for k, length := range lengths {
 		at.direction[k] = math.Copysign(length*signed(random), heading[k])
 	}
