@@ -187,6 +187,9 @@ func (r *round) hessianAt(x []float64) *mat.SymDense {
 
 // examine judges a stationary point. From a saddle it returns a lower point to go on from.
 func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict) {
+	if end = f.collapse(at, trail); end.cause != "" && !(f.Estimator.UsesKernel && at.identified) {
+		return nil, end
+	}
 	// Descent stops at a saddle only by symmetry, which makes the metric singular or the start stationary.
 	// A large model is therefore spared its Hessian unless one of those is so.
 	if at.metric == nil || len(at.moving) == 0 || at.identified && len(at.theta) > hessianLimit && len(trail) > 1 {

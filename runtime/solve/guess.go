@@ -83,9 +83,12 @@ func (g *guesser) mixture() bool {
 	return g.components > 1 || slices.ContainsFunc(all, func(n *symbolic.Node) bool { return n.IsShift() || isCall(n, "sin", "cos") })
 }
 
-// guess returns the start of a trial. The first is the plainest, and later ones are wilder.
+// guess returns the start of a trial. The first is the plainest, later ones are wilder, and the last is the types' own.
 func (g *guesser) guess(trial int) []float64 {
 	theta := g.declared()
+	if trial == maxTrials {
+		return theta
+	}
 	settled := slices.Clone(g.given)
 	g.place(theta, settled, trial)
 	// Centres need sizes to start from, and the sizes of the rest depend on the residuals that they leave.
@@ -229,7 +232,7 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 func (g *guesser) fit(squares objective.Objective, theta []float64, settled []bool) {
 	pilot := *g.search
 	pilot.Options, pilot.result = Options{Optimizer: scoring}, &Result{}
-	f := &surface{search: &pilot, sample: g.sample, obj: squares, count: g.sample.Count(), silent: true, frozen: g.given, rounds: 30}
+	f := &surface{search: &pilot, sample: g.sample, obj: squares, count: g.sample.Count(), silent: true, frozen: g.given, rounds: maxRounds}
 	f.guideOn(g.sample.N)
 	end := f.descend(slices.Clone(theta), roughly)
 	if !g.ok(pilot.err) || end == nil {

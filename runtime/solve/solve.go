@@ -160,31 +160,46 @@ type outcome struct {
 // run returns the first estimate that a start leads to, or else the
 // first failure. It returns nil if the objective exists at no start.
 func (s *search) run() (first *outcome) {
-	whole, given := s.surface(s.Sample.N, true), s.entries(func(p lang.Param) bool { return p.HasStart })
+	whole := s.surface(s.Sample.N, true)
+	var firstStart []float64
 	var firstPath []Step
-	try := func(theta []float64) bool {
+	for start := range s.candidates {
 		s.result.Path = nil
-		if s.Optimizer.Approach != nil {
-			theta = s.approach(theta)
-		} else {
-			theta = s.warm(theta)
-		}
+		theta := s.warm(start)
 		end := whole.local(theta, whole.tolerance())
-		if end != nil && (first == nil || end.cause == "") {
-			first, firstPath = end, s.result.Path
+		// A minimum that fits worse than the start of a failed search would only hide the failure.
+		if end != nil && (first == nil || end.cause == "" && whole.misfit(end.theta) <= whole.misfit(firstStart)) {
+			first, firstStart, firstPath = end, theta, s.result.Path
 		}
-		s.result.Path = firstPath
-		return s.err != nil || first != nil && first.cause == ""
+		if s.err != nil || first != nil && first.cause == "" {
+			break
+		}
 	}
-	// A start beside the data leads nowhere on a staircase, which has no slope there at all.
-	if !slices.ContainsFunc(s.starts(given), try) && len(s.Rough) > 0 && slices.Contains(given, true) {
-		_ = slices.ContainsFunc(s.starts(make([]bool, len(given))), try)
-	}
+	s.result.Path = firstPath
 	return first
 }
 
-// warm does most of the travelling on subsamples, each of which leaves the next a few standard errors to go.
+// candidates yields the starts, each only if those before it have failed.
+func (s *search) candidates(yield func([]float64) bool) {
+	given := s.entries(func(p lang.Param) bool { return p.HasStart })
+	for _, start := range s.starts(given) {
+		if !yield(start) {
+			return
+		}
+	}
+	// A start beside the data leads nowhere on a staircase, which has no slope there at all.
+	if len(s.Rough) > 0 && slices.Contains(given, true) {
+		if own := s.starts(make([]bool, len(given))); len(own) > 0 {
+			yield(own[0])
+		}
+	}
+}
+
+// warm does most of the travelling on minibatches, or on subsamples that each leave the next a few standard errors to go.
 func (s *search) warm(theta []float64) []float64 {
+	if s.Optimizer.Approach != nil {
+		return s.approach(theta)
+	}
 	if s.onePass() {
 		return theta
 	}

@@ -10,6 +10,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/lang"
+	"msd/runtime/objective"
+	"msd/runtime/stein"
 	"msd/symbolic"
 )
 
@@ -53,43 +55,90 @@ type trial struct {
 }
 
 // starts returns up to three starts, the most promising first. Entries that are given keep their values.
-func (s *search) starts(given []bool) (starts [][]float64) {
+func (s *search) starts(given []bool) [][]float64 {
 	if !slices.Contains(given, false) {
 		return [][]float64{s.declared()}
 	}
-	f := s.surface(max(s.enoughRows()/2, min(20*len(given), 5000)), false)
-	f.silent, f.rounds = true, maxRounds/3
+	f := s.trialSurface()
 	g := s.newGuesser(f.sample.Subsample(2000, s.Seed), given)
-	if s.Optimizer.Approach != nil { // Minibatches would tell nothing if they began at the minimum.
-		for k := range maxTrials {
-			if theta := g.guess(k); finite(f.evaluate(theta).value) {
-				return [][]float64{theta}
-			}
+	if s.Optimizer.Approach == nil && !s.Estimator.UsesKernel {
+		return f.trials(g)
+	}
+	var starts [][]float64
+	for k := 0; k <= maxTrials && len(starts) < 2; k++ {
+		if theta := g.guess(k); finite(f.evaluate(theta).value) {
+			starts = append(starts, theta)
 		}
 	}
-	least, most := 2, maxTrials
-	if g.mixture() {
-		least = 8
+	// Minibatches would show nothing if they began at the minimum.
+	if s.Optimizer.Approach != nil || len(s.Rough) > 0 || len(starts) == 0 {
+		return starts
 	}
-	if len(given) > hessianLimit {
-		least, most = 1, 3
-	}
-	var trials []trial
-	for k := 0; k <= most && s.err == nil && !decided(trials, least); k++ {
-		theta := s.declared()
-		if k < most {
-			theta = g.guess(k)
-		}
-		if end := f.local(theta, nearly); end != nil {
-			trials = insert(trials, f.rank(theta, end))
+	if theta := s.pilot(g); theta != nil {
+		starts = [][]float64{theta, starts[0]}
+		if f.misfit(starts[1]) < f.misfit(theta) { // as with outliers, which sway the pilot
+			slices.Reverse(starts)
 		}
 	}
+	return starts
+}
+
+func (s *search) trialSurface() *surface {
+	f := s.surface(max(1000, min(20*s.Layout.Size(), 5000)), false)
+	f.silent, f.rounds = true, maxRounds/3
+	return f
+}
+
+// pilot returns the estimate by plain score matching, or nil. That is cheaper
+// than a kernel method, and far better at telling a good minimum from a poor one.
+func (s *search) pilot(g *guesser) []float64 {
+	p := *s.Problem
+	p.Sample = s.trialSurface().sample
+	op := stein.NewOperator(p.Model, false)
+	pilot := &search{ctx: s.ctx, Problem: &p, Options: Options{Optimizer: s.Optimizer}, result: &Result{}}
+	pilot.objective = objective.Mean(&p, op.Loss(), op.Residual())
+	trials := pilot.trialSurface().try(g)
+	if len(trials) == 0 || trials[0].cause != "" || pilot.err != nil {
+		return nil
+	}
+	return trials[0].theta
+}
+
+// misfit compares points under a kernel method. It is relative if the diffusion could shrink to flatter a point.
+func (f *surface) misfit(theta []float64) float64 {
+	if f.diffusionMoves() {
+		return f.evaluate(theta).value / f.scale(f.guide, theta)
+	}
+	return f.evaluate(theta).value
+}
+
+// trials returns the starts of the best trials that end differently.
+func (f *surface) trials(g *guesser) (starts [][]float64) {
+	trials := f.try(g)
 	for k, t := range trials {
 		if k == 0 || len(starts) < 3 && t.cause == "" && trials[0].cause == "" && !t.ties(trials[k-1]) {
 			starts = append(starts, t.start)
 		}
 	}
 	return starts
+}
+
+// try runs trials until the best is beyond doubt, and returns them in order of cost.
+func (f *surface) try(g *guesser) (trials []trial) {
+	least, most := 2, maxTrials
+	if g.mixture() {
+		least = 8
+	}
+	if f.Layout.Size() > hessianLimit {
+		least, most = 1, 2
+	}
+	for k := 0; k <= most && f.err == nil && !decided(trials, least); k++ {
+		theta := g.guess(k)
+		if end := f.local(theta, nearly); end != nil {
+			trials = insert(trials, f.rank(theta, end))
+		}
+	}
+	return trials
 }
 
 func (t trial) ties(other trial) bool {
@@ -122,7 +171,10 @@ func (f *surface) rank(start []float64, end *outcome) trial {
 	}
 	at := end.site
 	if end.cause == Collapse || end.cause == Saddle || end.cause == Stalled {
-		return t
+		// Where it ended means nothing, but another trial should at least beat its start.
+		if at = f.survey(start); at == nil {
+			return t
+		}
 	}
 	optimism := 0.0
 	if at.spread != nil && len(start) <= hessianLimit {
@@ -134,9 +186,6 @@ func (f *surface) rank(start []float64, end *outcome) trial {
 	if end.cause != "" { // A limit has to be clearly better than a minimum.
 		optimism = 2*optimism + at.size/f.count
 	}
-	t.cost, t.slop = end.value+optimism*max(1, math.Log(f.count)/2), optimism/4
-	if f.diffusionMoves() { // or a small diffusion would pass for a good fit
-		t.cost, t.slop = t.cost/at.size, t.slop/at.size
-	}
+	t.cost, t.slop = at.value+optimism*max(1, math.Log(f.count)/2), optimism/4
 	return t
 }

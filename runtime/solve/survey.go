@@ -114,8 +114,8 @@ func (f *surface) measureDense(at *site) bool {
 			steepest = max(steepest, math.Abs(g)/math.Sqrt(curvature.At(k, k)*at.size))
 		}
 	}
-	// The metric understates the curvature of its weakest directions by about the size of the gradient.
-	if at.root = factor.Damped(curvature, 0.1*min(1, steepest)); at.root == nil {
+	// The metric understates the curvature of its weakest directions while the gradient is large.
+	if at.root = factor.Damped(curvature, 0.1*min(1, steepest*steepest)); at.root == nil {
 		return false
 	}
 	gain := at.aim()

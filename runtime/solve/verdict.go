@@ -59,6 +59,9 @@ func (s *search) diffusionMoves() bool {
 
 // diagnose says why a descent ended short of a stationary point.
 func (f *surface) diagnose(at *site, trail []mark) verdict {
+	if v := f.collapse(at, trail); v.cause != "" {
+		return v
+	}
 	if v := f.drift(at, trail); v.cause != "" {
 		return v
 	}
@@ -78,28 +81,74 @@ func (f *surface) drift(at *site, trail []mark) verdict {
 	}
 	how := list(moves)
 	switch falling := at.value < 0 && at.value < -10*math.Abs(middle.value); {
-	case falling && f.unbiased():
-		return fail(Saddle, "the U-statistic has no minimum here: it falls without bound as %s. "+
-			"Use --statistic v, which is never negative, or more rows", how)
 	case falling:
-		return fail(Collapse, "the objective falls without bound as %s: the density collapses onto a few rows, which is no estimate. "+
-			"Try wider starting values, a lower bound such as interval(0.1, 100) on a scale, or --method ksd", how)
+		return f.bottomless(how)
 	case f.diffusionMoves() && at.size < 0.01*middle.size && math.Abs(at.value) < 0.01*math.Abs(middle.value):
 		return fail(Collapse, "the objective vanishes as %s, because the diffusion shrinks to 0, which is no estimate. "+
 			"Start nearer the data, or use a diffusion that cannot vanish", how)
 	case bounded:
 		return fail(Constraint, "the search stopped at a constraint: %s. The best fit lies on the edge of the type, "+
-			"where standard errors do not hold: fix the value with a const, or widen the type", how)
+			"where standard errors do not hold: fix the value with a const, or widen the type%s", how, f.kernelHint(at))
 	}
-	remedy := "The data may favour the limiting model, or the start may be too far from them: try other starting values, or none"
-	if f.unbiased() {
-		remedy += ", or --statistic v"
-	}
-	return fail(Runaway, "the search ran away: the objective keeps falling as %s. %s", how, remedy)
+	return fail(Runaway, "the search ran away: the objective keeps falling as %s. The data may favour the limiting model, "+
+		"or the start may be too far from them: try other starting values, or none%s", how, f.kernelHint(at))
 }
 
-// moves describes the coordinates that moved most since the middle
-// of a trail, and reports whether all of them head for a finite bound.
+// kernelHint adds a remedy where a U-statistic has gone below 0, which the discrepancy that it estimates cannot.
+func (s *search) kernelHint(at *site) string {
+	if s.unbiased() && at.value < 0 {
+		return ". The noise of the U-statistic can cause this too: try --statistic v, a narrower kernel or more rows"
+	}
+	return ""
+}
+
+func (s *search) bottomless(how string) verdict {
+	if s.unbiased() {
+		return fail(Saddle, "the U-statistic has no minimum here: it falls without bound as %s. "+
+			"Use --statistic v, which is never negative, a narrower kernel or more rows", how)
+	}
+	return fail(Collapse, "the objective falls without bound as %s: the density collapses onto a few rows, which is no estimate. "+
+		"Try wider starting values, or none, or give a scale a lower bound with the type interval(low, high)", how)
+}
+
+// collapse recognises a density that has grown far sharper along the trail to gain from a few
+// rows, or from the noise of a U-statistic, even if rounding or two close rows ended its fall.
+func (f *surface) collapse(at *site, trail []mark) verdict {
+	before := slices.IndexFunc(trail, func(m mark) bool {
+		return m.size < at.size/100 && (m.value < 0 || !f.Estimator.UsesKernel)
+	})
+	if before < 0 || at.value >= 0 || !f.Estimator.UsesKernel && !f.owedToFewRows(at) {
+		return verdict{}
+	}
+	moves, _ := f.moves(at, nil, trail[before].theta)
+	if len(moves) == 0 {
+		moves = []string{"the score grows"}
+	}
+	return f.bottomless(list(moves))
+}
+
+// owedToFewRows reports whether most of seven interleaved parts of the sample show little of a negative value.
+func (f *surface) owedToFewRows(at *site) bool {
+	const parts = 7
+	if f.onePass() || f.sample.N < 2*parts || f.sample.N > 100_000 {
+		return false
+	}
+	without := 0
+	for part := range parts {
+		var rows []int
+		for row := part; row < f.sample.N; row += parts {
+			rows = append(rows, row)
+		}
+		value, err := f.obj.On(objective.Sample{Rows: f.sample.Pick(rows)}).Evaluate(f.ctx, at.theta, make([]float64, len(at.theta)))
+		if f.ok(err) && value > at.value/20 {
+			without++
+		}
+	}
+	return without > parts/2
+}
+
+// moves describes the coordinates that moved most since the middle of a trail, and reports whether
+// all of them head for a finite bound. Without the trail's first point it heeds only unitless ones.
 func (f *surface) moves(at *site, first, middle []float64) (moves []string, bounded bool) {
 	chart := transform.New(f.Model.Params, f.Layout, middle)
 	change, pace := chart.Locate(at.theta), make([]float64, chart.Dim())
@@ -108,7 +157,7 @@ func (f *surface) moves(at *site, first, middle []float64) (moves []string, boun
 		case f.param(j).Type.Kind == lang.Angle || f.param(j).Type.Kind == lang.Sphere:
 		case at.unitless[k]:
 			pace[k] = min(math.Abs(u), 3)
-		case math.Abs(at.theta[j]) > 1.2*math.Abs(middle[j]): // as far again as it had come, if it keeps its pace
+		case first != nil && math.Abs(at.theta[j]) > 1.2*math.Abs(middle[j]): // as far again as it had come, if it keeps its pace
 			pace[k] = min(math.Abs(u)/math.Abs(middle[j]-first[j]), 3)
 		}
 	}
@@ -130,7 +179,7 @@ func (s *search) heading(position int, change float64, theta []float64) (string,
 	from, to := s.Layout.Range(s.Layout.Owner(position))
 	limit := math.Inf(int(math.Copysign(1, change)))
 	switch kind := param.Type.Kind; {
-	case kind == lang.SPD && slices.Max(theta[from:to]) > 0 && (change < 0 || !s.onDiagonal(position)):
+	case kind == lang.SPD && (change < 0 || !s.onDiagonal(position)):
 		return param.Name + " becomes singular", true
 	case kind == lang.Simplex:
 		label, limit = s.Layout.Label(from+slices.Index(theta[from:to], slices.Min(theta[from:to]))), 0
