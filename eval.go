@@ -12,6 +12,7 @@ import (
 	"msd/internal/table"
 	"msd/runtime/data"
 	"msd/runtime/objective"
+	"msd/runtime/sparse"
 )
 
 // An Evaluation is the objective and its gradient at given values of the parameters.
@@ -56,17 +57,18 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 		return nil, errors.New("the objective is not finite at these values: give values at which logp exists for every row")
 	}
 	return &Evaluation{
-		Method: p.Estimator.Name, N: int(p.Sample.Count()), Objective: Real(value), Gradient: p.Unpack(gradient),
+		Method: p.Estimator.Name, N: int(p.Count()), Objective: Real(value), Gradient: p.Unpack(gradient),
 		Warnings: append([]string{}, p.Warnings...), Data: p.Summary, order: p.names(),
 	}, nil
 }
 
-// direct returns the objective without the preparation that pays only over many values.
+// direct returns the objective plus the penalty, without the preparation that pays only over many values.
 func (p *Problem) direct() objective.Objective {
-	if onePass, ok := p.Objective.(objective.OnePass); ok {
-		return onePass.Direct()
+	obj := p.Objective
+	if onePass, ok := obj.(objective.OnePass); ok && p.survey == nil {
+		obj = onePass.Direct()
 	}
-	return p.Objective
+	return sparse.Penalised(p.Problem, obj)
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

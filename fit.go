@@ -9,6 +9,7 @@ import (
 
 	"msd/runtime/infer"
 	"msd/runtime/solve"
+	"msd/runtime/sparse"
 	"msd/stdlib/optimizers"
 	"msd/symbolic"
 )
@@ -61,10 +62,13 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 
 // checkSize refuses a sample with fewer numbers than there are parameters.
 func (p *Problem) checkSize() error {
-	size, rows := p.Layout.Size(), p.Sample.Count()
+	size, rows := p.Layout.Size(), p.Count()
 	switch {
 	case size == 0:
 		return errors.New("the model has no parameter to fit: declare one, as in `param mu: real`")
+	case p.options.StdErr == Yes && size > MaxCovariance && !p.penalised():
+		return fmt.Errorf("standard errors of %d parameters need matrices of %.1f GB each, and the limit is %d parameters: leave out --stderr",
+			size, 8e-9*float64(size)*float64(size), MaxCovariance)
 	case p.Model.Penalty == nil && (rows < 2 || rows*float64(p.Model.Data.Size()) < float64(size)):
 		return fmt.Errorf("too few rows: %g cannot determine %d parameters and their errors; give more rows or fewer parameters", rows, size)
 	}
@@ -76,7 +80,7 @@ func (p *Problem) searchOptions() (solve.Options, error) {
 	steps := 0
 	return solve.Options{
 		Optimizer: optimizer, Named: p.options.Optimizer != "", Estimator: p.Estimator,
-		Batch: p.options.Batch, Rate: p.options.Step, Rough: p.rough,
+		Batch: p.options.Batch, Rate: p.options.Step, Rough: p.rough, Count: p.Count(),
 		Progress: func(step solve.Step) {
 			steps++
 			p.options.report(Event{Stage: fmt.Sprintf("step %d, objective %.7g", steps, step.Value)})
@@ -90,19 +94,25 @@ func (p *Problem) minimise(ctx context.Context) (*solve.Result, error) {
 		return nil, err
 	}
 	p.options.report(Event{Stage: "fitting"})
-	return solve.Minimise(ctx, p.Problem, p.Objective, options)
+	if p.options.Path != "" {
+		return p.follow(ctx, options)
+	}
+	return sparse.Minimise(ctx, p.Problem, p.Objective, options)
 }
 
 // describe returns the Fit for a search's result, without its uncertainty.
 func (p *Problem) describe(result *solve.Result) (*Fit, error) {
 	fit := &Fit{
 		Format: FormatVersion, Version: Version,
-		Method: p.Estimator.Name, Reason: p.Reason, Solver: result.Solver, N: int(p.Sample.Count()),
+		Method: p.Estimator.Name, Reason: p.Reason, Solver: result.Solver, N: int(p.Count()),
 		Converged: result.Converged, Failure: result.Failure, Objective: Real(result.Objective),
 		Estimate: p.Unpack(result.Theta), Warnings: append([]string{}, p.Warnings...), Evaluations: result.Evaluations,
 		Model: Source{p.source.name, p.source.source}, Consts: Values{},
 		Data: p.Summary, Reading: p.data.Request, Settings: p.options,
 		Problem: p, Search: result,
+	}
+	if fit.Path = p.path; p.path != nil {
+		fit.Warnings = append(fit.Warnings, p.path.warnings()...)
 	}
 	for _, param := range p.Model.Params {
 		fit.Parameters = append(fit.Parameters, Declaration{param.Name, string(param.Type.Kind)})
@@ -130,7 +140,10 @@ func (f *Fit) Analyse(ctx context.Context) (*infer.Analysis, error) {
 		return nil, infer.Unavailable("only a converged fit with its data can be analysed")
 	}
 	p := f.Problem
-	return infer.New(ctx, p.Problem, p.Objective, infer.Estimate{Theta: f.Search.Theta, Hessian: f.Search.Hessian, Rough: p.rough})
+	if p.penalised() {
+		return nil, infer.Unavailable("the penalty biases the estimate, so intervals around it would not cover the truth. For valid ones, fit without it")
+	}
+	return infer.New(ctx, p.Problem, p.Objective, infer.Estimate{Theta: f.Search.Theta, Hessian: f.Search.Hessian, Rough: p.rough, Count: p.Count()})
 }
 
 // addUncertainty adds standard errors where they are wanted and valid, and the model's reports.

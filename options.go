@@ -1,6 +1,7 @@
 package msd
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"msd/internal/suggest"
 	"msd/plugin"
 	"msd/runtime/objective"
+	"msd/runtime/sparse"
 )
 
 // Options are the settings of a fit. The zero value is right for most models.
@@ -31,6 +33,13 @@ type Options struct {
 	Step  float64 `json:"step,omitempty"`
 	Seed  uint64  `json:"seed"`
 
+	// Path names a const of the penalty, to be chosen from an automatic grid, or from values
+	// given as in "lambda=[1, 0.5, 0.1]". Select is how: by default ebic, or cv for a smooth penalty.
+	Path   string           `json:"path,omitempty"`
+	Select sparse.Criterion `json:"select,omitempty"`
+	// Stream says whether to read the files in passes and not into memory. By default those beyond MaxLoad are, if the fit allows.
+	Stream Choice `json:"stream,omitempty"`
+
 	// StdErr asks for standard errors or declines them. By default they are given up to MaxStdErr parameters.
 	StdErr Choice `json:"stderr,omitempty"`
 	// NoChecks skips the checks that the method is valid for the model.
@@ -42,6 +51,9 @@ type Options struct {
 
 // MaxStdErr is the most parameters for which standard errors are given unasked.
 const MaxStdErr = 2000
+
+// MaxCovariance is the most for which they can be asked.
+const MaxCovariance = 8000
 
 // A Choice is Yes, No or, by default, left to msd.
 type Choice string
@@ -69,6 +81,8 @@ func (o Options) check() error {
 	switch {
 	case !slices.Contains(statistics, o.Statistic):
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", o.Statistic)
+	case o.Select != "" && o.Path == "":
+		return errors.New("--select chooses among the steps of a path: name its const too, as in --path lambda")
 	case o.Batch < 0:
 		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
 	case !(o.Step >= 0):

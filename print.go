@@ -21,6 +21,9 @@ func (f *Fit) String() string {
 	var text strings.Builder
 	fmt.Fprintln(&text, strings.TrimSpace(f.Data.String()))
 	fmt.Fprintf(&text, "%s, objective %.7g\n", f.how(), f.Objective)
+	if f.Path != nil {
+		text.WriteString("\n" + f.Path.String())
+	}
 	if !f.Converged {
 		text.WriteString("NOT AN ESTIMATE: these are only the values that the search reached\n")
 	}

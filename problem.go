@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
-	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/data"
 	"msd/runtime/dksd"
 	"msd/runtime/objective"
+	"msd/runtime/stream"
 	"msd/runtime/validity"
-	"msd/symbolic"
 )
 
 // A Problem is a model joined to its data, with a method that is valid for it.
@@ -33,7 +31,9 @@ type Problem struct {
 	options Options
 	place   func(row int) string
 	checker *validity.Checker
-	rough   []string // the parameters in which the objective is a staircase
+	rough   []string       // the parameters in which the objective is a staircase
+	survey  *stream.Survey // nil unless the data is streamed
+	path    *Path          // the latest that was followed
 }
 
 // Prepare reads the data, checks it and the method, and builds the objective.
@@ -42,27 +42,23 @@ func (m *Model) Prepare(ctx context.Context, d Data, options Options) (*Problem,
 		return nil, err
 	}
 	options.report(Event{Stage: "reading the data"})
+	if d.streams(options.Stream) {
+		if p, err := m.prepareStream(ctx, d, options); options.Stream == Yes || !errors.Is(err, errNeedsMemory) {
+			return p, err
+		}
+	}
 	set, err := m.load(ctx, d, options.Set)
 	if err != nil {
 		return nil, err
 	}
-	model, err := m.file.Elaborate(lang.Inputs{
-		Columns: set.Values, Weights: set.Weights, Set: options.Set, Start: options.Start, KernelScales: options.KernelScales,
-	})
+	p, err := m.newProblem(d, options, sampleOf(set))
 	if err != nil {
 		return nil, err
 	}
-	sample := sampleOf(set)
-	onBoundary, err := validity.Admit(ctx, model, sample.Rows, set.Place)
+	p.Summary, p.place = set.Summary, set.Place
+	onBoundary, err := p.admit(ctx, p.Sample.Rows, set.Place)
 	if err != nil {
 		return nil, err
-	}
-	p := &Problem{
-		Problem: &objective.Problem{
-			Model: model, Layout: objective.ModelLayout(model), Sample: sample,
-			Statistic: cmp.Or(options.Statistic, objective.U), Seed: options.Seed,
-		},
-		Summary: set.Summary, source: m, data: d, options: options, place: set.Place,
 	}
 	if err := p.chooseMethod(); err != nil {
 		return nil, err
@@ -73,12 +69,25 @@ func (m *Model) Prepare(ctx context.Context, d Data, options Options) (*Problem,
 	return p, p.build(ctx)
 }
 
-func sampleOf(set *data.Set) objective.Sample {
-	rows := codegen.Rows{N: set.N, Columns: maps.Clone(set.Values)}
-	if set.Weights != nil {
-		rows.Columns[objective.Weight.Name] = [][]float64{set.Weights}
+func sampleOf(set *data.Set) objective.Sample { return objective.Sample{Rows: stream.Rows(set)} }
+
+// newProblem joins the model to a sample.
+func (m *Model) newProblem(d Data, options Options, sample objective.Sample) (*Problem, error) {
+	model, err := m.file.Elaborate(inputsOf(sample, options))
+	if err != nil {
+		return nil, err
 	}
-	return objective.Sample{Rows: rows}
+	return &Problem{
+		Problem: &objective.Problem{
+			Model: model, Layout: objective.ModelLayout(model), Sample: sample,
+			Statistic: cmp.Or(options.Statistic, objective.U), Seed: options.Seed,
+		},
+		source: m, data: d, options: options,
+	}, nil
+}
+
+func inputsOf(sample objective.Sample, options Options) lang.Inputs {
+	return lang.Inputs{Columns: sample.Columns, Weights: sample.Weights(), Set: options.Set, Start: options.Start, KernelScales: options.KernelScales}
 }
 
 // chooseMethod settles the estimator, and refuses one that is invalid for the model.
@@ -128,19 +137,10 @@ func (p *Problem) build(ctx context.Context) (err error) {
 
 // takeLimits moves rows whose terms exist at theta only as limits, and builds the objective on them.
 func (p *Problem) takeLimits(ctx context.Context, theta []float64) error {
-	if err := p.checker.TakeLimits(ctx, p.Estimator, theta, p.place); err != nil {
+	if err := p.checker.TakeLimits(ctx, p.Estimator, theta, p.placeInMemory); err != nil {
 		return err
 	}
 	return p.build(ctx)
-}
-
-// Start returns the starting values, packed by the Layout.
-func (p *Problem) Start() []float64 {
-	values := symbolic.Values{}
-	for _, param := range p.Model.Params {
-		values[param.Name] = param.Start
-	}
-	return p.Layout.Pack(values)
 }
 
 // Place says where a row, counted from 0, came from.

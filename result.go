@@ -31,6 +31,7 @@ type Fit struct {
 	Covariance *Value   `json:"covariance"`
 	Labels     []string `json:"labels,omitempty"`
 
+	Path     *Path      `json:"path,omitempty"` // if one was asked for
 	Reports  []Reported `json:"reports,omitempty"`
 	Warnings []string   `json:"warnings"`
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"msd"
+	"msd/runtime/sparse"
 )
 
 type fitCommand struct {
@@ -15,6 +16,9 @@ type fitCommand struct {
 	Optimizer string            `group:"Search" placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
 	Batch     int               `group:"Search" placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
 	Step      float64           `group:"Search" placeholder:"SIZE" help:"A constant step size, for sgd."`
+
+	Path   string `group:"Penalty" placeholder:"c[=VALUES]" help:"Fit at many values of a const in the penalty, and choose one. Without values, on an automatic grid."`
+	Select string `group:"Penalty" placeholder:"ebic|bic|cv" help:"How --path chooses: by extended BIC (the default for abs and norm), BIC or cross-validation."`
 
 	readFlags `group:"Data"`
 
@@ -33,11 +37,7 @@ func (c *fitCommand) Help() string {
 func (c *fitCommand) options() msd.Options {
 	options := c.methodFlags.options()
 	options.Start, options.Optimizer, options.Batch, options.Step = c.Start, c.Optimizer, c.Batch, c.Step
-	if c.Stderr != nil {
-		if options.StdErr = msd.No; *c.Stderr {
-			options.StdErr = msd.Yes
-		}
-	}
+	options.Path, options.Select, options.StdErr = c.Path, sparse.Criterion(c.Select), choice(c.Stderr)
 	return options
 }
 

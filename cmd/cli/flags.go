@@ -33,10 +33,22 @@ type methodFlags struct {
 	Set       map[string]string `placeholder:"c=EXPR" mapsep:"none" help:"Override a const."`
 	Seed      uint64            `placeholder:"S" help:"The seed of everything random (default 0)."`
 	NoChecks  bool              `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
+	Stream    *bool             `negatable:"" help:"Read the files in passes and not into memory, as is the default beyond 256 MB."`
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(f.Statistic), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(f.Statistic), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
+}
+
+// choice reads a flag that may be given, negated or left out.
+func choice(flag *bool) msd.Choice {
+	switch {
+	case flag == nil:
+		return ""
+	case *flag:
+		return msd.Yes
+	}
+	return msd.No
 }
 
 // problemArgs name a model and its data.

@@ -26,7 +26,7 @@ const maxCentred = 500
 // all its values and curvatures. It is an objective.Linear if the score is linear in
 // the parameters. If the model is no exponential family, Reduce returns direct.
 func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, direct objective.Objective, quadratic QuadraticFunc) (objective.Objective, error) {
-	r := reduced{layout: p.Layout, naturals: p.Layout}
+	r := reduced{layout: p.Layout, naturals: p.Layout, summed: &summed{}}
 	_, isLinear := symbolic.SeparateLinear(score.Body)
 	if !isLinear || p.Layout.Size() <= maxCentred {
 		centring := newCentring(p.Sample)
@@ -73,7 +73,7 @@ type summed struct {
 }
 
 func (r reduced) with(direct objective.Objective, sample objective.Sample) objective.Objective {
-	r.Objective, r.sample, r.summed = direct, sample, &summed{}
+	r.Objective, r.sample = direct, sample
 	r.few = sync.OnceValue(func() objective.Objective { return direct.On(sample.Subsample(1000, 0)) })
 	if r.linear {
 		return linear{r}
@@ -82,6 +82,9 @@ func (r reduced) with(direct objective.Objective, sample objective.Sample) objec
 }
 
 func (r reduced) On(sample objective.Sample) objective.Objective {
+	if !sample.SameStream(r.sample) {
+		r.summed = &summed{}
+	}
 	return r.with(r.Objective.On(sample), sample)
 }
 

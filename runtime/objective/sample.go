@@ -2,6 +2,7 @@ package objective
 
 import (
 	"context"
+	"reflect"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -41,6 +42,11 @@ func (s Sample) Batches(ctx context.Context, yield func(codegen.Rows) error) err
 		return s.Stream.Batches(ctx, yield)
 	}
 	return yield(s.Rows)
+}
+
+// SameStream reports whether two samples are known to stream the same rows.
+func (s Sample) SameStream(other Sample) bool {
+	return s.Stream != nil && reflect.ValueOf(s.Stream).Comparable() && s.Stream == other.Stream
 }
 
 // Weights returns the frequency weights, or nil if each row counts once.

@@ -1,0 +1,303 @@
+package sparse
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"msd/lang"
+	"msd/runtime/family"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A penalty is a smooth formula plus kinks.
+type penalty struct {
+	smooth symbolic.Expr
+	*kinks
+}
+
+func (p penalty) total(layout *objective.Layout, theta []float64) float64 {
+	return p.value(theta) + symbolic.Evaluate(symbolic.Scalar(p.smooth), layout.Values(theta))[0]
+}
+
+// A splitter takes penalties apart. It puts a stand-in variable for each absolute value and each
+// norm; the penalty must then be linear in the stand-ins, and its slopes in them are the weights.
+// It remembers what lay under each stand-in, which is the same all along a path.
+type splitter struct {
+	layout *objective.Layout
+	params []lang.Param
+	known  map[standInKey]*standIn
+
+	used    []*standIn
+	refusal string
+}
+
+// A standIn is a tensor of absolute values of linear forms, or of square roots of linear forms in the squares of θ.
+type standIn struct {
+	*symbolic.Var
+	isNorm bool
+	forms  []form
+}
+
+type standInKey struct {
+	arg    symbolic.ID
+	isNorm bool
+}
+
+// A form is constant + Σ coefs[j] · θ[index[j]].
+type form struct {
+	index    []int
+	coefs    []float64
+	constant float64
+}
+
+func newSplitter(p *objective.Problem) *splitter {
+	return &splitter{layout: p.Layout, params: p.Model.Params, known: map[standInKey]*standIn{}}
+}
+
+// split returns the parts of a model's penalty, or says why it cannot be minimised.
+func (s *splitter) split(model *lang.Model) (penalty, error) {
+	size := s.layout.Size()
+	p := penalty{symbolic.Num(0), &kinks{at: make([][]kink, size), within: make([]bool, size)}}
+	if model.Penalty == nil {
+		return p, nil
+	}
+	s.used, s.refusal = nil, ""
+	linear := symbolic.NewRewriter(s.rule).Rewrite(*model.Penalty)
+	zeros := map[string]symbolic.Tensor{}
+	for _, in := range s.used {
+		zeros[in.Name] = zeroTensor(in.Var)
+		if slope := symbolic.Gradient(linear, in.Var)[0]; len(slope.Body.Vars) > 0 {
+			s.refuse("an abs or a norm in it is multiplied by a parameter, or is inside another function")
+		} else {
+			s.collect(p.kinks, in, symbolic.Evaluate(slope, nil))
+		}
+	}
+	if s.check(p.kinks); s.refusal != "" {
+		return p, model.Spans["penalty"].Errorf("this penalty cannot be minimised exactly: %s. Write smooth terms plus positive "+
+			"multiples of abs(entry), abs(entry - constant) and norm(entries), or smooth it: sqrt(a^2 + 1e-6) for abs(a)", s.refusal)
+	}
+	p.smooth = symbolic.Substitution(zeros)(linear)
+	return p, nil
+}
+
+func zeroTensor(v *symbolic.Var) symbolic.Tensor {
+	return symbolic.Tensor{Axes: symbolic.NewIndices(v.Shape), Body: symbolic.Num(0)}
+}
+
+func (s *splitter) refuse(format string, args ...any) {
+	s.refusal = cmp.Or(s.refusal, fmt.Sprintf(format, args...))
+}
+
+func calls(e symbolic.Expr, names ...string) bool {
+	return e.Op == symbolic.OpCall && slices.Contains(names, e.Primitive.Name)
+}
+
+// rule rewrites one node, with stand-ins for what is not smooth.
+func (s *splitter) rule(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+	switch {
+	case !e.Parametric || e.IsShift():
+		return e
+	case calls(e, "abs"):
+		return s.standFor(r, e.Operands()[0], false)
+	case e.Op == symbolic.OpWhere && e.Args[0].Parametric:
+		if unfolded, ok := unfold(e); ok {
+			return r.Rewrite(unfolded)
+		}
+		s.refuse("it has a where, min or max whose branches are not straight lines that meet")
+	case e.Op == symbolic.OpMul:
+		factors := e.Operands()
+		for k, base := range factors {
+			factors[k] = s.power(r, base, e.Weights[k])
+		}
+		return symbolic.Mul(factors...)
+	case e.Op == symbolic.OpCall && e.Primitive.Break != nil && !calls(e, "log", "log1p") && !s.positive(e.Primitive.Break(e.Operands())):
+		s.refuse("%s is not smooth", e.Primitive.Name)
+	}
+	return r.Descend(e)
+}
+
+func (s *splitter) power(r *symbolic.Rewriter, base symbolic.Expr, p float64) symbolic.Expr {
+	switch {
+	case calls(base, "abs") && p > 1:
+		base = symbolic.Abs(r.Rewrite(base.Operands()[0]))
+	case !base.Parametric || p < 0 || p >= 1 || s.positive(base):
+		base = r.Rewrite(base)
+	case p == 0.5:
+		return s.standFor(r, base, true)
+	default:
+		s.refuse("a power of %v has a cusp at 0", p)
+	}
+	return symbolic.Pow(base, p)
+}
+
+// positive reports whether e is known to stay above 0.
+func (s *splitter) positive(e symbolic.Expr) bool {
+	switch {
+	case len(e.Vars) == 0:
+		return slices.Min(symbolic.Evaluate(symbolic.Tensor{Axes: e.Indices(), Body: e}, nil)) > 0
+	case e.Op == symbolic.OpVar:
+		return slices.ContainsFunc(s.params, func(p lang.Param) bool {
+			return p.Name == e.Var.Name && (p.NonNegative || p.Type.Kind == lang.SPD && e.At[0] == e.At[1])
+		})
+	case e.Op == symbolic.OpAdd:
+		args, _ := e.Open()
+		return e.NonNegative && (e.Offset > 0 || slices.ContainsFunc(args, s.positive))
+	case e.Op == symbolic.OpMul || e.Op == symbolic.OpSum:
+		args, _ := e.Open()
+		return !slices.ContainsFunc(args, func(arg symbolic.Expr) bool { return !s.positive(arg) })
+	}
+	return calls(e, "exp", "softplus", "sigmoid", "cosh")
+}
+
+// unfold writes where(a < b, u, v) as (u + v + c |b - a|) / 2, if u - v is c (b - a), as it is for min and max.
+func unfold(e symbolic.Expr) (symbolic.Expr, bool) {
+	args := e.Operands()
+	if !calls(args[0], "less", "lessEq") {
+		return e, false
+	}
+	sides := args[0].Operands()
+	gap, difference := symbolic.Sub(sides[1], sides[0]), symbolic.Sub(args[1], args[2])
+	ratio, _ := symbolic.Div(difference, gap).Number()
+	for _, c := range []float64{ratio, 1, -1, 2, -2} {
+		if symbolic.Sub(difference, symbolic.Scale(c, gap)).Is(0) {
+			return symbolic.Scale(0.5, symbolic.Add(args[1], args[2], symbolic.Scale(c, symbolic.Abs(gap)))), true
+		}
+	}
+	return e, false
+}
+
+// standFor returns the stand-in for the absolute value, or the square root, of arg.
+func (s *splitter) standFor(r *symbolic.Rewriter, arg symbolic.Expr, isNorm bool) symbolic.Expr {
+	at := arg.Indices()
+	t := symbolic.Tensor{Axes: symbolic.NewIndices(symbolic.Tensor{Axes: at}.Shape())}
+	t.Body = arg.Rename(at, t.Axes)
+	if !r.Rewrite(arg).Same(arg) {
+		s.refuse("it has one abs, norm, min or max inside another, or a root of one")
+		return arg
+	}
+	key := standInKey{t.Entry().Key(), isNorm}
+	in := s.known[key]
+	if in == nil {
+		in = &standIn{Var: &symbolic.Var{Name: "stand-in " + strconv.Itoa(len(s.known)), Shape: t.Shape()}, isNorm: isNorm}
+		if isNorm {
+			t = s.inSquares(t)
+		}
+		in.forms, s.known[key] = linearForms(t, s.layout), in
+	}
+	if in.forms == nil {
+		s.refuse("an abs in it is not of a parameter's entries, or a square root is not of a sum of their squares")
+		return arg
+	}
+	if !slices.Contains(s.used, in) {
+		s.used = append(s.used, in)
+	}
+	return in.At(at...)
+}
+
+// inSquares puts the square root of each parameter in its place, which makes a sum of squares linear.
+func (s *splitter) inSquares(t symbolic.Tensor) symbolic.Tensor {
+	roots := map[string]symbolic.Tensor{}
+	for _, v := range s.layout.Vars {
+		roots[v.Name] = v.Tensor().Map(symbolic.Sqrt)
+	}
+	return t.Map(symbolic.Substitution(roots))
+}
+
+// linearForms returns each entry of t, or nil if t is not linear in θ.
+func linearForms(t symbolic.Tensor, layout *objective.Layout) []form {
+	design, ok := family.NewDesign(t, layout)
+	if !ok {
+		return nil
+	}
+	features := slices.Concat(symbolic.NewEvaluator(design.Features...).Run(nil)...)
+	constants := symbolic.Evaluate(t, layout.Values(make([]float64, layout.Size())))
+	forms, place := make([]form, t.Size()), make([]int, layout.Size()) // one more than a position's place in the form
+	for entry, block := range design.Blocks {
+		f := form{constant: constants[entry]}
+		for j, k := range block.Params {
+			if place[k] == 0 {
+				f.index, f.coefs = append(f.index, k), append(f.coefs, 0)
+				place[k] = len(f.index)
+			}
+			f.coefs[place[k]-1] += features[block.Features[j]]
+		}
+		kept := 0
+		for j, k := range f.index {
+			if place[k] = 0; f.coefs[j] != 0 {
+				f.index[kept], f.coefs[kept] = k, f.coefs[j]
+				kept++
+			}
+		}
+		forms[entry] = form{f.index[:kept], f.coefs[:kept], f.constant}
+	}
+	return forms
+}
+
+// collect adds a stand-in's entries, with their weights, to the kinks.
+func (s *splitter) collect(ks *kinks, in *standIn, weights []float64) {
+	storage := make([]kink, len(weights))
+	for entry, f := range in.forms {
+		w := weights[entry]
+		switch {
+		case w == 0:
+		case len(f.index) == 0 && in.isNorm:
+			ks.constant += w * math.Sqrt(f.constant)
+		case len(f.index) == 0:
+			ks.constant += w * math.Abs(f.constant)
+		case in.isNorm:
+			s.collectGroup(ks, f, w)
+		case len(f.index) > 1:
+			s.refuse("an abs in it ties %s to %s", s.layout.Label(f.index[0]), s.layout.Label(f.index[1]))
+		default:
+			k := f.index[0]
+			if ks.at[k] == nil {
+				ks.at[k] = storage[entry : entry : entry+1]
+			}
+			ks.at[k] = addKink(ks.at[k], kink{0 - f.constant/f.coefs[0], w * math.Abs(f.coefs[0])})
+		}
+	}
+}
+
+// addKink keeps the list in order, with one kink at each centre.
+func addKink(at []kink, added kink) []kink {
+	j, found := slices.BinarySearchFunc(at, added, func(a, b kink) int { return cmp.Compare(a.centre, b.centre) })
+	if !found {
+		return slices.Insert(at, j, added)
+	}
+	if at[j].weight += added.weight; math.Abs(at[j].weight) < 1e-13*math.Abs(added.weight) {
+		return slices.Delete(at, j, j+1)
+	}
+	return at
+}
+
+func (s *splitter) collectGroup(ks *kinks, f form, weight float64) {
+	if f.constant != 0 || weight < 0 || slices.Min(f.coefs) < 0 {
+		s.refuse("a square root in it is subtracted, or is not of a sum of squares of entries")
+		return
+	}
+	g := group{index: f.index}
+	for j, k := range f.index {
+		if ks.within[k] {
+			s.refuse("%s is in two norms", s.layout.Label(k))
+		}
+		ks.within[k], g.weights = true, append(g.weights, weight*weight*f.coefs[j])
+	}
+	ks.groups = append(ks.groups, g)
+}
+
+// check checks the kinks once all terms are in, since a later term may cancel an earlier one.
+func (s *splitter) check(ks *kinks) {
+	for k, at := range ks.at {
+		for _, kink := range at {
+			if !(kink.weight > 0 && kink.weight < math.Inf(1)) {
+				s.refuse("the abs of %s has a weight of %v", s.layout.Label(k), kink.weight)
+			} else if kink.centre != 0 && ks.within[k] {
+				s.refuse("%s is in a norm and in an abs that is not centred on 0", s.layout.Label(k))
+			}
+		}
+	}
+}

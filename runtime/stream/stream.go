@@ -1,0 +1,151 @@
+// Package stream serves files with more rows than fit in memory, a chunk at a time, as often as they are needed.
+//
+// The first pass also surveys them: it counts the rows, and keeps a random part for starting
+// values and checks. The part is drawn from all the rows, so that their order does not matter.
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"sort"
+	"sync"
+
+	"msd/codegen"
+	"msd/runtime/data"
+	"msd/runtime/objective"
+)
+
+// A Source reads its files once in each call of Batches. Set its fields between passes only.
+type Source struct {
+	Paths   []string
+	Request data.Request
+	Seed    uint64
+
+	// Admit, if set, checks each chunk, and may change it. It reports whether a row is on the domain's boundary.
+	Admit func(ctx context.Context, rows codegen.Rows, place func(row int) string) (onBoundary bool, err error)
+	// Progress, if set, is told how many rows a pass has read.
+	Progress func(pass, rows int)
+	// Keep is a number of values. If the files turn out to hold no more, later passes take them from memory.
+	Keep int
+
+	mutex  sync.Mutex // one pass at a time, which bounds the memory
+	passes int
+	survey *Survey
+}
+
+// A Survey is what one pass learns of the rows.
+type Survey struct {
+	Part       codegen.Rows // at random, in the order of the files
+	Count      float64      // of observations, with repeats
+	Summary    data.Summary
+	OnBoundary bool
+
+	numbers []int       // of the Part's rows among all
+	chunks  []*data.Set // without their values
+	firsts  []int       // the number of each chunk's first row
+	kept    []codegen.Rows
+}
+
+// Rows returns the variables of a set, and its weights, as a sample's rows.
+func Rows(set *data.Set) codegen.Rows {
+	rows := codegen.Rows{N: set.N, Columns: maps.Clone(set.Values)}
+	if set.Weights != nil {
+		rows.Columns[objective.Weight.Name] = [][]float64{set.Weights}
+	}
+	return rows
+}
+
+// First returns the first chunk, and reads little more.
+func (s *Source) First(ctx context.Context) (first *data.Set, err error) {
+	enough := errors.New("enough")
+	_, err = data.Scan(ctx, s.Paths, s.Request, func(chunk *data.Set) error {
+		first = chunk
+		return enough
+	})
+	if first != nil {
+		return first, nil
+	}
+	return nil, err
+}
+
+// Survey returns what the first pass found, and makes that pass if none has been made.
+func (s *Source) Survey(ctx context.Context) (*Survey, error) {
+	var err error
+	if s.survey == nil {
+		err = s.Batches(ctx, func(codegen.Rows) error { return nil })
+	}
+	return s.survey, err
+}
+
+// Batches implements codegen.Source.
+func (s *Source) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.survey == nil {
+		return s.firstPass(ctx, yield)
+	}
+	for _, rows := range s.survey.kept {
+		if err := yield(rows); err != nil {
+			return err
+		}
+	}
+	if s.survey.kept != nil {
+		return nil
+	}
+	summary, err := s.pass(ctx, func(_ *data.Set, rows codegen.Rows, _ bool) error { return yield(rows) })
+	if err == nil && summary.Rows != s.survey.Summary.Rows {
+		return fmt.Errorf("the data changed during the fit, from %d rows to %d: fit a copy that nothing is writing to", s.survey.Summary.Rows, summary.Rows)
+	}
+	return err
+}
+
+func (s *Source) pass(ctx context.Context, yield func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error) (data.Summary, error) {
+	s.passes++
+	read := 0
+	return data.Scan(ctx, s.Paths, s.Request, func(chunk *data.Set) (err error) {
+		rows, onBoundary := Rows(chunk), false
+		if s.Admit != nil {
+			if onBoundary, err = s.Admit(ctx, rows, chunk.Place); err != nil {
+				return err
+			}
+		}
+		if read += rows.N; s.Progress != nil {
+			s.Progress(s.passes, read)
+		}
+		return yield(chunk, rows, onBoundary)
+	})
+}
+
+func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) (err error) {
+	survey, part := &Survey{}, newReservoir(s.Seed)
+	survey.Summary, err = s.pass(ctx, func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error {
+		places := *chunk
+		places.Values, places.Weights = nil, nil
+		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.seen)
+		survey.Count += objective.Sample{Rows: rows}.Count()
+		survey.OnBoundary = survey.OnBoundary || onBoundary
+		if part.add(rows); part.seen*width(rows) <= s.Keep {
+			survey.kept = append(survey.kept, rows)
+		} else if survey.kept != nil {
+			survey.kept = nil
+			runtime.GC() // or the heap would first grow to twice what was kept
+		}
+		return yield(rows)
+	})
+	if err == nil {
+		survey.Part, survey.numbers, s.survey = part.rows, part.numbers, survey
+	}
+	return err
+}
+
+// Place says where a row, counted from 0 over all the files, came from.
+func (s *Survey) Place(row int) string {
+	chunk := sort.SearchInts(s.firsts, row+1) - 1
+	return s.chunks[chunk].Place(row - s.firsts[chunk])
+}
+
+// PlaceInPart is Place for a row of the Part.
+func (s *Survey) PlaceInPart(row int) string { return s.Place(s.numbers[row]) }
