@@ -1,0 +1,59 @@
+package view
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/lang"
+)
+
+// A Frame is the interval in which one coordinate of the data is plotted.
+type Frame struct {
+	Low, High float64
+	space     lang.Space
+}
+
+// NewFrame returns the frame for values of a coordinate in a space.
+func NewFrame(space lang.Space, x, weights []float64) Frame {
+	switch {
+	case space.Discrete:
+		half := (space.High - space.Low) / 2
+		return Frame{space.Low - half, space.High + half, space}
+	case space.Period > 0 && floats.Min(x) >= 0 && floats.Max(x) > space.Period/2:
+		return Frame{0, space.Period, space}
+	case space.Period > 0:
+		return Frame{-space.Period / 2, space.Period / 2, space}
+	}
+	low, high := Range(x, weights)
+	near := (high - low) / 10 // an end of the space that is so near is worth showing
+	if low-space.Low < near {
+		low = space.Low
+	}
+	if space.High-high < near {
+		high = space.High
+	}
+	return Frame{low, high, space}
+}
+
+// Wrap returns the values as they are plotted: those of a periodic space are moved into the frame.
+func (f Frame) Wrap(x []float64) []float64 {
+	period := f.space.Period
+	if period == 0 {
+		return x
+	}
+	x = slices.Clone(x)
+	for k := range x {
+		x[k] = min(max(x[k]-period*math.Floor((x[k]-f.Low)/period), f.Low), f.High)
+	}
+	return x
+}
+
+// Histogram counts the values in the frame. A discrete space has one bin for each of its two values.
+func (f Frame) Histogram(x, weights []float64, bins int) Histogram {
+	if f.space.Discrete {
+		bins = 2
+	}
+	return NewHistogram(f.Wrap(x), weights, f.Low, f.High, bins)
+}
