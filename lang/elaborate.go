@@ -112,7 +112,7 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 	at, value := d.Value.At(), squeeze(named.Value)
 	if d.Keyword == syntax.Report || d.Keyword == syntax.Penalty {
 		for _, v := range value.Body.Vars {
-			if v.Role != symbolic.Parameter {
+			if v.Role == symbolic.Row {
 				return e.blame(d, v).Errorf("a %s is a function of the parameters, so it cannot depend on %s: use a const, as in const m = mean(%[2]s)", d.Keyword, v.Name)
 			}
 		}

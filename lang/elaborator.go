@@ -21,7 +21,10 @@ type Inputs struct {
 	Start map[string]string // expressions that replace parameters' starts
 
 	KernelScales []float64 // the Kernel.Scales of an earlier fit, to be used again
-	NameScales   bool      // whether default scales stay variables, for printing; see Kernel.ScaleVars
+
+	// For printing, default kernel scales and chosen consts can stay variables; see Kernel.ScaleVars.
+	NameScales bool
+	NameConsts []string
 }
 
 // An elaborator computes the definitions of one File, for one set of Inputs.
@@ -130,6 +133,16 @@ func (e *elaborator) global(at syntax.Span, d *definition) (symbolic.Tensor, err
 		e.leave()
 	}
 	return r.value, r.err
+}
+
+// name returns the value of a name in a formula. One of Inputs.NameConsts stays a variable, except in consts and types.
+func (e *elaborator) name(x *syntax.Name, env env) (symbolic.Tensor, error) {
+	d := e.value(env.unit, x.Text)
+	t, err := e.global(x.Span, d)
+	if err != nil || env.mode > statistics || !slices.Contains(e.inputs.NameConsts, x.Text) || d != e.main.values[x.Text] {
+		return t, err
+	}
+	return (&symbolic.Var{Name: x.Text, Shape: t.Shape(), NonNegative: t.Body.NonNegative}).Tensor(), nil
 }
 
 func (e *elaborator) compute(d *definition) (symbolic.Tensor, error) {

@@ -59,7 +59,7 @@ func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
 		if local := env.locals.find(x.Text); local != nil {
 			return local.value, nil
 		}
-		return e.global(x.Span, e.value(env.unit, x.Text))
+		return e.name(x, env)
 	case *syntax.Negation:
 		t, err := e.expr(x.X, env)
 		if err != nil {

@@ -67,7 +67,7 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 		return Kernel{}, err
 	}
 	for _, v := range value.Body.Vars {
-		if v.Name != k.U.Name && v.Name != k.V.Name && !slices.Contains(k.ScaleVars, v) {
+		if v.Name != k.U.Name && v.Name != k.V.Name && v.Role != symbolic.Input {
 			return Kernel{}, e.blame(d, v).Errorf("a kernel cannot depend on %s: write it in %s, %s and consts",
 				describeVar(v), d.Formals[0].Name.Text, d.Formals[1].Name.Text)
 		}

@@ -128,7 +128,7 @@ func product(list []weighted) Expr {
 // orientSymmetric writes K[j, i] x[j] as K[i, j] x[j] for a symmetric K, so that xᵀK and K x are one Node.
 func orientSymmetric(factors []Expr) {
 	for k, f := range factors {
-		if f.Op != OpVar || !f.Var.Symmetric {
+		if !f.Symmetric() {
 			continue
 		}
 		others := slices.Concat(factors[:k], factors[k+1:])

@@ -93,6 +93,15 @@ func (n *Node) Uses(v *Var) bool {
 // Sparse reports whether a Delta makes some of n's terms vanish.
 func (n *Node) Sparse() bool { return n.tied != 0 }
 
+// Symmetric reports whether n is a symmetric variable, or the inverse of one.
+func (n *Node) Symmetric() bool {
+	if n.Op == OpInverse {
+		a := n.Args[0]
+		return a.Op == OpVar && a.Var.Symmetric && a.At[0].Offset == a.At[1].Offset && a.At[0].id != a.At[1].id
+	}
+	return n.Op == OpVar && n.Var.Symmetric
+}
+
 // Entry returns the general entry of n, indexed as its Args are.
 func (n *Node) Entry() Expr { return Expr{n, axes(n.Shape)} }
 
@@ -164,7 +173,7 @@ func (n *Node) at(at []Index) Expr {
 		return Delta(at[0], at[1])
 	case n.Op == OpConst && len(e.Indices()) == 0:
 		return Num(n.Data[flatten(at, n.Shape, nil)])
-	case n.Op == OpVar && n.Var.Symmetric && cmp.Or(cmp.Compare(at[0].id, at[1].id), cmp.Compare(at[0].Offset, at[1].Offset)) > 0:
+	case n.Symmetric() && cmp.Or(cmp.Compare(at[0].id, at[1].id), cmp.Compare(at[0].Offset, at[1].Offset)) > 0:
 		return Expr{n, []Index{at[1], at[0]}}
 	case n.Op == OpStack && at[0].Fixed():
 		return n.Args[at[0].Offset].in(e)

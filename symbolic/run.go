@@ -4,7 +4,7 @@ import "slices"
 
 // Fold and Stack take a formula apart, position by position. Printers put it together again.
 
-const minRun = 4 // fewer entries of one formula are better listed one by one
+const minRun = 3 // fewer entries of one formula are better listed one by one
 
 // advances reports whether b is a again, or a with some fixed positions one further on.
 func advances(a, b Expr) bool {

@@ -8,7 +8,15 @@ import (
 )
 
 func (p *Printer) sum(e expr, axes []index) phrase {
-	terms := operandsOf(e)
+	terms, offset := operandsOf(e), e.Offset
+	if inner := terms[0]; isScaled(e) && inner.Op == symbolic.OpAdd && !p.isShared(inner.expr) &&
+		(inner.power == -1 || slices.ContainsFunc(inner.Weights, func(c float64) bool { return math.Abs(c) != 1 })) {
+		// The terms have coefficients anyway, and can take this one.
+		terms, offset = operandsOf(inner.expr), inner.power*inner.Offset
+		for k := range terms {
+			terms[k].power *= inner.power
+		}
+	}
 	p.sortTerms(terms)
 	var parts []phrase
 	for len(terms) > 0 {
@@ -24,10 +32,10 @@ func (p *Printer) sum(e expr, axes []index) phrase {
 		}
 		terms = terms[length:]
 	}
-	if e.Offset > 0 {
-		parts = slices.Insert(parts, 0, p.scaled(e.Offset, nil))
-	} else if e.Offset < 0 {
-		parts = append(parts, p.scaled(e.Offset, nil))
+	if offset > 0 {
+		parts = slices.Insert(parts, 0, p.scaled(offset, nil))
+	} else if offset < 0 {
+		parts = append(parts, p.scaled(offset, nil))
 	}
 	return lift(addition, parts...)
 }
@@ -80,7 +88,7 @@ func (p *Printer) product(c float64, factors []factor, axes []index) phrase {
 	delta := symbolic.Delta(axes[0], axes[1])
 	square := axes[0].Size == axes[1].Size
 	matches := func(e expr) func(factor) bool {
-		return func(f factor) bool { return square && f.power == 1 && f.Same(e) }
+		return func(f factor) bool { return square && f.power == 1 && f.ID == e.ID && spans(f.expr, axes) }
 	}
 	switch onDiagonal, off := slices.IndexFunc(both, matches(delta)), slices.IndexFunc(both, matches(symbolic.Sub(one, delta))); {
 	case len(rows)+len(columns) == 0 && (off < 0 || len(both) == 1):
@@ -169,7 +177,7 @@ func (p *Printer) total(factors []factor, k index) phrase {
 		if f.Op == symbolic.OpSum {
 			inner, bound := f.Open()
 			axes, factors = append(axes, bound...), []factor{{inner[0], 1}}
-		} else if len(f.Args) == 0 && len(f.At) == 2 && f.At[0] == k && f.At[1] == k && f.Shape[0] == k.Size && f.Shape[1] == k.Size {
+		} else if len(f.At) == 2 && f.At[0] == k && f.At[1] == k && f.Shape[0] == k.Size && f.Shape[1] == k.Size {
 			all := symbolic.NewIndices(f.Shape)
 			return trace(p.value(expr{Node: f.Node, At: all}, all))
 		}

@@ -69,7 +69,7 @@ type Named struct {
 type Size struct {
 	Name  string
 	Value int
-	// StandIn says that Value is an arbitrary large prime, so that a number near a multiple of it is written with Name.
+	// StandIn says that Value is an arbitrary prime above 50, so that a number near a multiple of it is written with Name.
 	StandIn bool
 }
 
@@ -88,8 +88,9 @@ type Printer struct {
 
 // NewPrinter returns a Printer that uses the scope's names.
 func NewPrinter(scope Scope) *Printer {
+	tidier, settler := symbolic.NewRewriter(tidy), newSettler()
 	p := &Printer{
-		scope: scope, tidy: symbolic.NewRewriter(tidy).Rewrite, taken: map[string]bool{},
+		scope: scope, tidy: func(e expr) expr { return settler.settle(tidier.Rewrite(e)) }, taken: map[string]bool{},
 		traits: map[symbolic.ID]traits{}, shared: map[symbolic.ID]string{}, indices: map[symbolic.Index]string{},
 	}
 	for _, name := range scope.Reserved {
@@ -119,9 +120,9 @@ func (p *Printer) Print(t symbolic.Tensor) Printed {
 // Define prints t, and lets later formulas call it by the name, which should come from Fresh.
 func (p *Printer) Define(name string, t symbolic.Tensor) Printed {
 	printed := p.Print(t)
-	if p.traitsOf(p.tidy(t.Body).Node).size >= worthNaming {
+	if p.traitsOf(p.tidy(t.Body).Node).size >= worthRecalling {
 		if a := p.addAlias(Named{name, t}); a != nil {
-			a.defined = true
+			a.defined, a.wholeOnly = true, true
 		}
 	}
 	return printed

@@ -73,6 +73,7 @@ var texts = [][2]string{
 	{"concat(cos(x), sin(x))", "concat(cos(x), sin(x))"},
 	{"diag(x) - outer(x, x) / sum(x)", "diag(x) - outer(x, x) / sum(x)"},
 	{"sum(abs(offdiag(K)))", "sum(abs(offdiag(K)))"},
+	{"grad(dot(x, solve(K, x)), x) * laplacian(dot(x, solve(K, x)), x)", "4 * trace(inv(K)) * inv(K) @ x"},
 	{"solve(K, x) * logdet(W)", "logdet(W) * inv(K) @ x"},
 	{"diff(where(a > 1, log(a), a^2), a)", "where(a > 1, 1 / a, 2 * a)"},
 	{"besselk(0.3, s)", "besselk(0.3, s)"},
@@ -140,7 +141,7 @@ var templates = map[rune][]string{
 		"x", "mu", "eta", "z", "(1..d)",
 		"(V + V)", "(V - S)", "(V * V)", "(S * V)", "(V / eta)", "(M @ V)", "(V @ M)", "tanh(V)", "(V^2)", "diag(M)", "M[2]", "M[:, 1]",
 		"max(V, S)", "where(V > 0, V, S)", "concat(S, V[2..d])", "[S, S, 1, 0, S]", "abs(V)", "softmax(V)", "log(cosh(V))", "(eta^sin(V))",
-		"grad(S, x)", "solve(9 * eye(d) + sin(M), V)", "V[[2, 1, 3, 4, 5]]",
+		"grad(S, x)", "solve(9 * eye(d) + sin(M), V)", "solve(K, V)", "V[[2, 1, 3, 4, 5]]",
 	},
 	'M': {
 		"K", "W", "eye(d)", "outer(x, mu)", "diag(z)",

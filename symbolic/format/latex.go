@@ -67,3 +67,27 @@ func escape(s string) string {
 	}
 	return b.String()
 }
+
+// Prose returns any text for LaTeX's text mode, as one paragraph.
+func Prose(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		switch {
+		case strings.ContainsRune(`#$%&_`, r):
+			b.WriteString(`\` + string(r))
+		case strings.ContainsRune(`<>|`, r):
+			b.WriteString("$" + string(r) + "$")
+		case strings.ContainsRune(`{}\^~`, r):
+			fmt.Fprintf(&b, `\texttt{\char%d}`, r)
+		case r == '…':
+			b.WriteString(`\dots{}`)
+		case unicode.IsSpace(r):
+			b.WriteByte(' ')
+		case ' ' < r && r < unicode.MaxASCII:
+			b.WriteRune(r)
+		default:
+			b.WriteString("$" + Symbol(string(r)) + "$")
+		}
+	}
+	return b.String()
+}

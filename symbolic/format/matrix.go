@@ -145,7 +145,7 @@ func indexedCall(name string, at []phrase) phrase {
 	return function(name, 0, subscripted(symbol(name, 0), latexes(at, ",")), atom, at...)
 }
 
-// bracketed returns a list of numbers as a column, and one of vectors as the rows of a matrix.
+// bracketed returns a list of numbers as a tuple, or a column if it is long, and one of vectors as the rows of a matrix.
 func bracketed(items []phrase) phrase {
 	x := phrase{text: "[" + texts(items) + "]", level: atom, latexLevel: atom, rank: items[0].rank + 1}
 	for _, item := range items {
@@ -158,7 +158,9 @@ func bracketed(items []phrase) phrase {
 			x.cells = append(x.cells, transposed(item))
 		}
 	}
-	x.latex = column(x.cells)
+	if x.latex = column(x.cells); x.rank == 1 && len(x.text) <= 40 {
+		x.latex = `\left(` + strings.Join(x.cells, `,\, `) + `\right)`
+	}
 	return x
 }
 

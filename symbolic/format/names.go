@@ -12,8 +12,9 @@ import (
 // An alias is a named value, for which a variable stands while a formula is printed.
 type alias struct {
 	*symbolic.Var
-	value   symbolic.Tensor // in the earlier aliases
-	defined bool
+	value     symbolic.Tensor // in the earlier aliases
+	defined   bool
+	wholeOnly bool // whether it is not looked for among the factors of a product
 }
 
 // addAlias returns nil for a value that cannot be recognised, or is no longer than its name.
@@ -50,7 +51,7 @@ func withAliases(aliases []*alias) func(expr) expr {
 		for _, a := range aliases {
 			if e.ID == a.value.Body.ID {
 				e = a.At(a.locate(a.value.Body, e)...)
-			} else if e.Op == symbolic.OpMul {
+			} else if e.Op == symbolic.OpMul && !a.wholeOnly {
 				e = a.factorOut(e)
 			}
 		}
@@ -85,7 +86,11 @@ func (a *alias) factorOut(product expr) expr {
 			continue
 		}
 		rest := symbolic.Mul(product, symbolic.Pow(a.value.At(at...), -times))
-		if _, left := factorsOf(rest); degree(left) < degree(factors)-math.Abs(factors[k].power) {
+		_, left := factorsOf(rest)
+		isNew := func(f factor) bool {
+			return f.Varies && !slices.ContainsFunc(factors, func(g factor) bool { return g.Same(f.expr) })
+		}
+		if degree(left) < degree(factors)-math.Abs(factors[k].power) && !slices.ContainsFunc(left, isNew) {
 			return symbolic.Mul(rest, symbolic.Pow(a.At(at...), times))
 		}
 	}
@@ -101,8 +106,9 @@ func degree(factors []factor) (sum float64) {
 
 // Sizes of formulas, in leaves and operations.
 const (
-	worthNaming = 9  // if it occurs twice
-	tooLong     = 45 // for one line of a page
+	worthRecalling = 4  // if it has a name already
+	worthNaming    = 8  // if it occurs twice
+	tooLong        = 45 // for one line of a page
 )
 
 // share marks the Nodes beneath root that are to be printed once, under a name.
@@ -125,6 +131,9 @@ func (p *Printer) share(root expr) {
 	sizes := map[symbolic.ID]int{}
 	for _, n := range order {
 		size := 1 + len(n.Data)
+		if n.Offset != 0 {
+			size++
+		}
 		for _, part := range parts[n.ID] {
 			size += max(1, sizes[part.ID])
 		}

@@ -41,19 +41,25 @@ func (p *Printer) scaled(c float64, powers []powered) phrase {
 	}, append(top, bottom...)...)
 }
 
+// belowStandIns is less than every stand-in, so that none cancels in a fraction with a part this small.
+const belowStandIns = 50
+
 // ratio returns the factors above and below the line of a number that is not negative.
 func (p *Printer) ratio(x float64) (top, bottom []phrase) {
 	for _, size := range p.scope.Sizes {
 		if !size.StandIn {
 			continue
 		}
-		for _, shift := range []int{0, -1, 1, -2, 2, -3, 3} {
-			n, name := float64(size.Value+shift), shifted(symbol(size.Name, 0), shift)
-			if a, b, ok := fraction(x/n, 2); ok && a <= 8 {
-				return append(integers(a), name), integers(b)
-			}
-			if a, b, ok := fraction(x*n, 2); ok && a <= 8 && shift == 0 {
-				return integers(a), append(integers(b), name)
+		n, name := float64(size.Value), symbol(size.Name, 0)
+		if a, b, ok := fraction(x/n, belowStandIns); ok && a <= 1000 {
+			return append(integers(a), name), integers(b)
+		}
+		if a, b, ok := fraction(x*n, belowStandIns); ok && a <= belowStandIns {
+			return integers(a), append(integers(b), name)
+		}
+		for _, shift := range []int{-1, 1, -2, 2, -3, 3} {
+			if a, b, ok := fraction(x/(n+float64(shift)), 2); ok && a <= 8 {
+				return append(integers(a), shifted(name, shift)), integers(b)
 			}
 		}
 	}
@@ -86,11 +92,10 @@ func fraction(x, limit float64) (a, b float64, ok bool) {
 
 // simpleFraction is fraction, where that reads better than a decimal.
 func simpleFraction(x float64) (a, b float64, ok bool) {
-	if b, a, ok = fraction(1/x, 1); ok {
-		return a, b, true
+	if a, b, ok = fraction(x, 1000); !ok {
+		b, a, ok = fraction(1/x, 100)
 	}
-	a, b, ok = fraction(x, 1000)
-	return a, b, ok && (b <= 25 && a < 100 || len(decimal(x).text) > 8)
+	return a, b, ok && (a == 1 || b == 1 || b <= 25 && a < 100 || a < 10 && b <= 1000 || len(decimal(x).text) > 8)
 }
 
 // decimal returns x without the last digits of a rounding error. A paper gets six digits.

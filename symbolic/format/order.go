@@ -101,15 +101,14 @@ func (p *Printer) compare(a, b factor) int {
 }
 
 // sortTerms puts the data before the parameters, as in x - mu, and short terms first.
-// A sum does not open with a negated name if it can help it.
+// A positive term opens the sum, unless that would put it before a matrix product of the data.
 func (p *Printer) sortTerms(terms []factor) {
 	slices.SortStableFunc(terms, func(a, b factor) int { return cmp.Or(stage(b.expr)-stage(a.expr), p.compare(a, b)) })
-	if terms[0].power < 0 && len(terms[0].Args) == 0 {
-		if k := slices.IndexFunc(terms, func(f factor) bool { return f.power > 0 }); k > 0 {
-			first := terms[k]
-			copy(terms[1:], terms[:k])
-			terms[0] = first
-		}
+	k := slices.IndexFunc(terms, func(f factor) bool { return f.power > 0 })
+	if k > 0 && (terms[0].Op != symbolic.OpSum || stage(terms[k].expr) == stage(terms[0].expr)) {
+		first := terms[k]
+		copy(terms[1:], terms[:k])
+		terms[0] = first
 	}
 }
 

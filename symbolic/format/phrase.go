@@ -121,7 +121,7 @@ func (x phrase) at(at []string) phrase {
 
 func subscripted(x phrase, subscript string) string {
 	base := x.latexAt(atom)
-	if x.latexLevel == atom && strings.Contains(base, "_") {
+	if x.latexLevel == atom && strings.Contains(base, "_") && x.cells == nil {
 		base = `\left(` + base + `\right)`
 	}
 	return base + "_{" + subscript + "}"

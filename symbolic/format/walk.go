@@ -104,7 +104,7 @@ func (p *Printer) operation(e expr, axes []index) phrase {
 func (p *Printer) pick(all phrase, e expr, axes []index) phrase {
 	at := slices.Clone(e.At)
 	reversed := len(axes) == 2 && at[0].Base() == axes[1]
-	if e.Op == symbolic.OpDelta || e.Op == symbolic.OpVar && e.Var.Symmetric {
+	if e.Op == symbolic.OpDelta || e.Symmetric() {
 		if reversed || !slices.Contains(axes, at[1].Base()) && slices.Contains(axes, at[0].Base()) {
 			at[0], at[1], reversed = at[1], at[0], false
 		}
