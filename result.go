@@ -50,6 +50,7 @@ type Fit struct {
 	// Problem and Search are for looking further. A saved fit has neither.
 	Problem *Problem      `json:"-"`
 	Search  *solve.Result `json:"-"`
+	found   *search
 }
 
 // A Declaration is a parameter's name and type.

@@ -118,10 +118,11 @@ func (e Expr) unscale() (float64, Expr) {
 	return 1, e
 }
 
-// residual reports whether n is a sum like x - mu, with a bare variable as a term.
-// Its terms may be huge and its value small, so it is never reordered or multiplied out.
+// residual reports whether n is a sum like x - mu or a / b - b·x: one with a bare variable as a
+// term, or with a term that is the same in all rows beside one that is not. Its terms may
+// be huge and its value small, so it is never reordered or multiplied out.
 func (n *Node) residual() bool {
-	return n.Op == OpAdd && !n.scaled() && slices.ContainsFunc(n.Args, func(e Expr) bool { return e.Op == OpVar })
+	return n.Op == OpAdd && !n.scaled() && slices.ContainsFunc(n.Args, func(e Expr) bool { return e.Op == OpVar || e.Varies != n.Varies })
 }
 
 // shareDeltas rewrites δa + δb as δ(a + b), so that the Jacobian of an

@@ -24,6 +24,9 @@ type Estimate struct {
 	Hessian *mat.SymDense // at Theta, if the search has it already
 	Rough   []string      // the parameters in which the objective is a staircase
 	Count   float64       // the number of observations in a streamed sample
+
+	// Basis, if set, maps the objective's parameters to the declared ones, in which all results are then given.
+	Basis *mat.Dense
 }
 
 // Unavailable is the error that says why an estimate has no valid standard
@@ -38,6 +41,7 @@ type Analysis struct {
 	obj     objective.Objective
 	theta   []float64
 	count   float64
+	basis   *mat.Dense
 
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
@@ -69,7 +73,7 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if root == nil {
 		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a := &Analysis{problem: p, obj: obj, theta: e.Theta, count: max(e.Count, p.Sample.Count())}
+	a := &Analysis{problem: p, obj: obj, theta: e.Theta, basis: e.Basis, count: max(e.Count, p.Sample.Count())}
 	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
 	return a, nil
 }
@@ -83,6 +87,7 @@ type Errors struct {
 type Uncertainty struct {
 	Errors
 	Covariance *mat.SymDense
+	Reports    []Report
 }
 
 // Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.
@@ -99,13 +104,20 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if !(mat.Trace(covariance) < math.Inf(1)) {
 		return nil, Unavailable("the gradient of some row is not finite at the estimate")
 	}
-	p := len(a.theta)
-	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance}
+	p, theta, reports := len(a.theta), a.theta, Reports(a.problem, a.theta, covariance)
+	if a.basis != nil {
+		theta = make([]float64, p)
+		mat.NewVecDense(p, theta).MulVec(a.basis, mat.NewVecDense(p, a.theta))
+		if covariance, err = sandwich(a.basis, covariance); err != nil {
+			return nil, err
+		}
+	}
+	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance, reports}
 	for j, param := range a.problem.Model.Params {
 		for entry := range param.Size() {
 			k := a.problem.Layout.Position(j, entry)
 			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
-			u.Low[k], u.High[k] = transform.Interval(param, entry, a.theta[k], z95*u.StdErr[k])
+			u.Low[k], u.High[k] = transform.Interval(param, entry, theta[k], z95*u.StdErr[k])
 		}
 	}
 	return u, nil

@@ -25,7 +25,9 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 		return nil, err
 	}
 	var back mat.Dense
-	back.Scale(-1, a.bread)
+	if back.Scale(-1, a.bread); a.basis != nil {
+		back.Mul(&back, a.basis.T())
+	}
 	return product(gradients, &back)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"msd/lang"
 	"msd/plugin"
+	"msd/symbolic"
 )
 
 // An Objective is a function of the declared parameters, packed by a Layout, to be
@@ -60,6 +61,15 @@ type Problem struct {
 	Sample    Sample
 	Statistic Statistic
 	Seed      uint64
+}
+
+// Start returns the starting values, packed by the Layout.
+func (p *Problem) Start() []float64 {
+	values := symbolic.Values{}
+	for _, param := range p.Model.Params {
+		values[param.Name] = param.Start
+	}
+	return p.Layout.Pack(values)
 }
 
 // An Estimator is a method of fitting. It is a plugin.
