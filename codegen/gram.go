@@ -7,7 +7,6 @@ import (
 
 	"msd/codegen/vector"
 	"msd/internal/parallel"
-	"msd/symbolic"
 )
 
 // A Gram is the sum, over the rows and over its terms, of f fᵀ.
@@ -24,40 +23,65 @@ type Grams struct {
 	features BoundMap
 	grams    []Gram
 	backend  vector.Backend
-	scalers  map[int]BoundMap  // by the number of columns
 	partial  [][]vector.Matrix // by Gram and by part of the slab
 	slab     [][]float64
 	partRows int
-	tiles    pool[vector.Matrix]
+	tiles    pool[*scaler]
 }
 
 // tileRows is the inner dimension of each product.
-const tileRows = 256
+const tileRows = 512
+
+// scalerWidth is how many columns one call of a scaler's kernel takes, so that one kernel serves Grams of every size.
+const scalerWidth = 4
+
+// A scaler fills a tile with the scaled columns of a term.
+type scaler struct {
+	tile   vector.Matrix
+	out    [][]float64
+	in     [scalerWidth + 1][]float64
+	runner *vector.Runner
+}
+
+// fill returns the term's f for rows from, ..., to-1 of the slab, as a matrix with a row for each column.
+func (s *scaler) fill(slab [][]float64, term GramTerm, from, to int) vector.Matrix {
+	s.in[scalerWidth] = slab[term.Scale][from:to]
+	for first := 0; first < len(term.Columns); first += scalerWidth {
+		for k := range scalerWidth {
+			s.in[k] = slab[term.Columns[min(first+k, len(term.Columns)-1)]][from:to]
+		}
+		s.runner.Run(0, to-from, s.in[:], nil, s.out[first:first+scalerWidth], nil)
+	}
+	return vector.Matrix{Data: s.tile.Data, Rows: len(term.Columns), Cols: to - from, Stride: s.tile.Stride}
+}
 
 // NewGrams returns sums over no rows.
 func NewGrams(features BoundMap, grams []Gram) (*Grams, error) {
-	g := &Grams{features: features, grams: grams, backend: features.program.backend, scalers: map[int]BoundMap{}}
+	g := &Grams{features: features, grams: grams, backend: features.program.backend}
 	widest, entries := 0, 1
 	for _, gram := range grams {
 		k := len(gram[0].Columns)
 		widest, entries = max(widest, k), entries+k*k
-		if _, ok := g.scalers[k]; !ok {
-			f, scale := &symbolic.Var{Name: "f", Shape: []int{k}, Role: symbolic.Row}, &symbolic.Var{Name: "scale", Role: symbolic.Row}
-			scaler, err := CompileMap(symbolic.Zip(symbolic.Mul, f.Tensor(), scale.Tensor()))
-			if err != nil {
-				return nil, err
-			}
-			g.scalers[k] = scaler.Bind(nil)
-		}
+	}
+	b := vector.NewBuilder()
+	for k := range scalerWidth {
+		b.Store(k, b.Mul(b.Column(k), b.Column(scalerWidth)))
+	}
+	kernel, err := b.Compile(g.backend)
+	if err != nil {
+		return nil, err
 	}
 	// A part of the slab fits a core's cache. Few Grams need many parts to keep the cores busy.
-	g.partRows = max(8, (1<<16)/features.Width, min(2*tileRows, (1<<20)/features.Width)) / 8 * 8
+	g.partRows = max(8, (1<<16)/features.Width, min(512, (1<<20)/features.Width)) / 8 * 8
 	parts := max(1, min(16/max(1, len(grams)), (1<<23)/entries))
 	g.partial = make([][]vector.Matrix, len(grams))
 	for k := range grams {
 		g.partial[k] = make([]vector.Matrix, parts)
 	}
-	g.tiles.fresh = func() vector.Matrix { return NewBlock(widest, tileRows) }
+	g.tiles.fresh = func() *scaler {
+		tile := NewBlock(widest+scalerWidth, tileRows)
+		return &scaler{tile: tile, out: RowsOf(tile), runner: kernel.NewRunner()}
+	}
 	return g, nil
 }
 
@@ -95,16 +119,9 @@ func (g *Grams) addPart(gram, part, end int) {
 	}
 	tile := g.tiles.get()
 	defer g.tiles.put(tile)
-	view, out, columns := tile, RowsOf(tile), make([][]float64, k)
 	for _, term := range g.grams[gram] {
-		for c, column := range term.Columns {
-			columns[c] = g.slab[column]
-		}
-		rows := Rows{Columns: map[string][][]float64{"f": columns, "scale": {g.slab[term.Scale]}}}
 		for from := part * g.partRows; from < end; from += tileRows {
-			view.Rows, view.Cols = k, min(tileRows, end-from)
-			g.scalers[k].RunRange(rows, from, from+view.Cols, out)
-			g.backend.GramAdd(*sum, view)
+			g.backend.GramAdd(*sum, tile.fill(g.slab, term, from, min(end, from+tileRows)))
 		}
 	}
 }

@@ -2,13 +2,10 @@ package sparse
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
 	"msd/runtime/objective"
@@ -64,109 +61,6 @@ func (t *Trace) chooseLowest() {
 			t.Chosen, lowest = k, step.Score
 		}
 	}
-}
-
-// inform scores the steps by an information criterion. The objective is no log-likelihood, and has
-// units: freeing an entry that is truly 0 lowers 2n times it by c χ²₁, where c is the variance of that
-// entry's gradient over its curvature. So the deviance is 2n objective / c, with c taken at the chosen step.
-func (w *walk) inform(ctx context.Context, trace *Trace) error {
-	n, values := w.count(), make([]float64, len(trace.Steps))
-	for k, step := range trace.Steps {
-		if values[k] = math.NaN(); step.Converged {
-			values[k] = step.loss
-		}
-	}
-	price := math.Log(n)
-	if trace.Criterion == EBIC {
-		price += math.Log(float64(len(w.penalised())))
-	}
-	half := w.plain.On(w.Sample.Subsample(min(w.Sample.N/2, 2000), w.Seed))
-	for round, last := 0, -1; round < 3 && trace.Chosen != last; round++ {
-		last = trace.Chosen
-		c, err := w.dispersion(ctx, half, trace.Steps[last].Theta)
-		if err != nil {
-			return err
-		}
-		if !(c > 0 && finite(c)) {
-			return errors.New("the rows' gradients do not vary, so an information criterion has no scale: use --select cv")
-		}
-		for k := range trace.Steps {
-			trace.Steps[k].Score = 2*n*values[k]/c + price*float64(trace.Steps[k].Free)
-		}
-		trace.chooseLowest()
-	}
-	return nil
-}
-
-func (w *walk) penalised() []int {
-	return slices.DeleteFunc(positions(len(w.held)), func(k int) bool { return !w.held[k] })
-}
-
-// dispersion returns the mean over the penalised entries of C[k, k] / H[k, k]. With many entries, it
-// takes C from how far the gradient on half of the rows lies from that on all, which needs no matrix.
-func (w *walk) dispersion(ctx context.Context, half objective.Objective, theta []float64) (float64, error) {
-	curvature, err := w.curvatures(ctx, theta)
-	if err != nil {
-		return 0, err
-	}
-	variance, whole := make([]float64, len(theta)), make([]float64, len(theta))
-	if _, err := w.plain.Evaluate(ctx, theta, whole); err != nil {
-		return 0, err
-	}
-	if len(theta) <= maxDense {
-		spread, err := w.plain.Spread(ctx, theta)
-		if err != nil {
-			return 0, err
-		}
-		for k, g := range whole {
-			variance[k] = spread.At(k, k) - g*g
-		}
-	} else {
-		if _, err := half.Evaluate(ctx, theta, variance); err != nil {
-			return 0, err
-		}
-		floats.Sub(variance, whole)
-		floats.Mul(variance, variance)
-		floats.Scale(1/w.halfNoise(), variance)
-	}
-	sum, count := 0.0, 0.0
-	for _, k := range w.penalised() {
-		if curvature[k] > 0 {
-			sum, count = sum+variance[k]/(2*curvature[k]), count+1
-		}
-	}
-	return sum / count, nil
-}
-
-// halfNoise returns the variance of the mean over half of the rows about the mean over all, for terms of variance 1.
-func (w *walk) halfNoise() float64 {
-	rows, unevenness := float64(w.Sample.N), 1.0
-	if weights := w.Sample.Weights(); weights != nil {
-		unevenness = rows * floats.Dot(weights, weights) / math.Pow(floats.Sum(weights), 2)
-	}
-	return unevenness * (1/float64(min(w.Sample.N/2, 2000)) - w.Sample.Count()/w.count()/rows)
-}
-
-// curvatures returns the diagonal of the metric of the objective without its penalty.
-func (w *walk) curvatures(ctx context.Context, theta []float64) ([]float64, error) {
-	diagonal := make([]float64, len(theta))
-	if linear, ok := w.plain.(objective.Linear); ok {
-		q, err := linear.Quadratic(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, block := range q.Blocks {
-			for r, k := range block.Index {
-				diagonal[k] += block.A.At(r, r)
-			}
-		}
-		return diagonal, nil
-	}
-	metric, err := w.plain.Metric(ctx, theta)
-	for k := 0; k < len(theta) && err == nil; k++ {
-		diagonal[k] = metric.At(k, k)
-	}
-	return diagonal, err
 }
 
 func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {

@@ -110,7 +110,7 @@ func (w *walk) stiffness(ctx context.Context, one, _ penalty) (func(penalty) flo
 		return nil, err
 	}
 	theta := pilot.Theta
-	own, err := w.curvatures(ctx, theta)
+	own, err := curvatures(ctx, w.plain, theta)
 	return func(pen penalty) float64 {
 		// Along a vector of random signs, the curvature of a penalty is about the sum of its diagonal.
 		random, direction, slope := rand.New(rand.NewPCG(1, 2)), make([]float64, len(theta)), make([]float64, len(theta))

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"msd/lang"
-	"msd/runtime/family"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -45,13 +44,6 @@ type standIn struct {
 type standInKey struct {
 	arg    symbolic.ID
 	isNorm bool
-}
-
-// A form is constant + Σ coefs[j] · θ[index[j]].
-type form struct {
-	index    []int
-	coefs    []float64
-	constant float64
 }
 
 func newSplitter(p *objective.Problem) *splitter {
@@ -175,7 +167,7 @@ func (s *splitter) standFor(r *symbolic.Rewriter, arg symbolic.Expr, isNorm bool
 	at := arg.Indices()
 	t := symbolic.Tensor{Axes: symbolic.NewIndices(symbolic.Tensor{Axes: at}.Shape())}
 	t.Body = arg.Rename(at, t.Axes)
-	if !r.Rewrite(arg).Same(arg) {
+	if slices.ContainsFunc(r.Rewrite(arg).Vars, func(v *symbolic.Var) bool { return v.Role != symbolic.Parameter }) {
 		s.refuse("it has one abs, norm, min or max inside another, or a root of one")
 		return arg
 	}
@@ -204,37 +196,29 @@ func (s *splitter) inSquares(t symbolic.Tensor) symbolic.Tensor {
 	for _, v := range s.layout.Vars {
 		roots[v.Name] = v.Tensor().Map(symbolic.Sqrt)
 	}
-	return t.Map(symbolic.Substitution(roots))
+	inwards := symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		if e.Op != symbolic.OpMul {
+			return r.Descend(e)
+		}
+		factors := e.Operands()
+		for k, base := range factors {
+			factors[k] = raise(r.Rewrite(base), e.Weights[k])
+		}
+		return symbolic.Mul(factors...)
+	})
+	return t.Map(inwards.Rewrite).Map(symbolic.Substitution(roots))
 }
 
-// linearForms returns each entry of t, or nil if t is not linear in θ.
-func linearForms(t symbolic.Tensor, layout *objective.Layout) []form {
-	design, ok := family.NewDesign(t, layout)
-	if !ok {
-		return nil
+// raise is Pow that goes into lists, as in [a, b]² = [a², b²].
+func raise(e symbolic.Expr, p float64) symbolic.Expr {
+	if e.Op != symbolic.OpStack {
+		return symbolic.Pow(e, p)
 	}
-	features := slices.Concat(symbolic.NewEvaluator(design.Features...).Run(nil)...)
-	constants := symbolic.Evaluate(t, layout.Values(make([]float64, layout.Size())))
-	forms, place := make([]form, t.Size()), make([]int, layout.Size()) // one more than a position's place in the form
-	for entry, block := range design.Blocks {
-		f := form{constant: constants[entry]}
-		for j, k := range block.Params {
-			if place[k] == 0 {
-				f.index, f.coefs = append(f.index, k), append(f.coefs, 0)
-				place[k] = len(f.index)
-			}
-			f.coefs[place[k]-1] += features[block.Features[j]]
-		}
-		kept := 0
-		for j, k := range f.index {
-			if place[k] = 0; f.coefs[j] != 0 {
-				f.index[kept], f.coefs[kept] = k, f.coefs[j]
-				kept++
-			}
-		}
-		forms[entry] = form{f.index[:kept], f.coefs[:kept], f.constant}
+	entries := e.Operands()
+	for k, entry := range entries {
+		entries[k] = raise(entry, p)
 	}
-	return forms
+	return symbolic.Stack(e.At[0], entries...)
 }
 
 // collect adds a stand-in's entries, with their weights, to the kinks.
@@ -251,7 +235,7 @@ func (s *splitter) collect(ks *kinks, in *standIn, weights []float64) {
 		case in.isNorm:
 			s.collectGroup(ks, f, w)
 		case len(f.index) > 1:
-			s.refuse("an abs in it ties %s to %s", s.layout.Label(f.index[0]), s.layout.Label(f.index[1]))
+			s.refuse("an abs in it ties %s to %s", s.layout.Label(slices.Min(f.index)), s.layout.Label(slices.Max(f.index)))
 		default:
 			k := f.index[0]
 			if ks.at[k] == nil {
