@@ -3,9 +3,12 @@ package msd
 import (
 	"context"
 	"errors"
+	"reflect"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen/vector"
 	"msd/runtime/data"
 )
 
@@ -18,6 +21,48 @@ type Data struct {
 
 	// Request chooses columns and rows. The model fills in its Variables.
 	data.Request
+
+	held *held // see Model.Hold
+}
+
+// held is the rows that were read for a request.
+type held struct {
+	files   []string
+	request data.Request
+	set     *data.Set
+}
+
+// Hold reads the rows of the model's variables, and returns Data that keeps them in memory: no later
+// fit reads the files again, unless it asks for other columns or rows. The Set must not be changed.
+func (m *Model) Hold(ctx context.Context, d Data) (Data, *data.Set, error) {
+	request, err := m.request(d, nil)
+	if err != nil {
+		return d, nil, err
+	}
+	if !d.holds(request) {
+		set, err := d.load(ctx, request)
+		if err != nil {
+			return d, nil, err
+		}
+		d.held = &held{d.Files, request, set}
+	}
+	return d, d.held.set, nil
+}
+
+func (d Data) holds(request data.Request) bool {
+	return d.held != nil && d.Matrix == nil && slices.Equal(d.Files, d.held.files) && reflect.DeepEqual(request, d.held.request)
+}
+
+// copy returns rows that a fit may normalise in place.
+func (h *held) copy() *data.Set {
+	set := *h.set
+	set.Values = map[string][][]float64{}
+	for name, columns := range h.set.Values {
+		for _, column := range columns {
+			set.Values[name] = append(set.Values[name], append(vector.Aligned(len(column))[:0], column...))
+		}
+	}
+	return &set
 }
 
 // Files returns the data in files of any supported format.
@@ -40,9 +85,16 @@ func (m *Model) request(d Data, set map[string]string) (data.Request, error) {
 // load reads the rows of the model's variables.
 func (m *Model) load(ctx context.Context, d Data, set map[string]string) (*data.Set, error) {
 	request, err := m.request(d, set)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	return d.load(ctx, request)
+}
+
+func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error) {
+	switch {
+	case d.holds(request):
+		return d.held.copy(), nil
 	case d.Matrix != nil:
 		return data.FromMatrix(d.Matrix, d.Names, request)
 	case len(d.Files) == 0:

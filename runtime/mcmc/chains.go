@@ -156,9 +156,4 @@ func (c *chains) decide() {
 		}
 	}
 	now.take(next.points, c.chosen)
-	if c.period > 0 {
-		for k, u := range now.u.Data {
-			now.u.Data[k] = c.wrap(u)
-		}
-	}
 }

@@ -83,8 +83,13 @@ func (p *density) wrap(u float64) float64 {
 	return u - p.period*math.RoundToEven(u/p.period)
 }
 
-// evaluate fills in the heights and gradients. Where the density does not exist, the height is -Inf.
+// evaluate wraps the positions, and fills in the heights and gradients. Where the density does not exist, the height is -Inf.
 func (p *density) evaluate(at *points) {
+	if p.period > 0 {
+		for k, u := range at.u.Data {
+			at.u.Data[k] = p.wrap(u)
+		}
+	}
 	p.bound.RunRange(at.input, 0, len(at.height), at.output)
 	for k, height := range at.height {
 		if !(height <= math.MaxFloat64) {

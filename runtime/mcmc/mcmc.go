@@ -17,6 +17,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -51,7 +52,7 @@ type effort struct{ starts, chains int }
 
 var (
 	thorough = effort{starts: 256, chains: 128}
-	brief    = effort{starts: 24, chains: 16} // for each of many rows of covariates
+	brief    = effort{starts: 16, chains: 16} // for each of many rows of covariates
 )
 
 // A population is a set of chains that are ready to draw from.
@@ -129,9 +130,7 @@ func inputName(z lang.Variable) string { return "given " + z.Name }
 
 func withCovariates(model *lang.Model, request Request, row int) symbolic.Values {
 	values := symbolic.Values{}
-	for name, value := range request.Values {
-		values[name] = value
-	}
+	maps.Copy(values, request.Values)
 	for _, z := range model.Given {
 		for _, column := range request.Given.Columns[z.Name] {
 			values[inputName(z)] = append(values[inputName(z)], column[row])

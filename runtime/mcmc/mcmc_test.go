@@ -66,13 +66,15 @@ var known = []struct {
 	{"normal", "data x: real\nlogp = -(x - 3)^2 / 8", []moment{mean(0, 3), product(0, 0, 13)}},
 	{"offset", "data x: real\nparam m: real = 1e9\nlogp = -(x - m)^2 / 2", []moment{below(0, 1e9+1, phi1)}},
 	{"tiny", "data x: real\nlogp = -2 * log(1 + (x / 1e-7)^2 / 3)", []moment{below(0, 1e-7, studentAt1)}},
-	{"mixed units", "data x: real[2]\nlogp = -2 * log(1 + ((x[1] - 3e9 / 3) / 100)^2 / 3) - (x[2] / 1e-7)^2 / 2",
+	{"mixed units", "data x: real[2]\nlogp = -2 * log(1 + ((x[1] - 1e9) / 100)^2 / 3) - (x[2] / 1e-7)^2 / 2",
 		[]moment{below(0, 1e9+100, studentAt1), below(1, 1e-7, phi1)}},
 	{"cauchy", "data x: real\nlogp = -log(1 + x^2)", []moment{below(0, 1, 0.75), below(0, -100, math.Atan(0.01)/math.Pi)}},
 	{"cauchy product", "data x: real[6]\nlogp = -sum(log(1 + x^2))", []moment{below(0, 1, 0.75), below(5, -30, math.Atan(1.0/30)/math.Pi)}},
 	{"student vector", "data x: real[20]\nlogp = -23 / 2 * log(1 + sum(x^2) / 3)", []moment{below(7, 1, studentAt1)}},
 	{"laplace", "data x: real[5]\nlogp = -sum(abs(x - 2))", []moment{mean(1, 2), product(4, 4, 6)}},
 	{"cusp", "data x: real\nlogp = -sqrt(abs(x))", []moment{below(0, 1, 1-1/math.E)}},
+	{"pole", "data x: real\nlogp = -0.4 * log(abs(x)) - abs(x)", []moment{product(0, 0, 0.6*1.6)}},
+	{"funnel", "data x: real[3]\nlogp = -x[1]^2 / 8 - x[1] - (x[2]^2 + x[3]^2) / 2 * exp(-x[1])", []moment{mean(0, 0), product(0, 0, 4)}},
 	{"flat top", "data x: real\nlogp = -x^20", []moment{product(0, 0, math.Gamma(0.15)/math.Gamma(0.05))}},
 	{"ridge", "data x: real[2]\nlogp = -(x[1] + x[2] - 2e6)^2 / 8 - (x[1] - x[2])^2 / 2e-8", []moment{below(0, 1e6+1, phi1), below(1, 1e6+1, phi1)}},
 	{"random walk", "data x: real[40]\nlogp = -x[1]^2 / 2 - sum((x[i + 1] - x[i])^2 for i in 1..39) / 2", []moment{product(39, 39, 40), product(9, 29, 10)}},
@@ -105,7 +107,6 @@ func TestMomentsMatchKnownOnes(t *testing.T) {
 			const n = 20000
 			draws, err := sample(t, c.source, codegen.Rows{N: n}, 1)
 			require.NoError(t, err)
-			t.Logf("%+v", draws.Diagnostics)
 			assert.Empty(t, draws.Warnings(n))
 			for _, m := range c.moments {
 				m.check(t, draws.Columns)

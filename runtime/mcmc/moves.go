@@ -37,7 +37,11 @@ func (c *chains) leapfrogs() int {
 	for _, f := range c.frames {
 		step += math.Exp(f.logWeight) * f.step
 	}
-	return int(min(math.Ceil(c.duration/step), maxLeapfrogs))
+	most := float64(maxLeapfrogs)
+	if c.dim == 1 { // where a pole or a wall keeps steps short, stretches go farther for less
+		most = 4
+	}
+	return int(min(math.Ceil(c.duration/step), most))
 }
 
 // glide is a move of Hamiltonian Monte Carlo in each chain's frame. Steps are random, so that no

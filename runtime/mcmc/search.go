@@ -120,7 +120,7 @@ func (p *density) climb(ctx context.Context, at *points, step block) bool {
 						step[k] *= growth
 					}
 					heading[k] = math.Copysign(1, slope)
-					to[k] = p.wrap(u[k] + heading[k]*step[k])
+					to[k] = u[k] + heading[k]*step[k]
 				}
 				moving = moving || !turned[k] || math.Abs(slope)*step[k] > rest
 			}

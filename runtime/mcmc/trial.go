@@ -110,7 +110,7 @@ func runTrial(ctx context.Context, chains population, thinning int) (*trial, err
 	}
 	// Stuck chains may show in no one coordinate, but only in how much they resemble each other.
 	likeness := codegen.NewColumns(2, trialLength*t.chains)
-	var feature []float64
+	feature := make([]float64, 0, trialLength*t.chains)
 	for j := range t.snapshots[0] {
 		feature = feature[:0]
 		for _, snapshot := range t.snapshots {
@@ -122,8 +122,10 @@ func runTrial(ctx context.Context, chains population, thinning int) (*trial, err
 			floats.AddScaled(sum, feature[chain]-mean, feature)
 		}
 	}
-	for _, sum := range likeness {
-		t.examineTwice(sum)
+	if len(t.snapshots[0]) > 2 {
+		for _, sum := range likeness {
+			t.examineTwice(sum)
+		}
 	}
 	return t, nil
 }
@@ -131,9 +133,10 @@ func runTrial(ctx context.Context, chains population, thinning int) (*trial, err
 // examineTwice examines a feature and its distance from its centre. It first
 // squeezes the feature, in place, to a bounded one that has moments whatever the tails.
 func (t *trial) examineTwice(feature []float64) {
-	median, scale := stats.Median(feature, nil), stats.MAD(feature, nil)+math.SmallestNonzeroFloat64
+	first := slices.Sorted(slices.Values(feature[:t.chains]))
+	median, scale := first[t.chains/2], first[3*t.chains/4]-first[t.chains/4]+math.SmallestNonzeroFloat64
 	for k, x := range feature {
-		feature[k] = (x - median) / (math.Abs(x-median) + 2*scale + 1e-12*math.Abs(median))
+		feature[k] = (x - median) / (math.Abs(x-median) + 1.5*scale + 1e-12*math.Abs(median))
 	}
 	t.examine(feature)
 	mean, folded := stats.Mean(feature, nil), make([]float64, len(feature))

@@ -50,7 +50,7 @@ func (c *chains) start() {
 		c.now.label[chain] = chain % len(c.frames)
 		c.now.u.setColumn(chain, m.at)
 		for j, row := range c.next.u.rows {
-			row[chain] = c.wrap(m.at[j] + m.width[j]*c.random.NormFloat64()/2)
+			row[chain] = m.at[j] + m.width[j]*c.random.NormFloat64()/2
 		}
 	}
 	c.evaluate(c.now.points)
@@ -164,8 +164,9 @@ func (c *chains) review(d *Diagnostics) error {
 	d.Modes, d.Divergent = len(c.modes), float64(c.divergent)/float64(max(c.trajectories, 100))
 	rare := slices.DeleteFunc(slices.Clone(c.modes), func(m *mode) bool { return m.visits > 1 })
 	d.Unexplored = len(c.frames) > 4 && massOf(rare, c.modes[0]) > massOf(c.modes, c.modes[0])/4
+	level := stats.Median(c.now.height, nil) > c.modes[0].height-float64(c.dim)-2
 	for j, row := range c.now.u.rows {
-		if !d.Mixed && len(c.modes) == 1 && stats.MAD(row, nil) > 1e8*c.modes[0].width[j] {
+		if !d.Mixed && level && len(c.modes) == 1 && stats.MAD(row, nil) > 1e8*c.modes[0].width[j] {
 			return c.improper("the chains drift away along a ridge on which it does not fall off")
 		}
 	}

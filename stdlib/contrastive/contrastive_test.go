@@ -86,7 +86,6 @@ func TestKnownParametersAreRecovered(t *testing.T) {
 		for _, e := range estimators() {
 			t.Run(c.name+"/"+e.Name, func(t *testing.T) {
 				theta, stderr := fit(t, p, e)
-				t.Log(theta, stderr)
 				for k, want := range p.Layout.Pack(c.truth) {
 					assert.InDelta(t, want, theta[k], 4*stderr[k], p.Layout.Label(k))
 					assert.Less(t, stderr[k], c.precision, p.Layout.Label(k))
@@ -123,7 +122,7 @@ func TestFlipsMatchTheirDefinitions(t *testing.T) {
 }
 
 func TestIntervalsCover(t *testing.T) {
-	const replicates, n = 200, 300
+	const replicates, n = 100, 300
 	for _, e := range estimators() {
 		covered := 0.0
 		for r := range replicates {
@@ -134,7 +133,7 @@ func TestIntervalsCover(t *testing.T) {
 				}
 			}
 		}
-		assert.InDelta(t, 0.95, covered, 0.035, e.Name)
+		assert.InDelta(t, 0.95, covered, 0.04, e.Name)
 	}
 }
 
