@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"context"
+	"sync"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -63,11 +64,7 @@ func NewGrams(features BoundMap, grams []Gram) (*Grams, error) {
 		k := len(gram[0].Columns)
 		widest, entries = max(widest, k), entries+k*k
 	}
-	b := vector.NewBuilder()
-	for k := range scalerWidth {
-		b.Store(k, b.Mul(b.Column(k), b.Column(scalerWidth)))
-	}
-	kernel, err := b.Compile(g.backend)
+	kernel, err := scalerKernel(g.backend)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +80,25 @@ func NewGrams(features BoundMap, grams []Gram) (*Grams, error) {
 		return &scaler{tile: tile, out: RowsOf(tile), runner: kernel.NewRunner()}
 	}
 	return g, nil
+}
+
+// scalerKernels holds the kernel of each back end, since compiling one costs more than a small sum.
+var scalerKernels sync.Map
+
+// scalerKernel returns the kernel that multiplies scalerWidth columns by one more.
+func scalerKernel(backend vector.Backend) (*vector.Kernel, error) {
+	if kernel, ok := scalerKernels.Load(backend); ok {
+		return kernel.(*vector.Kernel), nil
+	}
+	b := vector.NewBuilder()
+	for k := range scalerWidth {
+		b.Store(k, b.Mul(b.Column(k), b.Column(scalerWidth)))
+	}
+	kernel, err := b.Compile(backend)
+	if err == nil {
+		scalerKernels.Store(backend, kernel)
+	}
+	return kernel, err
 }
 
 // Add adds the rows to the sums.
