@@ -1,6 +1,7 @@
 package msd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,14 +17,14 @@ func (f *Fit) Analyse(ctx context.Context) (*infer.Analysis, error) {
 	}
 	p := f.Problem
 	if p.penalised() {
-		return nil, infer.Unavailable("the penalty biases the estimate, so intervals around it would not cover the truth. For valid ones, fit without it")
+		return nil, infer.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
 	s := f.found
 	estimate := infer.Estimate{Theta: s.result.Theta, Hessian: s.result.Hessian, Rough: p.rough, Count: p.Count()}
 	if s.change != nil {
 		estimate.Basis = s.change.Matrix
 	}
-	return infer.New(ctx, s.problem, s.objective, estimate)
+	return infer.New(ctx, s.problem, cmp.Or(s.result.Equivalent, s.objective), estimate)
 }
 
 // addUncertainty adds standard errors where they are wanted and valid, and the model's reports.

@@ -76,7 +76,7 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 	for number := range folds {
 		training := *w.Problem
 		training.Sample = fold{w.Sample, w.Seed, number, false}.sample()
-		f := &fitter{Problem: &training, Options: w.Options, plain: w.plain.On(training.Sample)}
+		f := &fitter{Problem: &training, Options: w.Options, plain: w.plain.On(training.Sample), centring: w.centring}
 		f.Count *= 1 - 1.0/folds
 		steps, err := w.steps(ctx, f, values)
 		if err != nil {

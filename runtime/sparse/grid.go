@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,28 +12,37 @@ import (
 
 // grid returns values in equal ratios, down from the strongest that is of any interest.
 func (w *walk) grid(ctx context.Context) ([]float64, error) {
-	one, err := w.penaltyAt(1)
-	if err != nil {
-		return nil, err
-	}
-	two, err := w.penaltyAt(2)
-	if err != nil {
-		return nil, err
-	}
-	strength, span := w.threshold, 1e-3
+	top, span := 1.0, 1e-3
 	if float64(w.Layout.Size()) > w.count() {
 		span = 1e-2
 	}
-	if one.empty() {
-		strength, span = w.stiffness, 1e-6
-	}
-	excess, err := strength(ctx, one, two)
-	if err != nil {
-		return nil, err
-	}
-	top, err := w.balance(excess)
-	if err != nil {
-		return nil, err
+	// The fit from which the top is found depends on the smooth part of the penalty, so it is made again if that moves.
+	for range 20 {
+		one, errOne := w.penaltyAt(top)
+		two, errTwo := w.penaltyAt(2 * top)
+		if err := cmp.Or(errOne, errTwo); err != nil {
+			return nil, err
+		}
+		strength := w.threshold
+		if one.empty() {
+			strength, span = w.stiffness, 1e-6
+		}
+		excess, err := strength(ctx, one, two)
+		if err != nil {
+			return nil, err
+		}
+		before := top
+		if top, err = w.balance(excess); err != nil {
+			return nil, err
+		}
+		if one.empty() || one.smooth.Same(two.smooth) {
+			break
+		}
+		if top <= before && top > 0.9*before {
+			top = before // known to be strong enough
+			break
+		}
+		top = 1.02 * math.Sqrt(top*before) // a stronger ridge weakens the pull, so the whole step could overshoot
 	}
 	return floats.LogSpan(make([]float64, w.Steps), top, top*span), nil
 }

@@ -35,7 +35,8 @@ const (
 var (
 	registry, _ = plugin.NewRegistry(stdlib.Plugins()...)
 	standard, _ = plugin.Find[solve.Optimizer](registry, optimizers.Default)
-	options     = solve.Options{Optimizer: standard}
+	dsm, _      = plugin.Find[objective.Estimator](registry, "dsm")
+	options     = solve.Options{Optimizer: standard, Estimator: dsm}
 )
 
 // chain returns d columns of a Gaussian autoregression, whose precision matrix is tridiagonal.

@@ -25,7 +25,7 @@ func TestGaussianPrecisionIsTheInverseCovariance(t *testing.T) {
 	const d = 35
 	for name, change := range map[string]func(k int, column []float64){
 		"plain":       func(int, []float64) {},
-		"far from 0":  func(_ int, column []float64) { floats.AddConst(1000, column) },
+		"far from 0":  func(_ int, column []float64) { floats.AddConst(1e9, column) },
 		"mixed units": func(k int, column []float64) { floats.Scale(math.Pow10(k%7-3), column) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -46,6 +46,23 @@ func TestGaussianPrecisionIsTheInverseCovariance(t *testing.T) {
 				require.InDelta(t, want.At(r, c), got, 1e-6*math.Sqrt(want.At(r, r)*want.At(c, c)), "K[%d, %d]", r, c)
 			}
 		})
+	}
+}
+
+func TestShiftingTheDataMovesOnlyTheIntercept(t *testing.T) {
+	for _, source := range []string{gaussian + lasso, gaussian + "const lambda = 0.2\npenalty = lambda * sum(K^2)"} {
+		x := chain(1, 5, 200)
+		p := problem(t, source, x)
+		near := p.Layout.Values(minimise(t, p).Theta)
+		for _, column := range x {
+			floats.AddConst(1e9, column)
+		}
+		path := follow(t, p, source, sparse.Path{Values: []float64{0.4, 0.2}})
+		for _, theta := range [][]float64{minimise(t, p).Theta, path.Steps[1].Theta} {
+			far := p.Layout.Values(theta)
+			assert.InDeltaSlice(t, near["K"], far["K"], 1e-5)
+			assert.InEpsilon(t, 1e9*floats.Sum(near["K"][:5]), far["eta"][0], 1e-5)
+		}
 	}
 }
 
@@ -76,6 +93,8 @@ func TestLargeFamiliesReachTheirStationaryPoint(t *testing.T) {
 func TestLargeFamiliesWithoutOneMinimum(t *testing.T) {
 	repeated := chain(3, 33, 200)
 	repeated[7] = repeated[2]
+	far := chain(3, 33, 200)
+	floats.AddConst(1e9, far[4])
 	for _, c := range []struct {
 		source string
 		x      [][]float64
@@ -84,6 +103,7 @@ func TestLargeFamiliesWithoutOneMinimum(t *testing.T) {
 	}{
 		{gaussian, chain(3, 33, 25), solve.Unidentified, "too few rows"},
 		{truncated, positive(chain(3, 33, 33)), solve.Unidentified, "too few rows"},
+		{gaussian + "penalty = 1e-30 * sum(abs(eta))", far, solve.Unidentified, "column 5 of x"},
 		{gaussian, repeated, solve.Unidentified, "K[8, 3]"},
 		{strings.Replace(gaussian, "symmetric[d]", "real[d, d]", 1), chain(3, 33, 200), solve.Unidentified, "as symmetric"},
 		{strings.Replace(gaussian, "dot(eta, x)", "dot(eta, x) + a * x[2]\nparam a: real", 1), chain(3, 33, 200), solve.Unidentified, "eta[2]"},

@@ -44,7 +44,22 @@ type Trace struct {
 // Follow fits each step of a path from its neighbour, and chooses one.
 func Follow(ctx context.Context, p *objective.Problem, obj objective.Objective, opts solve.Options, path Path) (*Trace, error) {
 	opts.Progress = nil
-	w := &walk{fitter: &fitter{Problem: p, Options: opts, plain: obj}, Path: path, splitter: newSplitter(p)}
+	strong, err := path.Model(slices.Max(append([]float64{1}, path.Values...)))
+	if err != nil {
+		return nil, err
+	}
+	f, err := newFitter(ctx, p, obj, opts, strong.Penalty)
+	if err != nil {
+		return nil, err
+	}
+	trace, err := (&walk{fitter: f, Path: path, splitter: newSplitter(p)}).trace(ctx)
+	for k := 0; err == nil && k < len(trace.Steps); k++ {
+		f.centring.restore(trace.Steps[k].Result)
+	}
+	return trace, err
+}
+
+func (w *walk) trace(ctx context.Context) (*Trace, error) {
 	if w.Values == nil {
 		var err error
 		if w.Values, err = w.grid(ctx); err != nil {
@@ -58,7 +73,7 @@ func Follow(ctx context.Context, p *objective.Problem, obj objective.Objective, 
 		return nil, err
 	}
 	trace := &Trace{}
-	if trace.Criterion, err = path.Criterion.forPenalty(strongest); err != nil {
+	if trace.Criterion, err = w.Criterion.forPenalty(strongest); err != nil {
 		return nil, err
 	}
 	if w.held, w.total = strongest.held(), len(w.Values); trace.Criterion == CrossValidation {

@@ -16,16 +16,28 @@ import (
 func TestGridStartsWhereEverythingIsZero(t *testing.T) {
 	// The slope at 0 is -2 (3, -2, 0.4, -0.3).
 	for penalty, top := range map[string]float64{
-		"lambda * sum(abs(mu))":                   6,
-		"lambda^2 * sum(abs(mu))":                 math.Sqrt(6),
-		"lambda * (sum(abs(mu)) / 2 + sum(mu^2))": 12,
-		"lambda * norm(mu)":                       2 * math.Sqrt(13.25),
+		"lambda * sum(abs(mu))":   6,
+		"lambda^2 * sum(abs(mu))": math.Sqrt(6),
+		"lambda * norm(mu)":       2 * math.Sqrt(13.25),
 	} {
 		source := means + "const lambda = 1\npenalty = " + penalty
 		trace := follow(t, problem(t, source, around(3, -2, 0.4, -0.3)), source, sparse.Path{Criterion: sparse.BIC})
 		assert.InEpsilon(t, top, trace.Steps[0].Value, 1e-4, penalty)
 		assert.Zero(t, trace.Steps[0].Free, penalty)
 		assert.Positive(t, trace.Steps[1].Free, penalty)
+	}
+}
+
+func TestGridOfAnElasticNet(t *testing.T) {
+	source := gaussian + "const lambda = 1\npenalty = lambda * (sum(abs(offdiag(K))) + sum(K^2))"
+	for _, unit := range []float64{1e-3, 1, 1e3} {
+		x := chain(7, 5, 200)
+		for _, column := range x {
+			floats.Scale(unit, column)
+		}
+		trace := follow(t, problem(t, source, x), source, sparse.Path{})
+		assert.Zero(t, trace.Steps[0].Free, unit)
+		assert.Positive(t, trace.Steps[2].Free, unit)
 	}
 }
 

@@ -12,7 +12,6 @@ package sparse
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -57,14 +56,23 @@ func Minimise(ctx context.Context, p *objective.Problem, obj objective.Objective
 	if err != nil {
 		return nil, err
 	}
-	return (&fitter{Problem: p, Options: opts, plain: obj}).fit(ctx, pen, nil, exactly)
+	f, err := newFitter(ctx, p, obj, opts, p.Model.Penalty)
+	if err != nil {
+		return nil, err
+	}
+	result, err := f.fit(ctx, pen, nil, exactly)
+	if err == nil {
+		f.centring.restore(result)
+	}
+	return result, err
 }
 
 // A fitter minimises one objective under one penalty after another, and keeps what they share.
 type fitter struct {
 	*objective.Problem
 	solve.Options
-	plain objective.Objective
+	plain    objective.Objective
+	centring *centring // nil if the problem is in the declared parameters
 
 	formula symbolic.Expr       // the smooth part of the latest penalty
 	smooth  objective.Objective // plain plus formula
@@ -252,16 +260,4 @@ func between(from, to []float64, share float64) []float64 {
 		point[k] += (1 - share) * (from[k] - to[k])
 	}
 	return point
-}
-
-// outside names the parameter whose type theta breaks.
-func (f *fitter) outside(theta []float64) verdict {
-	values := f.Layout.Values(theta)
-	p := f.Model.Params[slices.IndexFunc(f.Model.Params, func(p lang.Param) bool { return p.Admit(values[p.Name]) != nil })]
-	wider := lang.Real
-	if p.Type.Kind == lang.SPD {
-		wider = lang.Symmetric
-	}
-	return verdict{solve.Constraint, fmt.Sprintf("the search stopped at a constraint: the objective is lowest where %s is not of its type, %s, "+
-		"so the best fit lies on the edge of the type. Declare it as %s, or use more rows or a stronger penalty", p.Name, p.Type.Kind, wider)}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
 )
@@ -24,8 +25,14 @@ func (f *fitter) count() float64 { return max(f.Count, f.Sample.Count()) }
 
 // explain puts a snag into words. Its direction is measured against the diagonal, unit.
 func (f *fitter) explain(trouble snag, unit []float64) verdict {
+	if trouble.cause == "" {
+		return verdict{}
+	}
 	names, words := f.involved(trouble.direction, unit), ""
-	switch cause := trouble.cause; {
+	switch cause, far := trouble.cause, farColumn(f.Problem, 3e4); {
+	case f.centring == nil && far >= 0:
+		return verdict{solve.Unidentified, fmt.Sprintf("column %d of %s varies so little for its distance from 0 that %s cannot be told apart: "+
+			"centre it, with `const m = mean(%[2]s)` and %[2]s - m in logp", far+1, f.Model.Data.Name, names)}
 	case cause == solve.Saddle && f.unbiased():
 		words = fmt.Sprintf("the U-statistic has no minimum: it curves downwards in %s, so this point is a saddle. "+
 			"Use --statistic v, which is never negative, or more rows", names)
@@ -39,13 +46,28 @@ func (f *fitter) explain(trouble snag, unit []float64) verdict {
 		words = fmt.Sprintf("too few rows: with %.0f rows of %d columns, %s cannot be told apart. Give more rows than columns, or add a penalty",
 			f.count(), f.Model.Data.Size(), names)
 	case cause == solve.Unidentified:
-		words = fmt.Sprintf("%s cannot be told apart: they can change together and leave the fit as it is. Drop a redundant term or column, "+
-			"declare a symmetric matrix as symmetric, centre a column that is nearly constant, give more rows or add a ridge penalty", names)
+		words = fmt.Sprintf("%s cannot be told apart: they can change together and leave the fit as it is. Drop a redundant term, or a column that is constant or repeats others; "+
+			"declare a symmetric matrix as symmetric; give more rows; or add a ridge penalty", names)
 	case cause == solve.Stalled:
 		words = "the solver stopped short of a minimum, because the parameters can hardly be told apart: " +
 			"drop a column that nearly repeats others, give more rows, or use a stronger penalty"
 	}
 	return verdict{trouble.cause, words}
+}
+
+// outside names the parameter whose type theta breaks.
+func (f *fitter) outside(theta []float64) verdict {
+	values := f.Layout.Values(theta)
+	p := f.Model.Params[slices.IndexFunc(f.Model.Params, func(p lang.Param) bool { return p.Admit(values[p.Name]) != nil })]
+	remedy := "Widen the type if logp allows, or use more rows or a stronger penalty"
+	if p.Type.Kind == lang.SPD {
+		remedy = "Declare it as symmetric, or use more rows or a stronger penalty"
+	}
+	if f.unbiased() {
+		remedy += ", or --statistic v"
+	}
+	return verdict{solve.Constraint, fmt.Sprintf("the search stopped at a constraint: the objective goes on falling where %s is not of its type, %s, "+
+		"so the best fit lies on the edge of the type. %s", p.Name, p.Type.Kind, remedy)}
 }
 
 // ranked returns the positions that take part in a direction, those with most of it first.
