@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/runtime/internal/factor"
@@ -100,10 +101,18 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if err != nil {
 		return nil, err
 	}
-	covariance.ScaleSym(1/a.count, covariance)
 	if !(mat.Trace(covariance) < math.Inf(1)) {
 		return nil, Unavailable("the gradient of some row is not finite at the estimate")
 	}
+	if a.cancellation(spread, covariance) > 1e10 {
+		if covariance, err = a.byRows(ctx); err != nil {
+			return nil, err
+		}
+		if a.cancellation(spread, covariance) > 1e26 {
+			return nil, Unavailable("they would be lost in rounding. Put the columns in similar units, and centre those that are far from 0")
+		}
+	}
+	covariance.ScaleSym(1/a.count, covariance)
 	p, theta, reports := len(a.theta), a.theta, Reports(a.problem, a.theta, covariance)
 	if a.basis != nil {
 		theta = make([]float64, p)
@@ -121,4 +130,41 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 		}
 	}
 	return u, nil
+}
+
+// cancellation returns the largest factor by which the terms of a variance exceed their sum.
+// Rounding grows by that factor in H⁻¹ C H⁻¹, and by its square root in each row's influence.
+func (a *Analysis) cancellation(spread, covariance *mat.SymDense) (worst float64) {
+	sizes := make([]float64, len(a.theta))
+	for k := range sizes {
+		sizes[k] = math.Sqrt(spread.At(k, k))
+	}
+	for r := range sizes {
+		terms := 0.0
+		for c, x := range a.bread.RawRowView(r) {
+			terms += math.Abs(x) * sizes[c]
+		}
+		if terms > 0 {
+			worst = max(worst, terms*terms/max(0, covariance.At(r, r)))
+		}
+	}
+	return worst
+}
+
+// byRows returns H⁻¹ C H⁻¹ as the mean square of the rows' influence.
+func (a *Analysis) byRows(ctx context.Context) (*mat.SymDense, error) {
+	sum, own := mat.NewDense(len(a.theta), len(a.theta), nil), *a
+	own.basis = nil
+	err := own.EachInfluence(ctx, func(_ int, rows objective.Sample, influence *mat.Dense) error {
+		for row, weight := range rows.Weights() {
+			floats.Scale(math.Sqrt(weight), influence.RawRowView(row))
+		}
+		square, err := product(mat.DenseCopyOf(influence.T()), influence)
+		if err == nil {
+			sum.Add(sum, square)
+		}
+		return err
+	})
+	sum.Scale(1/a.count, sum)
+	return objective.Symmetrise(sum), err
 }

@@ -25,6 +25,7 @@ const (
 // descend goes downhill from theta until it is within tolerance standard errors
 // of a minimum. It returns nil if the objective does not exist at theta.
 func (f *surface) descend(theta []float64, tolerance float64) *outcome {
+	f.caution = 3
 	at := f.survey(theta)
 	if at == nil {
 		return nil
@@ -53,6 +54,7 @@ func (f *surface) descend(theta []float64, tolerance float64) *outcome {
 			}
 			closest = math.Inf(1)
 		}
+		f.caution *= 0.6
 		next := f.survey(theta)
 		if next == nil {
 			break
@@ -90,6 +92,10 @@ func (f *surface) round(at *site, tolerance float64) []float64 {
 	if len(at.theta) <= hessianLimit && !at.convex {
 		shrink = max(shrink, 0.01) // by when the Hessian will be a better guide
 	}
+	most := 30 // steps, after which a fresh metric is worth more than the method's memory
+	if at.metric == nil {
+		most = 300
+	}
 	enough := min(shrink, 0.3) * floats.Norm(r.taken.slope, 2)
 	x, err := f.Optimizer.Minimise(f.ctx, &Function{
 		Dim: len(at.slope), Evaluate: r.evaluateAt, Hessian: r.hessianAt,
@@ -98,7 +104,7 @@ func (f *surface) round(at *site, tolerance float64) []float64 {
 			steps++
 			r.taken = r.probe(x)
 			f.record(r.taken.theta, r.taken.value)
-			return f.err == nil && steps < 50+2*min(len(x), denseLimit) &&
+			return f.err == nil && steps < most &&
 				floats.Norm(r.taken.slope, 2) > enough && r.length(x) < radius
 		},
 	})

@@ -231,7 +231,7 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 // fit moves the entries that a least-squares objective depends on towards its minimum, and settles them.
 func (g *guesser) fit(squares objective.Objective, theta []float64, settled []bool) {
 	pilot := *g.search
-	pilot.Options, pilot.result = Options{Optimizer: scoring}, &Result{}
+	pilot.Options, pilot.result, pilot.recall = Options{Optimizer: scoring}, &Result{}, recall{}
 	f := &surface{search: &pilot, sample: g.sample, obj: squares, count: g.sample.Count(), silent: true, frozen: g.given, rounds: maxRounds}
 	f.guideOn(g.sample.N)
 	end := f.descend(slices.Clone(theta), roughly)

@@ -67,7 +67,9 @@ type Result struct {
 	Evaluations int    // of the objective, on any rows
 	Passes      int    // of those, the ones on all rows
 
-	// Hessian is the objective's at Theta, if the search computed it.
+	// Equivalent, if set, is a better-conditioned objective with the same estimate, to be used for inference.
+	Equivalent objective.Objective
+	// Hessian is that of the objective, or of the Equivalent, at Theta, if the search computed it.
 	Hessian *mat.SymDense
 }
 
@@ -100,7 +102,9 @@ func Minimise(ctx context.Context, p *objective.Problem, obj objective.Objective
 	}
 	if end == nil && s.err == nil {
 		s.result.Solver = opts.Optimizer.Name
-		end = s.run()
+		if end = s.balance(); end == nil {
+			end = s.run()
+		}
 	}
 	if s.err != nil {
 		return nil, s.err
@@ -139,6 +143,7 @@ type search struct {
 	Options
 	objective objective.Objective
 	result    *Result
+	recall    recall
 	err       error
 }
 

@@ -28,14 +28,15 @@ const (
 // A surface is the objective on some of the rows.
 type surface struct {
 	*search
-	sample objective.Sample
-	obj    objective.Objective
-	count  float64  // of observations
-	whole  bool     // whether those are all there are
-	silent bool     // whether its steps stay out of the Path
-	rounds int      // the most that a descent may take
-	ruler  *guesser // which measures a staircase
-	frozen []bool   // the entries of θ that may not move, or nil
+	sample  objective.Sample
+	obj     objective.Objective
+	count   float64  // of observations
+	whole   bool     // whether those are all there are
+	silent  bool     // whether its steps stay out of the Path
+	caution float64  // the damping of the next survey, which each round lessens
+	rounds  int      // the most that a descent may take
+	ruler   *guesser // which measures a staircase
+	frozen  []bool   // the entries of θ that may not move, or nil
 
 	// The guide is the objective on still fewer rows, which is enough to measure curvature.
 	guide     objective.Objective
@@ -113,7 +114,7 @@ func (f *surface) tolerance() float64 {
 	if f.onePass() || f.sample.N <= 10_000 && f.sample.Stream == nil && f.Layout.Size() <= 100 {
 		return exactly
 	}
-	return closely
+	return closely * math.Sqrt(max(1, float64(f.Layout.Size())/10))
 }
 
 // evaluate remembers its last result, since a round starts where the one before ended.

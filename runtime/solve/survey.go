@@ -93,14 +93,8 @@ func (at *site) aim() float64 {
 
 // measureDense takes the curvature from the metric, or near a minimum from the Hessian.
 func (f *surface) measureDense(at *site) bool {
-	for first := true; first || !at.identified && f.widen(); first = false {
-		obj, _ := f.curvature()
-		metric := f.matrix(obj.Metric, at.theta)
-		if metric == nil {
-			return false
-		}
-		at.metric = at.free(at.centre.PullForm(metric))
-		at.identified = len(at.moving) == 0 || f.regular(at.among(at.metric))
+	if !f.measureMetric(at) {
+		return false
 	}
 	// |g| on the diagonal keeps the step of a unitless coordinate near 1 as it nears a bound,
 	// where its metric vanishes faster than its gradient (Coleman and Li's scaling).
@@ -115,7 +109,8 @@ func (f *surface) measureDense(at *site) bool {
 		}
 	}
 	// The metric understates the curvature of its weakest directions while the gradient is large.
-	if at.root = factor.Damped(curvature, 0.1*min(1, steepest*steepest)); at.root == nil {
+	// Damping those keeps the first rounds close to the path of steepest descent.
+	if at.root = factor.Damped(curvature, f.caution*min(1, steepest)); at.root == nil {
 		return false
 	}
 	gain := at.aim()
@@ -134,17 +129,62 @@ func (f *surface) measureDense(at *site) bool {
 		return false
 	}
 	at.spread = at.free(at.centre.PullForm(spread))
-	root := factor.Damped(at.spread, 0)
+	root := factor.Regular(at.spread)
+	blind := root == nil && len(at.moving) == len(at.slope)
 	if root == nil {
-		return false
+		if root = factor.Damped(at.spread, 0); root == nil {
+			return false
+		}
 	}
-	at.test(root, gain, f.count)
+	// The test cannot see every direction of a singular spread, so the search must go on until it comes to rest.
+	if at.test(root, gain, f.count); blind {
+		at.distance = max(at.distance, nearly)
+	}
 	for k, step := range at.step {
 		if at.unitless[k] && math.Abs(step) > 0.1 {
 			at.vagueness = max(at.vagueness, math.Sqrt(at.spread.At(k, k)/f.count)/(2*at.metric.At(k, k)))
 		}
 	}
 	return true
+}
+
+// A recall is a regular metric by θ, kept because a large model's costs many passes.
+type recall struct {
+	theta  []float64
+	metric *mat.SymDense
+	uses   int
+}
+
+// holdsAt reports whether the metric was measured close to a site, and not long ago.
+func (r recall) holdsAt(at *site) bool {
+	if r.metric == nil || r.uses >= 4 || len(at.theta) <= hessianLimit || stride(at.chart.Locate(r.theta), at.unitless) > 0.3 {
+		return false
+	}
+	move := mat.NewVecDense(len(at.theta), floats.SubTo(make([]float64, len(at.theta)), at.theta, r.theta))
+	return mat.Inner(move, r.metric, move) < 0.05*at.size
+}
+
+// measureMetric widens the guide while its metric is singular, since it may only lack the rows that matter.
+func (f *surface) measureMetric(at *site) bool {
+	if !f.Estimator.UsesKernel && f.recall.holdsAt(at) {
+		f.recall.uses++
+		at.metric, at.identified = at.free(at.centre.PullForm(f.recall.metric)), true
+		return true
+	}
+	for {
+		obj, _ := f.curvature()
+		metric := f.matrix(obj.Metric, at.theta)
+		if metric == nil {
+			return false
+		}
+		at.metric = at.free(at.centre.PullForm(metric))
+		if at.identified = len(at.moving) == 0 || f.regular(at.among(at.metric)); at.identified {
+			f.recall = recall{theta: at.theta, metric: metric}
+		}
+		if at.identified || !f.widen() {
+			return true
+		}
+	}
 }
 
 // regular reports whether a metric has no flat direction. Under a U-statistic it may have negative ones.
