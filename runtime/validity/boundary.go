@@ -172,8 +172,13 @@ func (c *Checker) checkBoundaryAt(est objective.Estimator, at *guess) error {
 			return b.refuse(est, f, "at the estimate")
 		}
 		// A term that does not vanish can bias the estimate to where it seems to, so ask the data too.
-		// With a density like distance^(α-1), it vanishes if α > 1 - ofNormal.
-		if ofNormal < 1-vanishes && c.crowding(f) < 1-ofNormal {
+		// With a density like distance^(α-1), it vanishes if α > 1 - ofNormal. The bias leaves
+		// the fitted α just above that, so such a fit does not get the benefit of the doubt.
+		needed, doubt := 1-ofNormal, 3.0
+		if ofTerm < 0.2*needed && math.Abs(ofTerm-ofNormal) > vanishes {
+			doubt = 0
+		}
+		if needed > vanishes && c.crowding(f, doubt) < needed {
 			return b.refuse(est, f, "for data that lie as close to it as these")
 		}
 	}
@@ -181,8 +186,8 @@ func (c *Checker) checkBoundaryAt(est objective.Estimator, at *guess) error {
 }
 
 // crowding returns an upper bound on α, where the share of the data within δ of the face goes like δ^α.
-// It is Hill's estimate from the nearest rows, plus three standard errors.
-func (c *Checker) crowding(to face) float64 {
+// It is Hill's estimate from the nearest rows, plus doubt standard errors.
+func (c *Checker) crowding(to face, doubt float64) float64 {
 	sample := c.problem.Sample
 	var distances []float64
 	for _, row := range spaced(sample.N, 4096) {
@@ -198,7 +203,7 @@ func (c *Checker) crowding(to face) float64 {
 	for _, distance := range distances[:int(count)] {
 		sum += math.Log(distances[int(count)] / distance)
 	}
-	return count / sum * (1 + 3/math.Sqrt(count))
+	return count / sum * (1 + doubt/math.Sqrt(count))
 }
 
 func (b *boundary) refuse(est objective.Estimator, f face, when string) error {

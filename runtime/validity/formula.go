@@ -3,6 +3,8 @@ package validity
 import (
 	"fmt"
 	"maps"
+	"math"
+	"math/rand/v2"
 
 	"msd/symbolic"
 )
@@ -99,4 +101,18 @@ func spaced(n, count int) []int {
 		picks[k] = k * (n - 1) / max(len(picks)-1, 1)
 	}
 	return picks
+}
+
+// generic returns n fixed numbers between 1/2 and 1, in general position.
+func generic(n int) []float64 {
+	random, numbers := rand.New(rand.NewPCG(0, 4)), make([]float64, n)
+	for k := range numbers {
+		numbers[k] = math.Abs(signed(random))
+	}
+	return numbers
+}
+
+// blend returns a weighted sum of t's entries, in which a fault of any of them shows.
+func blend(t symbolic.Tensor) symbolic.Expr {
+	return symbolic.Dot(t, symbolic.Constant(t.Shape(), generic(t.Size())))
 }

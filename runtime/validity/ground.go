@@ -22,11 +22,10 @@ type ground struct {
 	u     *symbolic.Var // the chart's coordinates
 	point *symbolic.Evaluator
 
-	rows    objective.Sample // a small subsample
-	spreads []float64        // of each coordinate of x; 0 for one that is constant
-	units   []float64        // the same, but never 0
-	reach   float64          // how many strides from a base the search goes
-	bases   []*base
+	rows  objective.Sample // a small subsample
+	units []float64        // the spread of each coordinate of x, but never 0
+	reach float64          // how many strides from a base the search goes
+	bases []*base
 }
 
 // A base is a point in general position near a row of the data, with that row's covariates.
@@ -49,14 +48,14 @@ func newGround(p *objective.Problem) *ground {
 	d := data.Size()
 	g := &ground{
 		x: data.Var, space: data.Space, chart: data.Space.Coordinates(),
-		u:       &symbolic.Var{Name: "chart coordinates", Shape: data.Shape, Role: symbolic.Row},
-		rows:    p.Sample.Subsample(fits(8192, d, 64, 256), 1),
-		spreads: make([]float64, d), units: slices.Repeat([]float64{1}, d),
+		u:     &symbolic.Var{Name: "chart coordinates", Shape: data.Shape, Role: symbolic.Row},
+		rows:  p.Sample.Subsample(fits(1024, d, 16, 128), 1),
+		units: slices.Repeat([]float64{1}, d),
 	}
 	g.point = symbolic.NewEvaluator(g.chart.Point(g.u.Tensor()))
 	for k, column := range g.rows.Columns[data.Name] {
-		if g.spreads[k] = spread(column); g.rows.N > 0 {
-			g.units[k] = cmp.Or(g.spreads[k], math.Abs(column[0]), 1)
+		if g.rows.N > 0 {
+			g.units[k] = cmp.Or(spread(column), math.Abs(column[0]), 1)
 		}
 	}
 	// Near a face other than 0 the digits run out, and with them the meaning of a sign.
@@ -133,7 +132,7 @@ func (g *ground) searchBases() []*base {
 		return bases
 	}
 	ones := slices.Repeat([]float64{1}, len(first.x))
-	origin := &base{u: symbolic.Evaluate(randomWeights([]int{len(ones)}), nil), strides: ones, units: ones, given: first.given}
+	origin := &base{u: generic(len(ones)), strides: ones, units: ones, given: first.given}
 	origin.x = g.at(origin.u)
 	return slices.Insert(slices.Clone(bases), 1, origin)
 }

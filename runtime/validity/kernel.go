@@ -14,15 +14,15 @@ import (
 )
 
 // embedded returns the point that the kernel sees for the observation x.
-func (c *Checker) embedded(x *symbolic.Var) symbolic.Tensor {
+func (c *Checker) embedded(x symbolic.Tensor) symbolic.Tensor {
 	if embed := c.model.Data.Space.Embed; embed != nil {
-		return embed(x.Tensor())
+		return embed(x)
 	}
-	return x.Tensor()
+	return x
 }
 
 // kernelBetween returns the kernel as a formula in two observations.
-func (c *Checker) kernelBetween(k lang.Kernel, x, y *symbolic.Var) symbolic.Tensor {
+func (c *Checker) kernelBetween(k lang.Kernel, x, y symbolic.Tensor) symbolic.Tensor {
 	return k.Value.Map(symbolic.Substitution(map[string]symbolic.Tensor{k.U.Name: c.embedded(x), k.V.Name: c.embedded(y)}))
 }
 
@@ -30,7 +30,7 @@ func (c *Checker) kernelBetween(k lang.Kernel, x, y *symbolic.Var) symbolic.Tens
 func (c *Checker) kernelAtOnePoint() symbolic.Tensor {
 	if c.model.HasKernel {
 		if k, err := c.model.Kernel(); err == nil {
-			t := c.kernelBetween(k, c.model.Data.Var, c.model.Data.Var)
+			t := c.kernelBetween(k, c.model.Data.Tensor(), c.model.Data.Tensor())
 			if _, constant := t.Body.Number(); !constant {
 				return t
 			}
@@ -49,7 +49,7 @@ func (c *Checker) checkKernel(est objective.Estimator) error {
 	}
 	x := c.model.Data.Var
 	y := &symbolic.Var{Name: "other row", Shape: x.Shape, Role: symbolic.Row, NonNegative: x.NonNegative}
-	value := c.kernelBetween(kernel, x, y)
+	value := c.kernelBetween(kernel, x.Tensor(), y.Tensor())
 	fault := c.kernelRoughness(value, y)
 	if fault == "" {
 		fault = c.kernelShape(value, y)
@@ -76,8 +76,7 @@ func (c *Checker) kernelRoughness(value symbolic.Tensor, y *symbolic.Var) (compl
 		paired.given = symbolic.Values{y.Name: g.bases[k+2].x}
 		f.bases = append(f.bases, &paired)
 	}
-	blend := symbolic.Dot(value, randomWeights(value.Shape()))
-	probe := newFormula(x, symbolic.Scalar(blend), symbolic.Gradient(blend, x)[0])
+	probe := newFormula(x, symbolic.Scalar(blend(value)), symbolic.Gradient(blend(value), x)[0])
 	f.search(known(nil), func(s *search, at site) {
 		// A smooth kernel written with norm loses digits close in, and a narrow one looks rough from afar.
 		rough := func(step float64) bool {
@@ -97,15 +96,6 @@ func (c *Checker) kernelRoughness(value symbolic.Tensor, y *symbolic.Var) (compl
 		}
 	})
 	return complaint
-}
-
-// randomWeights returns a tensor of fixed numbers in general position.
-func randomWeights(shape []int) symbolic.Tensor {
-	random, weights := rand.New(rand.NewPCG(0, 4)), make([]float64, symbolic.Elements(shape))
-	for k := range weights {
-		weights[k] = math.Abs(signed(random))
-	}
-	return symbolic.Constant(shape, weights)
 }
 
 // kernelShape says how K fails to be symmetric and positive semi-definite on a subsample, if it does.
@@ -169,8 +159,9 @@ func gramShape(gram *mat.Dense) string {
 // kernelPoints returns up to n rows inside the domain, or the bases if there are too few.
 func (c *Checker) kernelPoints(n int) (points [][]float64) {
 	g := c.ground()
-	for _, row := range spaced(g.rows.N, n) {
-		if x := readRow(make([]float64, g.x.Size()), g.rows.Columns[g.x.Name], row); g.inside(x) {
+	rows := c.problem.Sample.Subsample(n, 2)
+	for row := range rows.N {
+		if x := readRow(make([]float64, g.x.Size()), rows.Columns[g.x.Name], row); g.inside(x) {
 			points = append(points, x)
 		}
 	}

@@ -24,9 +24,8 @@ type StartError struct {
 
 // A movedRow remembers a row as it was before TakeLimits moved it.
 type movedRow struct {
-	row     codegen.Rows
-	place   string
-	typical [2]float64 // the size of other rows' terms
+	row   codegen.Rows
+	place string
 }
 
 // TakeLimits looks for rows whose terms, or their derivatives by the parameters, are not finite at theta.
@@ -41,8 +40,10 @@ func (c *Checker) TakeLimits(ctx context.Context, est objective.Estimator, theta
 		return err
 	}
 	sample := &c.problem.Sample
-	moved, err := l.mend(ctx, sample.Rows, place)
-	c.moved = append(c.moved, moved...)
+	moved, sound, err := l.mend(ctx, sample.Rows, place)
+	if len(moved) > 0 {
+		c.moved, c.sound = append(c.moved, moved...), sound
+	}
 	if err == nil && sample.Stream != nil {
 		sample.Stream = mendedSource{sample.Stream, l}
 	}
@@ -58,7 +59,7 @@ type mendedSource struct {
 func (s mendedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
 	done := 0
 	return s.source.Batches(ctx, func(rows codegen.Rows) error {
-		if _, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) }); err != nil {
+		if _, _, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) }); err != nil {
 			return err
 		}
 		done += rows.N
@@ -75,8 +76,9 @@ func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
 	if err != nil {
 		return err
 	}
+	typical := l.typical(c.sound)
 	for _, m := range c.moved {
-		if l.singular(m.row) && l.limits(m.row, m.typical)[0] == nil {
+		if l.singular(m.row) && l.limits(m.row, typical)[0] == nil {
 			return l.refuse(m.row, m.place, "at the estimate")
 		}
 	}
@@ -86,7 +88,7 @@ func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
 // A limiter evaluates two numbers in each row: a blend of its terms, and the derivative of that in a general direction.
 type limiter struct {
 	*Checker
-	method  string
+	method  objective.Estimator
 	theta   []float64
 	values  symbolic.Values
 	program codegen.BoundMap
@@ -94,24 +96,41 @@ type limiter struct {
 }
 
 func (c *Checker) newLimiter(est objective.Estimator, theta []float64) (*limiter, error) {
-	blend := c.model.LogP
-	if est.Stein {
-		op := c.regime(est.UsesDiffusion).op()
-		if b, m := op.Drift(), op.Diffusion; est.UsesKernel {
-			blend = symbolic.Add(symbolic.Dot(b, randomWeights(b.Shape())), symbolic.Dot(m, randomWeights(m.Shape())))
-		} else {
-			blend = op.Loss()
-		}
-	}
-	layout := c.problem.Layout
-	directions, along := layout.Directions()
-	program, err := codegen.CompileMap(symbolic.Scalar(blend), symbolic.Scalar(along(blend)))
+	terms, err := c.rowTerms(est)
 	if err != nil {
 		return nil, err
 	}
-	values := directions.Values(symbolic.Evaluate(randomWeights([]int{directions.Size()}), nil))
-	l := &limiter{Checker: c, method: est.Name, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
+	directions, along := c.problem.Layout.Directions()
+	program, err := codegen.CompileMap(symbolic.Scalar(terms), symbolic.Scalar(along(terms)))
+	if err != nil {
+		return nil, err
+	}
+	values := directions.Values(generic(directions.Size()))
+	l := &limiter{Checker: c, method: est, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
 	return l.at(theta), nil
+}
+
+// rowTerms returns one number that is finite only if all that the estimator takes from a row is.
+func (c *Checker) rowTerms(est objective.Estimator) (symbolic.Expr, error) {
+	if !est.Stein {
+		return c.model.LogP, nil
+	}
+	op, x := c.regime(est.UsesDiffusion).op(), c.model.Data.Var
+	if !est.UsesKernel {
+		return op.Loss(), nil
+	}
+	terms := symbolic.Add(blend(op.Drift()), blend(op.Diffusion))
+	if !c.model.HasKernel {
+		return terms, nil
+	}
+	kernel, err := c.model.Kernel()
+	if err != nil {
+		return terms, err
+	}
+	value := blend(c.kernelBetween(kernel, x.Tensor(), symbolic.Constant(x.Shape, c.ground().bases[0].x)))
+	// The pair sum forms m and the kernel's slope apart. Adding 1 keeps them from cancelling here.
+	slope := symbolic.Zip(symbolic.Add, symbolic.Gradient(value, x)[0].Vector(), symbolic.Scalar(symbolic.Num(1)))
+	return symbolic.Add(terms, value, blend(symbolic.MatMul(slope, op.Matrix()))), nil
 }
 
 // at returns the limiter for other parameters.
@@ -138,50 +157,54 @@ func (l *limiter) singular(rows codegen.Rows) bool {
 	return !finite(terms[0][0] + terms[1][0])
 }
 
-// typicalSizes returns the usual size of each term.
-func typicalSizes(terms [][]float64) (sizes [2]float64) {
-	for k, column := range terms {
-		var usable []float64
-		for _, row := range spaced(len(column), 256) {
-			if finite(column[row]) {
-				usable = append(usable, math.Abs(column[row]))
-			}
+// typical returns the usual size of each term in the rows.
+func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
+	if rows.N == 0 {
+		return sizes
+	}
+	for k, column := range l.terms(rows) {
+		for row, term := range column {
+			column[row] = math.Abs(term)
 		}
-		if len(usable) > 0 {
-			sizes[k] = stats.Median(usable, nil)
+		if column = slices.DeleteFunc(column, func(term float64) bool { return !finite(term) }); len(column) > 0 {
+			sizes[k] = stats.Median(column, nil)
 		}
 	}
 	return sizes
 }
 
-// mend moves the rows that need it, and returns a few of them as they were.
-func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) ([]movedRow, error) {
+// kept is how many rows of each kind are kept for a second look at the estimate.
+const kept = 32
+
+// mend moves the rows that need it. It returns a few of them as they were, and a few that did not need it.
+func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) (moved []movedRow, sound codegen.Rows, err error) {
 	terms := codegen.NewColumns(2, rows.N)
 	if err := l.program.RunAll(ctx, rows, terms); err != nil {
-		return nil, err
+		return nil, sound, err
 	}
-	var singular []int
+	var singular, regular []int
 	for row := range rows.N {
 		if !finite(terms[0][row] + terms[1][row]) {
 			singular = append(singular, row)
+		} else if len(regular) < kept {
+			regular = append(regular, row)
 		}
 	}
 	if len(singular) == 0 {
-		return nil, nil
+		return nil, sound, nil
 	}
-	picked, typical := rows.Pick(singular), typicalSizes(terms)
-	points := l.limits(picked, typical)
+	picked, sound := rows.Pick(singular), rows.Pick(regular)
+	points := l.limits(picked, l.typical(sound))
 	if k := slices.IndexFunc(points, func(x []float64) bool { return x == nil }); k >= 0 {
-		return nil, l.refuseStart(picked.Slice(k, k+1), place(singular[k]))
+		return nil, sound, l.refuseStart(picked.Slice(k, k+1), place(singular[k]))
 	}
 	for k, row := range singular {
 		writeRow(rows.Columns[l.model.Data.Name], row, points[k])
 	}
-	var moved []movedRow
-	for _, k := range spaced(len(singular), 32) {
-		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k]), typical})
+	for _, k := range spaced(len(singular), kept) {
+		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})
 	}
-	return moved, nil
+	return moved, sound, nil
 }
 
 // nudges are pairs of distances from 0, in spreads. The later ones serve formulas that lose digits so close in.
@@ -254,8 +277,10 @@ func (l *limiter) refuseStart(row codegen.Rows, place string) error {
 }
 
 func (l *limiter) refuse(row codegen.Rows, place, when string) error {
-	data := l.model.Data
-	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: "+
-		"leave such rows out with --where, write a diffusion that falls to 0 there, or start from other values",
-		place, describe(data.Var, readRow(make([]float64, data.Size()), row.Columns[data.Name], 0)), l.method, when)
+	data, remedy := l.model.Data, "leave such rows out with --where"
+	if l.method.Stein {
+		remedy += ", or use dsm or dksd with a diffusion that falls to 0 fast enough there"
+	}
+	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: %s",
+		place, describe(data.Var, readRow(make([]float64, data.Size()), row.Columns[data.Name], 0)), l.method.Name, when, remedy)
 }

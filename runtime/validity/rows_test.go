@@ -145,6 +145,26 @@ func TestALimitMayNotLastToTheEstimate(t *testing.T) {
 	assert.ErrorContains(t, failure, "line 2: at x = 0")
 }
 
+func TestLimitsAtAVertexAndInTheKernel(t *testing.T) {
+	for _, c := range []struct {
+		model, method string
+		x             columns
+		estimate      []float64
+	}{
+		{"data x: simplex[3]; param b: real[3]; logp = dot(b, log(x)); diffusion = sqrt(prod(x)) * (diag(sqrt(x)) - outer(x, sqrt(x)))",
+			"dsm", columns{{0, 0.2, 0.1}, {0, 0.3, 0.6}, {1, 0.5, 0.3}}, []float64{1, 2, 0.5}},
+		{"data x: positive; param r: positive; logp = -r * x; kernel(u, v) = gaussian(sqrt(u), sqrt(v), 1)", "ksd", columns{{0, 1, 2}}, []float64{2}},
+	} {
+		p := on(t, c.model, c.x)
+		checker := validity.New(p)
+		require.NoError(t, checker.TakeLimits(t.Context(), methods[c.method], modeltest.Start(p), line))
+		assert.Positive(t, c.x[0][0])
+		assert.Less(t, c.x[0][0], 1e-9)
+		_, failure := checker.After(methods[c.method], c.estimate)
+		assert.NoError(t, failure)
+	}
+}
+
 func TestAStartOnARow(t *testing.T) {
 	p := on(t, "data x: real[2]; param mu: real[2] = median(x); logp = -norm(x - mu)", columns{{0, 1, 2}, {3, 4, 5}})
 	checker := validity.New(p)

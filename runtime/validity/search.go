@@ -184,6 +184,9 @@ func (s *search) confirm(at site, heading []float64, growths int) {
 			if growth > 0 {
 				at.step = min(16*at.step, 1e-3)
 			}
+			if !s.growsSteadily(at) {
+				return
+			}
 			at.isolated = len(at.x) > 1 && !opposite(before, after)
 			s.met[at.brk] = true
 			s.visit(s, at)
@@ -191,4 +194,16 @@ func (s *search) confirm(at site, heading []float64, growths int) {
 		}
 		at.step *= 16
 	}
+}
+
+// growsSteadily reports whether the break keeps moving away from 0 over the span of a profile.
+// If not, as for sin(x) where x is huge, the profile would straddle other zeros.
+func (s *search) growsSteadily(at site) bool {
+	for _, step := range []float64{-at.step, at.step} {
+		size := func(steps float64) float64 { return math.Abs(s.value(at, s.move(at.x, steps*step, at.direction))) }
+		if middle := size(zoom / 4); middle < 12*size(1) || size(zoom) < 3.5*middle {
+			return false
+		}
+	}
+	return true
 }

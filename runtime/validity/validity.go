@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 
+	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -31,7 +32,8 @@ type Checker struct {
 	ground  func() *ground
 	guesses []*guess
 	regimes map[bool]*regime // by whether the file's diffusion is used
-	moved   []movedRow       // by TakeLimits
+	moved   []movedRow       // some of the rows that TakeLimits moved
+	sound   codegen.Rows     // and some that it did not
 }
 
 // New returns a Checker for the problem.
@@ -111,7 +113,7 @@ func (c *Checker) After(est objective.Estimator, theta []float64) (warnings []st
 	}
 	at, r := known(c.problem.Layout.Values(theta)), c.regime(est.UsesDiffusion)
 	s := r.survey(at)
-	warnings = slices.Concat(c.warnOfGrowth(at), c.warnOfScale(est), c.warnOfRoughness(est, s))
+	warnings = slices.Concat(c.warnOfTails(est, at), c.warnOfScale(est), c.warnOfRoughness(est, s))
 	for _, q := range conditions(est) {
 		if f := s.faults[q]; f != nil {
 			return warnings, c.explain(est, f, "at the estimate, ")
@@ -189,7 +191,7 @@ func describe(v *symbolic.Var, x []float64) string {
 	const shown = 6
 	var entries []string
 	for _, entry := range x[:min(len(x), shown)] {
-		entries = append(entries, fmt.Sprintf("%.10g", entry))
+		entries = append(entries, fmt.Sprintf("%.10g", entry+0))
 	}
 	if len(v.Shape) == 0 {
 		return v.Name + " = " + entries[0]

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/codegen"
 	"msd/internal/modeltest"
@@ -152,6 +153,13 @@ func TestAtTheEstimate(t *testing.T) {
 		{"data x: real; param a: real; logp = -a * log1p(x^2)", "sm", at{"a": {0.45}}, "does not decay", ""},
 		{"data x: real; param a: real; logp = a * x - exp(x)", "sm", at{"a": {1}}, "", ""},
 		{"data x: positive; param s: positive; logp = lognormal(x, 0, s)", "sm", at{"s": {4}}, "", ""},
+		{"data x: real; param s: positive; logp = normal(x, 1e5, s)", "sm", at{"s": {1e7}}, "", ""},
+		{"data x: real[2]; param a: real; logp = -a * x[1]^2", "sm", at{"a": {1}}, `as x\[2\] goes to infinity`, ""},
+		{"data x: real[2]; param a: real; logp = -a * (x[1] - x[2])^2", "sm", at{"a": {1}}, "does not decay in the direction", ""},
+		{"data x: real[2]; param a: real; logp = -x[1]^2 / 18 - a * x[1] - x[2]^2 * exp(-x[1])", "sm", at{"a": {0.5}}, "", ""},
+		{"data x: real[2]; param a: real; logp = -x[1]^2 - (x[2] - a * x[1]^2)^2", "sm", at{"a": {1}}, "", ""},
+		{"data x: real; param a: real; logp = -a * log1p(x^2); diffusion = 1 + x^2", "dsm", at{"a": {3}}, "", ""},
+		{"data x: real; param a: real; logp = -a * log1p(x^2); diffusion = 1 + x^2", "dsm", at{"a": {1}}, "diffusion grows too fast", ""},
 		{student, "sm", at{"a": {1.6}}, "", ""},
 		{student, "sm", at{"a": {1.4}}, "does not decay", ""},
 		{"data x: real[3]" + graph, "sm", at{"K": {1, 0.999, 0, 0.999, 1, 0, 0, 0, 9}}, "", ""},
@@ -181,9 +189,9 @@ func TestAtTheEstimate(t *testing.T) {
 
 // Without a diffusion, score matching puts a gamma's shape above 2 for any data, where the boundary term seems to vanish.
 func TestDataThatCrowdTheBoundary(t *testing.T) {
-	random, x := rand.New(rand.NewPCG(1, 0)), make([]float64, 500)
+	shape, x := distuv.Gamma{Alpha: 1.5, Beta: 1, Src: rand.NewPCG(1, 0)}, make([]float64, 500)
 	for row := range x {
-		x[row] = random.ExpFloat64()
+		x[row] = shape.Rand()
 	}
 	p := modeltest.Problem(t, source("data x: positive; param a: real; logp = (a - 1) * log(x) - x; diffusion = 1"), map[string][][]float64{"x": {x}})
 	_, failure := validity.New(p).After(methods["dsm"], []float64{2.05})

@@ -72,9 +72,9 @@ func newInterval(args []float64, _ []int) (lang.Space, error) {
 func onCircle(angles symbolic.Tensor) symbolic.Tensor {
 	x, d := angles.Vector(), angles.Size()
 	entries := make([]symbolic.Expr, 2*d)
+	cos, sin := symbolic.Zip(functions.Cos.Of, x), symbolic.Zip(functions.Sin.Of, x)
 	for k := range d {
-		angle := x.At(symbolic.Position(k))
-		entries[k], entries[d+k] = functions.Cos.Of(angle), functions.Sin.Of(angle)
+		entries[k], entries[d+k] = cos.At(symbolic.Position(k)), sin.At(symbolic.Position(k))
 	}
 	return symbolic.Build([]int{2 * d}, func(at ...symbolic.Index) symbolic.Expr { return symbolic.Stack(at[0], entries...) })
 }
