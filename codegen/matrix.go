@@ -12,17 +12,44 @@ func (s *Scalarizer) sum(n *symbolic.Node) entries {
 	if product, ok := s.matVec(n); ok {
 		return product
 	}
-	term, inner := s.operand(n.Args[0]), make([]int, len(n.Shape)+1)
+	term, inner, span := s.operand(n.Args[0]), make([]int, len(n.Shape)+1), support(n)
 	return func(at []int) vector.Value {
 		sum := s.b.Const(0)
 		copy(inner, at)
-		for j := range n.Bound[0] {
+		from, to := span(at)
+		for j := from; j < to; j++ {
 			inner[len(at)] = j
 			sum = s.b.Add(sum, term(inner))
+			s.steps++
 		}
-		s.steps += n.Bound[0]
 		return sum
 	}
+}
+
+// support returns the range of a Sum's index outside which its terms vanish.
+// A Delta that Sum could not contract, as in the derivative of x[i + 1], leaves at most one.
+func support(n *symbolic.Node) func(at []int) (from, to int) {
+	j := n.Binders()[0]
+	for _, factor := range append([]symbolic.Expr{n.Args[0]}, productOperands(n.Args[0])...) {
+		if factor.Op == symbolic.OpDelta && factor.Has(j) {
+			own, other := factor.At[0], factor.At[1]
+			if other.Base() == j {
+				own, other = other, own
+			}
+			return func(at []int) (from, to int) {
+				from = other.Value(at) - own.Offset
+				return max(from, 0), min(from+1, j.Size)
+			}
+		}
+	}
+	return func([]int) (from, to int) { return 0, j.Size }
+}
+
+func productOperands(e symbolic.Expr) []symbolic.Expr {
+	if e.Op != symbolic.OpMul {
+		return nil
+	}
+	return e.Operands()
 }
 
 // matVec matches Σⱼ A[batch, out, j] · v[batch, j], where A is the same in every row.

@@ -86,16 +86,9 @@ func deltas(a, b []Index) Expr {
 
 // Jacobian returns the derivatives of t by v, with v's axes last. For a Symmetric v,
 // here and in Gradient, only the sum over a mirrored pair of entries has a meaning.
-func Jacobian(t Tensor, v *Var) Tensor { return Jacobians([]Tensor{t}, v)[0] }
-
-// Jacobians returns the Jacobian of each tensor, sharing the work.
-func Jacobians(tensors []Tensor, v *Var) []Tensor {
+func Jacobian(t Tensor, v *Var) Tensor {
 	at := NewIndices(v.Shape)
-	derive, jacobians := Partial(v, at...), make([]Tensor, len(tensors))
-	for k, t := range tensors {
-		jacobians[k] = Tensor{slices.Concat(t.Axes, at), derive(t.Body)}
-	}
-	return jacobians
+	return Tensor{slices.Concat(t.Axes, at), Partial(v, at...)(t.Body)}
 }
 
 // Divergence returns Σᵢ ∂t[i, ...]/∂x[i] for a vector x. For a scalar x it is the

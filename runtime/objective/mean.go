@@ -3,7 +3,6 @@ package objective
 import (
 	"context"
 	"math"
-	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -32,14 +31,13 @@ type mean struct {
 // meanCode compiles each program on first use. The first result of each Totals is the count of rows.
 type meanCode struct {
 	value, gradient, scale func() (*codegen.Totals, error)
-	hessian                func() (hessian, error)
-	// These give the square root of the weight, then the derivatives by θ: of the loss, and of each residual.
-	rowGradient, jacobian func() (*codegen.Map, error)
+	hessian, metric        func() (matrixMean, error)
+	rowGradient            func() (*codegen.Map, error) // the root of the weight, then the gradient
 }
 
 func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual symbolic.Tensor) *meanCode {
 	total := func(e symbolic.Expr) symbolic.Tensor { return symbolic.Scalar(symbolic.Total(symbolic.Mul(weight, e))) }
-	count, sum, root := total(symbolic.Num(1)), total(loss), symbolic.Scalar(symbolic.Sqrt(weight))
+	count, sum := total(symbolic.Num(1)), total(loss)
 	gradient := sync.OnceValue(func() []symbolic.Tensor { return symbolic.Gradient(sum.Body, layout.Vars...) })
 	return &meanCode{
 		value: sync.OnceValues(func() (*codegen.Totals, error) { return codegen.CompileTotals(count, sum) }),
@@ -49,12 +47,20 @@ func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual symbolic.T
 		scale: sync.OnceValues(func() (*codegen.Totals, error) {
 			return codegen.CompileTotals(count, total(symbolic.Dot(residual, residual)))
 		}),
-		hessian: sync.OnceValues(func() (hessian, error) { return compileHessian(layout, count, gradient()) }),
-		rowGradient: sync.OnceValues(func() (*codegen.Map, error) {
-			return codegen.CompileMap(append([]symbolic.Tensor{root}, layout.Packed(symbolic.Gradient(loss, layout.Vars...))...)...)
+		hessian: sync.OnceValues(func() (matrixMean, error) {
+			h := hessian(layout, count, gradient())
+			return cheapest(h.byColumns(), h.byBlocks())
 		}),
-		jacobian: sync.OnceValues(func() (*codegen.Map, error) {
-			return codegen.CompileMap(append([]symbolic.Tensor{root}, layout.Jacobian(residual)...)...)
+		metric: sync.OnceValues(func() (matrixMean, error) {
+			dense := byJacobian(layout, weight, residual)
+			if dense.cost < 2000 { // too little for the sparsity of J to matter
+				return dense.compile()
+			}
+			g := gaussNewton(layout, count, weight, residual)
+			return cheapest(dense, g.byColumns(), g.byBlocks())
+		}),
+		rowGradient: sync.OnceValues(func() (*codegen.Map, error) {
+			return compileFeatures(weight, layout.Packed(symbolic.Gradient(loss, layout.Vars...)))
 		}),
 	}
 }
@@ -113,45 +119,27 @@ func (m mean) Scale(ctx context.Context, theta []float64) (float64, error) {
 }
 
 func (m mean) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	compute, err := m.code().hessian()
+	return m.matrix(ctx, m.code().hessian, theta)
+}
+
+func (m mean) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error) {
+	return m.matrix(ctx, m.code().metric, theta)
+}
+
+func (m mean) matrix(ctx context.Context, compile func() (matrixMean, error), theta []float64) (*mat.SymDense, error) {
+	compute, err := compile()
 	if err != nil {
 		return nil, err
 	}
 	return compute(ctx, m.layout.Values(theta), m.sample)
 }
 
-func (m mean) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	return m.gram(ctx, m.code().jacobian, theta)
-}
-
 func (m mean) Spread(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	return m.gram(ctx, m.code().rowGradient, theta)
-}
-
-// gram returns the mean over rows of Σ f fᵀ, where the Map gives a scale and then each f in turn.
-func (m mean) gram(ctx context.Context, compile func() (*codegen.Map, error), theta []float64) (*mat.SymDense, error) {
-	features, err := compile()
+	gradients, err := m.code().rowGradient()
 	if err != nil {
 		return nil, err
 	}
-	columns := make([]int, features.Width-1)
-	for k := range columns {
-		columns[k] = k + 1
-	}
-	var gram codegen.Gram
-	for f := range slices.Chunk(columns, len(theta)) {
-		gram = append(gram, codegen.GramTerm{Columns: f})
-	}
-	sums, err := codegen.NewGrams(features.Bind(m.layout.Values(theta)), []codegen.Gram{gram})
-	if err != nil {
-		return nil, err
-	}
-	count := 0.0
-	err = m.sample.Batches(ctx, func(rows codegen.Rows) error {
-		count += Sample{Rows: rows}.Count()
-		return sums.Add(ctx, rows)
-	})
-	return mat.NewSymDense(len(theta), sums.Matrices(1 / count)[0].RawMatrix().Data), err
+	return byGram(gradients, len(theta))(ctx, m.layout.Values(theta), m.sample)
 }
 
 func (m mean) RowGradients(ctx context.Context, theta []float64, points *Sample) (*mat.Dense, error) {
