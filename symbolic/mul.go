@@ -109,7 +109,7 @@ func product(list []weighted) Expr {
 		again = len(list) < len(f.factors) // merged exponents may simplify further
 	}
 	switch {
-	case f.zero:
+	case f.zero, contradictory(list):
 		return zero
 	case len(list) == 0:
 		return Num(f.coef)
@@ -123,6 +123,25 @@ func product(list []weighted) Expr {
 		n.NonNegative = n.NonNegative && n.nonNegativeFactor(k, arg)
 	}
 	return Scale(f.coef, n.build(args, nil, nil))
+}
+
+// contradictory reports whether two Deltas among the factors cannot both be 1, as δ(i, k) and δ(i, k + 1) cannot.
+func contradictory(factors []weighted) bool {
+	var gaps map[[2]int]int
+	for _, f := range factors {
+		if f.Op != OpDelta || f.weight <= 0 {
+			continue
+		}
+		pair, gap := [2]int{f.At[0].id, f.At[1].id}, f.At[0].Offset-f.At[1].Offset
+		if known, ok := gaps[pair]; ok && known != gap {
+			return true
+		}
+		if gaps == nil {
+			gaps = map[[2]int]int{}
+		}
+		gaps[pair] = gap
+	}
+	return false
 }
 
 // orientSymmetric writes K[j, i] x[j] as K[i, j] x[j] for a symmetric K, so that xᵀK and K x are one Node.

@@ -8,6 +8,14 @@ import (
 )
 
 func (p *Printer) sum(e expr, axes []index) phrase {
+	if len(axes) == 2 { // x - M[i] for each i reads better than a matrix of copies of x
+		if repeatsAlong(e, axes[0], axes[1]) {
+			return p.comprehension(e, axes, p.operation)
+		}
+		if repeatsAlong(e, axes[1], axes[0]) {
+			return transpose(p.comprehension(e, []index{axes[1], axes[0]}, p.operation))
+		}
+	}
 	terms, offset := operandsOf(e), e.Offset
 	if inner := terms[0]; isScaled(e) && inner.Op == symbolic.OpAdd && !p.isShared(inner.expr) &&
 		(inner.power == -1 || slices.ContainsFunc(inner.Weights, func(c float64) bool { return math.Abs(c) != 1 })) {
@@ -38,6 +46,11 @@ func (p *Printer) sum(e expr, axes []index) phrase {
 		parts = append(parts, p.scaled(offset, nil))
 	}
 	return lift(addition, parts...)
+}
+
+// repeatsAlong reports whether e is a sum with a term that follows j, but is the same for every i.
+func repeatsAlong(e expr, i, j index) bool {
+	return e.Op == symbolic.OpAdd && slices.ContainsFunc(e.Operands(), func(term expr) bool { return term.Has(j) && !term.Has(i) })
 }
 
 // factors is factorsOf, but does not look inside what has a name.
@@ -103,15 +116,7 @@ func (p *Printer) product(c float64, factors []factor, axes []index) phrase {
 		rest := slices.Concat(slices.Delete(both, off, off+1), rows, columns)
 		list = append(list, powered{offDiagonal(p.product(1, rest, axes)), 1})
 	default:
-		var chain []phrase
-		if len(rows) > 0 {
-			chain = append(chain, diagonal(p.vector(rows, axes[0])))
-		}
-		chain = append(chain, p.product(1, both, axes))
-		if len(columns) > 0 {
-			chain = append(chain, diagonal(p.vector(columns, axes[1])))
-		}
-		list = append(list, powered{matMul(chain...), 1})
+		list = append(list, powered{rescaled(p.vector(rows, axes[0]), p.product(1, both, axes), p.vector(columns, axes[1])), 1})
 	}
 	return p.scaled(c, list)
 }
@@ -137,6 +142,9 @@ func (p *Printer) contraction(e expr, axes []index) phrase {
 		return p.total(factors, k)
 	}
 	left, rest := split(factors, axes[0])
+	if len(axes) == 1 && slices.ContainsFunc(left, func(f factor) bool { return repeatsAlong(f.expr, axes[0], k) }) {
+		return p.comprehension(e, axes, p.operation)
+	}
 	if len(axes) == 1 {
 		return p.matrixTimesVector(left, rest, axes[0], k)
 	}
@@ -197,7 +205,14 @@ func (p *Printer) matrixTimesVector(matrix, rest []factor, i, k index) phrase {
 	if a, b, ok := halves(matrix); ok && len(rest) == 0 {
 		return diagonal(matMul(p.value(a, axes), p.value(b, []index{k, i})))
 	}
-	return matMul(p.product(1, matrix, axes), p.vector(rest, k))
+	x := matMul(p.product(1, matrix, axes), p.vector(rest, k))
+	if slices.ContainsFunc(matrix, func(f factor) bool { return repeatsAlong(f.expr, k, i) }) {
+		// The matrix is a list of vectors. Unlike the language, LaTeX can add those up.
+		name := p.bind(k)
+		defer delete(p.indices, k)
+		return vectorSum(x, p.product(1, slices.Concat(matrix, rest), axes[:1]), name, p.extent(k.Size))
+	}
+	return x
 }
 
 func (p *Printer) zeros(count int) []phrase {

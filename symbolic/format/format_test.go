@@ -74,6 +74,8 @@ var texts = [][2]string{
 	{"diag(x) - outer(x, x) / sum(x)", "diag(x) - outer(x, x) / sum(x)"},
 	{"sum(abs(offdiag(K)))", "sum(abs(offdiag(K)))"},
 	{"grad(dot(x, solve(K, x)), x) * laplacian(dot(x, solve(K, x)), x)", "4 * trace(inv(K)) * inv(K) @ x"},
+	{"[sum((x - B[k])^2) for k in 1..2]", "[dot(x - B[i], x - B[i]) for i in 1..2]"},
+	{"laplacian(sum(mu[i] * x[i] * x[i + 1] for i in 1..d - 1), x)", "0"},
 	{"solve(K, x) * logdet(W)", "logdet(W) * inv(K) @ x"},
 	{"diff(where(a > 1, log(a), a^2), a)", "where(a > 1, 1 / a, 2 * a)"},
 	{"besselk(0.3, s)", "besselk(0.3, s)"},
@@ -89,11 +91,12 @@ func TestText(t *testing.T) {
 
 func TestLaTeX(t *testing.T) {
 	for formula, want := range map[string]string{
-		"-0.5 * dot(x, K @ x)": `-\frac{1}{2}\,x^{\top} K x`,
-		"sum(tanh(W @ x) / s)": `\frac{\sum_{i=1}^{d} \tanh\left(\left(W x\right)_{i}\right)}{s}`,
-		"eta * x^2":            `\eta \odot x^{2}`,
-		"W^2":                  `W^{\odot 2}`,
-		"1.5e-20 * a":          `1.5 \times 10^{-20}\,a`,
+		"-0.5 * dot(x, K @ x)":                     `-\frac{1}{2}\,x^{\top} K x`,
+		"sum(tanh(W @ x) / s)":                     `\frac{\sum_{i=1}^{d} \tanh\left(\left(W x\right)_{i}\right)}{s}`,
+		"eta * x^2":                                `\eta \odot x^{2}`,
+		"sum(exp(norm(x - B[k])^2) for k in 1..2)": `\sum_{i=1}^{2} \exp\left(\left\lVert x - B_{i,\cdot} \right\rVert^{2}\right)`,
+		"W^2":         `W^{\odot 2}`,
+		"1.5e-20 * a": `1.5 \times 10^{-20}\,a`,
 	} {
 		assert.Equal(t, want, printed(t, standIn, formula).LaTeX, formula)
 	}
@@ -146,7 +149,7 @@ var templates = map[rune][]string{
 	'M': {
 		"K", "W", "eye(d)", "outer(x, mu)", "diag(z)",
 		"(M + M)", "(M - S)", "(M * M)", "(M @ M)", "transpose(M)", "outer(V, V)", "diag(V)", "offdiag(M)", "sin(M)", "(M^2)", "diff(V, x)",
-		"[V, V, V, x, mu]", "[V * V[i] + M[i] for i in 1..d]", "[[sum(sin(M[i] * M[j])) for j in 1..d] for i in 1..d]", "grad(S, W)",
+		"[V, V, V, x, mu]", "[V - M[i] for i in 1..d]", "[V * V[i] + M[i] for i in 1..d]", "[[sum(sin(M[i] * M[j])) for j in 1..d] for i in 1..d]", "grad(S, W)",
 	},
 }
 

@@ -40,10 +40,38 @@ func dot(a, b phrase) phrase {
 
 func outer(a, b phrase) phrase {
 	x := function("outer", 2, a.latexAt(stacked)+" "+transposed(b), open, a, b)
-	x.entry = func(at []string) phrase {
-		return multiplication(slices.DeleteFunc([]phrase{a.at(at[:1]), b.at(at[1:])}, func(f phrase) bool { return f.latex == "1" }))
-	}
+	x.entry = func(at []string) phrase { return entryProduct(a.at(at[:1]), b.at(at[1:])) }
 	return x
+}
+
+// rescaled returns diag(rows) a diag(columns), leaving out a vector of ones.
+func rescaled(rows, a, columns phrase) phrase {
+	chain := []phrase{a}
+	if !rows.isOnes() {
+		chain = slices.Insert(chain, 0, diagonal(rows))
+	}
+	if !columns.isOnes() {
+		chain = append(chain, diagonal(columns))
+	}
+	x := matMul(chain...)
+	x.entry = func(at []string) phrase { return entryProduct(rows.at(at[:1]), columns.at(at[1:]), a.at(at)) }
+	return x
+}
+
+func (x phrase) isOnes() bool { return x.level == atom && strings.HasPrefix(x.text, "ones(") }
+
+func entryProduct(factors ...phrase) phrase {
+	return multiplication(slices.DeleteFunc(factors, func(f phrase) bool { return f.latex == "1" }))
+}
+
+// vectorSum returns the vector x, which LaTeX writes as the sum of the term over k.
+func vectorSum(x, term, k, end phrase) phrase {
+	sum := func(term phrase) phrase {
+		return phrase{text: x.text, level: x.level, latex: `\sum_{` + k.latex + "=1}^{" + end.latex + "} " + term.latexAt(open), latexLevel: open}
+	}
+	whole := sum(term)
+	whole.rank, whole.entry = 1, func(at []string) phrase { return sum(term.at(at)) }
+	return whole
 }
 
 // diagonal turns a vector into a matrix, and back.

@@ -138,7 +138,8 @@ func (p *Printer) share(root expr) {
 			size += max(1, sizes[part.ID])
 		}
 		enclosed := n.Op == symbolic.OpAdd && len(n.Args) > 1 || n.Op == symbolic.OpConst || n.Op == symbolic.OpStack
-		if n.ID != root.ID && (uses[n.ID] > 1 && size >= worthNaming || enclosed && size >= tooLong) {
+		long := enclosed && size >= tooLong || n.Op == symbolic.OpSum && len(n.Shape) > 0 && size >= tooLong/2
+		if n.ID != root.ID && (uses[n.ID] > 1 && size >= worthNaming || long) {
 			p.shared[n.ID], size = "", 1
 		}
 		sizes[n.ID] = size

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"maps"
 	"slices"
 
 	"msd/symbolic"
@@ -63,7 +64,18 @@ func (p *Printer) isShared(e expr) bool {
 func (p *Printer) comprehension(e expr, axes []index, item func(expr, []index) phrase) phrase {
 	i := p.bind(axes[0])
 	defer delete(p.indices, axes[0])
-	return loop(item(e, axes[1:]), i, p.extent(axes[0].Size))
+	x, inside := loop(item(e, axes[1:]), i, p.extent(axes[0].Size)), maps.Clone(p.indices)
+	whole := x
+	x.entry = func(at []string) phrase {
+		if len(at[0]) > 1 { // not a bare index
+			return whole.at(at)
+		}
+		outside := p.indices
+		defer func() { p.indices = outside }()
+		p.indices, inside[axes[0]] = inside, at[0]
+		return item(e, axes[1:]).at(at[1:])
+	}
+	return x
 }
 
 // operation writes out e's own operation. e depends on each of the axes.
