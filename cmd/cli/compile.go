@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"msd/codegen/gosource"
+	"msd/internal/atomicfile"
+)
+
+type compileCommand struct {
+	modelArgs
+	Output  string `short:"o" required:"" placeholder:"DIR" group:"Output" help:"The folder of the package, which is made if need be."`
+	Package string `placeholder:"NAME" group:"Output" help:"The name of the package; by default, the folder's."`
+
+	methodFlags `group:"Method"`
+	readFlags   `group:"Data"`
+}
+
+func (c *compileCommand) Help() string {
+	return `Writes DIR/model.go, and DIR/go.mod unless DIR is inside a Go module.
+
+Examples:
+
+	msdc compile model.msd -o student
+	msdc compile graph.msd -o internal/graph --set d=20`
+}
+
+func (c *compileCommand) Run(e *env) error {
+	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	if err != nil {
+		return err
+	}
+	folder, err := filepath.Abs(c.Output)
+	if err != nil {
+		return err
+	}
+	name, path := cmp.Or(c.Package, gosource.PackageName(filepath.Base(folder))), filepath.Join(c.Output, "model.go")
+	if old, err := os.ReadFile(path); err == nil && !bytes.HasPrefix(old, []byte(gosource.Header)) {
+		return fmt.Errorf("%s was not written by msdc, and would be lost: move it, or choose another folder", path)
+	}
+	generated, err := model.Generate(e.ctx, name, d, c.options())
+	if err != nil {
+		return err
+	}
+	e.warn(generated.Warnings...)
+	if err := os.MkdirAll(c.Output, 0o777); err != nil {
+		return fmt.Errorf("cannot make the folder for the package: %w", err)
+	}
+	write := func(path string, content []byte) error {
+		return atomicfile.Write(path, inputs(model, d.Files...), func(w io.Writer) error {
+			_, err := w.Write(content)
+			return err
+		})
+	}
+	if err := write(path, generated.Source); err != nil {
+		return err
+	}
+	if !inModule(folder) {
+		module := filepath.Join(c.Output, "go.mod")
+		if err := write(module, fmt.Appendf(nil, "module generated/%s\n\ngo 1.22\n", name)); err != nil {
+			return err
+		}
+		path += " and " + module
+	}
+	fmt.Fprintf(e.stdout, "wrote %s: package %s, method %s\n", path, name, generated.Method)
+	return nil
+}
+
+// inModule reports whether a folder, or one above it, has a go.mod.
+func inModule(folder string) bool {
+	if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
+		return true
+	}
+	parent := filepath.Dir(folder)
+	return parent != folder && inModule(parent)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+)
+
+// modelArgs name a model and, if there is any, its data.
+type modelArgs struct {
+	Model string   `arg:"" help:"The .msd file."`
+	Data  []string `arg:"" optional:"" help:"The data, which gives sizes such as d, statistics of the sample and default kernel scales."`
+}
+
+type explainCommand struct {
+	modelArgs
+	methodFlags `group:"Method"`
+	readFlags   `group:"Data"`
+
+	LaTeX bool `name:"latex" group:"Output" help:"Print a LaTeX document, as -o does for a name that ends in .tex."`
+	outputFlags
+}
+
+func (c *explainCommand) Help() string {
+	return `Examples:
+
+	msdc explain model.msd
+	msdc explain model.msd data.csv --method ksd
+	msdc explain model.msd -o derivation.tex`
+}
+
+// A document is text that is ready to print.
+type document string
+
+func (d document) String() string { return string(d) }
+
+func (c *explainCommand) Run(e *env) error {
+	extension := strings.ToLower(filepath.Ext(c.Output))
+	if c.LaTeX && (c.JSON || extension == ".json") {
+		return errors.New("choose LaTeX or JSON: the JSON already has each formula in LaTeX too")
+	}
+	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	if err != nil {
+		return err
+	}
+	derivation, err := model.Explain(e.ctx, d, c.options())
+	if err != nil {
+		return err
+	}
+	if c.LaTeX || extension == ".tex" && !c.JSON {
+		return c.print(e, document(derivation.LaTeX()), inputs(model, d.Files...))
+	}
+	return c.print(e, derivation, inputs(model, d.Files...))
+}
