@@ -65,6 +65,9 @@ func (h *held) copy() *data.Set {
 	return &set
 }
 
+// ErrNoData reports Data that has neither files nor a matrix.
+var ErrNoData = errors.New("there is no data: give a file or a matrix")
+
 // Files returns the data in files of any supported format.
 func Files(paths ...string) Data { return Data{Files: paths} }
 
@@ -98,7 +101,7 @@ func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error)
 	case d.Matrix != nil:
 		return data.FromMatrix(d.Matrix, d.Names, request)
 	case len(d.Files) == 0:
-		return nil, errors.New("there is no data: give a file or a matrix")
+		return nil, ErrNoData
 	}
 	return data.Load(ctx, d.Files, request)
 }

@@ -37,7 +37,7 @@ func (m *Model) At(text string, options Options) (Values, Options, error) {
 		if err != nil {
 			return nil, options, fmt.Errorf("%s: %w", name, err)
 		}
-		return fit.Estimate, m.replay(fit, options), nil
+		return fit.Estimate, m.Replay(fit, options), nil
 	}
 	values := Values{}
 	for _, param := range slices.Sorted(maps.Keys(fields)) {
@@ -50,8 +50,8 @@ func (m *Model) At(text string, options Options) (Values, Options, error) {
 	return values, options, nil
 }
 
-// replay adds a saved fit's consts to the options, and its method too if the model is unchanged.
-func (m *Model) replay(fit *Fit, options Options) Options {
+// Replay adds a saved fit's consts to the options, and its method too if the model is unchanged.
+func (m *Model) Replay(fit *Fit, options Options) Options {
 	set := map[string]string{}
 	for _, s := range m.file.Statements {
 		name := s.Name.Text

@@ -30,7 +30,7 @@ var errNeedsMemory = errors.New("cannot be streamed")
 
 // streams reports whether to try reading the data in passes.
 func (d Data) streams(choice Choice) bool {
-	if choice != "" || d.Matrix != nil {
+	if choice != "" || d.Matrix != nil || d.held != nil {
 		return choice == Yes && d.Matrix == nil && len(d.Files) > 0
 	}
 	bytes := int64(0)

@@ -121,9 +121,15 @@ func (l *loader) importInto(u *unit, s *syntax.Statement) error {
 	return nil
 }
 
+// ImportPath returns the path that an import names, and whether it names a file and not a Module.
+func ImportPath(name string) (path string, isFile bool) {
+	path = filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
+	return path, strings.HasSuffix(path, ".msd") || strings.ContainsRune(path, filepath.Separator)
+}
+
 func (l *loader) load(s *syntax.Statement) ([]*definition, error) {
-	key, path := s.Name.Text, filepath.FromSlash(strings.ReplaceAll(s.Name.Text, `\`, "/"))
-	isFile := strings.HasSuffix(path, ".msd") || strings.ContainsRune(path, filepath.Separator)
+	key := s.Name.Text
+	path, isFile := ImportPath(key)
 	if isFile {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(filepath.Dir(s.Source.Name), path)

@@ -132,6 +132,17 @@ func (f *File) Names() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append(f.valueNames(f.main, nil), f.functionNames(f.main)...))))
 }
 
+// Undefined returns each use in x of a value that the file does not define.
+func (f *File) Undefined(x syntax.Expr) (names []string) {
+	_ = walk(x, nil, func(x syntax.Expr, _ *binding) error {
+		if name, ok := x.(*syntax.Name); ok && f.value(f.main, name.Text) == nil {
+			names = append(names, name.Text)
+		}
+		return nil
+	})
+	return names
+}
+
 func (f *File) unknownValue(u *unit, name *syntax.Name, locals *binding) error {
 	hint := suggest.Hint(name.Text, f.valueNames(u, locals))
 	_, isForeign := foreignValues[name.Text]

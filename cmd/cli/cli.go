@@ -17,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"msd"
+	"msd/cmd/repl"
 	"msd/internal/atomicfile"
 	"msd/plugin"
 )
@@ -37,6 +38,11 @@ Results go to standard output; progress and warnings to standard error. The exit
 type commands struct {
 	Fit     fitCommand     `cmd:"" help:"Estimate a model's parameters, with standard errors."`
 	Eval    evalCommand    `cmd:"" help:"Print the objective and its gradient at given values."`
+	Explain explainCommand `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
+	Compile compileCommand `cmd:"" help:"Write the model and its objective as a Go package."`
+	Sample  sampleCommand  `cmd:"" help:"Draw from a model at given values, as CSV."`
+	Test    testCommand    `cmd:"" help:"Test whether a model fits the data."`
+	Repl    replCommand    `cmd:"" help:"Write a model, fit it and look at it, line by line."`
 	Plugins pluginsCommand `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
 
 	Version kong.VersionFlag `help:"Print the version."`
@@ -47,6 +53,7 @@ type env struct {
 	ctx            context.Context // ended by Ctrl-C
 	plugins        []plugin.Plugin
 	stdout, stderr *os.File
+	session        *repl.Session // nil outside the REPL
 }
 
 // Main runs msdc with the standard library and the given plugins, and exits.
@@ -64,7 +71,7 @@ func Main(plugins ...plugin.Plugin) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	e := &env{ctx, plugins, os.Stdout, os.Stderr}
+	e := &env{ctx: ctx, plugins: plugins, stdout: os.Stdout, stderr: os.Stderr}
 	os.Exit(e.status(command.Run(e)))
 }
 
@@ -78,7 +85,7 @@ func (e *env) status(err error) int {
 		return exitInterrupted
 	}
 	fmt.Fprintln(e.stderr, "msdc:", err)
-	if errors.Is(err, msd.ErrNoEstimate) {
+	if errors.Is(err, msd.ErrNoEstimate) || errors.Is(err, msd.ErrPoorMixing) {
 		return exitNoEstimate
 	}
 	return exitRefused

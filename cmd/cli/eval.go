@@ -1,7 +1,5 @@
 package cli
 
-import "msd"
-
 type evalCommand struct {
 	problemArgs
 	At string `required:"" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
@@ -12,20 +10,20 @@ type evalCommand struct {
 }
 
 func (c *evalCommand) Run(e *env) error {
-	model, err := msd.Open(c.Model, e.plugins...)
+	model, d, err := e.open(c.Model, c.Data, c.readFlags)
 	if err != nil {
 		return err
 	}
-	at, options, err := model.At(c.At, c.options())
+	at, options, err := e.at(model, c.At, c.options())
 	if err != nil {
 		return err
 	}
 	bar := newProgress(e.stderr)
 	options.Progress = bar.show
-	evaluation, err := model.Eval(e.ctx, c.data(c.Data), at, options)
+	evaluation, err := model.Eval(e.ctx, d, at, options)
 	if bar.clear(); err != nil {
 		return err
 	}
 	e.warn(evaluation.Warnings...)
-	return c.print(e, evaluation, append(inputs(model, c.Data...), c.At))
+	return c.print(e, evaluation, append(inputs(model, d.Files...), c.At))
 }

@@ -42,20 +42,23 @@ func (c *fitCommand) options() msd.Options {
 }
 
 func (c *fitCommand) Run(e *env) error {
-	model, err := msd.Open(c.Model, e.plugins...)
+	model, d, err := e.open(c.Model, c.Data, c.readFlags)
 	if err != nil {
 		return err
 	}
-	read := inputs(model, c.Data...)
+	read := inputs(model, d.Files...)
 	if err := c.check(read); err != nil {
 		return err
 	}
 	options, bar := c.options(), newProgress(e.stderr)
 	options.Progress = bar.show
-	fit, err := model.Fit(e.ctx, c.data(c.Data), options)
+	fit, err := model.Fit(e.ctx, d, options)
 	bar.clear()
 	if fit == nil {
 		return err
+	}
+	if e.session != nil {
+		e.session.Keep(fit)
 	}
 	if fit.Reason != "" && !fit.Problem.Model.HasKernel {
 		fmt.Fprintln(e.stderr, "note:", fit.Reason)

@@ -36,7 +36,7 @@ func (c *testCommand) Run(e *env) error {
 	var at msd.Values
 	options := c.options()
 	if options.Start = c.Start; c.At != "" {
-		if at, options, err = e.at(model, c.At, options); err != nil {
+		if at, options, err = model.At(c.At, options); err != nil {
 			return err
 		}
 	}

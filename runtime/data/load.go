@@ -59,9 +59,9 @@ func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
 	return r.take(), nil
 }
 
-// Columns returns the names of a file's columns, reading only its first rows.
-func Columns(ctx context.Context, path string) ([]string, error) {
-	t, err := table.Open(ctx, path, table.Options{})
+// Columns returns the names of a file's columns, reading only its first rows, as the request says to.
+func Columns(ctx context.Context, path string, req Request) ([]string, error) {
+	t, err := table.Open(ctx, path, req.options())
 	if err != nil {
 		return nil, err
 	}

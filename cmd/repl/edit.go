@@ -1,0 +1,189 @@
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"msd/internal/suggest"
+	"msd/lang"
+	"msd/lang/syntax"
+)
+
+// A model is edited as text, so that its comments and layout survive.
+
+// define enters statements all at once, each in place of the one that it redefines.
+// The comments go above the first.
+func (s *Session) define(ctx context.Context, typed []*syntax.Statement, comments string) error {
+	text := s.text
+	for _, statement := range typed {
+		if err := s.checkMethod(statement); err != nil {
+			return err
+		}
+		existing, err := syntax.Parse(s.name, []byte(text))
+		if err != nil {
+			return unplaced(err)
+		}
+		if k := slices.IndexFunc(existing, func(old *syntax.Statement) bool { return redefines(statement, old) }); k >= 0 {
+			text = replace(text, existing[k], comments+keepComment(statement.Text, existing[k].Text))
+		} else {
+			text = endLine(text) + comments + statement.Text + "\n"
+		}
+		comments = ""
+	}
+	return s.rewrite(ctx, text, typed)
+}
+
+// checkMethod refuses a method statement that names no estimator, which otherwise only a fit would notice.
+func (s *Session) checkMethod(statement *syntax.Statement) error {
+	if statement.Keyword != syntax.Method {
+		return nil
+	}
+	name, known := statement.Value.(*syntax.Name), s.registered("estimator")
+	if slices.Contains(known, name.Text) || slices.Contains(known, strings.ToLower(name.Text)) {
+		return nil
+	}
+	return name.Errorf("there is no estimator %q: use one of %s%s", name.Text, strings.Join(known, ", "), suggest.Hint(name.Text, known))
+}
+
+// remove takes out the statements that define the names, all at once. A keyword stands for each statement of its kind.
+func (s *Session) remove(ctx context.Context, names []string) error {
+	var known []string
+	for _, statement := range s.statements() {
+		known = append(known, statement.Name.Text)
+	}
+	named := func(statement *syntax.Statement, name string) bool {
+		return name == statement.Name.Text || name == string(statement.Keyword) && !slices.Contains(known, name)
+	}
+	doomed := map[*syntax.Statement]bool{}
+	for k := 0; k < len(names); k++ {
+		name, keyword := strings.TrimSuffix(names[k], ","), syntax.Bare
+		if k+1 < len(names) && slices.ContainsFunc(s.statements(), func(statement *syntax.Statement) bool {
+			return string(statement.Keyword) == name && statement.Name.Text == names[k+1]
+		}) { // as in "remove fn f"
+			k, name, keyword = k+1, names[k+1], syntax.Keyword(name)
+		}
+		found := false
+		for _, statement := range s.statements() {
+			if named(statement, name) && (keyword == syntax.Bare || keyword == statement.Keyword) {
+				doomed[statement], found = true, true
+			}
+		}
+		if !found {
+			return fmt.Errorf("no statement defines %q (show lists them)%s", name, suggest.Hint(name, known))
+		}
+	}
+	text := s.text
+	for _, statement := range slices.Backward(s.statements()) {
+		if doomed[statement] {
+			text = replace(text, statement, "")
+		}
+	}
+	return s.rewrite(ctx, text, nil)
+}
+
+// rewrite changes the model's text, unless that would break it.
+func (s *Session) rewrite(ctx context.Context, text string, typed []*syntax.Statement) error {
+	next := s.state
+	next.text = text
+	next, err := s.build(ctx, next)
+	if err == nil {
+		s.commit(next)
+		return nil
+	}
+	fault, ok := errors.AsType[*syntax.Error](err)
+	if !ok || fault.Span.Source == nil || fault.Span.Source.Name != s.name {
+		return err
+	}
+	statements, _ := syntax.Parse(s.name, []byte(text))
+	for _, statement := range slices.Backward(statements) {
+		if statement.Offset > fault.Span.Offset {
+			continue
+		}
+		if !slices.ContainsFunc(typed, func(own *syntax.Statement) bool { return redefines(own, statement) }) {
+			return fmt.Errorf("that would break another statement, so the model stays as it was: %w", unplaced(err))
+		}
+		break
+	}
+	return unplaced(err)
+}
+
+// unplaced drops the file and line from an error about text that is in no file. Its excerpt and caret remain.
+func unplaced(err error) error {
+	if fault, ok := errors.AsType[*syntax.Error](err); ok && fault.Span.Source != nil {
+		return errors.New(strings.Replace(err.Error(), fault.Span.String()+": ", "", 1))
+	}
+	return err
+}
+
+// redefines reports whether a takes the place of b. A const may replace a parameter, but a function only a function.
+func redefines(a, b *syntax.Statement) bool {
+	values := []syntax.Keyword{syntax.Data, syntax.Given, syntax.Param, syntax.Const, syntax.Let}
+	if a.Name.Text != b.Name.Text {
+		return a.Keyword == syntax.Data && b.Keyword == syntax.Data
+	}
+	return a.Keyword == b.Keyword || slices.Contains(values, a.Keyword) && slices.Contains(values, b.Keyword)
+}
+
+// replace puts other lines, or none, in place of a statement.
+func replace(text string, old *syntax.Statement, lines string) string {
+	before, after := text[:old.Offset], strings.TrimLeft(text[old.Offset+len(old.Text):], " \t")
+	if rest, shared := strings.CutPrefix(after, ";"); shared { // a comment must not swallow the next statement
+		after = "\n" + strings.TrimLeft(rest, " \t")
+	}
+	if lines != "" {
+		return before + lines + after
+	}
+	if before = strings.TrimRight(before, " \t;"); before == endLine(before) {
+		after = strings.TrimPrefix(after, "\n")
+	}
+	return before + after
+}
+
+// keepComment gives a statement the comment that ended the old one, unless it has its own.
+func keepComment(statement, old string) string {
+	last := old[strings.LastIndexByte(old, '\n')+1:]
+	code, _, commented := strings.Cut(last, "#")
+	if !commented || strings.Contains(statement, "#") {
+		return statement
+	}
+	return statement + last[len(strings.TrimRight(code, " \t")):]
+}
+
+func endLine(text string) string {
+	if text == "" || strings.HasSuffix(text, "\n") {
+		return text
+	}
+	return text + "\n"
+}
+
+// textFor returns the model's text for a file at path, from which its imports must still be found.
+func (s *Session) textFor(path string) (string, error) {
+	from, err := filepath.Abs(filepath.Dir(s.name))
+	if err != nil {
+		return "", err
+	}
+	to, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return "", err
+	}
+	text := s.text
+	for _, statement := range slices.Backward(s.statements()) {
+		imported, isFile := lang.ImportPath(statement.Name.Text)
+		if statement.Keyword != syntax.Import || !isFile || filepath.IsAbs(imported) || from == to {
+			continue
+		}
+		moved := filepath.Join(from, imported)
+		if relative, err := filepath.Rel(to, moved); err == nil { // there is none to another drive
+			moved = relative
+		}
+		if filepath.Base(moved) == moved {
+			moved = "./" + moved
+		}
+		text = replace(text, statement, strings.Replace(statement.Text, statement.Name.Text, filepath.ToSlash(moved), 1))
+	}
+	return endLine(text), nil
+}

@@ -1,0 +1,217 @@
+// Package repl is msdc's interactive prompt, over package msd.
+//
+// A Session is the text of a model, its data and its last fit. Every change builds a new
+// state and replaces the old one only if it is sound, so that no error loses anything.
+// Run reads statements, expressions and commands into a Session.
+package repl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"msd"
+	"msd/lang"
+	"msd/lang/syntax"
+	"msd/plugin"
+	"msd/runtime/data"
+)
+
+const (
+	untitled = "untitled" // the name of a model that came from no file
+	maxUndo  = 100
+)
+
+// A Session is a model being written. It is not safe for concurrent use.
+type Session struct {
+	state
+	earlier []state  // for undo, oldest first
+	opened  []string // the model files that were loaded
+
+	plugins        []plugin.Plugin
+	catalogue      msd.Catalogue
+	stdout, stderr io.Writer
+}
+
+// A state is all that undo restores. Nothing that it refers to is ever changed.
+type state struct {
+	name, text string
+	model      *msd.Model
+	draft      *lang.Model
+
+	data   msd.Data
+	rows   *data.Set // nil while there is no data, or no data statement to take it
+	unread error     // why the data does not suit the model, if it does not
+
+	last, converged result // the latest fit, and the latest that found an estimate
+}
+
+// A result is a fit, with the model as it then stood.
+type result struct {
+	fit   *msd.Fit
+	draft *lang.Model
+}
+
+// NewSession returns a session with an empty model.
+func NewSession(stdout, stderr io.Writer, plugins ...plugin.Plugin) (*Session, error) {
+	catalogue, err := msd.NewCatalogue(plugins...)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{plugins: plugins, catalogue: catalogue, stdout: stdout, stderr: stderr}
+	s.state, err = s.build(context.Background(), state{name: untitled})
+	return s, err
+}
+
+// build compiles a state's text, reads the rows that it asks for, and checks all that can be checked so far.
+func (s *Session) build(ctx context.Context, next state) (_ state, err error) {
+	if next.model, err = msd.Compile(next.name, next.text, s.plugins...); err != nil {
+		return next, err
+	}
+	file := next.model.File()
+	if len(file.Statements) > 0 {
+		next.text = file.Statements[0].Source.Text // decoded, as the statements' offsets count it
+	}
+	next.rows, next.unread = nil, nil
+	if len(next.data.Files) > 0 && next.declaresData() {
+		next.data, next.rows, next.unread = next.model.Hold(ctx, next.data)
+	}
+	if err := ctx.Err(); err != nil {
+		return next, err
+	}
+	next.draft, err = file.Draft(next.inputs())
+	return next, err
+}
+
+// commit makes a built state current, and says what became of the data.
+func (s *Session) commit(next state) {
+	switch {
+	case next.unread != nil && (s.unread == nil || s.unread.Error() != next.unread.Error()):
+		fmt.Fprintln(s.stderr, "warning: the data does not suit this model:", next.unread)
+	case next.rows != nil && next.rows != s.rows:
+		fmt.Fprintln(s.stdout, strings.TrimSpace(next.rows.Summary.String()))
+	}
+	s.earlier = append(s.earlier, s.state)
+	s.earlier = slices.Delete(s.earlier, 0, max(0, len(s.earlier)-maxUndo))
+	s.state = next
+}
+
+func (st state) statements() []*syntax.Statement { return st.model.File().Statements }
+
+func (st state) declaresData() bool {
+	return slices.ContainsFunc(st.statements(), func(s *syntax.Statement) bool { return s.Keyword == syntax.Data })
+}
+
+func (st state) inputs() lang.Inputs {
+	if st.rows == nil {
+		return lang.Inputs{}
+	}
+	return lang.Inputs{Columns: st.rows.Values, Weights: st.rows.Weights}
+}
+
+// Load replaces the model by the one at path, unless that is empty, and the data by d, unless it
+// has no files. If either is refused, both stay as they were.
+func (s *Session) Load(ctx context.Context, path string, d msd.Data) error {
+	next := s.state
+	next.last, next.converged = result{}, result{}
+	if path != "" {
+		text, err := lang.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		next.name, next.text = path, string(text)
+	}
+	if len(d.Files) > 0 {
+		next.data = d
+	}
+	if slices.Contains(d.Files, "-") {
+		return errors.New("standard input is where the REPL reads its lines, so it cannot hold the data too: name a file")
+	}
+	next, err := s.build(ctx, next)
+	switch {
+	case err != nil:
+		return err
+	case len(d.Files) > 0 && next.unread != nil:
+		return next.unread
+	case len(d.Files) > 0 && next.rows == nil:
+		if err := s.listColumns(ctx, d); err != nil {
+			return err
+		}
+	}
+	if path != "" {
+		s.opened = append(s.opened, path)
+	}
+	s.commit(next)
+	return nil
+}
+
+// listColumns describes data that waits for a data statement.
+func (s *Session) listColumns(ctx context.Context, d msd.Data) error {
+	const shown = 12
+	names, err := data.Columns(ctx, d.Files[0], d.Request)
+	if err != nil {
+		return err
+	}
+	if len(names) > shown {
+		names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
+	}
+	fmt.Fprintf(s.stdout, "%s has the columns %s; it will be read once the model has a data statement\n", d.Files[0], strings.Join(names, ", "))
+	return nil
+}
+
+// Model returns the model as it stands.
+func (s *Session) Model() *msd.Model { return s.model }
+
+// Data returns the data, which has no Files if none was loaded.
+func (s *Session) Data() msd.Data { return s.data }
+
+// Keep makes fit the last fit of the model as it stands.
+func (s *Session) Keep(fit *msd.Fit) {
+	if s.last = (result{fit, s.draft}); fit.Converged {
+		s.converged = s.last
+	}
+}
+
+// of returns the fit, unless its objective has been redefined since.
+func (r result) of(draft *lang.Model) (*msd.Fit, error) {
+	switch {
+	case r.fit == nil:
+		return nil, errors.New("there is no estimate yet: type fit")
+	case r.draft != draft && meaning(r.draft) != meaning(draft):
+		return nil, errors.New("the model has changed since it was fitted: type fit, or undo")
+	}
+	return r.fit, nil
+}
+
+func (s *Session) lastFit() (*msd.Fit, error)  { return s.last.of(s.draft) }
+func (s *Session) estimate() (*msd.Fit, error) { return s.converged.of(s.draft) }
+
+// meaning returns a text that differs between any two models whose objectives may differ.
+func meaning(m *lang.Model) string {
+	if m.Data.Var == nil || m.LogP.Node == nil {
+		return ""
+	}
+	var text strings.Builder
+	fmt.Fprintln(&text, m.LogP.Key(), m.Method)
+	for _, v := range append([]lang.Variable{m.Data}, m.Given...) {
+		fmt.Fprintln(&text, v.Name, v.Shape, v.Space.Name)
+	}
+	for _, p := range m.Params {
+		fmt.Fprintln(&text, p.Name, p.Shape, p.Type)
+	}
+	if m.Diffusion != nil {
+		fmt.Fprintln(&text, "diffusion", m.Diffusion.Entry().Key())
+	}
+	if m.Penalty != nil {
+		fmt.Fprintln(&text, "penalty", m.Penalty.Key())
+	}
+	if m.HasKernel {
+		if kernel, err := m.Kernel(); err == nil {
+			fmt.Fprintln(&text, "kernel", kernel.Value.Entry().Key())
+		}
+	}
+	return text.String()
+}
