@@ -156,7 +156,7 @@ func (e Expr) Rename(from, to []Index) Expr {
 	if len(e.At) == 0 {
 		return e
 	}
-	return e.Node.at(rename(e.At, from, to))
+	return e.at(rename(e.At, from, to))
 }
 
 // Replace replaces the index i by j.

@@ -61,7 +61,8 @@ func (s *separator) terms(e Expr) []Term {
 	return terms
 }
 
-// merge numbers each term's summed indices after the axes, and joins terms that then share a statistic.
+// merge numbers each term's summed indices after the axes, and joins terms that then
+// share a statistic or, in a linear separation, a parameter.
 func (s *separator) merge(shape []int, terms []Term) []Term {
 	var merged []Term
 	place := map[ID]int{}
@@ -72,18 +73,18 @@ func (s *separator) merge(shape []int, terms []Term) []Term {
 		names := without(union(t.Statistic.Indices(), t.Over), axes(shape))
 		over := axes(slices.Concat(shape, sizes(names)))[len(shape):]
 		t = Term{t.Natural.Rename(names, over), t.Statistic.Rename(names, over), over}
+		shared := t.Natural
 		if !s.linear {
 			c, statistic := t.Statistic.unscale()
-			t.Natural, t.Statistic = Scale(c, t.Natural), statistic
-		}
-		shared, differing := t.Statistic, func(t *Term) *Expr { return &t.Natural }
-		if s.linear {
-			shared, differing = t.Natural, func(t *Term) *Expr { return &t.Statistic }
+			t.Natural, t.Statistic, shared = Scale(c, t.Natural), statistic, statistic
 		}
 		key := shared.Key().indices(over)
-		if k, ok := place[key]; ok && !(s.linear && (t.Statistic.Sparse() || merged[k].Statistic.Sparse())) {
-			*differing(&merged[k]) = Add(*differing(&merged[k]), *differing(&t))
-		} else {
+		switch k, seen := place[key]; {
+		case seen && !s.linear:
+			merged[k].Natural = Add(merged[k].Natural, t.Natural)
+		case seen && !t.Statistic.Sparse() && !merged[k].Statistic.Sparse(): // a sum would hide their zeros
+			merged[k].Statistic = Add(merged[k].Statistic, t.Statistic)
+		default:
 			place[key], merged = len(merged), append(merged, t)
 		}
 	}
