@@ -14,6 +14,8 @@ import (
 
 const (
 	maxRounds = 80
+	// A column in wide units may still be settling when the value no longer changes, but not for longer than this.
+	maxLevelRounds = 16
 	// A round ends this far from its centre, in scaled or in unitless coordinates.
 	radius = 2.5
 	// With a standard error this large in its logarithm, a parameter has reached its limit.
@@ -48,19 +50,23 @@ func (f *surface) descend(theta []float64, tolerance float64) *outcome {
 			if !settled && at.distance > nearly {
 				break
 			}
+			// Far out on a flat tail, rounding can pass for the last digits of a minimum.
+			if at.distance > tolerance && at.level(trail, len(trail)/2) && f.drift(at, trail).cause != "" {
+				break
+			}
 			var end verdict
 			if theta, end = f.examine(at, trail); theta == nil {
 				return at.outcome(end)
 			}
 			closest = math.Inf(1)
 		}
-		f.caution *= 0.6
+		f.caution *= 0.4
 		next := f.survey(theta)
 		if next == nil {
 			break
 		}
 		fading := next.vagueness > limitless && next.vagueness > at.vagueness && at.vagueness > 0
-		if at, trail = next, append(trail, next.mark()); fading {
+		if at, trail = next, append(trail, next.mark()); fading || at.distance > 1 && at.level(trail, maxLevelRounds) {
 			break
 		}
 	}

@@ -95,7 +95,7 @@ func (s *search) pilot(g *guesser) []float64 {
 	p := *s.Problem
 	p.Sample = s.trialSurface().sample
 	op := stein.NewOperator(p.Model, false)
-	pilot := &search{ctx: s.ctx, Problem: &p, Options: Options{Optimizer: s.Optimizer}, result: &Result{}}
+	pilot := &search{ctx: s.ctx, Problem: &p, Options: Options{Optimizer: s.Optimizer, Estimator: objective.Estimator{Stein: true}}, result: &Result{}}
 	pilot.objective = objective.Mean(&p, op.Loss(), op.Residual())
 	trials := pilot.trialSurface().try(g)
 	if len(trials) == 0 || trials[0].cause != "" || pilot.err != nil {

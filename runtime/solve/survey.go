@@ -49,7 +49,9 @@ func (f *surface) survey(theta []float64) *site {
 			at.moving = append(at.moving, k)
 		}
 	}
-	at.size = f.scale(f.guide, theta)
+	if at.size = f.scale(f.guide, theta); f.Estimator.Stein {
+		at.size = max(at.size, math.Abs(at.value)) // The value is itself a mean of terms.
+	}
 	at.unit = at.size
 	measure := f.measureDense
 	if len(theta) > denseLimit {

@@ -49,6 +49,11 @@ func (at *site) saturated(trail []mark) bool {
 	return slices.ContainsFunc(trail, func(m mark) bool { return m.identified })
 }
 
+// level reports whether the value has not changed in the last rounds of the trail.
+func (at *site) level(trail []mark, rounds int) bool {
+	return rounds < len(trail) && math.Abs(at.value-trail[len(trail)-1-rounds].value) <= valueNoise*at.size
+}
+
 // unbiased reports whether the objective is a U-statistic, which need have no minimum.
 func (s *search) unbiased() bool { return s.Estimator.UsesKernel && s.Statistic != objective.V }
 
@@ -74,16 +79,16 @@ func (f *surface) diagnose(at *site, trail []mark) verdict {
 
 // drift looks in the second half of a trail for parameters on their way to a limit.
 func (f *surface) drift(at *site, trail []mark) verdict {
-	middle := trail[(len(trail)-1)/2]
+	middle, latest := trail[(len(trail)-1)/2], trail[max(0, len(trail)-2)]
 	moves, bounded := f.moves(at, trail[0].theta, middle.theta)
 	if len(moves) == 0 {
 		return verdict{}
 	}
 	how := list(moves)
-	switch falling := at.value < 0 && at.value < -10*math.Abs(middle.value); {
+	switch falling := at.value < -10*math.Abs(middle.value) || latest.value < 0 && at.value < 1.5*latest.value; {
 	case falling:
 		return f.bottomless(how)
-	case f.diffusionMoves() && at.size < 0.01*middle.size && math.Abs(at.value) < 0.01*math.Abs(middle.value):
+	case f.diffusionMoves() && math.Abs(at.value) <= 0.01*math.Abs(middle.value):
 		return fail(Collapse, "the objective vanishes as %s, because the diffusion shrinks to 0, which is no estimate. "+
 			"Start nearer the data, or use a diffusion that cannot vanish", how)
 	case bounded:

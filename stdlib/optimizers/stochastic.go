@@ -92,10 +92,10 @@ func newtonStep(metric *mat.SymDense, gradient []float64, damping float64) []flo
 }
 
 // sgd takes steps of -rate · g, and returns the mean of the second half of its path.
-// The default rate is a tenth of the largest that the first batch's metric shows to be stable.
+// The default rate is a quarter of the largest that the first batch's metric shows to be stable.
 func sgd(_ context.Context, b *solve.Batches) ([]float64, error) {
 	x, mean, rate := make([]float64, b.Dim), make([]float64, b.Dim), b.Rate
-	steps := min(max(100*b.PerEpoch, 2000), 20_000)
+	steps := min(max(100*b.PerEpoch, 5000), 20_000)
 	for step := range steps {
 		batch := b.Next(x)
 		if batch == nil || math.IsInf(batch.Value, 1) {
@@ -106,7 +106,7 @@ func sgd(_ context.Context, b *solve.Batches) ([]float64, error) {
 			if metric == nil {
 				break
 			}
-			rate = 0.1 / math.Abs(mat.Trace(metric))
+			rate = 0.25 / math.Abs(mat.Trace(metric))
 		}
 		share := 1 / float64(max(1, step+1-steps/2))
 		for k := range x {
