@@ -27,7 +27,17 @@ func (f *Fit) String() string {
 	if !f.Converged {
 		text.WriteString("NOT AN ESTIMATE: these are only the values that the search reached\n")
 	}
-	rows, omitted := [][]string{{"parameter", "estimate"}}, 0
+	rows, omitted := f.table()
+	text.WriteString("\n" + table.Format(rows))
+	if omitted > 0 {
+		fmt.Fprintf(&text, "... and %d more entries, which --json gives\n", omitted)
+	}
+	return text.String()
+}
+
+// table returns the estimates under a header, and the number of entries that it leaves out.
+func (f *Fit) table() (rows [][]string, omitted int) {
+	rows = [][]string{{"parameter", "estimate"}}
 	if f.StdErr != nil {
 		rows[0] = append(rows[0], "std. error", "2.5%", "97.5%")
 	}
@@ -58,11 +68,7 @@ func (f *Fit) String() string {
 		}
 		add(r.Name, false, r.Estimate, *cmp.Or(r.StdErr, &Value{}), *cmp.Or(r.Interval, &Value{}))
 	}
-	text.WriteString("\n" + table.Format(rows))
-	if omitted > 0 {
-		fmt.Fprintf(&text, "... and %d more entries, which --json gives\n", omitted)
-	}
-	return text.String()
+	return rows, omitted
 }
 
 // how names the method, its settings and the solver.

@@ -36,14 +36,16 @@ Write a log-density in a .msd file, then:  msdc fit model.msd data.csv
 Results go to standard output; progress and warnings to standard error. The exit status is 0 on success, 1 if the model, data or flags were refused, and 3 if a search found no estimate to trust.`
 
 type commands struct {
-	Fit     fitCommand     `cmd:"" help:"Estimate a model's parameters, with standard errors."`
-	Eval    evalCommand    `cmd:"" help:"Print the objective and its gradient at given values."`
-	Explain explainCommand `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
-	Compile compileCommand `cmd:"" help:"Write the model and its objective as a Go package."`
-	Sample  sampleCommand  `cmd:"" help:"Draw from a model at given values, as CSV."`
-	Test    testCommand    `cmd:"" help:"Test whether a model fits the data."`
-	Repl    replCommand    `cmd:"" help:"Write a model, fit it and look at it, line by line."`
-	Plugins pluginsCommand `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
+	Fit       fitCommand       `cmd:"" help:"Estimate a model's parameters, with standard errors."`
+	Eval      evalCommand      `cmd:"" help:"Print the objective and its gradient at given values."`
+	Explain   explainCommand   `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
+	Compile   compileCommand   `cmd:"" help:"Write the model and its objective as a Go package."`
+	Sample    sampleCommand    `cmd:"" help:"Draw from a model at given values, as CSV."`
+	Test      testCommand      `cmd:"" help:"Test whether a model fits the data."`
+	Influence influenceCommand `cmd:"" help:"Show how each row moves the estimate, and whether an outlier's pull is bounded."`
+	Study     studyCommand     `cmd:"" help:"Compare methods on simulated data: bias, RMSE and coverage."`
+	Repl      replCommand      `cmd:"" help:"Write a model, fit it and look at it, line by line."`
+	Plugins   pluginsCommand   `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

@@ -12,10 +12,7 @@ type fitCommand struct {
 	problemArgs
 	methodFlags `group:"Method"`
 
-	Start     map[string]string `group:"Search" placeholder:"a=EXPR" mapsep:"none" help:"Override a parameter's starting value."`
-	Optimizer string            `group:"Search" placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
-	Batch     int               `group:"Search" placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
-	Step      float64           `group:"Search" placeholder:"SIZE" help:"A constant step size, for sgd."`
+	searchFlags `group:"Search"`
 
 	Path   string `group:"Penalty" placeholder:"c[=VALUES]" help:"Fit at many values of a const in the penalty, and choose one. Without values, on an automatic grid."`
 	Select string `group:"Penalty" placeholder:"ebic|bic|cv" help:"How --path chooses: by extended BIC (the default for abs and norm), BIC or cross-validation."`
@@ -24,6 +21,7 @@ type fitCommand struct {
 
 	Stderr *bool `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
 	outputFlags
+	reportFlags `group:"Output"`
 }
 
 func (c *fitCommand) Help() string {
@@ -31,12 +29,11 @@ func (c *fitCommand) Help() string {
 
 	msdc fit model.msd data.csv
 	msdc fit model.msd prices.csv --bind 'x=log(price)' --where 'year > 2010'
-	msdc fit model.msd data.csv --method ksd --set nu=3 -o fit.json`
+	msdc fit model.msd data.csv --method ksd --set nu=3 -o fit.json --report fit.html`
 }
 
 func (c *fitCommand) options() msd.Options {
-	options := c.methodFlags.options()
-	options.Start, options.Optimizer, options.Batch, options.Step = c.Start, c.Optimizer, c.Batch, c.Step
+	options := c.apply(c.methodFlags.options())
 	options.Path, options.Select, options.StdErr = c.Path, sparse.Criterion(c.Select), choice(c.Stderr)
 	return options
 }
@@ -47,7 +44,7 @@ func (c *fitCommand) Run(e *env) error {
 		return err
 	}
 	read := inputs(model, d.Files...)
-	if err := c.check(read); err != nil {
+	if err := c.checkReport(read, c.Output); err != nil {
 		return err
 	}
 	options, bar := c.options(), newProgress(e.stderr)
@@ -64,5 +61,5 @@ func (c *fitCommand) Run(e *env) error {
 		fmt.Fprintln(e.stderr, "note:", fit.Reason)
 	}
 	e.warn(fit.Warnings...)
-	return errors.Join(c.print(e, fit, read), err)
+	return errors.Join(c.print(e, fit, read), c.writeReport(e, fit, read), err)
 }

@@ -40,6 +40,19 @@ func (f methodFlags) options() msd.Options {
 	return msd.Options{Method: f.Method, Statistic: objective.Statistic(f.Statistic), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
 }
 
+// searchFlags steer the search for an estimate.
+type searchFlags struct {
+	Start     map[string]string `placeholder:"a=EXPR" mapsep:"none" help:"Override a parameter's starting value."`
+	Optimizer string            `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
+	Batch     int               `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
+	Step      float64           `placeholder:"SIZE" help:"A constant step size, for sgd."`
+}
+
+func (f searchFlags) apply(options msd.Options) msd.Options {
+	options.Start, options.Optimizer, options.Batch, options.Step = f.Start, f.Optimizer, f.Batch, f.Step
+	return options
+}
+
 // choice reads a flag that may be given, negated or left out.
 func choice(flag *bool) msd.Choice {
 	switch {

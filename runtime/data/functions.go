@@ -14,9 +14,12 @@ import (
 func newConfig() *conf.Config {
 	config := conf.CreateNew()
 	expr.DisableAllBuiltins()(config)
-	config.Builtins, config.Functions = nil, functions()
+	config.Builtins, config.Functions = nil, Functions()
 	return config
 }
+
+// Functions returns the mathematical functions of formulas, by name. The map must not be changed.
+func Functions() map[string]*builtin.Function { return functions() }
 
 var functions = sync.OnceValue(func() map[string]*builtin.Function {
 	config := conf.CreateNew()

@@ -16,10 +16,11 @@ import (
 	"msd/symbolic"
 )
 
-const (
-	maxCovariateRows = 400 // whose conditional densities are averaged
-	sampleKnots      = 200 // observations that show the quadrature where the mass may be
-)
+// MaxCovariateRows is the most rows whose conditional densities are averaged.
+const MaxCovariateRows = 400
+
+// sampleKnots is the number of observations that show the quadrature where the mass may be.
+const sampleKnots = 200
 
 // A Density is a fitted density of one coordinate, beside a histogram of the data on the same scale.
 // With covariates it is the mean of the conditional densities of some rows.
@@ -56,7 +57,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 
 	rows := p.Sample.Observations(1, p.Seed)
 	if len(p.Model.Given) > 0 {
-		rows = p.Sample.Observations(maxCovariateRows, p.Seed)
+		rows = p.Sample.Observations(MaxCovariateRows, p.Seed)
 	}
 	own, parts := frame.Wrap(rows.Columns[data.Name][0]), make([]conditional, rows.N)
 	err = parallel.For(ctx, rows.N, func(k int) error {

@@ -19,7 +19,7 @@ type Comparison struct {
 func Compare(ctx context.Context, p *objective.Problem, theta []float64, n int) (*Comparison, error) {
 	data := p.Model.Data
 	if len(p.Model.Given) > 0 {
-		n = min(n, maxCovariateRows/2)
+		n = min(n, MaxCovariateRows/2)
 	}
 	rows := p.Sample.Observations(n, p.Seed)
 	c := &Comparison{Data: rows.Columns[data.Name]}

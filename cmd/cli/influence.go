@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"msd"
+	"msd/internal/atomicfile"
+	"msd/runtime/infer"
+)
+
+type influenceCommand struct {
+	problemArgs
+	Top        int `default:"10" placeholder:"N" help:"How many of the most influential rows to list (default 10)."`
+	Coordinate int `placeholder:"J" help:"The coordinate of the data along which the curve runs, from 1."`
+
+	methodFlags `group:"Method"`
+	searchFlags `group:"Search"`
+	readFlags   `group:"Data"`
+	tableFlags  `group:"Output"`
+	Curve       string `group:"Output" placeholder:"FILE.csv" help:"Save the influence curves too, as CSV."`
+}
+
+func (c *influenceCommand) Help() string {
+	return `The model is fitted first. One more observation among n moves an estimate by about its influence / n. --csv and --json give the influence of every row on every parameter. Examples:
+
+	msdc influence model.msd data.csv
+	msdc influence model.msd data.csv --method dksd -o rows.csv --plot influence.svg`
+}
+
+func (c *influenceCommand) Run(e *env) error {
+	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	if err != nil {
+		return err
+	}
+	read := inputs(model, d.Files...)
+	if err := c.check(read, c.Curve); err != nil {
+		return err
+	}
+	options, bar := c.apply(c.options()), newProgress(e.stderr)
+	options.StdErr, options.Progress = msd.Yes, bar.show
+	var influence *msd.Influence
+	fit, err := model.Fit(e.ctx, d, options)
+	if err == nil {
+		influence, err = fit.Influence(e.ctx, msd.InfluenceOptions{Top: c.Top, Coordinate: c.Coordinate})
+	}
+	bar.clear()
+	if reason, ok := errors.AsType[infer.Unavailable](err); ok {
+		return fmt.Errorf("influence needs valid standard errors, and this fit has none: %s", string(reason))
+	} else if err != nil {
+		return err
+	}
+	e.warn(fit.Warnings...)
+	err = c.print(e, influence, func(w io.Writer) error { return influence.WriteJSON(e.ctx, w) },
+		func(w io.Writer) error { return influence.WriteCSV(e.ctx, w) }, read)
+	if err == nil && c.Curve != "" {
+		err = atomicfile.Write(c.Curve, read, influence.WriteCurves)
+	}
+	if err == nil && c.Plot != "" {
+		err = writePlot(c.Plot, influence.Section().Figure, read)
+	}
+	return err
+}

@@ -1,0 +1,56 @@
+package table
+
+import (
+	"encoding/csv"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// A CSV writes lines of text and numbers that are safe to open in a spreadsheet.
+type CSV struct {
+	out  *csv.Writer
+	line []string
+}
+
+// NewCSV returns a writer to w.
+func NewCSV(w io.Writer) *CSV { return &CSV{out: csv.NewWriter(w)} }
+
+// Text adds cells to the line. One that a spreadsheet would take for a formula gets an apostrophe first.
+func (c *CSV) Text(cells ...string) *CSV {
+	for _, cell := range cells {
+		if strings.IndexAny(strings.TrimLeft(cell, " "), "=+-@\t\r\n") == 0 {
+			cell = "'" + cell
+		}
+		c.line = append(c.line, cell)
+	}
+	return c
+}
+
+// Numbers adds cells with every digit. One that is not finite is left empty.
+func (c *CSV) Numbers(cells ...float64) *CSV {
+	for _, x := range cells {
+		switch size := math.Abs(x); {
+		case !(size <= math.MaxFloat64):
+			c.line = append(c.line, "")
+		case 1 <= size && size < 1e15:
+			c.line = append(c.line, strconv.FormatFloat(x, 'f', -1, 64))
+		default:
+			c.line = append(c.line, strconv.FormatFloat(x, 'g', -1, 64))
+		}
+	}
+	return c
+}
+
+// End ends the line.
+func (c *CSV) End() {
+	_ = c.out.Write(c.line) // Flush reports any error
+	c.line = c.line[:0]
+}
+
+// Flush writes what is pending, and returns the first error so far.
+func (c *CSV) Flush() error {
+	c.out.Flush()
+	return c.out.Error()
+}
