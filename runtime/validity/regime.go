@@ -20,6 +20,7 @@ const (
 	diffusion // m is continuous
 	flux      // m mᵀs is continuous, as score matching needs
 	drift     // mᵀs + ∇·m is continuous, or else a kernel objective may not be
+	loss      // ∇·(m mᵀs) is continuous, or else a score matching objective may not be
 
 	conditionCount
 )
@@ -37,7 +38,7 @@ type regime struct {
 	useDiffusion bool
 	op           func() stein.Operator
 	field        *field
-	probe        func() *formula // logp, m, the flux and the drift, all without logp's smooth terms
+	probe        func() *formula // logp, m, the flux, the drift and the loss, all without logp's smooth terms
 	surveys      []*survey       // at the first guesses
 	boundaries   map[bool]*boundary
 }
@@ -65,18 +66,26 @@ func (c *Checker) regime(useDiffusion bool) *regime {
 		if op.Score = symbolic.Gradient(rough, x)[0].Vector(); useDiffusion {
 			written = *model.Diffusion
 		}
-		return newFormula(x, symbolic.Scalar(rough), written, op.Flux(), op.Drift())
+		tensors := []symbolic.Tensor{symbolic.Scalar(rough), written, op.Flux()}
+		if r.hasMovingBreak() {
+			tensors = append(tensors, op.Drift(), symbolic.Divergence(op.Flux(), x))
+		}
+		return newFormula(x, tensors...)
 	})
 	return r
+}
+
+func (r *regime) hasMovingBreak() bool {
+	return slices.ContainsFunc(r.field.breaks, func(b *brk) bool { return b.Body.Parametric })
 }
 
 // A survey is what holds at one guess.
 type survey struct {
 	faults   [conditionCount]*fault // the first of each
 	met      map[*brk]bool
-	movers   []string // the parameters that move a fault of the drift
-	steepest site     // where the flux is least smooth
-	exponent float64  // the flux's Hölder exponent there
+	movers   [conditionCount][]string // the parameters that move a fault of the drift or the loss
+	steepest site                     // where the flux is least smooth
+	exponent float64                  // the flux's Hölder exponent there
 }
 
 func (r *regime) survey(g *guess) *survey {
@@ -121,11 +130,16 @@ func (s *survey) judge(search *search, at site, profiles [][]profile) {
 	if note(flux, ofFlux); exponent < s.exponent && !at.isolated {
 		s.steepest, s.exponent = at, exponent
 	}
-	if ofDrift, _ := worst(profiles[3]); ofDrift != regular {
-		note(drift, ofDrift)
+	for k, terms := range profiles[3:] {
+		q := drift + condition(k)
+		found, _ := worst(terms)
+		if found == regular || q == loss && at.isolated && found == jumps { // no row crosses a point
+			continue
+		}
+		note(q, found)
 		for _, name := range parameters(at.brk.Body) {
-			if !slices.Contains(s.movers, name) && search.moves(name, at) {
-				s.movers = append(s.movers, name)
+			if !slices.Contains(s.movers[q], name) && search.moves(name, at) {
+				s.movers[q] = append(s.movers[q], name)
 			}
 		}
 	}

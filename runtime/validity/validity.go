@@ -70,6 +70,9 @@ func (c *Checker) DefaultMethod() (name, reason string) {
 		}
 		return "dksd", fmt.Sprintf("the score %s %s, which dsm does not allow", verb, c.where(f))
 	}
+	if f := r.certain(loss); f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric {
+		return "dksd", "the score's derivative blows up " + c.where(f) + ", so the objective of dsm has a pole at every row"
+	}
 	if leak := r.boundary(false).certainLeak(); leak != nil {
 		return "dksd", "the boundary term of dsm does not vanish at " + leak.name
 	}
@@ -85,22 +88,27 @@ func (c *Checker) Before(est objective.Estimator) (Findings, error) {
 			return Findings{}, err
 		}
 	}
-	return Findings{Warnings: c.warnOfDegrees(), Rough: c.Rough(est)}, nil
+	findings := Findings{Warnings: c.warnOfDegrees(), Rough: c.Rough(est)}
+	if matchesScores(est) && len(findings.Rough) > 0 {
+		findings.Warnings = append(findings.Warnings, fmt.Sprintf("the score's derivative is not continuous at a point that moves with %s, "+
+			"so %s is imprecise here: --method ksd has a continuous objective, and standard errors", join(findings.Rough), est.Name))
+	}
+	return findings, nil
 }
 
-// Rough returns the parameters that move a jump or a pole of the score,
-// so that the objective of a kernel method is not continuous in them.
+// Rough returns the parameters in which the objective is not continuous: those that move a jump
+// or a pole of the score for a kernel method, or of its derivative for score matching.
 func (c *Checker) Rough(est objective.Estimator) []string {
 	if !est.Stein || c.model.Data.Space.Discrete {
 		return nil
 	}
-	r := c.regime(est.UsesDiffusion)
-	if !slices.ContainsFunc(r.field.breaks, func(b *brk) bool { return b.Body.Parametric }) || r.certain(drift) == nil {
+	r, q := c.regime(est.UsesDiffusion), rowCondition(est)
+	if !r.hasMovingBreak() || r.certain(q) == nil {
 		return nil
 	}
 	var names []string
 	for _, s := range r.surveys {
-		names = append(names, s.movers...)
+		names = append(names, s.movers[q]...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -163,6 +171,14 @@ func (c *Checker) checkParameters(est objective.Estimator) error {
 	}
 	return lost[0].Span.Errorf("%s %s out of the score, the slope of logp in %s, so no data can determine %s: "+
 		"logp is needed only up to a constant, so remove %[4]s or use const", join(names), verb, x.Name, pronoun)
+}
+
+// rowCondition is the continuity of what the estimator takes from a row.
+func rowCondition(est objective.Estimator) condition {
+	if est.UsesKernel {
+		return drift
+	}
+	return loss
 }
 
 func matchesScores(est objective.Estimator) bool { return est.Stein && !est.UsesKernel }

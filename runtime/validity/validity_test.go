@@ -65,7 +65,7 @@ func source(model string) string {
 }
 
 // TestVerdicts runs testdata/*.txt. A line that is not indented is a model; each indented one is
-// "METHODS: PATTERN" for a refusal, "METHODS: ok", "default: METHOD" or "rough: NAMES".
+// "METHODS: PATTERN" for a refusal, "METHODS: ok", "default: METHOD" or "rough METHOD: NAMES".
 // A verdict must hold for other rows too, and for those of a model marked "*", in any units.
 func TestVerdicts(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
@@ -96,8 +96,8 @@ func checkVerdict(t *testing.T, checker *validity.Checker, subject, want string,
 		name, _ := checker.DefaultMethod()
 		assert.Equal(t, want, name, label...)
 		return
-	case "rough":
-		assert.Equal(t, want, strings.Join(checker.Rough(methods["dksd"]), " "), label...)
+	case "rough dksd", "rough dsm":
+		assert.Equal(t, want, strings.Join(checker.Rough(methods[strings.TrimPrefix(subject, "rough ")]), " "), label...)
 		return
 	case "all":
 		subject = "sm dsm ksd dksd"
@@ -220,6 +220,17 @@ func TestScalarKernelScale(t *testing.T) {
 		warnings, _ = checker.After(methods["sm"], []float64{1})
 		assert.Empty(t, warnings)
 	}
+}
+
+func TestAMovingKnotPointsToKSD(t *testing.T) {
+	checker := validity.New(problem(t, "data x: real; param mu: real; logp = -x^2 - max(x - mu, 0)^2", 1, 0, 1))
+	findings, err := checker.Before(methods["sm"])
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mu"}, findings.Rough)
+	assert.Regexp(t, "moves with mu, .* --method ksd", findings.Warnings)
+	findings, err = checker.Before(methods["ksd"])
+	require.NoError(t, err)
+	assert.Zero(t, findings)
 }
 
 func TestDegrees(t *testing.T) {
