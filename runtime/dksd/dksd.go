@@ -97,7 +97,7 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 
 func (m *model) on(sample objective.Sample) *discrepancy {
 	d := &discrepancy{model: m, given: sample}
-	if m.statistic == objective.Incomplete {
+	if m.statistic == objective.Incomplete && sample.Count() > maxWhole {
 		d.blocks = newBlocks(sample, m.seed)
 		d.pairing = d.blocks.pairing(m.kernel, sample)
 	} else {
@@ -111,7 +111,7 @@ type discrepancy struct {
 	*model
 	pairing *pairing
 	given   objective.Sample
-	blocks  *blocks // nil unless the statistic is incomplete
+	blocks  *blocks // nil if all pairs count
 
 	sums      memo[sums]
 	second    memo[second]

@@ -196,3 +196,23 @@ func TestCancellationLeavesItUsable(t *testing.T) {
 	_, fresh := build(t, e.source, columns, objective.U)
 	assert.Equal(t, must(fresh.Evaluate(t.Context(), e.theta, nil)), must(o.Evaluate(t.Context(), e.theta, nil)))
 }
+
+// However a smooth kernel is written, its ties give what the built-in form gives.
+func TestWaysToWriteAMaternKernel(t *testing.T) {
+	const matern = "fn f(r) = (1 + r + r^2 / 3) * exp(-r)\nkernel(u, v) = "
+	for _, c := range []struct {
+		domain, kernel string
+		columns        [][]float64
+	}{
+		{"real[d]", "(f(sqrt(5) * norm(u - v)) + f(sqrt(5 * sum((v - u)^2)))) / 2", tied(2)},
+		{"real[d]", "f(sqrt(5 * (dot(u, u) + dot(v, v) - 2 * dot(u, v))))", tied(1)},
+		{"real[d]", "(sqrt(5) * norm(u - v))^2.5 * besselk(2.5, sqrt(5) * norm(u - v)) / (3 * sqrt(pi / 2))", tied(2)},
+		{"sphere[d]", "f(sqrt(10 - 10 * dot(u, v)))", onSphere(tied(3))},
+	} {
+		value := func(kernel string) float64 {
+			_, o := build(t, "data x: "+c.domain+studentSource+matern+kernel, map[string][][]float64{"x": c.columns}, objective.V)
+			return must(o.Evaluate(t.Context(), []float64{0.2, 1.3}, nil))
+		}
+		assert.InEpsilon(t, value("matern52(u, v, scale = 1)"), value(c.kernel), 1e-7, c.kernel)
+	}
+}

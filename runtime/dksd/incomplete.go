@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// The variance comes from the totals of the blocks, so there must be many of them.
-	fewBlocks          = 200
-	minBlock, maxBlock = 8, 1024
-	maxExpanded        = 100_000_000 // the most observations that weighted rows may stand for
+	fewBlocks   = 200 // the variance comes from the totals of the blocks, so there must be many
+	maxBlock    = 1024
+	maxWhole    = 2048        // up to this many observations, blocks would be tiny and all pairs are cheap
+	maxExpanded = 100_000_000 // the most observations that weighted rows may stand for
 )
 
 // blocks deals the observations at random into blocks of equal size. The incomplete statistic is the mean
@@ -40,7 +40,7 @@ func newBlocks(sample objective.Sample, seed uint64) *blocks {
 	}
 	n := len(b.rows)
 	rand.New(rand.NewPCG(seed, 1)).Shuffle(n, func(i, j int) { b.rows[i], b.rows[j] = b.rows[j], b.rows[i] })
-	count := max(min(fewBlocks, n/minBlock), (n-1)/maxBlock+1)
+	count := max(fewBlocks, (n-1)/maxBlock+1)
 	for k := range count + 1 {
 		b.bounds = append(b.bounds, k*n/count)
 	}

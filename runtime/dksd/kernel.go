@@ -4,8 +4,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"msd/codegen"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/pairs"
 	"msd/runtime/stein"
@@ -69,18 +71,13 @@ func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, erro
 	if k.points, err = codegen.CompileMap(point.values...); err != nil {
 		return nil, err
 	}
-	ties := ties{u: u, points: func() [][]float64 { return k.place(p.Sample.Subsample(tieRows, 0).Rows) }}
+	ties := ties{u: u, points: sync.OnceValue(func() [][]float64 { return k.place(p.Sample.Subsample(tieRows, 0).Rows) })}
 	k.value = symbolic.Mul(similarity, steinFormula(kernel, ties,
 		Side{b.Left, symbolic.MatMul(left, carrier.Left.Tensor().Matrix(d))},
 		Side{b.Right, symbolic.MatMul(right, carrier.Right.Tensor().Matrix(d))}))
 	k.full = pairs.NewForm(k.value, k.point, k.features)
 	k.fixed = k.full.Without(d)
-	if k.scalar {
-		k.plain = pairs.NewKernels(k.point[:seen], symbolic.Mul(similarity, kernel.Value.Body))
-	} else {
-		value := symbolic.Dot(b.Left.Tensor(), symbolic.MatMul(kernel.Value, b.Right.Tensor()))
-		k.plain = pairs.NewForm(symbolic.Mul(similarity, value), k.point[:seen], k.features[:1])
-	}
+	k.plain = plainForm(kernel, ties, similarity, k.point[:seen], b)
 	if k.split && k.scalar && op.Diffusion.Rank() < 2 && p.Model.Data.Space.Embed == nil {
 		k.radial = newRadial(kernel.Value.Body, similarity, k.point[:seen], op, ties)
 	}
@@ -88,6 +85,18 @@ func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, erro
 		k.space = pairs.NewSpace(axes, k.placeCoordinates)
 	}
 	return k, nil
+}
+
+// plainForm returns the form bᵀK b. That of a scalar kernel takes the entries of b one at a time.
+func plainForm(kernel lang.Kernel, ties ties, similarity symbolic.Expr, point []pairs.Sides, b pairs.Sides) *pairs.Form {
+	if kernel.Value.Rank() == 0 {
+		value := ties.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr { return K.Body })
+		return pairs.NewKernels(point, symbolic.Mul(similarity, value))
+	}
+	value := ties.resolve(kernel.Value, func(K symbolic.Tensor) symbolic.Expr {
+		return symbolic.Dot(b.Left.Tensor(), symbolic.MatMul(K, b.Right.Tensor()))
+	})
+	return pairs.NewForm(symbolic.Mul(similarity, value), point, []pairs.Sides{b})
 }
 
 // A point lists what the pair loop reads of a row besides its features.
@@ -108,7 +117,7 @@ func (p *point) add(t symbolic.Tensor) pairs.Sides {
 	return p.sides[k]
 }
 
-// carry returns a matrix of the row as each side sees it. Its sums and products of
+// carry returns a matrix of the row as each side sees it. Its sums, products and lists of
 // vectors stay in the formula, so a diagonal plus an outer product costs O(d) a pair.
 func (p *point) carry(matrix symbolic.Tensor) (left, right symbolic.Tensor) {
 	side := func(pick func(pairs.Sides) *symbolic.Var) symbolic.Tensor {
@@ -116,7 +125,7 @@ func (p *point) carry(matrix symbolic.Tensor) (left, right symbolic.Tensor) {
 			switch {
 			case !e.Varies:
 				return e
-			case (e.Op == symbolic.OpAdd || e.Op == symbolic.OpMul) && (len(e.Shape) > 1 || e.Sparse()):
+			case slices.Contains([]symbolic.Op{symbolic.OpAdd, symbolic.OpMul, symbolic.OpStack}, e.Op) && (len(e.Shape) > 1 || e.Sparse()):
 				return r.Descend(e)
 			}
 			return pick(p.add(symbolic.Tensor{Axes: e.At, Body: e})).At(e.At...)

@@ -114,12 +114,15 @@ func (c *centred) multiply(ctx context.Context, columns [3][][]float64) (sums [3
 	}
 	var distinct [3][][]float64
 	var places [3][]int
+	seen := [3]map[[2]float64]int{{}, {}, {}} // by the first and last entries
 	for k, list := range columns {
-		own := &distinct[c.base[k]]
+		base := c.base[k]
 		for _, column := range list {
-			at := slices.IndexFunc(*own, func(known []float64) bool { return slices.Equal(known, column) })
-			if at < 0 {
-				at, *own = len(*own), append(*own, column)
+			key := [2]float64{column[0], column[len(column)-1]}
+			at, ok := seen[base][key]
+			if !ok || !slices.Equal(distinct[base][at], column) {
+				at = len(distinct[base])
+				seen[base][key], distinct[base] = at, append(distinct[base], column)
 			}
 			places[k] = append(places[k], at)
 		}

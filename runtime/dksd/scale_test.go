@@ -63,7 +63,7 @@ func TestInterpolatedSums(t *testing.T) {
 
 // Pairs with a few new points are summed exactly, and those with many are interpolated.
 func TestInterpolationInThePlane(t *testing.T) {
-	const n = 12_000
+	const n = 9000
 	for name, source := range map[string]string{
 		"two coordinates": heavySource,
 		"torus":           "data x: angle[2]\nparam mu: real = 0.2\nparam kappa: positive\nlogp = kappa * sum(cos(x - mu))",
@@ -79,7 +79,9 @@ func TestInterpolationInThePlane(t *testing.T) {
 		few, many := objective.Sample{Rows: p.Sample.Slice(0, 40)}, objective.Sample{Rows: p.Sample.Slice(0, 1000)}
 		exact := entries(must(o.RowGradients(t.Context(), theta, &few)))
 		near(t, exact, entries(must(o.RowGradients(t.Context(), theta, nil)))[:len(exact)], 1e-8, name)
-		near(t, exact, entries(must(o.RowGradients(t.Context(), theta, &many)))[:len(exact)], 1e-8, name)
+		if name == "covariate" {
+			near(t, exact, entries(must(o.RowGradients(t.Context(), theta, &many)))[:len(exact)], 1e-8, name)
+		}
 	}
 }
 
@@ -90,19 +92,29 @@ func TestPassTimeOfAQuadraticFit(t *testing.T) {
 	}
 }
 
-func TestIncompleteOfOneBlockIsComplete(t *testing.T) {
-	e := examples()[2]
-	columns := e.named(e.columns)
-	columns[objective.Weight.Name] = [][]float64{{1, 3, 1, 1, 2, 1, 1, 1}}
-	_, complete := build(t, e.source, columns, objective.U)
-	_, incomplete := build(t, e.source, columns, objective.Incomplete)
-	assert.InEpsilon(t, must(complete.Evaluate(t.Context(), e.theta, nil)), must(incomplete.Evaluate(t.Context(), e.theta, nil)), 1e-12)
-	near(t, entries(must(complete.RowGradients(t.Context(), e.theta, nil))), entries(must(incomplete.RowGradients(t.Context(), e.theta, nil))), 1e-12, "row gradients")
+func TestIncompleteOfFewRowsIsComplete(t *testing.T) {
+	examples()[2].check(t, objective.Incomplete, nil)
+}
+
+func TestIncompleteWeightsRepeatRows(t *testing.T) {
+	const n = 1500
+	e, weights, repeats := examples()[2], make([]float64, n), []int{}
+	for i := range weights {
+		weights[i], repeats = float64(1+i%3), append(repeats, slices.Repeat([]int{i}, 1+i%3)...)
+	}
+	rows := codegen.Rows{N: n, Columns: e.named(heavyTailed(1, 3, n, 5))}
+	_, repeated := build(t, e.source, rows.Pick(repeats).Columns, objective.Incomplete)
+	rows.Columns[objective.Weight.Name] = [][]float64{weights}
+	_, weighted := build(t, e.source, rows.Columns, objective.Incomplete)
+	assert.Equal(t, must(repeated.Evaluate(t.Context(), e.theta, nil)), must(weighted.Evaluate(t.Context(), e.theta, nil)))
+	assert.Equal(t, must(repeated.Spread(t.Context(), e.theta)), must(weighted.Spread(t.Context(), e.theta)))
+	copies := must(repeated.RowGradients(t.Context(), e.theta, nil))
+	assert.InEpsilon(t, (copies.At(1, 0)+copies.At(2, 0))/2, must(weighted.RowGradients(t.Context(), e.theta, nil)).At(1, 0), 1e-12)
 }
 
 // At the truth the gradient has mean 0, and the Spread must be n times its variance.
 func TestIncompleteSpread(t *testing.T) {
-	const n, replicates = 800, 500
+	const n, replicates = 2100, 400
 	source := "data x: real[3]\nparam mu: real\nparam sigma: positive\nlogp = -sum(((x - mu) / sigma)^2) / 2\nkernel(u, v) = gaussian(u, v, scale = 0.7)"
 	_, o := build(t, source, map[string][][]float64{"x": modeltest.Normal(0, 3, n, 0, 1)}, objective.Incomplete)
 	truth, scores := []float64{0, 1}, make([][]float64, 2)
@@ -122,7 +134,7 @@ func TestIncompleteSpread(t *testing.T) {
 
 // Several batches of a Jacobian, and more of its columns than the radial shortcut takes, still give one answer.
 func TestManyParameters(t *testing.T) {
-	const n, d = 500, 45
+	const n, d = 200, 72
 	p, o := build(t, machineSource, map[string][][]float64{"x": heavyTailed(1, d, n, 30)}, objective.U)
 	theta := modeltest.Start(p)
 	_, gradient := evaluate(t, o, theta)

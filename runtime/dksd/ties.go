@@ -19,7 +19,8 @@ const (
 	tieRows  = 32
 	maxRoots = 4 // each doubles the formula
 	// Within this fraction of a typical distance, rounding costs the written derivatives more than the expansion errs.
-	tieRadius = 1e-9
+	// A square that vanishes only as large terms cancel has coarser rounding.
+	tieRadius, coarseTieRadius = 1e-9, 1e-4
 )
 
 // resolve returns derive(K), which may take two derivatives of K.
@@ -45,7 +46,11 @@ func (t ties) expand(K symbolic.Tensor, squares []symbolic.Expr, derive func(sym
 		curvature := symbolic.Partial(r)(symbolic.Partial(r)(e))
 		return symbolic.Add(atZero(e), symbolic.Scale(0.5, symbolic.Mul(atZero(curvature), q)))
 	})
-	tied := symbolic.LessEq(q, symbolic.Num(tieRadius*tieRadius*t.typical(q)))
+	radius := coarseTieRadius
+	if t.vanishes(q) {
+		radius = tieRadius
+	}
+	tied := symbolic.LessEq(q, symbolic.Num(radius*radius*t.typical(q)))
 	return symbolic.Where(tied, t.expand(near, squares[1:], derive), t.expand(K, squares[1:], derive))
 }
 
@@ -54,7 +59,7 @@ func (t ties) squares(K symbolic.Tensor) (squares []symbolic.Expr) {
 	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Varies }, K.Body) {
 		for k, arg := range n.Args {
 			isRoot := n.Op == symbolic.OpMul && n.Weights[k] != math.Trunc(n.Weights[k])
-			if isRoot && len(arg.At) == 0 && t.vanishes(arg) && !slices.ContainsFunc(squares, arg.Same) {
+			if isRoot && len(arg.At) == 0 && !slices.ContainsFunc(squares, arg.Same) && (t.vanishes(arg) || t.vanishesOnRows(arg)) {
 				squares = append(squares, arg)
 			}
 		}
@@ -66,22 +71,31 @@ func (t ties) vanishes(e symbolic.Expr) bool {
 	return symbolic.Substitution(map[string]symbolic.Tensor{t.u.Right.Name: t.u.Left.Tensor()})(e).Is(0)
 }
 
-// typical returns the median of the positive values of q between neighbouring rows, or 0.
-func (t ties) typical(q symbolic.Expr) float64 {
-	columns := t.points()[:t.u.Left.Size()]
+// vanishesOnRows finds what the simplifier cannot, such as that 2 - 2 u·u is 0 on a sphere.
+func (t ties) vanishesOnRows(q symbolic.Expr) bool {
+	bound := 1e-10 * t.typical(q)
+	return bound > 0 && !slices.ContainsFunc(t.values(q, 0), func(own float64) bool { return !(math.Abs(own) <= bound) })
+}
+
+// values returns q between each row and the one that is lag rows later.
+func (t ties) values(q symbolic.Expr, lag int) (values []float64) {
+	columns, evaluator := t.points()[:t.u.Left.Size()], symbolic.NewEvaluator(symbolic.Scalar(q))
 	row := func(i int) (u []float64) {
 		for _, column := range columns {
 			u = append(u, column[i])
 		}
 		return u
 	}
-	var positive []float64
-	for i := 1; i < len(columns[0]); i++ {
-		if value := symbolic.Evaluate(symbolic.Scalar(q), symbolic.Values{t.u.Left.Name: row(i - 1), t.u.Right.Name: row(i)})[0]; value > 0 {
-			positive = append(positive, value)
-		}
+	for i := lag; i < len(columns[0]); i++ {
+		values = append(values, evaluator.Run(symbolic.Values{t.u.Left.Name: row(i - lag), t.u.Right.Name: row(i)})[0][0])
 	}
-	if slices.Sort(positive); positive == nil {
+	return values
+}
+
+// typical returns the median of the positive values of q between neighbouring rows, or 0.
+func (t ties) typical(q symbolic.Expr) float64 {
+	positive := slices.DeleteFunc(t.values(q, 1), func(value float64) bool { return !(value > 0) })
+	if slices.Sort(positive); len(positive) == 0 {
 		return 0
 	}
 	return positive[len(positive)/2]

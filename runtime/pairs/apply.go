@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/codegen"
 	"msd/codegen/vector"
 	"msd/internal/parallel"
@@ -25,7 +27,19 @@ func (p *Plan) Diagonal(ctx context.Context, f *Form, phi vector.Matrix) (vector
 	if p.tree != nil {
 		points = p.tree.unsorted
 	}
-	return psi, f.addSelf(ctx, 1, points, phi, psi, []span{{0, p.rows}})
+	all := []span{{0, p.rows}}
+	if f.width > 1 {
+		return psi, f.addSelf(ctx, 1, points, phi, psi, all)
+	}
+	// A scalar kernel is computed once for all the features.
+	ones, kernel := codegen.NewBlock(1, p.rows), codegen.NewBlock(1, p.rows)
+	floats.AddConst(1, ones.Data)
+	err := f.addSelf(ctx, 1, points, ones, kernel, all)
+	features := codegen.RowsOf(phi)
+	for k, column := range codegen.RowsOf(psi) {
+		floats.MulTo(column, features[k], kernel.Data[:p.rows])
+	}
+	return psi, err
 }
 
 // addSelf adds factor · G(uᵢ, uᵢ) φᵢ to psi, in the rows of the spans.

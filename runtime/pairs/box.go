@@ -51,7 +51,7 @@ func (b *builder) newBox(rows span, parent *box) *box {
 				high = c
 			}
 		}
-		if least := max(0x1p-24*b.reach[axis], 0x1p-40*math.Abs(low)); high-low < least {
+		if least := 0x1p-40 * max(b.reach[axis], math.Abs(low)); high-low < least {
 			high = low + least
 			if parent != nil && high > parent.high[axis] {
 				low, high = max(parent.low[axis], parent.high[axis]-least), parent.high[axis]

@@ -11,6 +11,7 @@ import (
 
 const (
 	tileRows   = 96              // a tile of this many rows of a segment stays in the second-level cache
+	panelRows  = 36              // and so do this many features beside it
 	tileStride = maxSegment + 8  // an odd number of cache lines
 	tileSize   = 1 << 16         // the numbers in a scratch tile
 	cacheSize  = (768 << 20) / 8 // the most numbers that a plan keeps for one kernel
@@ -63,7 +64,10 @@ func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix
 	if err != nil {
 		return err
 	}
-	cache := p.cache(f)
+	cache, panels := p.cache(f), make([][]span, len(phi))
+	for k, m := range phi {
+		panels[k] = cut(span{0, m.Rows}, panelRows)
+	}
 	return p.run(ctx, func(job int, a, b span) {
 		var known, made []vector.Matrix
 		if job < len(cache) {
@@ -89,10 +93,10 @@ func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix
 				fill(kernels, p.points[:f.points], tiles, rows, columns)
 			}
 			for k, output := range kernels.outputOf {
-				if all := (span{0, phi[k].Rows}); all.size() > 0 {
-					tile := window(tiles, span{output * rows.size(), (output + 1) * rows.size()}, span{0, tiles.Cols})
-					kernels.backend.MulAdd(window(psi[k], all, columns), window(phi[k], all, rows), tile)
-					kernels.backend.MulAddNT(window(psi[k], all, rows), window(phi[k], all, columns), tile)
+				tile := window(tiles, span{output * rows.size(), (output + 1) * rows.size()}, span{0, tiles.Cols})
+				for _, some := range panels[k] {
+					kernels.backend.MulAdd(window(psi[k], some, columns), window(phi[k], some, rows), tile)
+					kernels.backend.MulAddNT(window(psi[k], some, rows), window(phi[k], some, columns), tile)
 				}
 			}
 		}
