@@ -74,37 +74,26 @@ func (ev *Evaluator) schedule(n *Node, out []float64) {
 	case OpInverse, OpLogDet:
 		ev.factorise(n, out)
 	case OpSum:
+		args, f := n.Args, summed(copyLine, n.Bound[0])
 		if body := n.Args[0]; body.Op == OpMul { // summed as it is formed, so never stored
-			ev.loop(out, slices.Concat(n.Shape, n.Bound), body.Operands(), lineOf(body.Node), true)
-		} else {
-			ev.loop(out, slices.Concat(n.Shape, n.Bound), n.Args, copyLine, true)
+			args, f = body.Operands(), sumOfProducts(body.Node, n.Bound[0])
 		}
+		ev.loop(out, slices.Concat(n.Shape, n.Bound), args, f)
 	default:
-		ev.loop(out, n.Shape, n.Args, lineOf(n), false)
+		ev.loop(out, n.Shape, n.Args, lineOf(n))
 	}
 }
 
 func (ev *Evaluator) copyTo(out []float64, shape []int, e Expr) {
-	ev.loop(out, shape, []Expr{e}, copyLine, false)
+	ev.loop(out, shape, []Expr{e}, copyLine)
 }
 
-// A strided is an operand along the innermost loop.
-type strided struct {
-	data        []float64
-	start, step int
-}
-
-func (s strided) at(k int) float64 { return s.data[s.start+k*s.step] }
-
-// A line computes an operation along the innermost loop.
-type line func(out []float64, args []strided)
-
-// loop schedules f over all positions in shape. With sum, the last axis is summed away.
-func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line, sum bool) {
+// loop schedules f along the last axis of shape, at each position of the others.
+func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line) {
 	if len(shape) == 0 {
 		shape = []int{1}
 	}
-	outer, length := shape[:len(shape)-1], shape[len(shape)-1]
+	outer := shape[:len(shape)-1]
 	operands, at := make([]strided, len(args)), make([]int, len(shape))
 	for k, arg := range args {
 		at[len(outer)] = 1
@@ -112,102 +101,17 @@ func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line, sum b
 		at[len(outer)] = 0
 		operands[k].step -= flatten(arg.At, arg.Shape, at)
 	}
-	var scratch []float64
-	if sum {
-		scratch = make([]float64, length)
-	}
 	lines := Elements(outer)
+	length := len(out) / lines
 	ev.steps = append(ev.steps, func(Values) {
 		for l := range lines {
 			for k, arg := range args {
 				operands[k].start = flatten(arg.At, arg.Shape, at)
 			}
-			if sum {
-				f(scratch, operands)
-				out[l] = 0
-				for _, x := range scratch {
-					out[l] += x
-				}
-			} else {
-				f(out[l*length:][:length], operands)
-			}
+			f(out[l*length:][:length], operands)
 			advance(at[:len(outer)], outer)
 		}
 	})
-}
-
-func copyLine(out []float64, args []strided) {
-	for k := range out {
-		out[k] = args[0].at(k)
-	}
-}
-
-func lineOf(n *Node) line {
-	switch n.Op {
-	case OpAdd:
-		return func(out []float64, args []strided) {
-			clear(out)
-			for a, arg := range args {
-				for k := range out {
-					out[k] += n.Weights[a] * arg.at(k)
-				}
-			}
-			for k := range out {
-				out[k] += n.Offset
-			}
-		}
-	case OpMul:
-		return productLine(n)
-	case OpWhere:
-		return func(out []float64, args []strided) {
-			for k := range out {
-				if args[0].at(k) != 0 {
-					out[k] = args[1].at(k)
-				} else {
-					out[k] = args[2].at(k)
-				}
-			}
-		}
-	default:
-		numbers := make([]float64, len(n.Args))
-		return func(out []float64, args []strided) {
-			for k := range out {
-				for a, arg := range args {
-					numbers[a] = arg.at(k)
-				}
-				out[k] = n.Primitive.Eval(numbers)
-			}
-		}
-	}
-}
-
-func productLine(n *Node) line {
-	return func(out []float64, args []strided) {
-		for k := range out {
-			out[k] = 1
-		}
-		for a, arg := range args {
-			switch p := n.Weights[a]; p {
-			case 1:
-				for k := range out {
-					out[k] *= arg.at(k)
-				}
-			default:
-				for k := range out {
-					out[k] *= math.Pow(arg.at(k), p)
-				}
-			}
-		}
-		for a, arg := range args {
-			if n.Args[a].Op == OpDelta && n.Weights[a] == 1 {
-				for k := range out {
-					if arg.at(k) == 0 {
-						out[k] = 0 // even against NaN
-					}
-				}
-			}
-		}
-	}
 }
 
 func (ev *Evaluator) factorise(n *Node, out []float64) {
