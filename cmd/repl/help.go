@@ -51,7 +51,7 @@ func (c *helpCommand) Run(sh *shell) error {
 	}
 	var list strings.Builder
 	for _, name := range slices.Sorted(slices.Values(sh.commandNames())) {
-		fmt.Fprintf(&list, "  %-8s %s\n", name, sh.command(name).Help)
+		fmt.Fprintf(&list, "  %-10s %s\n", name, sh.command(name).Help)
 	}
 	fmt.Fprintf(sh.session.stdout, overview, &list)
 	return nil

@@ -61,6 +61,14 @@ func TestFunction(t *testing.T) {
 	recovers(t, result, "sigma", 2)
 }
 
+func TestFunctionInGeneratedCode(t *testing.T) {
+	model, err := msd.Open("tails.msd", plugins...)
+	require.NoError(t, err)
+	generated, err := model.Generate(t.Context(), "tails", msd.Data{}, msd.Options{Method: "sm"})
+	require.NoError(t, err)
+	assert.Contains(t, string(generated.Source), "func lambertw(x float64) float64 {")
+}
+
 func TestKernel(t *testing.T) {
 	// For the Gaussian of variance 1, the estimate is the mean of x over pairs, weighted by the kernel.
 	x, sum, weight := draw(200, stretched), 0.0, 0.0
