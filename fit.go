@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"msd/runtime/solve"
 	"msd/symbolic"
@@ -40,11 +41,8 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if fit.Converged && !p.options.NoChecks {
-		warnings, failure := p.checker.After(p.Estimator, fit.Search.Theta)
-		if fit.Warnings = append(fit.Warnings, warnings...); failure != nil {
-			fit.Converged, fit.Failure = false, failure.Error()
-		}
+	if !p.options.NoChecks {
+		p.checkEstimate(fit)
 	}
 	if err := p.addUncertainty(ctx, fit); err != nil {
 		return nil, err
@@ -53,6 +51,21 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 		return fit, fmt.Errorf("%w: %s", ErrNoEstimate, fit.Failure)
 	}
 	return fit, nil
+}
+
+// checkEstimate checks that the method is valid where the search ended. If it is not, that may be why the search failed.
+func (p *Problem) checkEstimate(fit *Fit) {
+	escaped := fit.Search.Cause == solve.Runaway || fit.Search.Cause == solve.Constraint
+	if !fit.Converged && !escaped {
+		return
+	}
+	warnings, failure := p.checker.After(p.Estimator, fit.Search.Theta)
+	if fit.Converged {
+		fit.Warnings = append(fit.Warnings, warnings...)
+	}
+	if failure != nil {
+		fit.Converged, fit.Failure = false, strings.TrimSpace(fit.Failure+"\n"+failure.Error())
+	}
 }
 
 // checkSize refuses a sample with fewer numbers than there are parameters.
