@@ -53,7 +53,7 @@ type Options struct {
 const MaxStdErr = 2000
 
 // MaxCovariance is the most for which they can be asked.
-const MaxCovariance = 8000
+const MaxCovariance = 6000
 
 // A Choice is Yes, No or, by default, left to msd.
 type Choice string

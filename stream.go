@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/data"
@@ -151,6 +153,23 @@ func (p *Problem) checkStream() error {
 			return fmt.Errorf("%w\nthis model %w as it is: give the const, as in --set %s=%s, or leave out --stream",
 				c.Span.Errorf("%s is a statistic of all the rows, which are never in memory together", c.Name), errNeedsMemory, c.Name, example)
 		}
+	}
+	return p.checkStreamedTypes()
+}
+
+// checkStreamedTypes refuses a bound such as that of interval(0, max(x)), which changes when the rows do.
+func (p *Problem) checkStreamedTypes() error {
+	moved := objective.Sample{Rows: p.Sample.Subsample(min(1000, (p.Sample.N+1)/2), 0).Rows}
+	moved.Columns = maps.Clone(moved.Columns)
+	for _, v := range append([]lang.Variable{p.Model.Data}, p.Model.Given...) {
+		columns := codegen.NewColumns(v.Size(), moved.N)
+		for k, column := range moved.Columns[v.Name] {
+			floats.ScaleTo(columns[k], 1+1e-9, column)
+		}
+		moved.Columns[v.Name] = columns
+	}
+	if other, err := p.source.file.Elaborate(inputsOf(moved, p.options)); err == nil && !sameFit(p.Model, other) {
+		return fmt.Errorf("a model with a statistic of the rows in a type %w: put a number in its place, or leave out --stream", errNeedsMemory)
 	}
 	return nil
 }

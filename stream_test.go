@@ -92,10 +92,11 @@ func TestStreamedFitsEqualThoseInMemory(t *testing.T) {
 func TestStreamsRefuse(t *testing.T) {
 	d := msd.Files(sortedFiles(t, func(x []float64) { x[150_000] = -1 })...)
 	for source, says := range map[string]string{
-		streamedGamma:                   "part2.csv line 60002: x = -1 is outside",
-		streamedNormal + "method = ksd": "compares pairs of rows",
-		strings.Replace(streamedNormal, "x - mu", "x - m - mu", 1): "--set m=",
-		streamedNormal + "report shift = mu - m":                   "m is a statistic of all the rows",
+		streamedGamma: "part2.csv line 60002: x = -1 is outside",
+		strings.Replace(streamedNormal, "mu: real", "mu: interval(-9, max(x))", 1): "statistic of the rows in a type",
+		streamedNormal + "method = ksd":                                            "compares pairs of rows",
+		strings.Replace(streamedNormal, "x - mu", "x - m - mu", 1):                 "--set m=",
+		streamedNormal + "report shift = mu - m":                                   "m is a statistic of all the rows",
 	} {
 		_, _, err := fitCountingPasses(t, source, d, msd.Options{Stream: msd.Yes})
 		assert.ErrorContains(t, err, says)

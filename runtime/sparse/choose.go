@@ -94,7 +94,7 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 		}
 	}
 	if trace.chooseLowest(); !finite(trace.Steps[trace.Chosen].Score) {
-		return fmt.Errorf("no value of %s could be fitted in every fold of the cross-validation: give larger values, or more rows", w.Const)
+		return fmt.Errorf("no value of %s could be fitted in every fold of the cross-validation: give larger values, or more rows", w.path.Const)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (w *walk) grid(ctx context.Context) ([]float64, error) {
 		}
 		top = 1.02 * math.Sqrt(top*before) // a stronger ridge weakens the pull, so the whole step could overshoot
 	}
-	return floats.LogSpan(make([]float64, w.Steps), top, top*span), nil
+	return floats.LogSpan(make([]float64, w.path.Steps), top, top*span), nil
 }
 
 // balance returns the value at which the excess is 1, by secants on logarithmic scales.
@@ -69,7 +69,7 @@ func (w *walk) balance(excess func(penalty) float64) (float64, error) {
 		}
 	}
 	return 0, fmt.Errorf("no automatic grid was found for %[1]s, which needs a penalty that grows with it and a model that has a slope "+
-		"where the penalised entries are 0: give the values, as in --path '%[1]s=[1, 0.1, 0.01]'", w.Const)
+		"where the penalised entries are 0: give the values, as in --path '%[1]s=[1, 0.1, 0.01]'", w.path.Const)
 }
 
 // threshold fits the model with the kinks that grow made too strong to leave. It returns the function

@@ -52,7 +52,7 @@ func Follow(ctx context.Context, p *objective.Problem, obj objective.Objective, 
 	if err != nil {
 		return nil, err
 	}
-	trace, err := (&walk{fitter: f, Path: path, splitter: newSplitter(p)}).trace(ctx)
+	trace, err := (&walk{fitter: f, path: path, splitter: newSplitter(p)}).trace(ctx)
 	for k := 0; err == nil && k < len(trace.Steps); k++ {
 		f.centring.restore(trace.Steps[k].Result)
 	}
@@ -60,26 +60,26 @@ func Follow(ctx context.Context, p *objective.Problem, obj objective.Objective, 
 }
 
 func (w *walk) trace(ctx context.Context) (*Trace, error) {
-	if w.Values == nil {
+	if w.path.Values == nil {
 		var err error
-		if w.Values, err = w.grid(ctx); err != nil {
+		if w.path.Values, err = w.grid(ctx); err != nil {
 			return nil, err
 		}
 	}
-	w.Values = slices.Compact(slices.Sorted(slices.Values(w.Values)))
-	slices.Reverse(w.Values)
-	strongest, err := w.penaltyAt(w.Values[0])
+	w.path.Values = slices.Compact(slices.Sorted(slices.Values(w.path.Values)))
+	slices.Reverse(w.path.Values)
+	strongest, err := w.penaltyAt(w.path.Values[0])
 	if err != nil {
 		return nil, err
 	}
 	trace := &Trace{}
-	if trace.Criterion, err = w.Criterion.forPenalty(strongest); err != nil {
+	if trace.Criterion, err = w.path.Criterion.forPenalty(strongest); err != nil {
 		return nil, err
 	}
-	if w.held, w.total = strongest.held(), len(w.Values); trace.Criterion == CrossValidation {
+	if w.held, w.total = strongest.held(), len(w.path.Values); trace.Criterion == CrossValidation {
 		w.total *= 1 + folds
 	}
-	if trace.Steps, err = w.steps(ctx, w.fitter, w.Values); err != nil {
+	if trace.Steps, err = w.steps(ctx, w.fitter, w.path.Values); err != nil {
 		return nil, err
 	}
 	if err := w.choose(ctx, trace); err != nil {
@@ -103,14 +103,14 @@ func (w *walk) trace(ctx context.Context) (*Trace, error) {
 // A walk is one call of Follow.
 type walk struct {
 	*fitter
-	Path
+	path        Path
 	splitter    *splitter
 	held        []bool // the positions that the strongest penalty holds
 	done, total int
 }
 
 func (w *walk) penaltyAt(value float64) (penalty, error) {
-	model, err := w.Path.Model(value)
+	model, err := w.path.Model(value)
 	if err != nil {
 		return penalty{}, err
 	}
@@ -136,8 +136,8 @@ func (w *walk) steps(ctx context.Context, f *fitter, values []float64) ([]Step, 
 	}
 	var steps, fitted []Step
 	for _, value := range order {
-		if w.Path.Progress != nil {
-			w.Path.Progress(w.done, w.total)
+		if w.path.Progress != nil {
+			w.path.Progress(w.done, w.total)
 		}
 		w.done++
 		pen, err := w.penaltyAt(value)
