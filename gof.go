@@ -2,12 +2,14 @@ package msd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"msd/runtime/data"
 	"msd/runtime/gof"
+	"msd/runtime/mcmc"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 )
@@ -96,6 +98,9 @@ func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*T
 		Operator: stein.NewOperator(p.Model, true), Discrepancy: p.Objective,
 	}
 	result, err := test.Run(ctx, fitting)
+	if errors.Is(err, mcmc.ErrImproper) {
+		return nil, fmt.Errorf("%w: the fitted density cannot be normalised, so it is not the data's, and no replicates can be drawn from it for a p-value", ErrNoEstimate)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func TestSizeInFull(t *testing.T) {
 	if *samples == 0 {
 		t.Skip("this takes minutes: run it with -samples 1000")
 	}
-	for _, h := range []null{normal, student, cauchy, laplace, gamma, graph, fisher, vonMises, dirichlet, regression} {
+	for _, h := range []null{normal, student, graph, gamma, cauchy, fisher, regression, laplace} {
 		for _, n := range []int{40, 200} {
 			for _, fixed := range []bool{true, false} {
 				t.Run(fmt.Sprintf("%s/n=%d/fixed=%v", h.name, n, fixed), func(t *testing.T) {

@@ -3,7 +3,6 @@ package gof
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -25,12 +24,20 @@ type Fitting struct {
 }
 
 // parametric is the parametric bootstrap: each replicate is drawn from the fitted model, and fitted in the same way.
+// Each statistic is divided by the size of one row's term, so that an error in a fitted scale hardly moves their distribution.
 //
 // Projecting the wild bootstrap off the parameters' directions would be cheaper, but those hold most of
 // the statistic's variance, and terms of second order dominate the rest unless rows far outnumber parameters.
 func (t Test) parametric(ctx context.Context, fitting Fitting) (*Result, error) {
 	b := t.newBootstrap(fitting)
-	result, limit, reached, failed := &Result{}, t.Statistic*t.Problem.Sample.Count()/float64(b.rows.N), 0, 0
+	unit, err := t.Discrepancy.On(objective.Sample{Rows: b.rows}).Scale(ctx, t.Theta)
+	if err != nil {
+		return nil, err
+	}
+	if !(unit > 0) || math.IsInf(unit, 0) {
+		return nil, errors.New("the Stein kernel of a row with itself is 0 or not finite, so there is no p-value: use a smoother logp or kernel")
+	}
+	result, limit, reached, failed := &Result{}, t.Statistic/unit*t.Problem.Sample.Count()/float64(b.rows.N), 0, 0
 	for round := 0; result.Replicates < b.replicates; round++ {
 		count := min(max(63, 3*result.Replicates), b.replicates-result.Replicates, max(1, 1<<24/(b.rows.N*t.Problem.Model.Data.Size())))
 		draws, err := b.draw(ctx, count, round)
@@ -105,14 +112,11 @@ func (b *bootstrap) draw(ctx context.Context, count, round int) (*mcmc.Draws, er
 		}
 		given = b.rows.Pick(repeats)
 	}
-	draws, err := mcmc.Sample(ctx, b.Problem.Model, mcmc.Request{Values: b.Problem.Layout.Values(b.Theta), Given: given, Seed: b.Problem.Seed + uint64(round+1)<<32})
-	if errors.Is(err, mcmc.ErrImproper) {
-		err = fmt.Errorf("the fitted model cannot be the data's: %w", err)
-	}
-	return draws, err
+	request := mcmc.Request{Values: b.Problem.Layout.Values(b.Theta), Given: given, Seed: b.Problem.Seed + uint64(round+1)<<32}
+	return mcmc.Sample(ctx, b.Problem.Model, request)
 }
 
-// replicate returns the statistic of the k-th sample among the draws, or NaN if it cannot be fitted.
+// replicate returns the statistic, in its unit, of the k-th sample among the draws, or NaN if it cannot be fitted.
 // A sample takes draws that lie far apart, so that they are independent.
 func (b *bootstrap) replicate(ctx context.Context, draws [][]float64, k int) (float64, error) {
 	p, count := b.start, len(draws[0])/b.rows.N
@@ -131,5 +135,11 @@ func (b *bootstrap) replicate(ctx context.Context, draws [][]float64, k int) (fl
 	case err != nil:
 		return math.NaN(), err
 	}
-	return b.Discrepancy.On(p.Sample).Evaluate(ctx, fit.Theta, nil)
+	discrepancy := b.Discrepancy.On(p.Sample)
+	statistic, err := discrepancy.Evaluate(ctx, fit.Theta, nil)
+	if err != nil {
+		return math.NaN(), err
+	}
+	unit, err := discrepancy.Scale(ctx, fit.Theta)
+	return statistic / unit, err
 }
