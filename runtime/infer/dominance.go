@@ -122,8 +122,9 @@ func dominant(culprits []culprit, total, count float64) *Dominance {
 		if observations += c.frequency; observations > count/20 {
 			break
 		}
-		apart := c.size >= gap*culprits[k+1].size
-		if observations <= 3 && d.Share >= shareOfThree || apart && d.Share >= shareOfGroup {
+		// Chance alone does more in a small sample.
+		apart := c.size >= (gap+150/count)*culprits[k+1].size
+		if observations <= 3 && d.Share >= max(shareOfThree, 1-count/1e4) || apart && d.Share >= shareOfGroup {
 			return d
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/runtime/objective"
@@ -53,17 +54,13 @@ func gradients(layout *objective.Layout, t symbolic.Tensor, values symbolic.Valu
 	}
 }
 
-// quadraticForm returns vᵀAv, in a time that depends on the entries of v that are not 0.
+// quadraticForm returns vᵀAv, and skips the entries of v that are 0.
 func quadraticForm(a *mat.SymDense, v []float64) (sum float64) {
-	var used []int
-	for k, x := range v {
+	upper := a.RawSymmetric()
+	for r, x := range v {
 		if x != 0 {
-			used = append(used, k)
-		}
-	}
-	for _, r := range used {
-		for _, c := range used {
-			sum += v[r] * a.At(r, c) * v[c]
+			row := upper.Data[r*upper.Stride:][r:len(v)]
+			sum += x * (x*row[0] + 2*floats.Dot(row[1:], v[r+1:]))
 		}
 	}
 	return sum

@@ -41,11 +41,11 @@ func (s *search) balance() *outcome {
 	}
 	whole := s.surface(s.Sample.N, true)
 	at := whole.survey(end.theta)
-	if at == nil || at.spread == nil {
+	if at == nil || at.spreads == nil {
 		return nil
 	}
 	for k, g := range at.slope {
-		if !(math.Abs(g) <= closely*math.Sqrt(at.spread.At(k, k)/whole.count)) {
+		if !(math.Abs(g) <= closely*math.Sqrt(at.spreads[k]/whole.count)) {
 			return nil
 		}
 	}

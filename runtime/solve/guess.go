@@ -35,8 +35,21 @@ type guesser struct {
 	units       units
 }
 
-func (s *search) newGuesser(sample objective.Sample, given []bool) *guesser {
-	g := &guesser{search: s, sample: sample, random: rand.New(rand.NewPCG(s.Seed, 2)), given: given, residuals: residuals(s.Model)}
+// telling returns a subsample that is enough to guess from, in which even a rare covariate shows.
+func (s *search) telling() objective.Sample {
+	d := s.Model.Data.Size()
+	rare := func(column []float64) bool { return floats.Count(func(z float64) bool { return z != 0 }, column) < 5 }
+	for rows := max(min(1000, 50_000/d), 200, 5*s.Layout.Size()/d); ; rows *= 8 {
+		sample := s.Sample.Subsample(rows, s.Seed)
+		lacking := func(z lang.Variable) bool { return slices.ContainsFunc(sample.Columns[z.Name], rare) }
+		if rows >= s.Sample.N || !slices.ContainsFunc(s.Model.Given, lacking) {
+			return sample
+		}
+	}
+}
+
+func (s *search) newGuesser(given []bool) *guesser {
+	g := &guesser{search: s, sample: s.telling(), random: rand.New(rand.NewPCG(s.Seed, 2)), given: given, residuals: residuals(s.Model)}
 	g.units = newUnits(s.Model, g.residuals)
 	g.locations, g.regressions = s.locations(g.residuals)
 	g.features = slices.SortedFunc(maps.Keys(g.locations), func(a, b feature) int {

@@ -71,7 +71,7 @@ type stairs struct {
 func (f *surface) newStairs(theta []float64) *stairs {
 	s := &stairs{surface: f, chart: transform.New(f.Model.Params, f.Layout, theta), size: f.scale(f.guide, theta)}
 	if f.ruler == nil {
-		f.ruler = f.newGuesser(f.sample.Subsample(f.enoughRows(), f.Seed), f.frozen)
+		f.ruler = f.newGuesser(f.frozen)
 	}
 	rulers, unitless := f.ruler.rulers(theta, 0), s.chart.Unitless()
 	sizes, metric := f.ruler.sizes(rulers), mat.NewSymDense(s.chart.Dim(), nil)

@@ -60,7 +60,7 @@ func (s *search) starts(given []bool) [][]float64 {
 		return [][]float64{s.declared()}
 	}
 	f := s.trialSurface()
-	g := s.newGuesser(f.sample.Subsample(2000, s.Seed), given)
+	g := s.newGuesser(given)
 	if s.Optimizer.Approach == nil && !s.Estimator.UsesKernel {
 		return f.trials(g)
 	}
@@ -177,7 +177,7 @@ func (f *surface) rank(start []float64, end *outcome) trial {
 		}
 	}
 	optimism := 0.0
-	if at.spread != nil && len(start) <= hessianLimit {
+	if at.spread != nil {
 		for k := range at.slope {
 			optimism += at.root.Solve(mat.Col(nil, k, at.spread))[k] / f.count
 		}

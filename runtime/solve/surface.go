@@ -33,14 +33,16 @@ type surface struct {
 	count   float64  // of observations
 	whole   bool     // whether those are all there are
 	silent  bool     // whether its steps stay out of the Path
+	steps   int      // taken since a descent last made headway
 	caution float64  // the damping of the next survey, which each round lessens
 	rounds  int      // the most that a descent may take
 	ruler   *guesser // which measures a staircase
 	frozen  []bool   // the entries of θ that may not move, or nil
 
 	// The guide is the objective on still fewer rows, which is enough to measure curvature.
-	guide     objective.Objective
-	guideRows int
+	guide      objective.Objective
+	guideRows  int
+	spreadRows int // on which a large model measures its gradients' spread
 
 	last evaluation
 }
@@ -71,10 +73,8 @@ func (s *search) surface(rows int, whole bool) *surface {
 		f.count = max(f.count, s.Count)
 	}
 	switch p := s.Layout.Size(); {
-	case p > denseLimit:
-		f.guideOn(max(100, 1<<21/p))
 	case p > hessianLimit:
-		f.guideOn(max(500, 4*p))
+		f.guideOn(max(500, min(8*p/s.Model.Data.Size(), 8*denseLimit)))
 	case f.sample.Stream != nil:
 		f.guideOn(f.sample.N)
 	case s.Estimator.UsesKernel:

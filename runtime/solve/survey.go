@@ -22,6 +22,7 @@ type site struct {
 
 	metric, hessian *mat.SymDense // on the guide; nil where they cost too much
 	spread          *mat.SymDense // on the guide; nil far from a stationary point
+	spreads         []float64     // its diagonal, which is all that a large model measures
 	declared        *mat.SymDense // the Hessian by θ, if it is on all rows
 	identified      bool          // whether the metric is regular
 	convex          bool          // whether the Hessian is known and positive definite
@@ -126,25 +127,16 @@ func (f *surface) measureDense(at *site) bool {
 	if at.distance > 2*roughly && f.Optimizer.Minimise != nil {
 		return true
 	}
-	spread := f.matrix(f.guide.Spread, at.theta)
-	if spread == nil {
+	measured := f.testFully
+	if len(at.theta) > hessianLimit {
+		measured = f.testEach
+	}
+	if !measured(at, gain) {
 		return false
-	}
-	at.spread = at.free(at.centre.PullForm(spread))
-	root := factor.Regular(at.spread)
-	blind := root == nil && len(at.moving) == len(at.slope)
-	if root == nil {
-		if root = factor.Damped(at.spread, 0); root == nil {
-			return false
-		}
-	}
-	// The test cannot see every direction of a singular spread, so the search must go on until it comes to rest.
-	if at.test(root, gain, f.count); blind {
-		at.distance = max(at.distance, nearly)
 	}
 	for k, step := range at.step {
 		if at.unitless[k] && math.Abs(step) > 0.1 {
-			at.vagueness = max(at.vagueness, math.Sqrt(at.spread.At(k, k)/f.count)/(2*at.metric.At(k, k)))
+			at.vagueness = max(at.vagueness, math.Sqrt(at.spreads[k]/f.count)/(2*at.metric.At(k, k)))
 		}
 	}
 	return true
@@ -194,16 +186,6 @@ func (f *surface) regular(metric *mat.SymDense) bool {
 	return factor.Regular(metric) != nil || f.unbiased() && f.onePass() && !slices.ContainsFunc(factor.Directions(metric), factor.Direction.Flat)
 }
 
-// test sets the distance by the score test, given the root of the spread C of the rows' gradients.
-// Where all directions are alike C = 2 · size · B, which gives the unit for those in which the gradient lies.
-func (at *site) test(spread *factor.Root, gain, count float64) {
-	score := floats.Norm(spread.Whiten(at.slope), 2)
-	at.distance = score * math.Sqrt(count)
-	if unit := gain / (2 * score * score); unit > 0 && unit < at.size {
-		at.unit = unit
-	}
-}
-
 // curve measures the Hessian on the guide.
 func (f *surface) curve(at *site) {
 	obj, exact := f.curvature()
@@ -220,27 +202,17 @@ func (f *surface) curve(at *site) {
 
 // measureDiagonal needs no p × p matrix: it scales each coordinate by the spread of the rows' gradients.
 func (f *surface) measureDiagonal(at *site) bool {
-	rows, err := f.guide.RowGradients(f.ctx, at.theta, nil)
-	if !f.ok(err) {
+	if !f.testEach(at, 0) {
 		return false
 	}
-	spread, curvature := make([]float64, len(at.slope)), make([]float64, len(at.slope))
-	for r := range f.guideRows {
-		g := at.centre.Pull(rows.RawRowView(r))
-		for _, k := range at.moving {
-			spread[k] += g[k] * g[k] / float64(f.guideRows)
-		}
-	}
+	curvature := make([]float64, len(at.slope))
 	for k, g := range at.slope {
-		// The whole sample's spread is at least g², which matters if the guide lacks the rows that count.
-		spread[k] = max(spread[k], g*g)
-		if curvature[k] = spread[k] / (2 * at.size); at.unitless[k] {
+		if curvature[k] = at.spreads[k] / (2 * at.size); at.unitless[k] {
 			curvature[k] += math.Abs(g)
 		}
 	}
 	at.root, at.identified = factor.Diagonal(curvature), true
-	at.test(factor.Diagonal(spread), at.aim(), f.count)
-	at.unit = at.size
+	at.aim()
 	return true
 }
 

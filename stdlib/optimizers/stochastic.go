@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/bits"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -15,14 +16,15 @@ import (
 //
 // A step of a half is Newton's, so with k = 1, 2, 3, ... the iterate is the mean of the batches'
 // own estimates, which is as good as an estimate from all their rows together. The count k
-// starts once successive steps disagree, which shows that noise has taken over from travel.
+// starts once successive steps disagree, which shows that noise has taken over from travel,
+// and is halved while more of them agree in a row than chance would explain.
 func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
 	if b.Rate != 0 {
 		return nil, errors.New("the optimiser natural chooses its own steps: a step size is for sgd")
 	}
 	x, previous := make([]float64, b.Dim), make([]float64, b.Dim)
 	metric, scale := mat.NewSymDense(b.Dim, nil), 0.0
-	averaged, enough := 0, min(max(b.PerEpoch, 10), 200)
+	averaged, streak, enough := 0, 0, min(max(b.PerEpoch, 10), 200)
 	for steps := 0; averaged < enough && steps < 3*enough+100; steps++ {
 		batch := b.Next(x)
 		if batch == nil {
@@ -44,12 +46,18 @@ func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
 		if step == nil {
 			break
 		}
-		if averaged > 0 || floats.Dot(previous, batch.Gradient) > 0 {
+		if streak++; floats.Dot(previous, batch.Gradient) > 0 {
+			streak = 0
+		}
+		if averaged > 0 || streak == 0 {
 			averaged++
+		}
+		if streak > bits.Len(uint(averaged)) {
+			averaged /= 2
 		}
 		floats.Scale(1/float64(averaged+1), step)
 		v := mat.NewVecDense(b.Dim, step)
-		floats.Scale(min(1, b.Reach(step), math.Sqrt(scale/(2*mat.Inner(v, metric, v)))), step)
+		floats.Scale(min(1, b.Reach(step), math.Sqrt(scale/(4*mat.Inner(v, metric, v)))), step)
 		floats.Add(x, step)
 		previous = step
 	}
