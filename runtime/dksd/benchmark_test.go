@@ -14,8 +14,8 @@ import (
 )
 
 // heavyTailed returns draws of a multivariate Student-t with whole degrees of freedom.
-func heavyTailed(seed uint64, d, n, freedom int) [][]float64 {
-	random, columns := rand.New(rand.NewPCG(seed, 0)), codegen.NewColumns(d, n)
+func heavyTailed(d, n, freedom int) [][]float64 {
+	random, columns := rand.New(rand.NewPCG(1, 0)), codegen.NewColumns(d, n)
 	for i := range n {
 		squares := 0.0
 		for range freedom {
@@ -59,7 +59,7 @@ func BenchmarkObjective(b *testing.B) {
 		{"machine", machineSource, 20, 12_000, 30},
 	} {
 		b.Run(fmt.Sprintf("%s/d=%d/n=%d", c.name, c.d, c.n), func(b *testing.B) {
-			p := modeltest.Problem(b, c.source, map[string][][]float64{"x": heavyTailed(1, c.d, c.n, c.freedom)})
+			p := modeltest.Problem(b, c.source, map[string][][]float64{"x": heavyTailed(c.d, c.n, c.freedom)})
 			theta, gradient, ctx := modeltest.Start(p), make([]float64, p.Layout.Size()), b.Context()
 			var o objective.Objective
 			start := func() {

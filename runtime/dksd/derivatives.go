@@ -43,17 +43,18 @@ func isZero(column []float64) bool {
 }
 
 // sumPlain returns K J, for groups of width features of which only the first ones, those of b, count.
+// K is right only in its symmetric part, so Jᵀ K J must be symmetrised.
 // A scalar kernel treats each feature alone, so it skips those that are 0.
 func (d *discrepancy) sumPlain(ctx context.Context, J vector.Matrix, width int) (vector.Matrix, error) {
 	var places []int
 	var columns [][]float64
 	for k, column := range codegen.RowsOf(J) {
-		if k%width < d.kernel.x.Size() && !(d.kernel.scalar && isZero(column)) {
+		if k%width < d.kernel.x.Size() && (!d.kernel.scalar || !isZero(column)) {
 			places, columns = append(places, k), append(columns, column)
 		}
 	}
 	KJ := codegen.NewBlock(J.Rows, J.Cols)
-	sums, err := d.pairing.sum(ctx, d.kernel.plain, stack(columns, J.Cols))
+	sums, err := d.pairing.sumBy(ctx, (*pairs.Plan).ApplySkewed, d.kernel.plain, stack(columns, J.Cols))
 	for k, column := range codegen.RowsOf(sums) {
 		copy(KJ.Data[places[k]*KJ.Stride:], column)
 	}

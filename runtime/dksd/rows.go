@@ -55,12 +55,19 @@ func (p *pairing) divisor(withOwn bool) float64 {
 }
 
 // sum returns ψ = Σ G φ over the partners of one observation of each row: other rows, and its own row's other copies.
-func (p *pairing) sum(ctx context.Context, f *pairs.Form, phi vector.Matrix) (psi vector.Matrix, err error) {
+func (p *pairing) sum(ctx context.Context, f *pairs.Form, phi vector.Matrix) (vector.Matrix, error) {
+	return p.sumBy(ctx, (*pairs.Plan).Apply, f, phi)
+}
+
+// An application is a method by which a plan applies a form.
+type application func(*pairs.Plan, context.Context, *pairs.Form, vector.Matrix) (vector.Matrix, error)
+
+func (p *pairing) sumBy(ctx context.Context, apply application, f *pairs.Form, phi vector.Matrix) (psi vector.Matrix, err error) {
 	plan, err := p.getPlan(ctx)
 	if err != nil || phi.Rows == 0 {
 		return psi, err
 	}
-	if psi, err = plan.Apply(ctx, f, p.weighted(phi)); err != nil {
+	if psi, err = apply(plan, ctx, f, p.weighted(phi)); err != nil {
 		return psi, err
 	}
 	return psi, p.addOwn(ctx, f, phi, psi, 1)

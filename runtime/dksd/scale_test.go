@@ -39,7 +39,7 @@ func studentSums(x, theta []float64) []float64 {
 func TestInterpolatedSums(t *testing.T) {
 	const n = 2500
 	for _, offset := range []float64{0, 1e9} {
-		e, x := examples()[0], heavyTailed(1, 1, n, 2)
+		e, x := examples()[0], heavyTailed(1, n, 2)
 		floats.AddConst(offset, x[0])
 		x[0][7] = offset + 1e7
 		theta := []float64{offset + 0.25, 1.3}
@@ -73,7 +73,7 @@ func TestInterpolationInThePlane(t *testing.T) {
 		if name == "covariate" {
 			e.d = 1
 		}
-		p, o := build(t, source, e.named(heavyTailed(1, 2, n, 5)), objective.V)
+		p, o := build(t, source, e.named(heavyTailed(2, n, 5)), objective.V)
 		theta := modeltest.Start(p)
 		assert.Zero(t, must(dksd.PassTime(t.Context(), o, theta)), name)
 		few, many := objective.Sample{Rows: p.Sample.Slice(0, 40)}, objective.Sample{Rows: p.Sample.Slice(0, 1000)}
@@ -87,7 +87,7 @@ func TestInterpolationInThePlane(t *testing.T) {
 
 func TestPassTimeOfAQuadraticFit(t *testing.T) {
 	for _, e := range []example{examples()[2], examples()[6]} {
-		_, o := build(t, e.source, e.named(heavyTailed(1, 3, 400, 5)), objective.U)
+		_, o := build(t, e.source, e.named(heavyTailed(3, 400, 5)), objective.U)
 		assert.Positive(t, must(dksd.PassTime(t.Context(), o, e.theta)))
 	}
 }
@@ -102,7 +102,7 @@ func TestIncompleteWeightsRepeatRows(t *testing.T) {
 	for i := range weights {
 		weights[i], repeats = float64(1+i%3), append(repeats, slices.Repeat([]int{i}, 1+i%3)...)
 	}
-	rows := codegen.Rows{N: n, Columns: e.named(heavyTailed(1, 3, n, 5))}
+	rows := codegen.Rows{N: n, Columns: e.named(heavyTailed(3, n, 5))}
 	_, repeated := build(t, e.source, rows.Pick(repeats).Columns, objective.Incomplete)
 	rows.Columns[objective.Weight.Name] = [][]float64{weights}
 	_, weighted := build(t, e.source, rows.Columns, objective.Incomplete)
@@ -135,7 +135,7 @@ func TestIncompleteSpread(t *testing.T) {
 // Several batches of a Jacobian, and more of its columns than the radial shortcut takes, still give one answer.
 func TestManyParameters(t *testing.T) {
 	const n, d = 200, 72
-	p, o := build(t, machineSource, map[string][][]float64{"x": heavyTailed(1, d, n, 30)}, objective.U)
+	p, o := build(t, machineSource, map[string][][]float64{"x": heavyTailed(d, n, 30)}, objective.U)
 	theta := modeltest.Start(p)
 	_, gradient := evaluate(t, o, theta)
 	rows, means := must(o.RowGradients(t.Context(), theta, nil)), make([]float64, len(theta))

@@ -21,6 +21,18 @@ func (p *Plan) Apply(ctx context.Context, f *Form, phi vector.Matrix) (vector.Ma
 	return psi, p.visit(ctx, f, phi, psi)
 }
 
+// ApplySkewed is Apply for a caller that needs only the symmetric part of the map, as a quadratic form does.
+// Under a scalar kernel each pair then adds twice to one of its rows, which is half the work.
+func (p *Plan) ApplySkewed(ctx context.Context, f *Form, phi vector.Matrix) (vector.Matrix, error) {
+	if p.tree != nil || f.width > 1 {
+		return p.Apply(ctx, f, phi)
+	}
+	psi := codegen.NewBlock(phi.Rows, phi.Cols)
+	err := p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi}, false)
+	floats.Scale(2, psi.Data)
+	return psi, err
+}
+
 // Diagonal returns G(uᵢ, uᵢ) φᵢ for every row i, for each group of features in phi.
 func (p *Plan) Diagonal(ctx context.Context, f *Form, phi vector.Matrix) (vector.Matrix, error) {
 	points, psi := p.points, codegen.NewBlock(phi.Rows, phi.Cols)
@@ -77,7 +89,7 @@ func (f *Form) groups(points [][]float64, phi, psi vector.Matrix) (groups []grou
 // visit runs the plan's jobs, adding to psi.
 func (p *Plan) visit(ctx context.Context, f *Form, phi, psi vector.Matrix) error {
 	if f.width == 1 && (phi.Rows > 1 || f.dear()) {
-		return p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi})
+		return p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi}, true)
 	}
 	pair, err := f.pair()
 	if err != nil {

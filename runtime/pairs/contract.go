@@ -25,8 +25,8 @@ func (p *Plan) Contract(ctx context.Context, f *Form, phi vector.Matrix, weights
 		products = append(products, codegen.NewBlock(test.Rows, test.Cols))
 	}
 	inputs := slices.Concat(p.points[:f.points], codegen.RowsOf(phi), [][]float64{weights})
-	lanes := min(max(tileSize/32/fields.outputs/64*64, 64), maxSegment)
-	depth := min(max(tileSize/lanes/fields.outputs, 16), tileRows)
+	const lanes = 128
+	depth := min(max(4*tileSize/lanes/fields.outputs, 16), tileRows)
 	buffers := sync.Pool{New: func() any { return new(codegen.NewBlock(fields.outputs*depth, lanes)) }}
 
 	oneWay := func(a, b span) {

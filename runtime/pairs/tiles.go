@@ -55,11 +55,12 @@ func (p *Plan) Multiply(ctx context.Context, kernels *Form, phi []vector.Matrix)
 	for k, m := range phi {
 		psi[k] = codegen.NewBlock(m.Rows, m.Cols)
 	}
-	return psi, p.visitTiles(ctx, kernels, phi, psi)
+	return psi, p.visitTiles(ctx, kernels, phi, psi, true)
 }
 
 // visitTiles applies scalar kernels to many features at once, as products with tiles of their values.
-func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix) error {
+// Unless both is set, each pair adds to only one of its rows.
+func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix, both bool) error {
 	kernels, err := f.diag()
 	if err != nil {
 		return err
@@ -96,7 +97,9 @@ func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix
 				tile := window(tiles, span{output * rows.size(), (output + 1) * rows.size()}, span{0, tiles.Cols})
 				for _, some := range panels[k] {
 					kernels.backend.MulAdd(window(psi[k], some, columns), window(phi[k], some, rows), tile)
-					kernels.backend.MulAddNT(window(psi[k], some, rows), window(phi[k], some, columns), tile)
+					if both {
+						kernels.backend.MulAddNT(window(psi[k], some, rows), window(phi[k], some, columns), tile)
+					}
 				}
 			}
 		}
