@@ -1,6 +1,7 @@
 package solve
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -8,6 +9,31 @@ import (
 	"msd/runtime/stein"
 	"msd/symbolic"
 )
+
+// unevenSpreads returns the spreads of the columns, if they differ so much that score matching all but ignores some.
+func (s *search) unevenSpreads() (spreads []float64) {
+	data := s.Model.Data
+	if !s.Estimator.Stein || s.Estimator.UsesKernel || data.Size() == 1 || data.Space.Chart != nil || data.Space.Diffusion != nil {
+		return nil
+	}
+	for _, column := range s.Sample.Subsample(200, s.Seed).Columns[data.Name] {
+		spreads = append(spreads, typicalSize(column, nil, stats.Median(column, nil)))
+	}
+	if slices.Max(spreads) < 30*slices.Min(spreads) {
+		return nil
+	}
+	return spreads
+}
+
+// unitsHint adds to a failure the remedy for uneven columns.
+func (s *search) unitsHint() string {
+	spreads := s.unevenSpreads()
+	if spreads == nil || s.Model.Diffusion != nil {
+		return ""
+	}
+	return fmt.Sprintf(". The columns' spreads differ by a factor of %.2g, so score matching heeds only the narrowest: "+
+		"weigh them alike with `const width = mad(%s)` and `diffusion = width`", slices.Max(spreads)/slices.Min(spreads), s.Model.Data.Name)
+}
 
 // balance handles an exponential family whose columns are in very different units, or returns nil.
 //
@@ -17,15 +43,11 @@ import (
 // columns weighed alike, and keeps the result if it is a stationary point of the objective itself.
 func (s *search) balance() *outcome {
 	data := s.Model.Data
-	if !s.onePass() || !s.Estimator.Stein || s.Estimator.UsesKernel || data.Size() == 1 || data.Space.Chart != nil || s.Optimizer.Approach != nil {
+	if !s.onePass() || s.Optimizer.Approach != nil {
 		return nil
 	}
-	var spreads []float64
-	for _, column := range s.Sample.Subsample(1000, s.Seed).Columns[data.Name] {
-		spreads = append(spreads, typicalSize(column, nil, stats.Median(column, nil)))
-	}
-	op := stein.NewOperator(s.Model, s.Estimator.UsesDiffusion)
-	if slices.Max(spreads) < 30*slices.Min(spreads) || op.Diffusion.Rank() > 0 {
+	spreads, op := s.unevenSpreads(), stein.NewOperator(s.Model, s.Estimator.UsesDiffusion)
+	if spreads == nil || op.Diffusion.Rank() > 0 {
 		return nil
 	}
 	op.Diffusion = symbolic.Zip(symbolic.Mul, op.Diffusion, symbolic.Constant(data.Shape, spreads))

@@ -79,7 +79,8 @@ func (at *site) outcome(v verdict) *outcome { return &outcome{at.theta, at.value
 
 // examine judges a stationary point. From a saddle it returns a lower point to go on from.
 func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict) {
-	if end = f.collapse(at, trail); end.cause != "" && !(f.Estimator.UsesKernel && at.identified) {
+	// A kernel method cannot be lured by one row, so its regular minimum stands however sharp it is.
+	if end = f.collapse(at, trail); end.cause != "" && (!f.Estimator.UsesKernel || !at.identified) {
 		return nil, end
 	}
 	// Descent stops at a saddle only by symmetry, which makes the metric singular or the start stationary.

@@ -49,8 +49,10 @@ func (s *search) telling() objective.Sample {
 }
 
 func (s *search) newGuesser(given []bool) *guesser {
-	g := &guesser{search: s, sample: s.telling(), random: rand.New(rand.NewPCG(s.Seed, 2)), given: given, residuals: residuals(s.Model)}
-	g.units = newUnits(s.Model, g.residuals)
+	g := &guesser{search: s, sample: s.telling(), random: rand.New(rand.NewPCG(s.Seed, 2)), given: given}
+	logp := asWritten(s.Model)
+	g.residuals = residuals(logp, s.Model.Data.Var)
+	g.units = newUnits(s.Model, logp, g.residuals)
 	g.locations, g.regressions = s.locations(g.residuals)
 	g.features = slices.SortedFunc(maps.Keys(g.locations), func(a, b feature) int {
 		return cmp.Or(rulerOf(a.logged)-rulerOf(b.logged), a.column-b.column)
@@ -107,7 +109,7 @@ func (g *guesser) guess(trial int) []float64 {
 	// Centres need sizes to start from, and the sizes of the rest depend on the residuals that they leave.
 	g.size(theta, settled, trial)
 	for _, fit := range g.squares {
-		g.fit(fit, theta, settled)
+		g.fit(fit, maxRounds, theta, settled)
 	}
 	if len(g.squares) > 0 {
 		g.size(theta, settled, trial)
@@ -117,7 +119,7 @@ func (g *guesser) guess(trial int) []float64 {
 		logs := g.units.logSizes(len(g.Model.Params)+k, n.Shape, false, rulers)
 		if floats.Norm(logs, math.Inf(1)) > 1 {
 			miss := symbolic.Zip(symbolic.Add, whole(n).Map(symbolic.Log), symbolic.Constant(n.Shape, logs).Map(symbolic.Neg))
-			g.fit(g.leastSquares(miss), theta, settled)
+			g.fit(g.leastSquares(miss), 10, theta, settled)
 		}
 	}
 	g.shake(theta, rulers, trial)
@@ -242,10 +244,10 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 }
 
 // fit moves the entries that a least-squares objective depends on towards its minimum, and settles them.
-func (g *guesser) fit(squares objective.Objective, theta []float64, settled []bool) {
+func (g *guesser) fit(squares objective.Objective, rounds int, theta []float64, settled []bool) {
 	pilot := *g.search
 	pilot.Options, pilot.result, pilot.recall = Options{Optimizer: scoring}, &Result{}, recall{}
-	f := &surface{search: &pilot, sample: g.sample, obj: squares, count: g.sample.Count(), silent: true, frozen: g.given, rounds: maxRounds}
+	f := &surface{search: &pilot, sample: g.sample, obj: squares, count: g.sample.Count(), silent: true, frozen: g.given, rounds: rounds}
 	f.guideOn(g.sample.N)
 	end := f.descend(slices.Clone(theta), roughly)
 	if !g.ok(pilot.err) || end == nil {

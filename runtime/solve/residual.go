@@ -18,11 +18,28 @@ type residual struct {
 	centre []symbolic.Expr // the terms that hold parameters
 }
 
-// residuals finds those of a model.
-func residuals(model *lang.Model) (found []residual) {
-	x := model.Data.Var
-	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Uses(x) }, model.LogP) {
-		if n.Op != symbolic.OpAdd || n.NonNegative || n == model.LogP.Node {
+// inertLog stands for a logarithm that the simplifier must leave alone. It is never evaluated.
+var inertLog = &symbolic.Primitive{Name: "log", Arity: 1, Eval: symbolic.Unary(math.Log)}
+
+// asWritten returns logp without the shifts that keep its exponentials from overflowing, which hide its form.
+func asWritten(model *lang.Model) symbolic.Expr {
+	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		switch {
+		case !e.Parametric:
+			return e
+		case e.IsShift():
+			return symbolic.Num(0)
+		case isCall(e.Node, "log") && e.Uses(model.Data.Var):
+			return inertLog.Of(r.Rewrite(e.Args[0]))
+		}
+		return r.Descend(e)
+	}).Rewrite(model.LogP)
+}
+
+// residuals finds those of the data x in logp.
+func residuals(logp symbolic.Expr, x *symbolic.Var) (found []residual) {
+	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Uses(x) }, logp) {
+		if n.Op != symbolic.OpAdd || n.NonNegative || n == logp.Node {
 			continue
 		}
 		r, uses := residual{Node: n}, 0

@@ -115,6 +115,9 @@ func Minimise(ctx context.Context, p *objective.Problem, obj objective.Objective
 	r := s.result
 	r.Theta, r.Objective, r.Hessian = slices.Clone(end.theta), end.value, end.hessian
 	r.Converged, r.Cause, r.Failure = end.cause == "", end.cause, end.words
+	if !r.Converged {
+		r.Failure += s.unitsHint()
+	}
 	transform.Wrap(p.Model.Params, p.Layout, r.Theta)
 	return r, nil
 }
@@ -210,8 +213,11 @@ func (s *search) warm(theta []float64) []float64 {
 	}
 	rows := max(s.enoughRows(), 20*s.Layout.Size())
 	for ; 8*rows <= s.Sample.N || s.Sample.Stream != nil && rows < 16*s.Sample.N; rows *= 16 {
+		before := s.result.Path
 		if end := s.surface(rows, false).local(theta, roughly); end != nil && end.cause == "" {
 			theta = end.theta
+		} else {
+			s.result.Path = before
 		}
 	}
 	return theta

@@ -52,6 +52,7 @@ type trial struct {
 	*outcome
 	start      []float64 // for the search on all rows
 	cost, slop float64   // by which trials rank, and the difference that means nothing
+	lenient    float64   // the cost of a minimum when it is set against a failure
 }
 
 // starts returns up to three starts, the most promising first. Entries that are given keep their values.
@@ -70,8 +71,9 @@ func (s *search) starts(given []bool) [][]float64 {
 			starts = append(starts, theta)
 		}
 	}
-	// Minibatches would show nothing if they began at the minimum.
-	if s.Optimizer.Approach != nil || len(s.Rough) > 0 || len(starts) == 0 {
+	// A plain model needs no more, and minibatches would show nothing if they began at the minimum.
+	plain := len(given) <= 2 && !g.mixture() && len(g.squares) == 0
+	if plain || s.Optimizer.Approach != nil || len(s.Rough) > 0 || len(starts) == 0 {
 		return starts
 	}
 	if theta := s.pilot(g); theta != nil {
@@ -145,9 +147,16 @@ func (t trial) ties(other trial) bool {
 	return t.cause == other.cause && math.Abs(t.cost-other.cost) <= min(t.slop, other.slop)
 }
 
+func (t trial) beats(other trial) bool {
+	if (t.cause == "") != (other.cause == "") {
+		return t.lenient < other.lenient
+	}
+	return t.cost < other.cost && !t.ties(other)
+}
+
 // insert keeps trials in order of cost, and among equals in order of arrival.
 func insert(trials []trial, t trial) []trial {
-	at := slices.IndexFunc(trials, func(other trial) bool { return t.cost < other.cost && !t.ties(other) })
+	at := slices.IndexFunc(trials, func(other trial) bool { return t.beats(other) })
 	if at < 0 {
 		at = len(trials)
 	}
@@ -159,13 +168,13 @@ func decided(trials []trial, least int) bool {
 	if len(trials) < least || trials[0].cause != "" && len(trials) < 2*least+1 {
 		return false
 	}
-	return least == 1 || trials[0].ties(trials[1])
+	return least == 1 || trials[0].ties(trials[1]) || trials[0].cause != "" && trials[0].cause == trials[1].cause
 }
 
 // rank gives a trial its cost. The value alone would favour a peak on a few rows, so it is charged
 // for its optimism tr(H⁻¹C) / n, times log(n) / 2 as in Schwarz's criterion.
 func (f *surface) rank(start []float64, end *outcome) trial {
-	t := trial{outcome: end, start: start, cost: math.Inf(1)}
+	t := trial{outcome: end, start: start, cost: math.Inf(1), lenient: math.Inf(1)}
 	if end.cause == "" && !f.whole {
 		t.start = end.theta
 	}
@@ -183,9 +192,9 @@ func (f *surface) rank(start []float64, end *outcome) trial {
 		}
 	}
 	optimism = cmp.Or(math.Abs(optimism), float64(len(start))*at.size/f.count)
-	if end.cause != "" { // A limit has to be clearly better than a minimum.
-		optimism = 2*optimism + at.size/f.count
-	}
 	t.cost, t.slop = at.value+optimism*max(1, math.Log(f.count)/2), optimism/4
+	if t.lenient = at.value + optimism/2; end.cause != "" { // A limit has to be clearly better than a minimum.
+		t.lenient = t.cost + at.size/f.count
+	}
 	return t
 }

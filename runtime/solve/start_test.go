@@ -55,10 +55,10 @@ func TestOwnStarts(t *testing.T) {
 			func(o, s float64) row { return row{o, 0.2 * s, s} },
 		},
 		"decay": {
-			"data x: real\ngiven z: real\nparam a: real\nparam b: real\nparam s: positive\nlogp = -((x - a * exp(-b * z)) / s)^2 / 2", 1,
+			"data x: real\ngiven z: real\nparam a: real\nparam b: real\nparam s: positive\nlogp = -3 * log1p(((x - a * exp(-b * z)) / s)^2 / 5)", 1,
 			func(d draws, _, s float64) row {
 				time := 500 * d.Float64()
-				return row{s * (5*math.Exp(-time/100) + d.NormFloat64()), time}
+				return row{s * (5*math.Exp(-time/100) + d.student(5)), time}
 			},
 			func(_, s float64) row { return row{5 * s, 0.01, s} },
 		},

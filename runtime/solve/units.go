@@ -36,8 +36,8 @@ type analysis struct {
 	equations       []float64 // degrees that should be 0, one after another
 }
 
-func newUnits(model *lang.Model, residuals []residual) units {
-	nodes := symbolic.Nodes(func(*symbolic.Node) bool { return true }, model.LogP)
+func newUnits(model *lang.Model, logp symbolic.Expr, residuals []residual) units {
+	nodes := symbolic.Nodes(func(*symbolic.Node) bool { return true }, logp)
 	u := units{exponentials: slices.DeleteFunc(slices.Clone(nodes), func(n *symbolic.Node) bool {
 		return !isCall(n, "exp") || !n.Parametric || n.Uses(model.Data.Var)
 	})}
@@ -67,7 +67,7 @@ func newUnits(model *lang.Model, residuals []residual) units {
 		}
 		a.degrees[n.ID] = d
 	}
-	a.equate(make(degree, a.width), 1, model.LogP)
+	a.equate(make(degree, a.width), 1, logp)
 	// What is left open has no units. Exponentials are the last to take any.
 	for k := range a.unknowns {
 		d := make(degree, a.width)

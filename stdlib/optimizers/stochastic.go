@@ -24,7 +24,7 @@ func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
 	}
 	x, previous := make([]float64, b.Dim), make([]float64, b.Dim)
 	metric, scale := mat.NewSymDense(b.Dim, nil), 0.0
-	averaged, streak, enough := 0, 0, min(max(b.PerEpoch, 10), 200)
+	averaged, streak, enough := 0, 0, min(max(3*b.PerEpoch, 10), 200)
 	for steps := 0; averaged < enough && steps < 3*enough+100; steps++ {
 		batch := b.Next(x)
 		if batch == nil {

@@ -78,7 +78,7 @@ func New(a *mat.SymDense, ridge float64) *Root {
 
 // Damped is New with the ridge raised until it succeeds. It returns nil if A is not finite.
 func Damped(a *mat.SymDense, ridge float64) *Root {
-	for ridge = max(ridge, 1/maxCondition); ridge < 1e6; ridge *= 30 {
+	for ridge = max(ridge, 1/maxCondition); ridge < 1e100; ridge *= 30 + ridge {
 		if root := New(a, ridge); root != nil {
 			return root
 		}
