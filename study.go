@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
-	"gonum.org/v1/gonum/mat"
-
+	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/study"
@@ -29,6 +27,27 @@ func (m *Model) Study(ctx context.Context, truth Values, design study.Design, op
 			return nil, err
 		}
 	}
+	return study.Run(ctx, m.subject(truth, options), design)
+}
+
+// StudySample returns the data that Study fits in one replicate, counted from 1. The design must have a single setting.
+func (m *Model) StudySample(ctx context.Context, truth Values, design study.Design, options Options, replicate int) (*Draws, error) {
+	variables, rows, err := study.Sample(ctx, m.subject(truth, options), design, replicate)
+	if err != nil {
+		return nil, err
+	}
+	return drawsOf(variables, rows), nil
+}
+
+func drawsOf(variables []lang.Variable, rows codegen.Rows) *Draws {
+	d := &Draws{}
+	for _, v := range variables {
+		d.Names, d.Columns = append(d.Names, columnNames(v)...), append(d.Columns, rows.Columns[v.Name]...)
+	}
+	return d
+}
+
+func (m *Model) subject(truth Values, options Options) study.Subject {
 	subject := study.Subject{
 		File: m.file, Set: options.Set, Truth: map[string]formula.Value{}, Seed: options.Seed,
 		Pack: func(model *lang.Model, values map[string]formula.Value) ([]float64, error) {
@@ -44,17 +63,12 @@ func (m *Model) Study(ctx context.Context, truth Values, design study.Design, op
 	for name, value := range truth {
 		subject.Truth[name] = formula.Value(value)
 	}
-	return study.Run(ctx, subject, design)
+	return subject
 }
 
 // trial fits one sample of a study, just as Fit would.
 func (m *Model) trial(ctx context.Context, t study.Trial, options Options) (study.Outcome, error) {
-	var names []string
-	var columns []float64
-	for _, v := range t.Variables {
-		names, columns = append(names, columnNames(v)...), append(columns, slices.Concat(t.Rows.Columns[v.Name]...)...)
-	}
-	d := FromMatrix(mat.NewDense(len(names), t.Rows.N, columns).T(), names...)
+	d := drawsOf(t.Variables, t.Rows).Data()
 	options.Method, options.Set, options.Seed, options.Progress = t.Method, t.Set, t.Seed, nil
 	p, err := m.Prepare(ctx, d, options)
 	if err != nil && !options.NoChecks {

@@ -113,8 +113,13 @@ func (f tableFlags) print(e *env, result fmt.Stringer, asJSON, asCSV func(io.Wri
 	case f.CSV, extension == ".csv":
 		write = asCSV
 	}
-	if f.Output == "" {
+	return writeOutput(e, f.Output, inputs, write)
+}
+
+// writeOutput writes to a file, or without a path to standard output.
+func writeOutput(e *env, path string, inputs []string, write func(io.Writer) error) error {
+	if path == "" {
 		return write(e.stdout)
 	}
-	return atomicfile.Write(f.Output, inputs, write)
+	return atomicfile.Write(path, inputs, write)
 }

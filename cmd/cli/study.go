@@ -34,6 +34,7 @@ type studyCommand struct {
 
 	tableFlags `group:"Output"`
 	Estimates  string `group:"Output" placeholder:"FILE.csv" help:"Save every replicate's estimates too, as CSV."`
+	Sample     *int   `group:"Output" placeholder:"K" help:"Fit nothing, and print the data of replicate K as CSV."`
 }
 
 func (c *studyCommand) Help() string {
@@ -74,6 +75,13 @@ func (c *studyCommand) Run(e *env) error {
 	}
 	if err := c.check(read, c.Estimates); err != nil {
 		return err
+	}
+	if c.Sample != nil {
+		draws, err := model.StudySample(e.ctx, truth, design, options, *c.Sample)
+		if err != nil {
+			return err
+		}
+		return writeOutput(e, c.Output, read, draws.WriteCSV)
 	}
 	bar := newProgress(e.stderr)
 	options.Progress = bar.show

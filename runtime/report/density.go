@@ -3,8 +3,8 @@ package report
 import (
 	"context"
 	"fmt"
+	"slices"
 
-	"msd/lang/stats"
 	"msd/runtime/objective"
 	"msd/runtime/report/chart"
 	"msd/runtime/view"
@@ -43,7 +43,7 @@ func bars(h view.Histogram) chart.Layer {
 // densityPanel returns a histogram under the model's layer. A pole of the density is cut off.
 func densityPanel(label string, h view.Histogram, model chart.Layer, discrete bool) chart.Panel {
 	model.Name, model.Color = "model", chart.Color(1)
-	tallest, peak := stats.Quantile(h.Heights, nil, 1), 0.0
+	tallest, peak := slices.Max(h.Heights), 0.0
 	for _, y := range model.Y {
 		peak = max(peak, y)
 	}
@@ -124,14 +124,13 @@ func (s *Section) addPairs(ctx context.Context, p *objective.Problem, theta []fl
 	for _, warning := range c.Warnings {
 		s.notef("Warning: %s.", warning)
 	}
-	bins := view.Bins(float64(len(c.Data[0])))
 	for j, frame := range c.Frames[:shown] {
-		var model chart.Layer
+		observed, model := frame.Histogram(c.Data[j], nil, 0), chart.Layer{}
 		if c.Draws != nil {
-			h := frame.Histogram(c.Draws[j], nil, bins)
+			h := frame.Histogram(c.Draws[j], nil, len(observed.Heights))
 			model.X, model.Y = centres(h), h.Heights
 		}
-		s.Figure.Panels = append(s.Figure.Panels, densityPanel(label(j), frame.Histogram(c.Data[j], nil, bins), model, data.Space.Discrete))
+		s.Figure.Panels = append(s.Figure.Panels, densityPanel(label(j), observed, model, data.Space.Discrete))
 	}
 	for j := range shown {
 		for k := j + 1; k < shown; k++ {

@@ -37,6 +37,10 @@ func Influence(p *objective.Problem, v *view.Influence, place func(row int) stri
 		if column := p.Sample.Columns[data.Name][coordinate]; data.Space.Period == 0 && !data.Space.Discrete {
 			ends := []float64{floats.Min(column), floats.Max(column)}
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "range of the data", Color: chart.Color(1), X: ends})
+			// A bounded curve has its shape where the data is dense, which a far tail would squeeze out of sight.
+			if low, high := view.Range(column, p.Sample.Weights()); v.Bounded[position] && ends[1]-ends[0] > 3*(high-low) {
+				panel.X.Low, panel.X.High = max(curve.X[0], low-(high-low)/2), min(curve.X[len(curve.X)-1], high+(high-low)/2)
+			}
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
 	}

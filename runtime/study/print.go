@@ -30,9 +30,9 @@ func (r *Result) String() string {
 	}
 	size := ""
 	if n := r.Cells[0].N; !slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.N != n }) {
-		size = fmt.Sprintf(" of %d rows", n)
+		size = fmt.Sprintf(", each of %d rows", n)
 	}
-	return fmt.Sprintf("%d replicates%s, seed %d\n\n%s", r.Design.Replicates, size, r.Seed, table.Format(rows))
+	return fmt.Sprintf("replicates: %d%s, seed %d\n\n%s", r.Design.Replicates, size, r.Seed, table.Format(rows))
 }
 
 // targets returns the names of all that was estimated, at any setting.

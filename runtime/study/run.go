@@ -95,6 +95,21 @@ func Run(ctx context.Context, subject Subject, design Design) (*Result, error) {
 	return result, nil
 }
 
+// Sample returns the data of one replicate, counted from 1, of a study that has a single setting.
+func Sample(ctx context.Context, subject Subject, design Design, replicate int) ([]lang.Variable, codegen.Rows, error) {
+	r := &runner{Subject: subject}
+	switch err := r.prepare(design); {
+	case err != nil:
+		return nil, codegen.Rows{}, err
+	case replicate < 1:
+		return nil, codegen.Rows{}, fmt.Errorf("--sample takes the number of a replicate, from 1, not %d", replicate)
+	case len(r.settings) > 1:
+		return nil, codegen.Rows{}, errors.New("--sample prints the data at one setting: give each sweep one value, as in --sweep n=100")
+	}
+	rows, err := r.settings[0].sample(ctx, r.Seed, replicate-1)
+	return r.settings[0].variables(), rows, err
+}
+
 func (r *runner) prepare(design Design) error {
 	variables, err := r.File.Variables(r.Set)
 	if err != nil {

@@ -48,7 +48,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	}
 	x, weights := p.Sample.Columns[data.Name][0], p.Sample.Weights()
 	frame := NewFrame(data.Space, x, weights)
-	d := &Density{Histogram: frame.Histogram(x, weights, Bins(p.Sample.Count()))}
+	d := &Density{Histogram: frame.Histogram(x, weights, 0)}
 	if data.Space.Discrete {
 		cells = 2
 	}

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/lang"
+	"msd/lang/stats"
 )
 
 // A Frame is the interval in which one coordinate of the data is plotted.
@@ -50,10 +51,20 @@ func (f Frame) Wrap(x []float64) []float64 {
 	return x
 }
 
-// Histogram counts the values in the frame. A discrete space has one bin for each of its two values.
+// Histogram counts the values in the frame. With bins = 0 it chooses their number: Bins, or more if the
+// values lie in clusters that leave most bins empty. A discrete space has one for each of its two values.
 func (f Frame) Histogram(x, weights []float64, bins int) Histogram {
 	if f.space.Discrete {
 		bins = 2
+	}
+	if bins == 0 {
+		bins = Bins(stats.Count(x, weights))
+		h := f.Histogram(x, weights, bins)
+		filled := floats.Count(func(height float64) bool { return height > 0 }, h.Heights)
+		if 2*filled >= bins {
+			return h
+		}
+		bins = min(2*bins*bins/max(filled, 1), 120)
 	}
 	return NewHistogram(f.Wrap(x), weights, f.Low, f.High, bins)
 }
