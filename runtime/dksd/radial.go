@@ -105,7 +105,7 @@ func (p *pairing) centre(ctx context.Context) (*centred, error) {
 	})
 }
 
-// multiply returns the sums over other rows of fₖ times each of columns[k], which already carry the weights.
+// multiply returns the sums over other rows of fₖ, without its coefficient, times each of the weighted columns[k].
 // A column is multiplied only once by kernels that differ by a factor, as those of a Gaussian do.
 func (c *centred) multiply(ctx context.Context, columns [3][][]float64) (sums [3][][]float64, err error) {
 	plan, err := c.pairing.getPlan(ctx)
@@ -132,7 +132,7 @@ func (c *centred) multiply(ctx context.Context, columns [3][][]float64) (sums [3
 	for k := range sums {
 		product := codegen.RowsOf(products[c.base[k]])
 		for _, at := range places[k] {
-			sums[k] = append(sums[k], floats.ScaleTo(make([]float64, n), c.coefficients[k], product[at]))
+			sums[k] = append(sums[k], product[at])
 		}
 	}
 	return sums, err
@@ -155,17 +155,18 @@ func (c *centred) sumWithFixed(ctx context.Context, columns vector.Matrix) (imag
 	if err != nil {
 		return images, fixed, err
 	}
-	f1, f2 := sums[1], sums[2]
+	f1, f2, a := sums[1], sums[2], c.coefficients
 	phi, psi := p.carrierOnly(), codegen.NewBlock(d+1, columns.Cols)
 	out := codegen.RowsOf(psi)
 	for l, y := range c.y {
 		for i, m := range c.m[l] {
-			out[l][i] = f1[d+l][i] - y[i]*f1[l][i]
+			out[l][i] = a[1] * (f1[d+l][i] - y[i]*f1[l][i])
 			// Only the total over i is wanted, so by symmetry wₗ² counts as 2 yᵢₗ wₗ.
-			out[d][i] -= m * (c.diagonal[l]*f1[l][i] + 2*y[i]*(y[i]*f2[l][i]-f2[d+l][i]))
+			out[d][i] -= m * (a[1]*c.diagonal[l]*f1[l][i] + 2*a[2]*y[i]*(y[i]*f2[l][i]-f2[d+l][i]))
 		}
 	}
 	images = stack(sums[0], columns.Cols)
+	floats.Scale(a[0], images.Data)
 	if err := p.addOwn(ctx, p.kernel.plain, columns, images, 1); err != nil {
 		return images, fixed, err
 	}
@@ -189,14 +190,15 @@ func (c *centred) contract(ctx context.Context, phi vector.Matrix, slopes []slop
 	if err != nil {
 		return psi, err
 	}
-	drift := codegen.RowsOf(b)
+	drift, a := codegen.RowsOf(b), c.coefficients
 	for k, s := range slopes {
 		y, m := c.y[s.entry], c.m[s.entry]
 		for i, b := range drift[s.entry] {
-			gradients[s.parameter][i] += b*sums[0][d+k][i] + m[i]*(y[i]*sums[1][k][i]-sums[1][count+k][i])
+			gradients[s.parameter][i] += a[0]*b*sums[0][d+k][i] + a[1]*m[i]*(y[i]*sums[1][k][i]-sums[1][count+k][i])
 		}
 	}
 	psi = stack(sums[0][:d], b.Cols)
+	floats.Scale(a[0], psi.Data)
 	addScaled(psi, 1, fixed.linear)
 	return psi, p.addOwn(ctx, p.kernel.fixed, p.carrierOnly(), psi, -1) // which the fixed sums had taken in
 }
