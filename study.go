@@ -70,6 +70,7 @@ func (m *Model) subject(truth Values, options Options) study.Subject {
 func (m *Model) trial(ctx context.Context, t study.Trial, options Options) (study.Outcome, error) {
 	d := drawsOf(t.Variables, t.Rows).Data()
 	options.Method, options.Set, options.Seed, options.Progress = t.Method, t.Set, t.Seed, nil
+	options.Batch, options.Step = cmp.Or(t.Batch, options.Batch), cmp.Or(t.Step, options.Step)
 	p, err := m.Prepare(ctx, d, options)
 	if err != nil && !options.NoChecks {
 		options.NoChecks = true

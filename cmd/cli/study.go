@@ -16,10 +16,10 @@ type studyCommand struct {
 	Model string `arg:"" help:"The .msd file."`
 
 	At         []string `group:"Design" aliases:"truth" sep:"none" placeholder:"VALUES" help:"The true parameters: mu=EXPR, a JSON object, or the path of a saved fit."`
-	N          string   `group:"Design" short:"n" placeholder:"EXPR" help:"The number of rows in each sample."`
+	N          string   `group:"Design" short:"n" placeholder:"EXPR" help:"The number of rows in each sample, or several, as in 100,400."`
 	Replicates int      `group:"Design" short:"r" aliases:"reps" default:"200" placeholder:"R" help:"The number of samples at each setting (default 200)."`
 	Methods    []string `group:"Design" short:"m" aliases:"method" placeholder:"NAME" help:"The methods to compare. By default, the one that a fit would use."`
-	Sweep      []string `group:"Design" sep:"none" placeholder:"NAME=LIST" help:"Try each value of n, fraction, a const, a true parameter, or a name of your own. Several sweeps are crossed."`
+	Sweep      []string `group:"Design" sep:"none" placeholder:"NAME=LIST" help:"Try each value of n, fraction, batch, step, a const, a true parameter, or a name of your own. Several sweeps are crossed."`
 	Seed       uint64   `group:"Design" placeholder:"S" help:"The seed (default 0)."`
 
 	Generate    []string `group:"Data" aliases:"generator" sep:"none" placeholder:"[x=]EXPR" help:"Draw the data, or a covariate, by a formula. Without one the data is drawn from the model."`
@@ -41,7 +41,7 @@ func (c *studyCommand) Help() string {
 	return `Every method sees the same samples. Formulas are expr-lang expressions over the consts, the true parameters and the swept names. Those of --generate and --contaminate may call normal, uniform, t, gamma, beta, exponential, laplace, cauchy, bernoulli, choice and more. Examples:
 
 	msdc study student.msd --at '{"mu": 25, "sigma": 10}' -n 300 -m sm,ksd
-	msdc study student.msd --at mu=0 --at sigma=1 --sweep 'n=[50, 200, 800]' --plot n.svg
+	msdc study student.msd --at mu=0,sigma=1 -n 50,200,800 --plot n.svg
 	msdc study normal.msd --at mu=0 -n 300 --generate 'mu + t(nu)' --sweep 'nu=3..6'
 	msdc study normal.msd --at mu=0 -n 300 --contaminate 8 --sweep 'fraction=seq(0, 0.3, 0.1)'
 	msdc study line.msd --at 'b=[1, 2]' -n 100 --generate 'z=uniform()' -o line.csv`

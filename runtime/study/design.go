@@ -26,9 +26,9 @@ const (
 type Design struct {
 	Replicates int      `json:"replicates"`
 	Methods    []string `json:"methods,omitempty"` // by default, the one that a fit would use
-	Rows       string   `json:"n"`                 // -n: the size of each sample
+	Rows       string   `json:"n"`                 // -n: the size of each sample, or several to sweep
 
-	// Sweep holds "name=list". A name is a const, a parameter (its true value), n, fraction, or one that the other formulas read.
+	// Sweep holds "name=list". A name is a const, a parameter (its true value), n, fraction, batch, step, or one that the other formulas read.
 	Sweep []string `json:"sweep,omitempty"`
 	// Truth holds "parameter=formula".
 	Truth []string `json:"truth,omitempty"`
@@ -53,7 +53,7 @@ func IsAssignment(text string) bool { return assignmentPattern().MatchString(tex
 
 // assignments compiles a flag's values. One without a name is for the variable implied, if there is one.
 func assignments(flag string, texts []string, implied string, random bool) (list []assignment, err error) {
-	for _, text := range texts {
+	for _, text := range split(texts) {
 		a, source := assignment{name: implied, flag: fmt.Sprintf("%s '%s'", flag, text)}, text
 		if match := assignmentPattern().FindStringSubmatch(text); match != nil {
 			a.name, source = match[1], match[2]
@@ -63,7 +63,7 @@ func assignments(flag string, texts []string, implied string, random bool) (list
 			return nil, fmt.Errorf("%s: write name=value, as in --sweep 'n=[100, 400]' or --at mu=0", a.flag)
 		case assigns(list, a.name):
 			return nil, fmt.Errorf("%s: %s is given twice: remove one", a.flag, a.name)
-		case flag == "--sweep" && !strings.ContainsAny(source, "[(") && strings.Contains(source, ","):
+		case flag == "--sweep" && isBareList(source):
 			source = "[" + source + "]"
 		}
 		if a.Formula, err = formula.Compile(a.flag, source, random); err != nil {
@@ -72,6 +72,25 @@ func assignments(flag string, texts []string, implied string, random bool) (list
 		list = append(list, a)
 	}
 	return list, nil
+}
+
+// split cuts each "a=1, b=2" in two. No formula has a comma before a name and one equals sign.
+func split(texts []string) (parts []string) {
+	for _, text := range texts {
+		for k, piece := range strings.Split(text, ",") {
+			if k == 0 || IsAssignment(piece) {
+				parts = append(parts, piece)
+			} else {
+				parts[len(parts)-1] += "," + piece
+			}
+		}
+	}
+	return parts
+}
+
+// isBareList reports whether text is a list without its brackets, such as "100, 400".
+func isBareList(text string) bool {
+	return strings.Contains(text, ",") && !strings.ContainsAny(text, "[(")
 }
 
 func assigns(list []assignment, name string) bool {
@@ -87,6 +106,9 @@ type plan struct {
 func (d Design) compile(dataName string) (*plan, error) {
 	if d.Replicates < 1 || d.Replicates > MaxEstimates {
 		return nil, fmt.Errorf("--replicates must be from 1 to %d, not %d", MaxEstimates, d.Replicates)
+	}
+	if isBareList(d.Rows) {
+		d.Sweep, d.Rows = append(slices.Clone(d.Sweep), "n="+d.Rows), ""
 	}
 	p := &plan{}
 	var errs [6]error

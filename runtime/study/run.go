@@ -38,6 +38,8 @@ type Trial struct {
 	Variables []lang.Variable
 	Rows      codegen.Rows // shared by the methods, so not to be changed
 	Seed      uint64
+	Batch     int     // the swept size of a minibatch, or 0
+	Step      float64 // the swept step size, or 0
 }
 
 // An Outcome is the result of a Trial.
@@ -185,7 +187,7 @@ func (r *runner) replicate(ctx context.Context, k, replicate int) error {
 			c.outcomes[replicate] = Outcome{Cause: "poor mixing", Failure: unmixed.Error()}
 			continue
 		}
-		outcome, err := r.Fit(ctx, Trial{c.method, s.set, s.variables(), rows, source(r.Seed, replicate, forFit).Uint64()})
+		outcome, err := r.Fit(ctx, Trial{c.method, s.set, s.variables(), rows, source(r.Seed, replicate, forFit).Uint64(), int(s.own["batch"]), s.own["step"]})
 		if replicate == 0 {
 			// All replicates use the default method of the first.
 			c.method = cmp.Or(outcome.Method, c.method)

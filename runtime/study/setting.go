@@ -22,7 +22,8 @@ import (
 type setting struct {
 	*plan
 	values []float64
-	set    map[string]string // overrides of consts
+	set    map[string]string  // overrides of consts
+	own    map[string]float64 // the swept values that the model has no name for
 
 	model  *lang.Model // without whatever needs the data
 	truth  symbolic.Values
@@ -40,9 +41,9 @@ type target struct {
 }
 
 func newSetting(subject Subject, p *plan, values []float64) (*setting, error) {
-	s := &setting{plan: p, values: values, set: map[string]string{}, scope: formula.NewScope()}
+	s := &setting{plan: p, values: values, set: map[string]string{}, own: map[string]float64{}, scope: formula.NewScope()}
 	maps.Copy(s.set, subject.Set)
-	truth, own := map[string]formula.Value{}, map[string]float64{}
+	truth := map[string]formula.Value{}
 	maps.Copy(truth, subject.Truth)
 	for k, sweep := range p.sweep {
 		value := formula.Value{Data: values[k : k+1]}
@@ -52,17 +53,18 @@ func newSetting(subject Subject, p *plan, values []float64) (*setting, error) {
 			truth[sweep.name] = value
 		case slices.Contains(settable, sweep.name):
 			s.set[sweep.name] = strconv.FormatFloat(values[k], 'g', -1, 64)
-		case sweep.name == "n" && p.rows == nil, sweep.name == "fraction" && p.fraction == nil, p.reads(sweep.name):
-			own[sweep.name] = values[k]
+		case sweep.name == "n" && p.rows == nil, sweep.name == "fraction" && p.fraction == nil,
+			sweep.name == "batch", sweep.name == "step", p.reads(sweep.name):
+			s.own[sweep.name] = values[k]
 		default:
 			return nil, fmt.Errorf("%s would change nothing: sweep a const, a parameter's true value, n in place of -n, fraction in place of --fraction, "+
-				"or a name that another flag's formula uses%s", sweep.flag, suggest.Hint(sweep.name, slices.DeleteFunc(settable, func(name string) bool { return name == sweep.name })))
+				"batch, step, or a name that another flag's formula uses%s", sweep.flag, suggest.Hint(sweep.name, slices.DeleteFunc(settable, func(name string) bool { return name == sweep.name })))
 		}
 	}
 	if err := s.addConsts(subject.File, truth); err != nil {
 		return nil, err
 	}
-	if err := s.findSizes(own); err != nil {
+	if err := s.findSizes(); err != nil {
 		return nil, err
 	}
 	if err := s.findTruth(subject, truth); err != nil {
@@ -111,9 +113,9 @@ func (s *setting) addConsts(file *lang.File, truth map[string]formula.Value) (er
 }
 
 // number returns the value of a flag's formula, or else the swept one that stands for it.
-func (s *setting) number(f *formula.Formula, swept map[string]float64, name string) (value float64, given bool, err error) {
+func (s *setting) number(f *formula.Formula, name string) (value float64, given bool, err error) {
 	if f == nil {
-		value, given = swept[name]
+		value, given = s.own[name]
 		return value, given, nil
 	}
 	v, err := s.scope.Run(f)
@@ -123,8 +125,8 @@ func (s *setting) number(f *formula.Formula, swept map[string]float64, name stri
 	return v.Data[0], true, nil
 }
 
-func (s *setting) findSizes(swept map[string]float64) error {
-	n, given, err := s.number(s.rows, swept, "n")
+func (s *setting) findSizes() error {
+	n, given, err := s.number(s.rows, "n")
 	switch {
 	case err != nil:
 		return err
@@ -136,7 +138,7 @@ func (s *setting) findSizes(swept map[string]float64) error {
 	if s.n = int(math.Round(n)); !s.scope.Has("n") {
 		s.scope.Count("n", s.n)
 	}
-	fraction, given, err := s.number(s.fraction, swept, "fraction")
+	fraction, given, err := s.number(s.fraction, "fraction")
 	switch {
 	case err != nil:
 		return err
@@ -157,7 +159,7 @@ func (s *setting) findTruth(subject Subject, truth map[string]formula.Value) (er
 	}
 	for _, a := range s.plan.truth {
 		if assigns(s.sweep, a.name) {
-			return fmt.Errorf("%s: %s is swept too: remove one", a.flag, a.name)
+			continue
 		}
 		if truth[a.name], err = s.scope.Run(a.Formula); err != nil {
 			return err

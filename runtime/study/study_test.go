@@ -84,6 +84,13 @@ func TestVectorsAndCovariates(t *testing.T) {
 	assert.Less(t, float64(result.Cells[1].Summary[1].RMSE), 0.2)
 }
 
+func TestShortSpellings(t *testing.T) {
+	const source = "data x: real\nparam a: real\nparam b: real[2]\nlogp = a * x - b[1] * x^2 - b[2] * x^4"
+	result := run(t, source, study.Design{Replicates: 1, Rows: "20, 30", Truth: []string{"a=1, b=[2, 3]"}, Sweep: []string{"a=7"}, Generate: []string{"normal()"}})
+	assert.Equal(t, map[string]float64{"a": 7, "n": 30}, result.Cells[1].Setting)
+	assert.Equal(t, []study.Real{7, 3}, []study.Real{result.Cells[1].Summary[0].Truth, result.Cells[1].Summary[2].Truth})
+}
+
 func TestErrorsOfAnglesGoTheShortWay(t *testing.T) {
 	result := run(t, "data x: angle\nparam mu: angle\nlogp = 4 * cos(x - mu)", study.Design{Replicates: 20, Rows: "100", Truth: []string{"mu=pi"}})
 	assert.Less(t, float64(result.Cells[0].Summary[0].RMSE), 0.1)
@@ -119,7 +126,7 @@ func TestMistakes(t *testing.T) {
 		"past the limit":                   func(d *study.Design) { d.Replicates = study.MaxEstimates },
 		"more than 10000 settings":         func(d *study.Design) { d.Sweep = []string{"s=1..200", "mu=1..200"} },
 		"no value is given for mu":         func(d *study.Design) { d.Truth = nil },
-		"mu is swept too":                  func(d *study.Design) { d.Sweep = []string{"mu=1..2"} },
+		"a batch of -1 rows":               func(d *study.Design) { d.Sweep = []string{"batch=-1"} },
 		"'n=1..2' would change nothing":    func(d *study.Design) { d.Sweep = []string{"n=1..2"} },
 		"write name=value":                 func(d *study.Design) { d.Sweep = []string{"[1, 2]"} },
 		"has no data or covariate y":       func(d *study.Design) { d.Generate = []string{"y=1"} },
