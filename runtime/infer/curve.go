@@ -24,7 +24,7 @@ type Curve struct {
 }
 
 // Curve returns the influence at n points, which span the data and half as much again on each side.
-// Coordinates count from 0. On a bounded domain the points crowd towards its edges.
+// They thin out away from the centre, so that long tails do not take them all. Coordinates count from 0.
 func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error) {
 	data := a.problem.Model.Data
 	if coordinate < 0 || coordinate >= data.Size() || n < 2 {
@@ -36,11 +36,16 @@ func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error)
 	if !r.straight {
 		margin = min(margin, 1)
 	}
+	centre, spread := r.centre[coordinate], r.spread[coordinate]
+	along := floats.Span(make([]float64, n), math.Asinh((low-margin-centre)/spread), math.Asinh((high+margin-centre)/spread))
+	for k, t := range along {
+		along[k] = centre + spread*math.Sinh(t)
+	}
 	if period := data.Space.Period; period > 0 {
-		low, high, margin = (low+high-period)/2, (low+high+period)/2, 0
+		floats.Span(along, (low+high-period)/2, (low+high+period)/2)
 	}
 	var places [][]float64
-	for _, u := range floats.Span(make([]float64, n), low-margin, high+margin) {
+	for _, u := range along {
 		places = append(places, slices.Clone(r.centre))
 		places[len(places)-1][coordinate] = u
 	}

@@ -180,3 +180,12 @@ func TestWellSpecifiedFitsRaiseNoAlarm(t *testing.T) {
 	}
 	assert.LessOrEqual(t, alarms, 4, "an exponential's influence has a long tail")
 }
+
+func TestCurveSeesTheCentreOfLongTails(t *testing.T) {
+	x := modeltest.Normal(9, 1, 200, 0, 1)
+	x[0][0] = 1e6
+	curve, err := fitted(t, "data x: real\nparam mu: real\nlogp = -3 * log1p((x - mu)^2 / 5)", x).Curve(t.Context(), 0, 100)
+	require.NoError(t, err)
+	assert.GreaterOrEqual(t, floats.Count(func(x float64) bool { return math.Abs(x) < 3 }, curve.X), 10)
+	assert.Greater(t, floats.Max(curve.X), 1e6)
+}

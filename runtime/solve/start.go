@@ -156,7 +156,7 @@ func (t trial) beats(other trial) bool {
 
 // insert keeps trials in order of cost, and among equals in order of arrival.
 func insert(trials []trial, t trial) []trial {
-	at := slices.IndexFunc(trials, func(other trial) bool { return t.beats(other) })
+	at := slices.IndexFunc(trials, t.beats)
 	if at < 0 {
 		at = len(trials)
 	}
