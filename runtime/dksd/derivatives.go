@@ -179,8 +179,19 @@ func (d *discrepancy) gradientSums(ctx context.Context, theta []float64) (vector
 		if err != nil {
 			return gradients, err
 		}
+		// Most columns of J may be 0, so a pass over the pairs waits for a batch's worth of those that are not.
+		var slopes []slope
 		return gradients, d.eachBatch(ctx, d.phi, d.layout.Values(theta), func(first int, J vector.Matrix) error {
-			return d.pairing.addGradients(ctx, phi, J, codegen.RowsOf(gradients)[first:])
+			for k, column := range codegen.RowsOf(J) {
+				if !isZero(column) {
+					slopes = append(slopes, slope{k % phi.Rows, first + k/phi.Rows, slices.Clone(column)})
+				}
+			}
+			if first+J.Rows/phi.Rows < len(theta) && len(slopes)*J.Cols < batchSize/2 {
+				return nil
+			}
+			defer func() { slopes = nil }()
+			return d.pairing.addGradients(ctx, phi, slopes, codegen.RowsOf(gradients))
 		})
 	})
 }

@@ -177,7 +177,7 @@ func (c *centred) sumWithFixed(ctx context.Context, columns vector.Matrix) (imag
 // contract does what a pairing's does.
 func (c *centred) contract(ctx context.Context, phi vector.Matrix, slopes []slope, gradients [][]float64) (psi vector.Matrix, err error) {
 	p, d, count := c.pairing, len(c.y), len(slopes)
-	b, J := part(phi, 0, d), columnsOf(slopes)
+	b, J := part(phi, 0, d), codegen.RowsOf(p.tests(slopes))
 	fixed, err := p.fixed.get(nil, func() (fixed fixedSums, err error) {
 		_, fixed, err = c.sumWithFixed(ctx, part(b, 0, 0))
 		return fixed, err

@@ -71,21 +71,15 @@ func (p *pairing) sumFixed(ctx context.Context) (fixedSums, error) {
 	return p.asFixed(phi, psi), nil
 }
 
-// A slope is a column of a Jacobian that is not 0, times the rows' weights: the derivative of one entry of b by one parameter.
+// A slope is a column of a Jacobian that is not 0: the derivative of one entry of b by one parameter.
 type slope struct {
 	entry, parameter int
 	column           []float64
 }
 
 // addGradients adds Jᵢᵀψᵢ + φᵢᵀ(G J)ᵢ to the gradients, for a split kernel.
-func (p *pairing) addGradients(ctx context.Context, phi, J vector.Matrix, gradients [][]float64) error {
+func (p *pairing) addGradients(ctx context.Context, phi vector.Matrix, slopes []slope, gradients [][]float64) error {
 	const fewSlopes = 12 // for each entry of b; past this, the general pass is the faster
-	var slopes []slope
-	for k, column := range codegen.RowsOf(p.weighted(J)) {
-		if !isZero(column) {
-			slopes = append(slopes, slope{k % phi.Rows, k / phi.Rows, column})
-		}
-	}
 	c, err := p.centre(ctx)
 	if err != nil {
 		return err
@@ -100,8 +94,11 @@ func (p *pairing) addGradients(ctx context.Context, phi, J vector.Matrix, gradie
 	}
 	// In a pair within one row the two terms are equal.
 	err = p.addOwn(ctx, p.kernel.full, phi, psi, 2)
-	for k := range J.Rows / phi.Rows {
-		addProducts(gradients[k], part(J, k*phi.Rows, phi.Rows), psi)
+	sums := codegen.RowsOf(psi)
+	for _, s := range slopes {
+		for i, sum := range sums[s.entry] {
+			gradients[s.parameter][i] += s.column[i] * sum
+		}
 	}
 	return err
 }
@@ -121,7 +118,7 @@ func (p *pairing) contract(ctx context.Context, phi vector.Matrix, slopes []slop
 		byEntry[s.entry] = append(byEntry[s.entry], s)
 	}
 	for l := range tests {
-		tests[l] = stack(columnsOf(byEntry[l]), phi.Cols)
+		tests[l] = p.tests(byEntry[l])
 	}
 	psi, products, err := plan.Contract(ctx, p.kernel.full, phi, weights, tests)
 	for l, product := range products {
@@ -132,9 +129,11 @@ func (p *pairing) contract(ctx context.Context, phi vector.Matrix, slopes []slop
 	return psi, err
 }
 
-func columnsOf(slopes []slope) (columns [][]float64) {
-	for _, s := range slopes {
-		columns = append(columns, s.column)
+// tests returns the slopes' columns times the rows' weights.
+func (p *pairing) tests(slopes []slope) vector.Matrix {
+	columns := make([][]float64, len(slopes))
+	for k, s := range slopes {
+		columns[k] = s.column
 	}
-	return columns
+	return p.weighted(stack(columns, p.sample.N))
 }
