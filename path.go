@@ -154,7 +154,7 @@ func (path *Path) warnings() []string {
 	if len(scored) < 2 || path.Chosen != scored[len(scored)-1].Value {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s chose the smallest value of %s that was fitted, so a weaker penalty, or none, may be better", path.Criterion, path.Const)}
+	return []string{fmt.Sprintf("%s chose the smallest value of %s that it could score, so a weaker penalty, or none, may be better", path.Criterion, path.Const)}
 }
 
 // String returns the path as a table.

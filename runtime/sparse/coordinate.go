@@ -10,11 +10,8 @@ import (
 	"msd/runtime/solve"
 )
 
-const (
-	maxSweeps = 20_000
-	// After this many sweeps without convergence, conjugate gradients take a turn.
-	sweepsPerLeap = 12
-)
+// After this many sweeps without convergence, conjugate gradients take a turn.
+const sweepsPerLeap = 12
 
 // A descent minimises a quadratic plus kinks, one coordinate or group at a time.
 //
@@ -75,6 +72,7 @@ func (d *descent) minimise(ctx context.Context, ks *kinks, origin, gradient, gue
 
 func (d *descent) descend(ctx context.Context, tolerance float64) snag {
 	bounds, anchor := d.groupBounds(), slices.Clone(d.x)
+	maxSweeps := min(20_000, 800+400_000_000/(1+d.work)) // cheap ones get more patience
 	for sweep := 1; sweep <= maxSweeps && ctx.Err() == nil; sweep++ {
 		moved, trouble := d.sweep(bounds)
 		if trouble.cause != "" || moved <= tolerance*tolerance*d.extent() {

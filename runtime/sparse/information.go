@@ -16,6 +16,7 @@ import (
 // The objective is no log-likelihood, and has units: freeing an entry that is truly 0 lowers 2n times it by
 // c χ²₁, where the dispersion c is the variance of that entry's gradient over its curvature. Since c changes
 // with θ, the deviance is the integral along the path of 2n d(objective) / c.
+// That does not hold for a saturated step, which gets no score.
 func (w *walk) inform(ctx context.Context, trace *Trace) error {
 	penalised := slices.DeleteFunc(positions(len(w.held)), func(k int) bool { return !w.held[k] })
 	price := math.Log(w.count())
@@ -27,7 +28,7 @@ func (w *walk) inform(ctx context.Context, trace *Trace) error {
 	deviance, before := 0.0, 0.0
 	for k := range trace.Steps {
 		step := &trace.Steps[k]
-		if !step.Converged {
+		if !step.Converged || last != nil && w.saturated(*step) {
 			continue
 		}
 		c, err := gauge.dispersion(ctx, step.Theta, penalised)

@@ -37,7 +37,7 @@ type Step struct {
 // A Trace is the outcome of a Path.
 type Trace struct {
 	Criterion Criterion
-	Steps     []Step // from the largest value down, as far as the first that fails after one has not
+	Steps     []Step // from the largest value down, as far as was worth going
 	Chosen    int    // the best step, or the first if all failed
 }
 
@@ -60,7 +60,7 @@ func Follow(ctx context.Context, p *objective.Problem, obj objective.Objective, 
 }
 
 func (w *walk) trace(ctx context.Context) (*Trace, error) {
-	if w.path.Values == nil {
+	if w.automatic = w.path.Values == nil; w.automatic {
 		var err error
 		if w.path.Values, err = w.grid(ctx); err != nil {
 			return nil, err
@@ -106,6 +106,7 @@ type walk struct {
 	path        Path
 	splitter    *splitter
 	held        []bool // the positions that the strongest penalty holds
+	automatic   bool   // whether the values are the automatic grid
 	done, total int
 }
 
@@ -151,7 +152,9 @@ func (w *walk) steps(ctx context.Context, f *fitter, values []float64) ([]Step, 
 		step := Step{value, result, w.free(pen, result.Theta), math.NaN(), result.Objective - pen.total(f.Layout, result.Theta)}
 		if steps = append(steps, step); result.Converged {
 			fitted = append(fitted, step)
-		} else if down && (len(fitted) > 0 || result.Cause != solve.Constraint) {
+		}
+		failed := !result.Converged && (len(fitted) > 0 || result.Cause != solve.Constraint)
+		if down && (failed || w.automatic && f.saturated(step)) {
 			break
 		}
 	}
@@ -159,6 +162,12 @@ func (w *walk) steps(ctx context.Context, f *fitter, values []float64) ([]Step, 
 		slices.Reverse(steps)
 	}
 	return steps, nil
+}
+
+// saturated reports whether a step frees more than one entry for every four numbers in the data. The model
+// is then near to fitting every row exactly, where the objective falls without bound and each fit is slow.
+func (f *fitter) saturated(step Step) bool {
+	return float64(4*step.Free) > f.count()*float64(f.Model.Data.Size())
 }
 
 // predict guesses the next step from the last two. Between changes of its zeros, the path of a quadratic with abs terms is a line.

@@ -69,10 +69,21 @@ func TestEBICFindsNothingInNoise(t *testing.T) {
 	for _, n := range []int{20, 500} {
 		trace := follow(t, problem(t, gaussian+lasso, modeltest.Normal(8, 35, n, 0, 1)), gaussian+lasso, sparse.Path{})
 		assert.LessOrEqual(t, trace.Steps[trace.Chosen].Free, 1)
-		if n < 35 {
-			assert.Equal(t, solve.Runaway, trace.Steps[len(trace.Steps)-1].Cause)
-		}
 	}
+}
+
+func TestPathEndsWhereTheObjectiveIsUnbounded(t *testing.T) {
+	trace := follow(t, problem(t, gaussian+lasso, chain(8, 35, 20)), gaussian+lasso, sparse.Path{Values: []float64{4, 2, 0.02, 0.01}})
+	require.Len(t, trace.Steps, 3)
+	assert.Equal(t, solve.Runaway, trace.Steps[2].Cause)
+	assert.Less(t, trace.Chosen, 2)
+}
+
+func TestEBICAvoidsSaturatedModels(t *testing.T) {
+	p := problem(t, truncated+lasso, positive(chain(8, 40, 28)))
+	trace := follow(t, p, truncated+lasso, sparse.Path{})
+	assert.Less(t, trace.Steps[trace.Chosen].Free, 40)
+	assert.True(t, math.IsNaN(trace.Steps[len(trace.Steps)-1].Score))
 }
 
 // For independent means the deviance is the Gaussian one, n ‖mu - mean‖² / variance.

@@ -49,7 +49,7 @@ func (f *fitter) explain(trouble snag, unit []float64) verdict {
 		words = fmt.Sprintf("%s cannot be told apart: they can change together and leave the fit as it is. Drop a redundant term, or a column that is constant or repeats others; "+
 			"declare a symmetric matrix as symmetric; give more rows; or add a ridge penalty", names)
 	case cause == solve.Stalled:
-		words = "the solver stopped short of a minimum, because the parameters can hardly be told apart: " +
+		words = "the solver stopped short of a minimum, because the parameters can hardly be told apart and the objective may be unbounded below: " +
 			"drop a column that nearly repeats others, give more rows, or use a stronger penalty"
 	}
 	return verdict{trouble.cause, words}
