@@ -104,15 +104,3 @@ func work(varies bool, at []Index) float64 {
 	}
 	return cost
 }
-
-// Total returns the sum of e over the rows of the data. Totals do not nest.
-func Total(e Expr) Expr {
-	if e.Op == OpAdd && !e.residual() && (e.Sparse() || len(e.Shape) > 1) {
-		return e.distribute(Total) // each term may then be a product of matrices
-	}
-	inner, outer := e.Partition(func(factor Expr) bool { return factor.Varies })
-	if inner.Op == OpAdd && inner.Sparse() {
-		return Mul(outer, inner.distribute(Total))
-	}
-	return Mul(outer, (&Node{Op: OpTotal, NonNegative: inner.NonNegative}).build([]Expr{inner}, nil, nil))
-}

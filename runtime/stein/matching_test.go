@@ -48,6 +48,8 @@ var models = []struct {
 		"logp = logsumexp(log([w, 1 - w]) - log(s) - 3 * log1p(((x - mu) / s)^2 / 5))"},
 	{"experts", 9, general, "data x: real[d]\nparam W: real[d, d] = eye(d)\nlogp = -3 * sum(log1p((W @ x)^2 / 5))"},
 	{"multivariate t", 3, general, "data x: real[d]\nparam mu: real[d]\nparam K: spd[d]\nlogp = -4 * log1p(dot(x - mu, K @ (x - mu)))"},
+	{"shifted experts", 8, general, "data x: real[d]\nparam W: real[9, d]\nparam K: symmetric[d]\nparam c: real[9]\n" +
+		"logp = sum(log(cosh(W @ x + c))) - dot(x, K @ x)\ndiffusion = 1 / sqrt(1 + x^2)"},
 	{"wide t", 30, general, "data x: real[d]\nparam mu: real[d]\nparam s: positive\nlogp = -9 * log1p(norm(x - mu)^2 / s^2)"},
 	{"two layers", 3, general, "data x: real[d]\nparam A: real[4, d]\nparam B: real[2, 4]\nlogp = sum(tanh(B @ tanh(A @ x))) - dot(x, x)\ndiffusion = 2 + sin(x[1])"},
 	{"varying matrix", 2, general, "data x: real[2]\nparam a: real[2] = [1, 2]\nlet M = diag(a^2) + outer(x, sin(x)) / 4 + eye(2)\nlogp = -dot(x, solve(M, x)) - logdet(M)"},
