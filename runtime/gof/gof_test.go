@@ -160,13 +160,34 @@ func TestWeightsEqualRepeatedRows(t *testing.T) {
 	}
 }
 
+// A fit leaves an offset in a covariate, and a penalty that it hardly feels, without effect. So must the replicates.
+func TestOffsetsAndPenaltiesLeaveThePValue(t *testing.T) {
+	rows := mat.DenseCopyOf(regression.draw(t, 1, 100)[0].Matrix)
+	run := func(source string) *msd.Test {
+		model, err := msd.Compile("m.msd", source)
+		require.NoError(t, err)
+		test, err := model.Test(ctx, msd.FromMatrix(rows, "x", "z"), nil, msd.Options{})
+		require.NoError(t, err)
+		return test
+	}
+	want := run(regression.source)
+	others := []*msd.Test{run(regression.source + "\npenalty = 1e-4 * abs(b)")}
+	for row := range 100 {
+		rows.Set(row, 1, rows.At(row, 1)+1e8)
+	}
+	for _, got := range append(others, run(regression.source)) {
+		assert.InDelta(t, float64(want.Statistic), float64(got.Statistic), 1e-5)
+		assert.InDelta(t, float64(want.PValue), float64(got.PValue), 0.25)
+	}
+}
+
 func BenchmarkTest(b *testing.B) {
 	for _, h := range []null{student, graph, regression} {
 		model, truth := h.compile(b)
 		for _, n := range []int{200, 10000} {
-			data := h.draw(b, 1, n)[0]
 			for _, at := range []msd.Values{truth, nil} {
 				b.Run(fmt.Sprintf("%s/n=%d/fixed=%v", h.name, n, at != nil), func(b *testing.B) {
+					data := h.draw(b, 1, n)[0]
 					for b.Loop() {
 						test, err := model.Test(ctx, data, at, msd.Options{})
 						require.NoError(b, err)

@@ -6,11 +6,15 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
 	"msd/codegen"
 	"msd/internal/parallel"
+	"msd/runtime/basis"
 	"msd/runtime/mcmc"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
+	"msd/runtime/sparse"
 )
 
 // enough is the number of replicates that must reach the statistic for the test to stop early.
@@ -29,7 +33,10 @@ type Fitting struct {
 // Projecting the wild bootstrap off the parameters' directions would be cheaper, but those hold most of
 // the statistic's variance, and terms of second order dominate the rest unless rows far outnumber parameters.
 func (t Test) parametric(ctx context.Context, fitting Fitting) (*Result, error) {
-	b := t.newBootstrap(fitting)
+	b, err := t.newBootstrap(ctx, fitting)
+	if err != nil {
+		return nil, err
+	}
 	unit, err := t.Discrepancy.On(objective.Sample{Rows: b.rows}).Scale(ctx, t.Theta)
 	if err != nil {
 		return nil, err
@@ -82,14 +89,25 @@ type bootstrap struct {
 	Test
 	Fitting
 	start      objective.Problem // with the estimate for its starting values
+	change     *basis.Change     // to the parameters that start and the Objective are written in, or nil
 	rows       codegen.Rows      // whose covariates every replicate keeps
 	replicates int
 }
 
-func (t Test) newBootstrap(fitting Fitting) *bootstrap {
-	b := &bootstrap{Test: t, Fitting: fitting, start: *t.Problem, replicates: maxReplicates}
-	b.Options.Progress = nil
-	model, values := *t.Problem.Model, t.Problem.Layout.Values(t.Theta)
+func (t Test) newBootstrap(ctx context.Context, fitting Fitting) (b *bootstrap, err error) {
+	b = &bootstrap{Test: t, Fitting: fitting, start: *t.Problem, change: basis.Find(t.Problem), replicates: maxReplicates}
+	b.Options.Progress, b.Options.Count = nil, 0
+	estimate := slices.Clone(t.Theta)
+	if b.change != nil {
+		// The matrix is a shear: however large its condition number, it has an inverse.
+		_ = mat.NewVecDense(len(estimate), estimate).SolveVec(b.change.Matrix, mat.NewVecDense(len(estimate), t.Theta))
+		changed := *t.Problem
+		changed.Model, b.start.Model = b.change.Model, b.change.Model
+		if b.Objective, err = b.Options.Estimator.Objective(ctx, &changed); err != nil {
+			return nil, err
+		}
+	}
+	model, values := *b.start.Model, t.Problem.Layout.Values(estimate)
 	model.Params = slices.Clone(model.Params)
 	for k, param := range model.Params {
 		model.Params[k].Start, model.Params[k].HasStart = values[param.Name], true
@@ -99,7 +117,7 @@ func (t Test) newBootstrap(fitting Fitting) *bootstrap {
 	if d := model.Data.Size(); b.rows.N*d > 2*maxRows || len(t.Theta) > 20 {
 		b.replicates = 199
 	}
-	return b
+	return b, nil
 }
 
 // draw returns count draws for each row in turn.
@@ -128,12 +146,15 @@ func (b *bootstrap) replicate(ctx context.Context, draws [][]float64, k int) (fl
 	}
 	p.Sample = objective.Sample{Rows: b.rows.Slice(0, b.rows.N)}
 	p.Sample.Columns[p.Model.Data.Name] = x
-	fit, err := solve.Minimise(ctx, &p, b.Objective.On(p.Sample), b.Options)
+	fit, err := sparse.Minimise(ctx, &p, b.Objective.On(p.Sample), b.Options)
 	switch {
 	case errors.Is(err, solve.ErrNoValue), err == nil && !fit.Converged:
 		return math.NaN(), nil
 	case err != nil:
 		return math.NaN(), err
+	}
+	if b.change != nil {
+		fit.Theta = b.change.Declared(fit.Theta)
 	}
 	discrepancy := b.Discrepancy.On(p.Sample)
 	statistic, err := discrepancy.Evaluate(ctx, fit.Theta, nil)

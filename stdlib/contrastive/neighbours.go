@@ -49,7 +49,8 @@ func shifted(model *lang.Model, offsets [][]float64) neighbours {
 
 // flipped returns Δ for the flip of each coordinate.
 func flipped(model *lang.Model) symbolic.Tensor {
-	x, ends := model.Data.Var, model.Data.Space.Low+model.Data.Space.High
+	x, space := model.Data.Var, model.Data.Space
+	ends, gap := space.Low+space.High, space.High-space.Low
 	step := x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.Linear(ends, []float64{-2}, []symbolic.Expr{e}) })
 	if len(x.Shape) == 0 {
 		return change(model, symbolic.Zip(symbolic.Add, x.Tensor(), step)).Vector()
@@ -58,8 +59,8 @@ func flipped(model *lang.Model) symbolic.Tensor {
 	if degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
 		slope := symbolic.Gradient(model.LogP, x)[0]
 		return symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
-			h, curvature := step.At(at...), symbolic.Partial(x, at...)(slope.At(at...))
-			return symbolic.Add(symbolic.Mul(h, slope.At(at...)), symbolic.Scale(math.Pow(model.Data.Space.High-model.Data.Space.Low, 2)/2, curvature))
+			curvature := symbolic.Partial(x, at...)(slope.At(at...))
+			return symbolic.Add(symbolic.Mul(step.At(at...), slope.At(at...)), symbolic.Scale(gap*gap/2, curvature))
 		})
 	}
 	deltas := make([]symbolic.Tensor, x.Size())
