@@ -72,7 +72,8 @@ func (s *search) starts(given []bool) [][]float64 {
 		}
 	}
 	// A plain model needs no more, and minibatches would show nothing if they began at the minimum.
-	plain := len(given) <= 2 && !g.mixture() && len(g.squares) == 0
+	// A diffusion that can shrink to 0 leaves only a narrow valley, which a guess may miss.
+	plain := len(given) <= 2 && !g.mixture() && len(g.squares) == 0 && !f.diffusionMoves()
 	if plain || s.Optimizer.Approach != nil || len(s.Rough) > 0 || len(starts) == 0 {
 		return starts
 	}

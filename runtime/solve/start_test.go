@@ -96,3 +96,16 @@ func TestGivenStartsAreKept(t *testing.T) {
 	assert.Equal(t, 21.0, start[0])
 	assert.InDelta(t, 15, start[1], 10)
 }
+
+func TestNoStartUnderADiffusionThatCanVanish(t *testing.T) {
+	const source = `data x: real
+param sigma: positive
+let z = (x - 25) / sigma
+logp = -3 * log(1 + z^2 / 5)
+diffusion = z * (1 + z^2 / 5)
+kernel(u, v) = imq(u, v, scale = 10)`
+	random := seeded(1)
+	result := newJob(t, "dksd", source, sample(300, func() float64 { return 25 + 10*random.student(5) })).run(t)
+	require.True(t, result.Converged, result.Failure)
+	assert.InDelta(t, 10, result.Theta[0], 1.5)
+}
