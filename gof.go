@@ -84,7 +84,12 @@ func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*T
 	if err != nil {
 		return nil, err
 	}
-	evaluation, err := p.Eval(ctx, at)
+	statistic, err := p.Objective.Evaluate(ctx, theta, nil)
+	if err == nil && !finite(statistic) {
+		if _, err = p.Eval(ctx, at); err == nil { // which takes limits at the rows to blame, or names them
+			statistic, err = p.Objective.Evaluate(ctx, theta, nil)
+		}
+	}
 	var warnings []string
 	if err == nil && !p.options.NoChecks {
 		warnings, err = p.checker.After(p.Estimator, theta)
@@ -94,7 +99,7 @@ func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*T
 	}
 	p.options.report(Event{Stage: "bootstrap"})
 	test := gof.Test{
-		Problem: p.Problem, Theta: theta, Statistic: float64(evaluation.Objective),
+		Problem: p.Problem, Theta: theta, Statistic: statistic,
 		Operator: stein.NewOperator(p.Model, true), Discrepancy: p.Objective,
 	}
 	result, err := test.Run(ctx, fitting)
@@ -105,7 +110,7 @@ func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*T
 		return nil, err
 	}
 	t := &Test{
-		Statistic: evaluation.Objective, PValue: Real(result.PValue), N: evaluation.N, Replicates: result.Replicates,
+		Statistic: Real(statistic), PValue: Real(result.PValue), N: int(p.Count()), Replicates: result.Replicates,
 		At: p.Unpack(theta), Warnings: append([]string{}, slices.Concat(p.Warnings, warnings, result.Warnings)...), Data: p.Summary,
 	}
 	if fitting != nil {

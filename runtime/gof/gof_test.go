@@ -25,12 +25,13 @@ var ctx = context.Background()
 type null struct{ name, source, truth string }
 
 var (
-	normal  = null{"normal", "data x: real\nparam m: real\nparam s: positive\nlogp = -((x - m) / s)^2 / 2", `{"m": 1, "s": 2}`}
-	student = null{"student", "data x: real\nparam m: real\nparam s: positive\nlogp = -2 * log(1 + ((x - m) / s)^2 / 3)", `{"m": 1, "s": 2}`}
-	cauchy  = null{"cauchy", "data x: real\nparam m: real\nparam s: positive\nlogp = -log(1 + ((x - m) / s)^2)", `{"m": 1, "s": 2}`}
-	laplace = null{"laplace", "data x: real\nparam m: real\nparam s: positive\nlogp = -abs(x - m) / s", `{"m": 1, "s": 2}`}
-	gamma   = null{"gamma", "data x: positive\nparam a: real\nparam b: real\nlogp = (a - 1) * log(x) - b * x", `{"a": 3, "b": 2}`}
-	graph   = null{"graph", "data x: real[3]\nparam m: real[3]\nparam K: symmetric[3]\nlogp = dot(m, x) - dot(x, K @ x) / 2",
+	normal     = null{"normal", "data x: real\nparam m: real\nparam s: positive\nlogp = -((x - m) / s)^2 / 2", `{"m": 1, "s": 2}`}
+	student    = null{"student", "data x: real\nparam m: real\nparam s: positive\nlogp = -2 * log(1 + ((x - m) / s)^2 / 3)", `{"m": 1, "s": 2}`}
+	cauchy     = null{"cauchy", "data x: real\nparam m: real\nparam s: positive\nlogp = -log(1 + ((x - m) / s)^2)", `{"m": 1, "s": 2}`}
+	cauchyByCD = null{"cauchy-cd", cauchy.source + "\nmethod = cd", cauchy.truth}
+	laplace    = null{"laplace", "data x: real\nparam m: real\nparam s: positive\nlogp = -abs(x - m) / s", `{"m": 1, "s": 2}`}
+	gamma      = null{"gamma", "data x: positive\nparam a: real\nparam b: real\nlogp = (a - 1) * log(x) - b * x", `{"a": 3, "b": 2}`}
+	graph      = null{"graph", "data x: real[3]\nparam m: real[3]\nparam K: symmetric[3]\nlogp = dot(m, x) - dot(x, K @ x) / 2",
 		`{"m": [1, 0, 0], "K": [[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]]}`}
 	fisher     = null{"fisher", "data x: sphere[3]\nparam m: sphere[3]\nparam k: positive\nlogp = k * dot(m, x)", `{"m": [0.6, 0, 0.8], "k": 4}`}
 	vonMises   = null{"von-mises", "data x: angle\nparam m: angle\nparam k: positive\nlogp = k * cos(x - m)", `{"m": 3, "k": 2}`}
@@ -95,13 +96,13 @@ func TestSizeInFull(t *testing.T) {
 	if *samples == 0 {
 		t.Skip("this takes minutes: run it with -samples 1000")
 	}
-	for _, h := range []null{normal, student, graph, gamma, cauchy, fisher, regression, laplace} {
+	for _, h := range []null{normal, student, graph, gamma, cauchy, cauchyByCD, fisher, regression, laplace} {
 		for _, n := range []int{40, 200} {
 			for _, fixed := range []bool{true, false} {
 				t.Run(fmt.Sprintf("%s/n=%d/fixed=%v", h.name, n, fixed), func(t *testing.T) {
 					rate, failures := h.size(t, *samples, n, fixed)
 					t.Logf("rejected %.1f%%; %d samples had no p-value", 100*rate, failures)
-					assert.InDelta(t, 0.05, rate, 0.02+1e-9)
+					assert.InDelta(t, 0.05, rate, 0.02+1e-9, "the aim is 3% to 7%")
 				})
 			}
 		}
