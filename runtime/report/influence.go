@@ -24,6 +24,9 @@ func Influence(p *objective.Problem, v *view.Influence, place func(row int) stri
 		s.notef("Along a curve, the other coordinates and the covariates are those of a central row.")
 	}
 	s.noteFeatured(p.Layout, maxFeatured-1)
+	if len(v.Peaks.X) < v.Rows {
+		s.notef("In the plot of the rows, each dot is the most influential of a run of them.")
+	}
 	if v.MaxRows > 0 && v.Rows >= v.MaxRows && (v.Rows < p.Sample.N || p.Sample.Stream != nil) {
 		s.notef("Only the first %d rows were looked at; msdc influence looks at all.", v.Rows)
 	}

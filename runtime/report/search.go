@@ -3,6 +3,7 @@ package report
 import (
 	"context"
 	"math"
+	"slices"
 
 	"msd/runtime/objective"
 	"msd/runtime/report/chart"
@@ -76,6 +77,7 @@ func Path(layout *objective.Layout, search *solve.Result) Section {
 	steps, last := series(func(k int, _ solve.Step) float64 { return float64(k) }), search.Path[len(search.Path)-1]
 	add := func(label string, y []float64) {
 		panel := chart.Panel{X: chart.Axis{Label: "step", Whole: true}, Y: chart.Axis{Label: label}, Layers: []chart.Layer{{Color: chart.Color(0), X: steps, Y: y}}}
+		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > 1000*slices.Min(y)
 		if len(steps) <= 40 {
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Marks, Color: chart.Color(0), X: steps, Y: y})
 		}

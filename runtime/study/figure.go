@@ -66,6 +66,7 @@ func (r *Result) panels(name string, cells []Cell) []chart.Panel {
 	coverage.Layers = []chart.Layer{{Kind: chart.Rules, Color: chart.Grey, Y: []float64{95}}}
 	truth := chart.Layer{Name: "truth", Color: chart.Grey}
 	smallest, largest, lowest := math.Inf(1), 0.0, 88.0
+	bottom, top := math.Inf(1), math.Inf(-1)
 	for m, method := range methods {
 		spread := chart.Layer{Kind: chart.Marks, Name: method, Color: chart.Color(m)}
 		rmse, share := spread, spread
@@ -84,6 +85,10 @@ func (r *Result) panels(name string, cells []Cell) []chart.Panel {
 			spread.Low, spread.High = append(spread.Low, float64(s.Truth+s.LowError)), append(spread.High, float64(s.Truth+s.HighError))
 			rmse.X, rmse.Y = append(rmse.X, place), append(rmse.Y, float64(s.RMSE))
 			share.X, share.Y = rmse.X, append(share.Y, 100*float64(s.Coverage))
+			if reach := 8 * s.MedianAbsError; finite(float64(reach)) { // a whisker that is longer runs off the panel
+				bottom = min(bottom, float64(s.Truth), float64(s.Truth+max(s.LowError, -reach)))
+				top = max(top, float64(s.Truth), float64(s.Truth+min(s.HighError, reach)))
+			}
 			if s.RMSE > 0 {
 				smallest, largest = min(smallest, float64(s.RMSE)), max(largest, float64(s.RMSE))
 			}
@@ -95,6 +100,7 @@ func (r *Result) panels(name string, cells []Cell) []chart.Panel {
 		errors.Layers, coverage.Layers = append(errors.Layers, joined(rmse)...), append(coverage.Layers, joined(share)...)
 	}
 	estimates.Layers = slices.Insert(estimates.Layers, 0, truth)
+	estimates.Y.Low, estimates.Y.High = bottom-(top-bottom)/20, top+(top-bottom)/20
 	if errors.Y.Log = largest > 20*smallest; !errors.Y.Log {
 		errors.Y.High = 1.05 * largest
 	}

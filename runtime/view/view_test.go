@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,7 +58,7 @@ func density(t *testing.T, source string, columns map[string][][]float64) (d *vi
 }
 
 func TestDensityOfFarNarrowModes(t *testing.T) {
-	x := append(modeltest.Normal(1, 1, 100, 0, 1)[0], modeltest.Normal(2, 1, 300, 1e4, 1)[0]...)
+	x := slices.Concat(modeltest.Normal(1, 1, 100, 0, 1)[0], modeltest.Normal(2, 1, 300, 1e4, 1)[0])
 	d, area := density(t, "data x: real\nlogp = log(exp(-x^2 / 2) + 3 * exp(-(x - 1e4)^2 / 2))", map[string][][]float64{"x": {x}})
 	assert.InDelta(t, 1, area, 1e-3)
 	assert.InDelta(t, 0.25, floats.Sum(d.Y[:50])/floats.Sum(d.Y), 0.005)

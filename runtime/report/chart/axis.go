@@ -17,34 +17,39 @@ type Axis struct {
 	Names     []string // labels of the places 0, 1, ..., instead of numbers
 }
 
-func (a Axis) apply(axis *plot.Axis, values []float64) {
+func (a Axis) apply(axis *plot.Axis, places []float64) {
 	axis.Label.Text, axis.Label.TextStyle.Font, axis.Tick.Label.Font = printable(a.Label), textStyle(10).Font, textStyle(8.5).Font
 	axis.Padding, axis.Tick.Length, axis.Color, axis.Tick.Color = 0, 3, Grey, Grey
 	axis.Tick.Marker = plot.TickerFunc(a.ticks)
-	if axis.Min, axis.Max = a.span(values); a.Log {
-		axis.Scale = plot.LogScale{}
-	}
+	axis.Min, axis.Max = a.span(places)
 }
 
-// shows reports whether a value has a place on an axis. The bound keeps differences finite.
-func shows(value float64, log bool) bool { return math.Abs(value) < 1e300 && (!log || value > 1e-300) }
+// places returns where values lie along the axis, or NaN. The bound keeps differences finite.
+// gonum's own logarithmic scale is not used, because it misplaces the label and panics at 0.
+func (a Axis) places(values ...float64) []float64 {
+	places := slices.Clone(values)
+	for k := range places {
+		if a.Log {
+			places[k] = math.Log10(places[k])
+		}
+		if !(math.Abs(places[k]) < 1e300) {
+			places[k] = math.NaN()
+		}
+	}
+	return places
+}
 
-func (a Axis) span(values []float64) (low, high float64) {
+func (a Axis) span(places []float64) (low, high float64) {
 	if a.Names != nil {
 		return -0.5, float64(len(a.Names)) - 0.5
 	}
-	if a.Low < a.High && shows(a.Low, a.Log) && shows(a.High, a.Log) {
-		return a.Low, a.High
+	if ends := a.places(a.Low, a.High); ends[0] < ends[1] {
+		return ends[0], ends[1]
 	}
-	values = slices.DeleteFunc(values, func(value float64) bool { return !shows(value, a.Log) })
-	if len(values) == 0 {
-		values = []float64{1}
+	if places = slices.DeleteFunc(places, math.IsNaN); len(places) == 0 {
+		return 0, 1
 	}
-	low, high = slices.Min(values), slices.Max(values)
-	if a.Log {
-		margin := max(math.Pow(high, 0.04)/math.Pow(low, 0.04), 1.05)
-		return low / min(margin, 10), high * min(margin, 10)
-	}
+	low, high = slices.Min(places), slices.Max(places)
 	margin := max(0.04*(high-low), 1e-14*math.Abs(low))
 	if margin < 1e-300 || low == high {
 		margin = max(math.Abs(low)/10, 1)
@@ -60,7 +65,7 @@ func (a Axis) ticks(low, high float64) (ticks []plot.Tick) {
 	if a.Names != nil {
 		return ticks
 	}
-	if a.Log && high > 5*low {
+	if a.Log {
 		return logTicks(low, high)
 	}
 	size := max(math.Abs(low), math.Abs(high))
@@ -84,16 +89,24 @@ func (a Axis) ticks(low, high float64) (ticks []plot.Tick) {
 	return ticks
 }
 
+// logTicks marks an axis from 10^low to 10^high.
 func logTicks(low, high float64) (ticks []plot.Tick) {
-	from, to := int(math.Floor(math.Log10(low))), int(math.Ceil(math.Log10(high)))
-	factors := []float64{1}
-	if high < 300*low {
+	if high-low < 0.7 {
+		ticks = Axis{}.ticks(math.Pow(10, low), math.Pow(10, high))
+		for k := range ticks {
+			ticks[k].Value = math.Log10(ticks[k].Value)
+		}
+		return ticks
+	}
+	from, to, factors := int(math.Floor(low)), int(math.Ceil(high)), []float64{1}
+	if high-low < 2.5 {
 		factors = []float64{1, 2, 5}
 	}
 	for power := from; power <= to; power += 1 + (to-from)/7 {
 		for _, factor := range factors {
-			if value := factor * math.Pow10(power); low <= value && value <= high {
-				ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', 6, 64)})
+			value := factor * math.Pow10(power)
+			if place := math.Log10(value); low <= place && place <= high {
+				ticks = append(ticks, plot.Tick{Value: place, Label: strconv.FormatFloat(value, 'g', 6, 64)})
 			}
 		}
 	}

@@ -157,6 +157,7 @@ func (p Panel) plot() *plot.Plot {
 	out.Title.Text, out.Title.TextStyle.Font, out.Title.Padding = printable(p.Title), textStyle(10).Font, 4
 	var xs, ys []float64
 	for _, layer := range p.Layers {
+		layer.X, layer.Y, layer.Low, layer.High = p.X.places(layer.X...), p.Y.places(layer.Y...), p.Y.places(layer.Low...), p.Y.places(layer.High...)
 		xs, ys = append(xs, layer.X...), slices.Concat(ys, layer.Y, layer.Low, layer.High)
 		out.Add(layer)
 	}

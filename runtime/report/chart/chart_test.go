@@ -3,6 +3,7 @@ package chart
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"image/png"
 	"io"
 	"math"
@@ -18,7 +19,7 @@ func parse(t *testing.T, image string) (elements, texts []string) {
 	decoder := xml.NewDecoder(strings.NewReader(image))
 	for {
 		token, err := decoder.Token()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return elements, texts
 		}
 		require.NoError(t, err)

@@ -45,12 +45,7 @@ func Color(k int) color.NRGBA {
 // Plot implements plot.Plotter.
 func (l Layer) Plot(c draw.Canvas, p *plot.Plot) {
 	// Points far outside are brought nearer, so that clipping stays accurate.
-	place := func(axis *plot.Axis, value float64) float64 {
-		if _, log := axis.Scale.(plot.LogScale); !shows(value, log) {
-			return math.NaN()
-		}
-		return min(max(axis.Norm(value), -1e3), 1e3)
-	}
+	place := func(axis *plot.Axis, value float64) float64 { return min(max(axis.Norm(value), -1e3), 1e3) }
 	at := func(x, y float64) vg.Point { return vg.Point{X: c.X(place(&p.X, x)), Y: c.Y(place(&p.Y, y))} }
 	switch l.Kind {
 	case Line:
