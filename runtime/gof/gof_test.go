@@ -102,7 +102,7 @@ func TestSizeInFull(t *testing.T) {
 				t.Run(fmt.Sprintf("%s/n=%d/fixed=%v", h.name, n, fixed), func(t *testing.T) {
 					rate, failures := h.size(t, *samples, n, fixed)
 					t.Logf("rejected %.1f%%; %d samples had no p-value", 100*rate, failures)
-					assert.InDelta(t, 0.05, rate, 0.02+1e-9, "the aim is 3% to 7%")
+					assert.InDelta(t, 0.05, rate, 0.02+1e-9, "the aim is from 3 to 7 in 100; docs/testing-fit.md lists the misses")
 				})
 			}
 		}
