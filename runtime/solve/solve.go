@@ -196,7 +196,8 @@ func (s *search) candidates(yield func([]float64) bool) {
 		}
 	}
 	// A start beside the data leads nowhere on a staircase, which has no slope there at all.
-	if len(s.Rough) > 0 && slices.Contains(given, true) {
+	// Nor does a far start tell a contrastive method much, since it is flat or steep beyond the reach of its neighbours.
+	if (len(s.Rough) > 0 || !s.Estimator.Stein) && slices.Contains(given, true) {
 		if own := s.starts(make([]bool, len(given))); len(own) > 0 {
 			yield(own[0])
 		}
