@@ -127,10 +127,8 @@ func (b *batch) fill(j, row int) (err error) {
 
 func (b *batch) run(f *formula, row int) (float64, error) {
 	for _, in := range f.inputs {
-		if in.kind != table.Text {
-			if err := b.checkCell(in.want, row); err != nil {
-				return 0, err
-			}
+		if err := b.checkInput(f, in, row); err != nil {
+			return 0, err
 		}
 	}
 	v, err := b.machine.run(f, &b.block, row)
@@ -144,6 +142,21 @@ func (b *batch) run(f *formula, row int) (float64, error) {
 	}
 	return 0, fmt.Errorf("%s: %s gives %v for %s%s; leave such rows out with --where or --drop-missing",
 		b.place(row), f.flag, v, f.text, b.describeInputs(f, row))
+}
+
+// checkInput keeps an empty or NA cell of text from becoming a number, unless the formula names it.
+func (b *batch) checkInput(f *formula, in input, row int) error {
+	if in.kind != table.Text {
+		return b.checkCell(in.want, row)
+	}
+	switch cell := b.block.Texts[in.want][row]; {
+	case cell != "" && cell != "NA", f == b.plan.where, slices.Contains(f.literals, cell):
+		return nil
+	case b.plan.dropMissing:
+		return errDropped
+	default:
+		return b.cellError(in.want, row, fmt.Sprintf("%q is a missing value; correct it, use --drop-missing to leave out such rows, or test for %[1]q in %s", cell, f.flag))
+	}
 }
 
 func (b *batch) describeInputs(f *formula, row int) (text string) {

@@ -70,6 +70,16 @@ func parquetFile[T any](t *testing.T, rows []T, options ...parquet.WriterOption)
 	return b.String()
 }
 
+func TestPandasDurationsAreNotData(t *testing.T) {
+	type row struct {
+		A    float64 `parquet:"a"`
+		Wait int64   `parquet:"wait"`
+	}
+	file := parquetFile(t, []row{{1.5, 9e9}, {2.5, 4e9}},
+		parquet.KeyValueMetadata("pandas", `{"columns": [{"field_name": "wait", "numpy_type": "timedelta64[ns]"}]}`))
+	assert.Equal(t, [][]float64{{1.5, 2.5}}, mustLoad(t, file, vector).Values["x"])
+}
+
 func TestParquet(t *testing.T) {
 	type row struct {
 		Key   int64     `parquet:"patient"`

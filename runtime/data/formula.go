@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,6 +30,7 @@ type formula struct {
 	flag, text string
 	program    *vm.Program
 	inputs     []input
+	literals   []string // the texts in quotes
 }
 
 // An input is a column that a formula reads.
@@ -49,7 +51,7 @@ func compile(index *index, flag, text string, test bool) (*formula, error) {
 }
 
 func (f *formula) compile(index *index, test bool) error {
-	source, err := translate(f.text)
+	source, err := translate(f.text, index)
 	if err != nil {
 		return err
 	}
@@ -57,7 +59,7 @@ func (f *formula) compile(index *index, test bool) error {
 	config := newConfig()
 	tree, err := parser.ParseWithConfig(source, config)
 	if err != nil {
-		return fmt.Errorf("%w%s", err, awkwardNames(index.table, f.text))
+		return err
 	}
 	if err := f.resolve(&tree.Node, index); err != nil {
 		return err
@@ -107,16 +109,16 @@ func tokens(text string) []string {
 	return tokenPattern().FindAllString(text, -1)
 }
 
-// translate turns `odd name` into $env["odd name"], and refuses the spellings
+// translate turns odd names of columns into $env["odd name"], and refuses the spellings
 // that expr would take in another sense than R or Python.
-func translate(text string) (string, error) {
+func translate(text string, index *index) (string, error) {
 	if text == "" {
 		return "", errors.New("the expression is empty")
 	}
 	if len(text) > maxFormulaBytes {
 		return "", fmt.Errorf("the expression is past the limit of %d bytes", maxFormulaBytes)
 	}
-	parts := tokens(text)
+	parts := index.quoteNames(tokens(text))
 	for i, token := range parts {
 		switch {
 		case token == "//":
@@ -127,6 +129,8 @@ func translate(text string) (string, error) {
 			return "", errors.New("let is not available; write one expression")
 		case token == "=":
 			return "", errors.New("write == to compare")
+		case token == "%" && slices.Equal(parts[i+1:min(i+3, len(parts))], []string{"in", "%"}):
+			return "", errors.New("write a in [1, 2] in place of a %in% c(1, 2)")
 		case token == "−":
 			parts[i] = "-"
 		case len(token) > 1 && token[0] == '`':

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"msd/runtime/data/internal/table"
 )
@@ -52,6 +53,26 @@ func (x *index) find(name string) (int, error) {
 		return n - 1, nil
 	}
 	return -1, nil
+}
+
+// quoteNames puts backquotes around each run of tokens that spells a column, such as p44/42 or
+// Sepal.Length, and that has no other meaning because it begins with no column or function.
+func (x *index) quoteNames(tokens []string) (quoted []string) {
+	const longest = 16 // tokens
+	for len(tokens) > 0 {
+		word, n := tokens[0], 1
+		if first, _ := utf8.DecodeRuneInString(word); unicode.IsLetter(first) && x.folded[fold(word)] != nil && strings.Contains(word, ".") {
+			word = "`" + word + "`"
+		} else if unicode.IsLetter(first) && x.folded[fold(word)] == nil && functions()[word] == nil && word != "pi" {
+			for end := 2; end <= min(longest, len(tokens)); end++ {
+				if name := strings.Join(tokens[:end], ""); x.folded[fold(name)] != nil {
+					word, n = "`"+name+"`", end
+				}
+			}
+		}
+		quoted, tokens = append(quoted, word), tokens[n:]
+	}
+	return quoted
 }
 
 func equal(a, b string) bool { return a == b }

@@ -119,6 +119,9 @@ func (m *matcher) wholeName(text string) int {
 }
 
 func (m *matcher) parseSource(flag, text string) (source, error) {
+	if name := strings.TrimSpace(text); isLiteral(name) && m.index.folded[name] != nil {
+		return source{}, fmt.Errorf("%s: %s could be a number or the column of that name; write `%[2]s` for the column, or (%[2]s) for the number", flag, name)
+	}
 	if j := m.wholeName(text); j >= 0 {
 		sources, err := m.take(j)
 		if err != nil {

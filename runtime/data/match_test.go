@@ -26,16 +26,18 @@ func bind(formula string) data.Request {
 
 func TestBind(t *testing.T) {
 	for formula, want := range map[string][][]float64{
-		"price":                         {{10, 100, 1000}},
-		"log10(Price)":                  {{1, 2, 3}},
-		"p44/42":                        {{1.5, 2.5, -3.5}},
-		"-`p44/42`^2":                   {{-2.25, -6.25, -12.25}},
-		`$env["p44/42"] * 1/2`:          {{0.75, 1.25, -1.75}},
-		"[1, max(count, 1, 2), col2]":   {{1, 1, 1}, {2, 2, 3}, {1.5, 2.5, -3.5}},
-		"[Price:count, count]":          {{10, 100, 1000}, {2, 0, 3}, {2, 0, 3}},
-		"[year % 2, `p44/42` % 2]":      {{1, 1, 0}, {1.5, 0.5, 0.5}},
-		`[ok, kind == "b", ok ? 1 : 2]`: {{1, 0, 1}, {0, 1, 0}, {1, 2, 1}},
-		"[sqrt(4) * pi, count ** 2]":    {{2 * math.Pi, 2 * math.Pi, 2 * math.Pi}, {4, 0, 9}},
+		"price":                           {{10, 100, 1000}},
+		"2 * p44/42 / 4":                  {{0.75, 1.25, -1.75}},
+		"4294967296 * 4294967296 * count": {{0x2p64, 0, 0x3p64}},
+		"log10(Price)":                    {{1, 2, 3}},
+		"p44/42":                          {{1.5, 2.5, -3.5}},
+		"-`p44/42`^2":                     {{-2.25, -6.25, -12.25}},
+		`$env["p44/42"] * 1/2`:            {{0.75, 1.25, -1.75}},
+		"[1, max(count, 1, 2), col2]":     {{1, 1, 1}, {2, 2, 3}, {1.5, 2.5, -3.5}},
+		"[Price:count, count]":            {{10, 100, 1000}, {2, 0, 3}, {2, 0, 3}},
+		"[year % 2, `p44/42` % 2]":        {{1, 1, 0}, {1.5, 0.5, 0.5}},
+		`[ok, kind == "b", ok ? 1 : 2]`:   {{1, 0, 1}, {0, 1, 0}, {1, 2, 1}},
+		"[sqrt(4) * pi, count ** 2]":      {{2 * math.Pi, 2 * math.Pi, 2 * math.Pi}, {4, 0, 9}},
 	} {
 		got := mustLoad(t, cells, bind(formula)).Values["x"]
 		require.Len(t, got, len(want), formula)
@@ -43,6 +45,24 @@ func TestBind(t *testing.T) {
 			assert.InDeltaSlice(t, want[j], got[j], 1e-15, formula)
 		}
 	}
+}
+
+func TestOddNamesNeedNoQuotesWhereNothingElseIsMeant(t *testing.T) {
+	const file = "Sepal.Length,mass (kg),a,b,a-b,2020\n1.5,2.5,7,3,0.5,9.5\n"
+	got := mustLoad(t, file, bind("[2 * Sepal.Length, 2 * mass (kg), 2 * a-b, `2020`, (2020)]")).Values["x"]
+	assert.Equal(t, [][]float64{{3}, {5}, {11}, {9.5}, {2020}}, got)
+	_, err := load(t, file, bind("[a, 2020]"))
+	assert.ErrorContains(t, err, "2020 could be a number or the column")
+}
+
+func TestMissingTextIsNotCodedAsANumber(t *testing.T) {
+	const file = "v,sex\n1.5,f\n2.5,NA\n3.5,m\n4.5,\n"
+	req := bind(`sex == "f"`)
+	_, err := load(t, file, req)
+	assert.ErrorContains(t, err, `line 3, column sex: "NA" is a missing value`)
+	req.DropMissing = true
+	assert.Equal(t, [][]float64{{1, 0}}, mustLoad(t, file, req).Values["x"])
+	assert.Equal(t, [][]float64{{0, 1, 0, 1}}, mustLoad(t, file, bind(`sex in ["NA", ""]`)).Values["x"])
 }
 
 func TestWhere(t *testing.T) {
@@ -65,18 +85,20 @@ func TestWhere(t *testing.T) {
 
 func TestRefusedFormulas(t *testing.T) {
 	for formula, want := range map[string]string{
-		"prize":         "--bind x: d.csv has no column prize; it has year, `p44/42`, Price",
-		"log(p44/42)":   "write the column p44/42 in backquotes",
-		"log(`p44/42`)": "d.csv line 4: --bind x gives NaN for log(`p44/42`) with `p44/42` = -3.5",
-		"year // 10":    "floor(a / b)",
-		"now()":         "there is no function now",
-		"log(kind)":     "cannot use string",
-		"kind":          `column kind holds text such as "a"`,
-		`kind + "s"`:    "does not give a number",
-		"[year, ]":      "the expression is empty",
-		"(year":         "unexpected token",
-		"chr":           `line 4, column chr: "X" is not a number`,
-		"1 in 1..99999": "memory budget",
+		"prize":          "--bind x: d.csv has no column prize; it has year, `p44/42`, Price",
+		"kind == a":      `put it in quotes`,
+		"count != NA":    "use --drop-missing",
+		"year %in% c(1)": "write a in [1, 2]",
+		"log(`p44/42`)":  "d.csv line 4: --bind x gives NaN for log(`p44/42`) with `p44/42` = -3.5",
+		"year // 10":     "floor(a / b)",
+		"now()":          "there is no function now",
+		"log(kind)":      "cannot use string",
+		"kind":           `column kind holds text such as "a"`,
+		`kind + "s"`:     "does not give a number",
+		"[year, ]":       "the expression is empty",
+		"(year":          "unexpected token",
+		"chr":            `line 4, column chr: "X" is not a number`,
+		"1 in 1..99999":  "memory budget",
 	} {
 		_, err := load(t, cells, bind(formula))
 		assert.ErrorContains(t, err, want, formula)

@@ -1,6 +1,8 @@
 package data
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"msd/internal/suggest"
 	"msd/runtime/data/internal/table"
 )
 
@@ -22,6 +25,8 @@ func (f *formula) resolve(root *ast.Node, index *index) (err error) {
 	callees, asText := map[ast.Node]bool{}, map[ast.Node]bool{}
 	ast.Walk(root, visitor(func(node *ast.Node) {
 		switch n := (*node).(type) {
+		case *ast.StringNode:
+			f.literals = append(f.literals, n.Value)
 		case *ast.CallNode:
 			callees[n.Callee] = true
 		case *ast.BinaryNode:
@@ -45,11 +50,13 @@ func (f *formula) resolve(root *ast.Node, index *index) (err error) {
 			if name, ok := n.Property.(*ast.StringNode); ok && isName && owner.Value == "$env" {
 				err = f.resolveName(node, name.Value, asText[n], index)
 			} else if ok {
-				err = fmt.Errorf("a dot cannot follow a column%s", awkwardNames(index.table, f.text))
+				err = errors.New("a dot cannot follow a column; write a function as in log(a)")
 			}
 		case *ast.BinaryNode:
 			if n.Operator == "%" { // expr's own takes whole numbers only.
 				ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: "mod"}, Arguments: []ast.Node{n.Left, n.Right}})
+			} else if whole, ok := n.Left.(*ast.IntegerNode); ok && n.Operator == "*" { // Whole numbers would wrap around.
+				n.Left = &ast.FloatNode{Value: float64(whole.Value)}
 			} else if strings.ContainsAny(n.Operator, "<>") {
 				err = f.checkOrdering(index.table, n.Left, n.Right)
 			}
@@ -93,7 +100,8 @@ func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *i
 	case strings.EqualFold(name, "true"), strings.EqualFold(name, "false"):
 		ast.Patch(node, &ast.BoolNode{Value: strings.EqualFold(name, "true")})
 	default:
-		return fmt.Errorf("%s has no column %s; it has %s%s", nameOf(t), spell(name), listColumns(t, allColumns(t)), awkwardNames(t, f.text))
+		return fmt.Errorf("%s has no column %s; it has %s%s", nameOf(t), spell(name), listColumns(t, allColumns(t)),
+			cmp.Or(suggest.Hint(name, namesOf(t, allColumns(t))), adviseOn(t, name)))
 	}
 	return nil
 }
@@ -113,12 +121,13 @@ func (f *formula) checkOrdering(t *table.Table, operands ...ast.Node) error {
 	return nil
 }
 
-// awkwardNames gives advice if text seems to use a name that needs backquotes.
-func awkwardNames(t *table.Table, text string) string {
-	for _, c := range t.Columns {
-		if quoted := spell(c.Name); quoted[0] == '`' && !isLiteral(c.Name) && strings.Contains(text, c.Name) && !strings.Contains(text, quoted) {
-			return fmt.Sprintf("\n  write the column %s in backquotes: %s", c.Name, quoted)
-		}
+// adviseOn says what a name that is no column may have been meant for.
+func adviseOn(t *table.Table, name string) string {
+	switch {
+	case table.IsMissing(name), name == "is": // is.na
+		return "\n  to leave out rows with missing values, use --drop-missing"
+	case slices.ContainsFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.Text }):
+		return fmt.Sprintf("\n  if it is text, put it in quotes that the shell leaves alone, as in 'a == %q'", name)
 	}
 	return ""
 }

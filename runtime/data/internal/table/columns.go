@@ -134,7 +134,7 @@ func vote(cells []string) (v votes) {
 		point, pointOK := parseLocal(cell, '.')
 		comma, commaOK := parseLocal(cell, ',')
 		switch {
-		case isMissing(cell) || !pointOK && !commaOK:
+		case IsMissing(cell) || !pointOK && !commaOK:
 		case !commaOK:
 			v.point++
 		case !pointOK:

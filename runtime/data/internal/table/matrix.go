@@ -10,10 +10,10 @@ import (
 // FromMatrix presents m as a table. Its columns have the given names, if any.
 func FromMatrix(m mat.Matrix, names []string) (*Table, error) {
 	rows, cols := m.Dims()
-	if names != nil && len(names) != cols {
+	if len(names) > 0 && len(names) != cols {
 		return nil, fmt.Errorf("the matrix has %s, but there are %s", Count(cols, "column"), Count(len(names), "name"))
 	}
-	t := &Table{Unit: "row", Columns: unnamedColumns(cols), Named: names != nil}
+	t := &Table{Unit: "row", Columns: unnamedColumns(cols), Named: len(names) > 0}
 	for j, name := range names {
 		if name = CleanName(name); name != "" {
 			t.Columns[j].Name = name

@@ -30,7 +30,7 @@ func (n notation) read(cell string) float64 {
 			return v
 		}
 	}
-	if isMissing(cell) {
+	if IsMissing(cell) {
 		return math.NaN()
 	}
 	if v, ok := n.parse(cell); ok {
@@ -125,7 +125,8 @@ func parseBoolean(cell string) (float64, bool) {
 	return 0, strings.EqualFold(cell, "false")
 }
 
-func isMissing(cell string) bool {
+// IsMissing reports whether a cell is a way to write a missing value.
+func IsMissing(cell string) bool {
 	switch cell {
 	case "", "NA", "na", "N/A", "n/a", "n.a.", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT",
 		"NULL", "null", "None", "missing", `\N`, ".", "?", "-", "--", "–", "—":
@@ -157,7 +158,7 @@ const (
 const decorations = "$€£¥%()<>≤≥=~*- \u00a0"
 
 func classify(cell string) class {
-	if isMissing(cell) {
+	if IsMissing(cell) {
 		return missing
 	}
 	if isNumber(cell) {

@@ -78,6 +78,10 @@ func checkParquetClaims(f *parquet.File) error {
 func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 	var pandas struct {
 		IndexColumns []json.RawMessage `json:"index_columns"`
+		Columns      []struct {
+			Field string `json:"field_name"`
+			Type  string `json:"numpy_type"`
+		}
 	}
 	if metadata, ok := f.Lookup("pandas"); ok {
 		_ = json.Unmarshal([]byte(metadata), &pandas) // Without it, the usual names still mark an index.
@@ -87,6 +91,10 @@ func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 		if name := ""; json.Unmarshal(raw, &name) == nil { // A range is an object, and is not stored.
 			index = append(index, name)
 		}
+	}
+	isTime := map[string]bool{} // pandas stores durations and periods as plain integers.
+	for _, c := range pandas.Columns {
+		isTime[c.Field] = strings.HasPrefix(c.Type, "timedelta") || strings.HasPrefix(c.Type, "period")
 	}
 	var visit func(*parquet.Column)
 	visit = func(parent *parquet.Column) {
@@ -102,6 +110,8 @@ func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 				described := Column{Name: CleanName(name), Kind: kind}
 				if slices.Contains(index, name) {
 					described.Role = RowNames
+				} else if isTime[name] {
+					described.Role = Spare
 				}
 				columns, t.Columns = append(columns, column), append(t.Columns, described)
 			}
