@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"time"
 
+	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/data"
 	"msd/runtime/dksd"
 	"msd/runtime/objective"
 	"msd/runtime/stream"
 	"msd/runtime/validity"
+	"msd/symbolic"
 )
 
 // A Problem is a model joined to its data, with a method that is valid for it.
@@ -92,6 +94,10 @@ func inputsOf(sample objective.Sample, options Options) lang.Inputs {
 
 // chooseMethod settles the estimator, and refuses one that is invalid for the model.
 func (p *Problem) chooseMethod() (err error) {
+	const derivatives = 4 // a gradient of the Stein operator costs at least this many logps
+	if err := codegen.Check(derivatives, symbolic.Scalar(p.Model.LogP)); err != nil {
+		return p.Model.Spans["logp"].Errorf("%w", err)
+	}
 	p.checker = validity.New(p.Problem)
 	name := cmp.Or(p.options.Method, p.Model.Method)
 	if name == "" {

@@ -5,10 +5,23 @@ import "msd/symbolic"
 // Cost estimates, without compiling them, what the tensors need in each row: how many
 // entries are written out as instructions, and how many multiply-adds go to matrix products.
 func Cost(tensors ...symbolic.Tensor) (instructions, products int) {
+	return cost(tensors, func(*symbolic.Node) bool { return true })
+}
+
+// Check returns ErrTooLarge at once if a program that does the work of the tensors so many times
+// is sure to outgrow the limit. It leaves out sparse parts, most of whose entries are never written.
+func Check(times int, tensors ...symbolic.Tensor) error {
+	if instructions, _ := cost(tensors, func(n *symbolic.Node) bool { return !n.Sparse() }); instructions > maxSteps/times {
+		return ErrTooLarge
+	}
+	return nil
+}
+
+func cost(tensors []symbolic.Tensor, counts func(*symbolic.Node) bool) (instructions, products int) {
 	var visit func(n *symbolic.Node)
 	seen := map[symbolic.ID]bool{}
 	visit = func(n *symbolic.Node) {
-		if seen[n.ID] {
+		if seen[n.ID] || !counts(n) {
 			return
 		}
 		seen[n.ID] = true

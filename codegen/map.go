@@ -18,7 +18,7 @@ type Map struct {
 // CompileMap compiles the tensors, which may not contain a Total.
 func CompileMap(outputs ...symbolic.Tensor) (m *Map, err error) {
 	m = &Map{}
-	m.program, err = compile(func(b *vector.Builder, s *Scalarizer) {
+	m.program, err = compile(outputs, func(b *vector.Builder, s *Scalarizer) {
 		for _, t := range outputs {
 			for _, value := range s.Entries(t) {
 				b.Store(m.Width, value)

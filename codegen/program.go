@@ -87,8 +87,11 @@ type program struct {
 	prologues pool[*symbolic.Evaluator]
 }
 
-// compile builds the program that emit writes.
-func compile(emit func(b *vector.Builder, s *Scalarizer)) (*program, error) {
+// compile builds the program that emit writes for the outputs.
+func compile(outputs []symbolic.Tensor, emit func(b *vector.Builder, s *Scalarizer)) (*program, error) {
+	if err := Check(1, outputs...); err != nil {
+		return nil, err
+	}
 	backend, err := vector.Default()
 	if err != nil {
 		return nil, err

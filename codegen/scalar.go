@@ -19,7 +19,7 @@ const maxSteps = 8 << 20
 
 // ErrTooLarge reports a formula with too much work in each row to compile.
 var ErrTooLarge = errors.New("the model needs more than 8 million operations for each row: " +
-	"use a scalar or diagonal diffusion, or fewer dimensions")
+	"use fewer dimensions or terms, write double sums as products with @, or make the diffusion scalar or diagonal")
 
 // A Scalarizer writes formulas into a vector program, entry by entry.
 type Scalarizer struct {

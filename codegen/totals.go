@@ -25,7 +25,7 @@ type Totals struct {
 func CompileTotals(outputs ...symbolic.Tensor) (t *Totals, err error) {
 	t = &Totals{}
 	outputs = slices.Clone(outputs)
-	t.program, err = compile(func(b *vector.Builder, s *Scalarizer) {
+	t.program, err = compile(outputs, func(b *vector.Builder, s *Scalarizer) {
 		cut := symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
 			if e.Op != symbolic.OpTotal {
 				return r.Descend(e)
