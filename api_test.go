@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 	"gonum.org/v1/gonum/mat"
 
 	"msd"
@@ -89,4 +90,58 @@ func TestSavedFitsOpenWhole(t *testing.T) {
 	require.NoError(t, err)
 	assert.InEpsilon(t, float64(fit.Objective), float64(repeated.Objective), 1e-6)
 	assert.InEpsilonSlice(t, fit.Estimate["mu"].Data, repeated.Estimate["mu"].Data, 1e-5)
+}
+
+func TestOddArgumentsAreRefused(t *testing.T) {
+	const source = "data x: real\nparam mu: real\nlogp = -(x - mu)^2"
+	model, err := msd.Compile("m.msd", source)
+	require.NoError(t, err)
+	x := mat.NewDense(3, 1, []float64{1, 2, 6})
+	for want, d := range map[string]msd.Data{
+		"no data":                 msd.FromMatrix((*mat.Dense)(nil)),
+		"no rows":                 msd.FromMatrix(&mat.Dense{}),
+		"both files and a matrix": {Files: []string{"d.csv"}, Matrix: x},
+	} {
+		_, err := model.Fit(t.Context(), d, msd.Options{})
+		assert.ErrorContains(t, err, want)
+	}
+	for want, options := range map[string]msd.Options{"msd.Yes": {StdErr: "false"}, "kernel scales": {KernelScales: []float64{0}}} {
+		_, err := model.Fit(t.Context(), msd.FromMatrix(x), options)
+		assert.ErrorContains(t, err, want)
+	}
+	for _, value := range []msd.Value{{}, {Data: []float64{1, 2}}, {Shape: []int{0}, Data: []float64{1}}, msd.Matrix(nil)} {
+		assert.True(t, value.Dense().IsEmpty())
+		_, err := model.Eval(t.Context(), msd.FromMatrix(x), msd.Values{"mu": value}, msd.Options{})
+		assert.ErrorContains(t, err, "the value given for mu")
+	}
+	_, err = msd.Compile("m.msd", source, nil)
+	assert.ErrorContains(t, err, "a plugin is nil")
+	for _, saved := range []string{"", "{}", `{"estimate": {"a": [1, 2]}, "stderr": {"a": 1}}`} {
+		_, err = msd.ReadFit([]byte(saved))
+		assert.ErrorContains(t, err, "saved fit")
+	}
+}
+
+func TestFilesInUTF16AreSavedAndReadAsText(t *testing.T) {
+	save := func(name, text string) string {
+		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(name, []byte(wide), 0o644))
+		return name
+	}
+	const source, library = "import \"./f.msd\"\ndata x: real\nparam θ: real\nlogp = f(x - θ)", "fn f(ρ) = -ρ^2"
+	t.Chdir(t.TempDir())
+	save("f.msd", library)
+	model, err := msd.Open(save("m.msd", source))
+	require.NoError(t, err)
+	fit, err := model.Fit(t.Context(), msd.FromMatrix(mat.NewDense(3, 1, []float64{1, 2, 6})), msd.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, source, fit.Model.Text)
+	assert.Equal(t, library, fit.Imports[0].Text)
+
+	saved, err := json.Marshal(fit)
+	require.NoError(t, err)
+	at, _, err := model.At(save("fit.json", string(saved)), msd.Options{})
+	require.NoError(t, err)
+	assert.InDelta(t, 3, at["θ"].Float(), 1e-12)
 }

@@ -98,7 +98,9 @@ func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error)
 	switch {
 	case d.holds(request):
 		return d.held.copy(), nil
-	case d.Matrix != nil:
+	case d.Matrix != nil && len(d.Files) > 0:
+		return nil, errors.New("the data has both files and a matrix: give one or the other")
+	case !isNil(d.Matrix):
 		return data.FromMatrix(d.Matrix, d.Names, request)
 	case len(d.Files) == 0:
 		return nil, ErrNoData

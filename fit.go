@@ -29,7 +29,7 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 		return nil, err
 	}
 	found, err := p.minimise(ctx)
-	if errors.Is(err, solve.ErrNoValue) {
+	if errors.Is(err, solve.ErrNoValue) || err == nil && found.result.Cause == solve.Singular {
 		if err = p.restart(ctx); err == nil {
 			found, err = p.minimise(ctx)
 		}
@@ -41,6 +41,7 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 	if err != nil {
 		return nil, err
 	}
+	found.kinked = p.checker.Kinked(p.Estimator, fit.Search.Theta)
 	if !p.options.NoChecks {
 		p.checkEstimate(fit)
 	}
@@ -78,7 +79,7 @@ func (p *Problem) checkSize() error {
 		return fmt.Errorf("standard errors of %d parameters need matrices of %.1f GB each, and the limit is %d parameters: leave out --stderr",
 			size, 8e-9*float64(size)*float64(size), MaxCovariance)
 	case p.Model.Penalty == nil && (rows < 2 || rows*float64(p.Model.Data.Size()) < float64(size)):
-		return fmt.Errorf("too few rows: %g cannot determine %d parameters and their errors; give more rows or fewer parameters", rows, size)
+		return fmt.Errorf("too few rows (%g) to determine the parameters (%d) and their errors: give more rows or fewer parameters", rows, size)
 	}
 	return nil
 }

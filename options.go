@@ -64,6 +64,8 @@ const (
 	No  Choice = "no"
 )
 
+func (c Choice) valid() bool { return c == "" || c == Yes || c == No }
+
 // An Event is a step in the progress of a fit.
 type Event struct {
 	Stage  string // what is being done now
@@ -83,9 +85,13 @@ func (o Options) check() error {
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", o.Statistic)
 	case o.Select != "" && o.Path == "":
 		return errors.New("--select chooses among the steps of a path: name its const too, as in --path lambda")
+	case !o.StdErr.valid() || !o.Stream.valid():
+		return errors.New("the options StdErr and Stream must each be msd.Yes, msd.No or empty")
+	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !finite(scale) }):
+		return fmt.Errorf("the kernel scales %v are impossible: give positive numbers, or none", o.KernelScales)
 	case o.Batch < 0:
 		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
-	case !(o.Step >= 0):
+	case o.Step < 0 || !finite(o.Step):
 		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
 	}
 	return nil

@@ -3,11 +3,16 @@ package msd
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"msd/internal/suggest"
 	"msd/lang"
@@ -16,20 +21,28 @@ import (
 	"msd/symbolic"
 )
 
+// maxJSON is the most bytes of a saved fit: enough for the largest covariance.
+const maxJSON = 1 << 30
+
 // At reads values of the parameters: a JSON object such as {"mu": 1}, or the path of a
 // file that holds one or a saved fit. From a saved fit it also fills in the options that
 // were left empty, so that the values mean what they meant in that fit.
 func (m *Model) At(text string, options Options) (Values, Options, error) {
-	content, name := []byte(text), "--at"
+	source, name := io.Reader(strings.NewReader(text)), "--at"
 	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		var err error
-		if content, err = os.ReadFile(text); err != nil {
+		file, err := os.Open(text)
+		if err != nil {
 			return nil, options, fmt.Errorf(`--at takes a JSON object such as '{"mu": 1}', or the path of a saved fit: %w`, err)
 		}
-		name = text
+		defer file.Close()
+		source, name = file, text
 	}
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(content, &fields); err != nil {
+	content, err := readJSON(source)
+	if err == nil {
+		err = json.Unmarshal(content, &fields)
+	}
+	if err != nil {
 		return nil, options, fmt.Errorf(`%s is not a JSON object such as {"mu": 1, "b": [0, 2]}, with names in double quotes: %w`, name, err)
 	}
 	if estimate := fields["estimate"]; len(estimate) > 0 && estimate[0] == '{' {
@@ -48,6 +61,20 @@ func (m *Model) At(text string, options Options) (Values, Options, error) {
 		values[param] = value
 	}
 	return values, options, nil
+}
+
+// readJSON reads one value in UTF-8, or in the UTF-16 that PowerShell redirects to, and stops at the first fault.
+func readJSON(r io.Reader) (content json.RawMessage, err error) {
+	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(r, maxJSON), unicode.BOMOverride(transform.Nop)))
+	switch err := decoder.Decode(&content); {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, fmt.Errorf("it is empty, cut short or past the limit of %d GiB", maxJSON>>30)
+	case err != nil:
+		return nil, err
+	case decoder.More():
+		return nil, errors.New("more text follows the first value")
+	}
+	return content, nil
 }
 
 // Replay adds a saved fit's consts to the options, and its method too if the model is unchanged.
@@ -70,6 +97,9 @@ func (m *Model) Replay(fit *Fit, options Options) Options {
 		}
 		options.Method = cmp.Or(options.Method, fit.Method)
 		options.Statistic = cmp.Or(options.Statistic, fit.Settings.Statistic)
+		if options.Statistic == objective.Incomplete { // whose pairs the seed chooses
+			options.Seed = cmp.Or(options.Seed, fit.Settings.Seed)
+		}
 		if options.KernelScales == nil && len(options.Set) == 0 {
 			options.KernelScales = fit.Settings.KernelScales
 		}
@@ -98,9 +128,11 @@ func pack(model *lang.Model, values Values) ([]float64, error) {
 		switch {
 		case !ok:
 			return nil, fmt.Errorf("no value is given for %s: every parameter needs one (%s)", p.Name, strings.Join(names, ", "))
+		case !value.whole():
+			return nil, fmt.Errorf("the value given for %s has %d numbers, but its shape is that of %s", p.Name, len(entries), describeShape(value.Shape))
 		case len(value.Shape) == 0 && len(p.Shape) <= 1:
 			entries = slices.Repeat([]float64{value.Float()}, p.Size())
-		case !slices.Equal(value.Shape, p.Shape) || len(entries) != p.Size():
+		case !slices.Equal(value.Shape, p.Shape):
 			return nil, fmt.Errorf("the value given for %s is %s, but the model needs %s", p.Name, describeShape(value.Shape), describeShape(p.Shape))
 		}
 		if err := p.Admit(entries); err != nil {

@@ -1,7 +1,10 @@
 package msd
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"msd/runtime/data"
@@ -76,15 +79,32 @@ type Reported struct {
 // ReadFit reads a saved fit.
 func ReadFit(saved []byte) (*Fit, error) {
 	var version struct{ Format int }
-	if err := json.Unmarshal(saved, &version); err != nil {
+	saved, err := readJSON(bytes.NewReader(saved))
+	if err == nil {
+		err = json.Unmarshal(saved, &version)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("this is not a saved fit, which `msdc fit --json` writes: %w", err)
 	}
 	if version.Format > FormatVersion {
 		return nil, fmt.Errorf("this fit was saved in format %d, and this release reads up to %d: upgrade msd", version.Format, FormatVersion)
 	}
 	fit := &Fit{}
-	if err := json.Unmarshal(saved, fit); err != nil {
+	if err := cmp.Or(json.Unmarshal(saved, fit), fit.checkSaved()); err != nil {
 		return nil, fmt.Errorf("this saved fit is damaged, so fit the model again: %w", err)
 	}
 	return fit, nil
+}
+
+// checkSaved makes sure that there is an estimate, and that its errors, if any, match it in size.
+func (f *Fit) checkSaved() error {
+	if len(f.Estimate) == 0 {
+		return errors.New("it has no estimate")
+	}
+	for name, value := range f.Estimate {
+		if size := len(f.StdErr[name].Data); size > 0 && (len(value.Data) != size || len(f.Interval[name].Data) != 2*size) {
+			return fmt.Errorf("the errors of %s do not match its estimate", name)
+		}
+	}
+	return nil
 }

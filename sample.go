@@ -25,10 +25,10 @@ var ErrPoorMixing = errors.New("the draws are not to be trusted")
 
 // Draws are observations from a model.
 type Draws struct {
-	Names    []string    // those by which a fit finds the columns: the data's, then the covariates'
-	Columns  [][]float64 // one for each name
-	Warnings []string
-	mcmc.Diagnostics
+	Names            []string    `json:"names"`   // those by which a fit finds the columns: the data's, then the covariates'
+	Columns          [][]float64 `json:"columns"` // one for each name
+	Warnings         []string    `json:"warnings"`
+	mcmc.Diagnostics `json:"-"`
 }
 
 // Sample returns n nearly independent draws from the model at the given values. Of the options it reads Set and Seed.
@@ -54,7 +54,7 @@ func (m *Model) Sample(ctx context.Context, d Data, at Values, n int, options Op
 	if err != nil {
 		return nil, err
 	}
-	draws := &Draws{Names: columnNames(model.Data), Columns: drawn.Columns, Warnings: drawn.Warnings(given.N), Diagnostics: drawn.Diagnostics}
+	draws := &Draws{Names: columnNames(model.Data), Columns: drawn.Columns, Warnings: append([]string{}, drawn.Warnings(given.N)...), Diagnostics: drawn.Diagnostics}
 	for _, z := range model.Given {
 		draws.Names, draws.Columns = append(draws.Names, columnNames(z)...), append(draws.Columns, given.Columns[z.Name]...)
 	}

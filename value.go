@@ -1,9 +1,11 @@
 package msd
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -28,8 +30,26 @@ func Vector(entries ...float64) Value { return Value{[]int{len(entries)}, entrie
 
 // Matrix returns a copy of m as a Value.
 func Matrix(m mat.Matrix) Value {
+	if isNil(m) {
+		return Value{Shape: []int{0, 0}}
+	}
 	rows, columns := m.Dims()
 	return Value{[]int{rows, columns}, mat.DenseCopyOf(m).RawMatrix().Data}
+}
+
+// isNil reports whether m is nil, or a nil pointer such as a *mat.Dense that was never set.
+func isNil(m mat.Matrix) bool {
+	v := reflect.ValueOf(m)
+	return m == nil || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// whole reports whether Data has as many entries as Shape calls for.
+func (v Value) whole() bool {
+	size := 1
+	for _, n := range v.Shape {
+		size *= max(n, 0)
+	}
+	return len(v.Data) == size
 }
 
 // Float returns a number, or the first entry of anything else. It is NaN for the zero Value.
@@ -41,9 +61,10 @@ func (v Value) Float() float64 {
 }
 
 // Dense returns v as a matrix that shares its Data. A vector is one column.
+// The matrix is empty if Data does not fill the Shape.
 func (v Value) Dense() *mat.Dense {
 	switch {
-	case len(v.Data) == 0:
+	case len(v.Data) == 0 || !v.whole():
 		return &mat.Dense{}
 	case len(v.Shape) == 0:
 		return mat.NewDense(1, 1, v.Data)
@@ -71,15 +92,14 @@ func (v Value) appendJSON(text []byte) []byte {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *Value) UnmarshalJSON(text []byte) error {
-	switch text[0] {
-	case 'n':
+	switch {
+	case string(text) == "null":
 		*v = Value{}
 		return nil
-	case '[':
-	default:
+	case !bytes.HasPrefix(text, []byte("[")):
 		var x float64
 		if json.Unmarshal(text, &x) != nil {
-			return errors.New("a value must be a number, a list of numbers or a list of rows")
+			return errors.New("a value must be a finite number, a list of numbers or a list of rows")
 		}
 		*v = Number(x)
 		return nil

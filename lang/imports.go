@@ -191,16 +191,22 @@ func (l *loader) parseFile(at syntax.Span, path string) ([]*syntax.Statement, er
 	return syntax.Parse(path, text)
 }
 
-// ReadFile returns the text of a model for Parse. Of a file past the limit on
-// size, it reads only enough for Parse to refuse it.
+// ReadFile returns the decoded text of a model. Of a file past the limit on size, it reads only enough to refuse it.
 func ReadFile(path string) (text []byte, err error) {
 	file, err := os.Open(path)
 	if err == nil {
 		text, err = io.ReadAll(io.LimitReader(file, syntax.MaxFileSize+1))
 		err = errors.Join(err, file.Close())
 	}
-	if failure := (*fs.PathError)(nil); errors.As(err, &failure) {
-		return nil, fmt.Errorf("cannot read %s: %w", path, failure.Err)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
 	}
-	return text, err
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	source, err := syntax.NewSource(path, text)
+	if err != nil {
+		return nil, err
+	}
+	return []byte(source.Text), nil
 }

@@ -4,6 +4,7 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -32,6 +33,9 @@ type Registry struct {
 func NewRegistry(plugins ...Plugin) (*Registry, error) {
 	r := &Registry{plugins: slices.Clone(plugins), byName: map[string][]Plugin{}}
 	for _, p := range plugins {
+		if p == nil {
+			return nil, errors.New("a plugin is nil: leave it out")
+		}
 		info := p.About()
 		if info.Name == "" {
 			return nil, fmt.Errorf("a plugin of kind %q has no name: set its Name", info.Kind)

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -28,6 +29,9 @@ const (
 	exitNoEstimate  = 3
 	exitInterrupted = 130
 )
+
+// grace is how long a command has to stop by itself after Ctrl-C. Algebra and blocked reads do not look at the context.
+const grace = 500 * time.Millisecond
 
 const description = `Fit a model whose normalising constant cannot be computed, by minimum Stein discrepancy.
 
@@ -61,10 +65,13 @@ type env struct {
 // Main runs msdc with the standard library and the given plugins, and exits.
 func Main(plugins ...plugin.Plugin) {
 	parser := kong.Must(&commands{}, kong.Name("msdc"), kong.Description(description),
-		kong.Vars{"version": "msdc " + msd.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+		kong.WithHyphenPrefixedParameters(true), kong.Vars{"version": "msdc " + msd.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	args := os.Args[1:]
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help", args[0] == "version":
+		args = append(args[1:], "--"+args[0])
 	}
 	command, err := parser.Parse(args)
 	if err != nil {
@@ -74,6 +81,12 @@ func Main(plugins ...plugin.Plugin) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	e := &env{ctx: ctx, plugins: plugins, stdout: os.Stdout, stderr: os.Stderr}
+	if command.Selected().Name != "repl" { // which outlives a Ctrl-C
+		context.AfterFunc(ctx, func() {
+			time.Sleep(grace)
+			os.Exit(e.status(context.Canceled))
+		})
+	}
 	os.Exit(e.status(command.Run(e)))
 }
 
@@ -113,19 +126,25 @@ func (o outputFlags) check(inputs []string) error {
 	return atomicfile.Check(o.Output, inputs)
 }
 
+func (o outputFlags) wantsJSON() bool {
+	return o.JSON || strings.EqualFold(filepath.Ext(o.Output), ".json")
+}
+
 // print writes a result, as its table or as JSON.
 func (o outputFlags) print(e *env, result fmt.Stringer, inputs []string) error {
-	write := func(w io.Writer) error {
-		if !o.JSON && !strings.EqualFold(filepath.Ext(o.Output), ".json") {
-			_, err := io.WriteString(w, result.String())
-			return err
-		}
+	if o.wantsJSON() {
+		return writeOutput(e, o.Output, inputs, asJSON(result))
+	}
+	return writeOutput(e, o.Output, inputs, func(w io.Writer) error {
+		_, err := io.WriteString(w, result.String())
+		return err
+	})
+}
+
+func asJSON[T any](result T) func(io.Writer) error {
+	return func(w io.Writer) error {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(result)
 	}
-	if o.Output == "" {
-		return write(e.stdout)
-	}
-	return atomicfile.Write(o.Output, inputs, write)
 }

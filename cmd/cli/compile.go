@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"msd/codegen/gosource"
 	"msd/internal/atomicfile"
@@ -16,6 +17,7 @@ type compileCommand struct {
 	modelArgs
 	Output  string `short:"o" required:"" placeholder:"DIR" group:"Output" help:"The folder of the package, which is made if need be."`
 	Package string `placeholder:"NAME" group:"Output" help:"The name of the package; by default, the folder's."`
+	JSON    bool   `group:"Output" help:"Say what was written as JSON."`
 
 	methodFlags `group:"Method"`
 	readFlags   `group:"Data"`
@@ -60,15 +62,26 @@ func (c *compileCommand) Run(e *env) error {
 	if err := write(path, generated.Source); err != nil {
 		return err
 	}
+	done := compiled{[]string{path}, name, generated.Method}
 	if !inModule(folder) {
 		module := filepath.Join(c.Output, "go.mod")
 		if err := write(module, fmt.Appendf(nil, "module generated/%s\n\ngo 1.22\n", name)); err != nil {
 			return err
 		}
-		path += " and " + module
+		done.Files = append(done.Files, module)
 	}
-	fmt.Fprintf(e.stdout, "wrote %s: package %s, method %s\n", path, name, generated.Method)
-	return nil
+	return outputFlags{JSON: c.JSON}.print(e, done, nil)
+}
+
+// compiled says what the command wrote.
+type compiled struct {
+	Files   []string `json:"files"`
+	Package string   `json:"package"`
+	Method  string   `json:"method"`
+}
+
+func (c compiled) String() string {
+	return fmt.Sprintf("wrote %s: package %s, method %s\n", strings.Join(c.Files, " and "), c.Package, c.Method)
 }
 
 // inModule reports whether a folder, or one above it, has a go.mod.

@@ -14,6 +14,10 @@ func (c *evalCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
+	read := append(inputs(model, d.Files...), c.At)
+	if err := c.check(read); err != nil {
+		return err
+	}
 	at, options, err := e.at(model, c.At, c.options())
 	if err != nil {
 		return err
@@ -24,6 +28,7 @@ func (c *evalCommand) Run(e *env) error {
 	if bar.clear(); err != nil {
 		return err
 	}
+	evaluation.Warnings = append(evaluation.Warnings, cautions(c.At, d)...)
 	e.warn(evaluation.Warnings...)
-	return c.print(e, evaluation, append(inputs(model, d.Files...), c.At))
+	return c.print(e, evaluation, read)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"msd"
 	"msd/runtime/data"
 	"msd/runtime/objective"
@@ -8,44 +10,44 @@ import (
 
 // readFlags choose columns and rows, and settle ambiguous files.
 type readFlags struct {
-	Bind        map[string]string `placeholder:"x=EXPR" mapsep:"none" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
-	Where       string            `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'."`
-	Weights     string            `placeholder:"EXPR" help:"Count each row this many times."`
-	DropMissing bool              `help:"Skip rows with a missing value in a used column."`
-	Sheet       string            `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
-	Separator   string            `placeholder:"CHAR" help:"The separator of fields: a character, tab or space."`
-	Decimal     string            `placeholder:"CHAR" help:"The decimal mark: . or ,"`
-	Header      string            `placeholder:"yes|no" help:"Whether the first row holds names."`
-	Skip        int               `placeholder:"N" help:"Lines to skip above the table."`
+	Bind        assignments `placeholder:"x=EXPR" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
+	Where       condition   `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'. If repeated, all must hold."`
+	Weights     string      `placeholder:"EXPR" help:"Count each row this many times."`
+	DropMissing bool        `help:"Skip rows with a missing value in a used column."`
+	Sheet       string      `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
+	Separator   string      `placeholder:"CHAR" help:"The separator of fields: a character, tab or space."`
+	Decimal     string      `placeholder:"CHAR" help:"The decimal mark: . or ,"`
+	Header      string      `placeholder:"yes|no" help:"Whether the first row holds names."`
+	Skip        int         `placeholder:"N" help:"Lines to skip above the table."`
 }
 
 func (f readFlags) data(files []string) msd.Data {
 	return msd.Data{Files: files, Request: data.Request{
-		Bind: f.Bind, Where: f.Where, Weights: f.Weights, DropMissing: f.DropMissing,
+		Bind: f.Bind, Where: string(f.Where), Weights: f.Weights, DropMissing: f.DropMissing,
 		Sheet: f.Sheet, Separator: f.Separator, Decimal: f.Decimal, Header: f.Header, Skip: f.Skip,
 	}}
 }
 
 // methodFlags define the objective.
 type methodFlags struct {
-	Method    string            `short:"m" placeholder:"NAME" help:"sm, dsm, ksd, dksd, cd or mpf. By default the file's, or else a valid one."`
-	Statistic string            `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
-	Set       map[string]string `placeholder:"c=EXPR" mapsep:"none" help:"Override a const."`
-	Seed      uint64            `placeholder:"S" help:"The seed of everything random (default 0)."`
-	NoChecks  bool              `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
-	Stream    *bool             `negatable:"" help:"Read the files in passes and not into memory, as is the default beyond 256 MB."`
+	Method    string      `short:"m" placeholder:"NAME" help:"sm, dsm, ksd, dksd, cd or mpf. By default the file's, or else a valid one."`
+	Statistic string      `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
+	Set       assignments `placeholder:"c=EXPR" help:"Override a const."`
+	Seed      uint64      `placeholder:"S" help:"The seed of everything random (default 0)."`
+	NoChecks  bool        `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
+	Stream    *bool       `negatable:"" help:"Read the files in passes and not into memory, as is the default beyond 256 MB."`
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(f.Statistic), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
 }
 
 // searchFlags steer the search for an estimate.
 type searchFlags struct {
-	Start     map[string]string `placeholder:"a=EXPR" mapsep:"none" help:"Override a parameter's starting value."`
-	Optimizer string            `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
-	Batch     int               `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
-	Step      float64           `placeholder:"SIZE" help:"A constant step size, for sgd."`
+	Start     assignments `placeholder:"a=EXPR" help:"Override a parameter's starting value."`
+	Optimizer string      `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
+	Batch     int         `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
+	Step      float64     `placeholder:"SIZE" help:"A constant step size, for sgd."`
 }
 
 func (f searchFlags) apply(options msd.Options) msd.Options {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"os"
 	"reflect"
 
 	"msd"
@@ -12,7 +11,7 @@ type testCommand struct {
 	At string `placeholder:"VALUES" help:"Fix the parameters: a JSON object, or the path of a fit to other data. Without it they are estimated."`
 
 	methodFlags `group:"Method"`
-	Start       map[string]string `group:"Method" placeholder:"a=EXPR" mapsep:"none" help:"Override a parameter's starting value."`
+	Start       assignments `group:"Method" placeholder:"a=EXPR" help:"Override a parameter's starting value."`
 	readFlags   `group:"Data"`
 	outputFlags
 }
@@ -46,19 +45,10 @@ func (c *testCommand) Run(e *env) error {
 	if bar.clear(); err != nil {
 		return err
 	}
-	if fittedTo(c.At, test) {
+	test.Warnings = append(test.Warnings, cautions(c.At, d)...)
+	if fit := savedFit(c.At); fit != nil && reflect.DeepEqual(fit.Data, test.Data) {
 		test.Warnings = append(test.Warnings, c.At+" was fitted to these same rows, which makes the p-value too large: leave out --at")
 	}
 	e.warn(test.Warnings...)
 	return c.print(e, test, read)
-}
-
-// fittedTo reports whether a path holds a saved fit to the data of the test.
-func fittedTo(path string, test *msd.Test) bool {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return false
-	}
-	fit, err := msd.ReadFit(content)
-	return err == nil && reflect.DeepEqual(fit.Data, test.Data)
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -74,9 +76,14 @@ func (e *env) open(path string, files []string, flags readFlags) (*msd.Model, ms
 	if e.session != nil {
 		return e.session.Model(), flags.over(e.session.Data()), nil
 	}
+	if k := slices.IndexFunc(files, isModel); k >= 0 && !isModel(path) {
+		return nil, msd.Data{}, fmt.Errorf("the model comes before the data: write %s %s", files[k], path)
+	}
 	model, err := msd.Open(path, e.plugins...)
 	return model, flags.data(files), err
 }
+
+func isModel(path string) bool { return strings.EqualFold(filepath.Ext(path), ".msd") }
 
 // at reads the values of --at, which in the REPL default to the estimate.
 func (e *env) at(model *msd.Model, text string, options msd.Options) (msd.Values, msd.Options, error) {
@@ -94,7 +101,7 @@ func (f readFlags) over(d msd.Data) msd.Data {
 		maps.Copy(bind, f.Bind)
 		d.Bind = bind
 	}
-	d.Where, d.Weights, d.DropMissing = cmp.Or(f.Where, d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
+	d.Where, d.Weights, d.DropMissing = cmp.Or(string(f.Where), d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
 	d.Sheet, d.Separator, d.Decimal = cmp.Or(f.Sheet, d.Sheet), cmp.Or(f.Separator, d.Separator), cmp.Or(f.Decimal, d.Decimal)
 	d.Header, d.Skip = cmp.Or(f.Header, d.Header), cmp.Or(f.Skip, d.Skip)
 	return d
@@ -109,7 +116,7 @@ type loadCommand struct {
 
 func (c *loadCommand) Run(ctx context.Context, session *repl.Session) error {
 	model, files := "", c.Files
-	if strings.EqualFold(filepath.Ext(files[0]), ".msd") {
+	if isModel(files[0]) {
 		model, files = files[0], files[1:]
 	}
 	if len(files) == 0 && c.given() {

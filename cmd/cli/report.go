@@ -102,16 +102,16 @@ func (f tableFlags) check(inputs []string, others ...string) error {
 }
 
 // print writes a result as its table, or by one of the two writers.
-func (f tableFlags) print(e *env, result fmt.Stringer, asJSON, asCSV func(io.Writer) error, inputs []string) error {
+func (f tableFlags) print(e *env, result fmt.Stringer, inJSON, inCSV func(io.Writer) error, inputs []string) error {
 	write := func(w io.Writer) error {
 		_, err := io.WriteString(w, result.String())
 		return err
 	}
 	switch extension := strings.ToLower(filepath.Ext(f.Output)); {
 	case f.JSON, !f.CSV && extension == ".json":
-		write = asJSON
+		write = inJSON
 	case f.CSV, extension == ".csv":
-		write = asCSV
+		write = inCSV
 	}
 	return writeOutput(e, f.Output, inputs, write)
 }

@@ -4,20 +4,19 @@ import (
 	"errors"
 
 	"msd"
-	"msd/internal/atomicfile"
 )
 
 type sampleCommand struct {
 	Model string   `arg:"" help:"The .msd file."`
 	Data  []string `arg:"" optional:"" help:"The covariates, if the model has any."`
 
-	At     string            `default:"{}" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
-	Draws  *int              `short:"n" placeholder:"N" help:"The number of draws. By default, as many as the data has rows."`
-	Set    map[string]string `placeholder:"c=EXPR" mapsep:"none" help:"Override a const, or give a size."`
-	Seed   uint64            `placeholder:"S" help:"The seed (default 0)."`
-	Output string            `short:"o" placeholder:"FILE" help:"Write the CSV to a file, whole or not at all."`
+	At    string      `default:"{}" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
+	Draws *int        `short:"n" placeholder:"N" help:"The number of draws. By default, as many as the data has rows."`
+	Set   assignments `placeholder:"c=EXPR" help:"Override a const, or give a size."`
+	Seed  uint64      `placeholder:"S" help:"The seed (default 0)."`
 
 	readFlags `group:"Data"`
+	outputFlags
 }
 
 func (c *sampleCommand) Help() string {
@@ -40,7 +39,7 @@ func (c *sampleCommand) Run(e *env) error {
 		return errors.New("give the number of draws, as in -n 1000")
 	}
 	read := append(inputs(model, d.Files...), c.At)
-	if err := (outputFlags{Output: c.Output}).check(read); err != nil {
+	if err := c.check(read); err != nil {
 		return err
 	}
 	at, options, err := e.at(model, c.At, msd.Options{Set: c.Set, Seed: c.Seed})
@@ -53,9 +52,10 @@ func (c *sampleCommand) Run(e *env) error {
 	if bar.clear(); draws == nil {
 		return err
 	}
+	draws.Warnings = append(draws.Warnings, cautions(c.At, d)...)
 	e.warn(draws.Warnings...)
-	if c.Output == "" {
-		return errors.Join(draws.WriteCSV(e.stdout), err)
+	if c.wantsJSON() {
+		return errors.Join(writeOutput(e, c.Output, read, asJSON(draws)), err)
 	}
-	return errors.Join(atomicfile.Write(c.Output, read, draws.WriteCSV), err)
+	return errors.Join(writeOutput(e, c.Output, read, draws.WriteCSV), err)
 }

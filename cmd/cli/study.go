@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 
 	"msd"
@@ -26,10 +24,10 @@ type studyCommand struct {
 	Contaminate []string `group:"Data" sep:"none" placeholder:"[x=]EXPR" help:"What contaminated rows become, such as 8, 'normal(8, 1)' or '10 * x'."`
 	Fraction    string   `group:"Data" placeholder:"EXPR" help:"The share of the rows that are contaminated."`
 
-	Set         map[string]string `group:"Fits" placeholder:"c=EXPR" mapsep:"none" help:"Override a const, or give a size."`
-	Statistic   string            `group:"Fits" placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over."`
-	NoChecks    bool              `group:"Fits" help:"Run a method even where it is invalid for the model."`
-	Stderr      *bool             `group:"Fits" negatable:"" help:"Compute standard errors, and so the coverage, as is the default."`
+	Set         assignments `group:"Fits" placeholder:"c=EXPR" help:"Override a const, or give a size."`
+	Statistic   string      `group:"Fits" placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over."`
+	NoChecks    bool        `group:"Fits" help:"Run a method even where it is invalid for the model."`
+	Stderr      *bool       `group:"Fits" negatable:"" help:"Compute standard errors, and so the coverage, as is the default."`
 	searchFlags `group:"Fits"`
 
 	tableFlags `group:"Output"`
@@ -96,7 +94,7 @@ func (c *studyCommand) write(e *env, result *study.Result, read []string) error 
 	for _, note := range result.Notes() {
 		fmt.Fprintln(e.stderr, "note:", note)
 	}
-	err := c.print(e, result, func(w io.Writer) error { return json.NewEncoder(w).Encode(result) }, result.WriteCSV, read)
+	err := c.print(e, result, asJSON(result), result.WriteCSV, read)
 	if err == nil && c.Estimates != "" {
 		err = atomicfile.Write(c.Estimates, read, result.WriteEstimates)
 	}

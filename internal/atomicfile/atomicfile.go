@@ -4,6 +4,7 @@ package atomicfile
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,7 +33,7 @@ func Check(path string, inputs []string) error {
 //
 // A path that is the same file as one of inputs ("-" is standard input) is
 // refused. Links are followed and permissions kept. Pipes, devices and the
-// standard streams cannot be replaced, so they are written in place.
+// standard streams ("-" is standard output) cannot be replaced, so they are written in place.
 func Write(path string, inputs []string, write func(io.Writer) error) error {
 	t, err := locate(path, inputs)
 	switch {
@@ -55,6 +56,9 @@ type target struct {
 func locate(path string, inputs []string) (target, error) {
 	if path == "" {
 		return target{}, errors.New("the file name is empty")
+	}
+	if path == "-" {
+		return target{standard: os.Stdout}, nil
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -134,13 +138,14 @@ func (t target) replace(write func(io.Writer) error) error {
 			_ = f.Chmod(t.info.Mode().Perm()) // Some file systems have no permissions.
 		}
 		if err := buffered(interruptible{ctx, f}, write); err != nil {
-			return err
+			return cmp.Or(ctx.Err(), err)
 		}
 		// Windows cannot rename an open file.
-		if err := errors.Join(f.Sync(), f.Close(), ctx.Err()); err != nil {
-			return err
+		err := errors.Join(f.Sync(), f.Close())
+		if err == nil && ctx.Err() == nil {
+			return os.Rename(f.Name(), t.path)
 		}
-		return os.Rename(f.Name(), t.path)
+		return cmp.Or(ctx.Err(), err)
 	})
 }
 
@@ -154,10 +159,12 @@ func (t target) withTemporary(use func(context.Context, *os.File) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { // Both fail harmlessly after a rename.
+	discard := func() { // Both fail harmlessly after a rename.
 		_ = f.Close()
 		_ = os.Remove(f.Name())
-	}()
+	}
+	defer discard()
+	defer context.AfterFunc(ctx, discard)() // at once, since the process may end before use returns
 	return use(ctx, f)
 }
 

@@ -51,7 +51,8 @@ func IsIncomplete(err error) bool {
 	return errors.As(err, &e) && e.Incomplete
 }
 
-func parse(name string, text []byte, allowBare bool) ([]*Statement, error) {
+// NewSource decodes the bytes of a file.
+func NewSource(name string, text []byte) (*Source, error) {
 	if len(text) > MaxFileSize {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a model: check that it is not the data, or build large constants with a comprehension", name, MaxFileSize>>20)
 	}
@@ -59,7 +60,14 @@ func parse(name string, text []byte, allowBare bool) ([]*Statement, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	source := &Source{name, strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")}
+	return &Source{name, strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")}, nil
+}
+
+func parse(name string, text []byte, allowBare bool) ([]*Statement, error) {
+	source, err := NewSource(name, text)
+	if err != nil {
+		return nil, err
+	}
 	lines, err := scan(source)
 	if err != nil {
 		return nil, err
