@@ -47,7 +47,7 @@ func (f *Fit) page() (*report.Page, error) {
 		Failure: f.Failure, Warnings: f.Warnings,
 		Sources: []report.Source{report.Source(f.Model)}, Footer: "Written by msd " + f.Version + ".",
 	}
-	if f.Reason != "" {
+	if f.Reason != "" && !f.Problem.Model.HasKernel {
 		page.Summary = append(page.Summary, f.Reason)
 	}
 	var omitted int

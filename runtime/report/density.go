@@ -96,6 +96,9 @@ func logPanel(panel chart.Panel, h view.Histogram) chart.Panel {
 			panel.Y.Low = min(panel.Y.Low, height/4)
 		}
 	}
+	if peak := slices.Max(panel.Layers[1].Y); peak > 0 {
+		panel.Y.Low = min(panel.Y.Low, peak/4)
+	}
 	panel.Y.High *= 1.3
 	panel.Layers = []chart.Layer{marks, panel.Layers[1]}
 	return panel

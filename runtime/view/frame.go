@@ -64,7 +64,7 @@ func (f Frame) Histogram(x, weights []float64, bins int) Histogram {
 		if 2*filled >= bins {
 			return h
 		}
-		bins = min(2*bins*bins/max(filled, 1), 120)
+		bins = max(bins, min(2*bins*bins/max(filled, 1), int(stats.Count(x, weights))/2, 120))
 	}
 	return NewHistogram(f.Wrap(x), weights, f.Low, f.High, bins)
 }
