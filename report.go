@@ -70,8 +70,8 @@ func (f *Fit) limits(position int) []float64 {
 	layout := f.Problem.Layout
 	k := layout.Owner(position)
 	both := f.Interval[layout.Vars[k].Name].Data
-	for entry := range len(both) / 2 {
-		if layout.Position(k, entry) == position {
+	for entry, at := range layout.Entries(k) {
+		if at == position && both != nil {
 			return both[2*entry:][:2]
 		}
 	}

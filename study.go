@@ -90,8 +90,9 @@ func (m *Model) trial(ctx context.Context, t study.Trial, options Options) (stud
 	}
 	outcome := study.Outcome{Method: fit.Method, Warnings: fit.Warnings, Entries: make([]study.Entry, p.Layout.Size())}
 	for k, v := range p.Layout.Vars {
-		for entry, e := range studyEntries(fit.Estimate[v.Name], fit.StdErr[v.Name], fit.Interval[v.Name]) {
-			outcome.Entries[p.Layout.Position(k, entry)] = e
+		entries := studyEntries(fit.Estimate[v.Name], fit.StdErr[v.Name], fit.Interval[v.Name])
+		for entry, position := range p.Layout.Entries(k) {
+			outcome.Entries[position] = entries[entry]
 		}
 	}
 	for _, r := range fit.Reports {

@@ -67,7 +67,25 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if m.LogP.Node != nil {
+		m.markHollow()
+	}
 	return m, nil
+}
+
+// markHollow finds the symmetric matrices that are read only through offdiag. That
+// is how a model declares a matrix with no diagonal, such as an Ising model's couplings.
+func (m *Model) markHollow() {
+	formulas := []symbolic.Expr{m.LogP}
+	if m.Penalty != nil {
+		formulas = append(formulas, *m.Penalty)
+	}
+	for _, p := range m.Params {
+		if p.Type.Kind == Symmetric && p.Shape[0] > 1 && (m.Diffusion == nil || !m.Diffusion.Body.Uses(p.Var)) {
+			i := symbolic.NewIndex(p.Shape[0])
+			p.Hollow = !slices.ContainsFunc(formulas, func(e symbolic.Expr) bool { return !symbolic.Gradient(e, p.Var)[0].At(i, i).Is(0) })
+		}
+	}
 }
 
 // record puts a statement into the model.

@@ -19,6 +19,7 @@ type Var struct {
 	Role        Role
 	NonNegative bool
 	Symmetric   bool // a matrix that equals its transpose
+	Hollow      bool // a Symmetric matrix whose diagonal no formula reads, and which is 0 there
 }
 
 // Size returns the number of entries.

@@ -2,6 +2,7 @@ package objective
 
 import (
 	"fmt"
+	"iter"
 	"sort"
 	"strings"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // A Layout packs parameters into one vector θ: each in turn, row by row.
-// Of a symmetric matrix it keeps the lower triangle, so a mirrored pair counts as one.
+// Of a symmetric matrix it keeps the lower triangle, so a mirrored pair counts as one,
+// and of a hollow one it leaves out the diagonal.
 type Layout struct {
 	Vars    []*symbolic.Var
 	offsets []int
@@ -24,7 +26,7 @@ func NewLayout(vars ...*symbolic.Var) *Layout {
 	for _, v := range vars {
 		size := v.Size()
 		if v.Symmetric {
-			size = triangle(v.Shape[0])
+			size = triangle(v.Shape[0] - hollow(v))
 		}
 		l.offsets = append(l.offsets, l.Size()+size)
 	}
@@ -42,6 +44,14 @@ func ModelLayout(model *lang.Model) *Layout {
 
 func triangle(n int) int { return n * (n + 1) / 2 }
 
+// hollow returns the number of diagonals left out of v's triangle.
+func hollow(v *symbolic.Var) int {
+	if v.Hollow {
+		return 1
+	}
+	return 0
+}
+
 // Size returns the length of θ.
 func (l *Layout) Size() int { return l.offsets[len(l.offsets)-1] }
 
@@ -49,12 +59,27 @@ func (l *Layout) Size() int { return l.offsets[len(l.offsets)-1] }
 func (l *Layout) Range(k int) (from, to int) { return l.offsets[k], l.offsets[k+1] }
 
 // Position returns where θ holds an entry, counted row by row, of the k-th variable.
+// A hollow diagonal, whose derivatives are all 0, shares the variable's first position.
 func (l *Layout) Position(k, entry int) int {
 	if v := l.Vars[k]; v.Symmetric {
 		r, c := entry/v.Shape[0], entry%v.Shape[0]
-		entry = triangle(max(r, c)) + min(r, c)
+		if entry = triangle(max(r, c)-hollow(v)) + min(r, c); v.Hollow && r == c {
+			entry = 0
+		}
 	}
 	return l.offsets[k] + entry
+}
+
+// Entries yields each entry of the k-th variable that θ holds, with its Position.
+func (l *Layout) Entries(k int) iter.Seq2[int, int] {
+	return func(yield func(entry, position int) bool) {
+		v := l.Vars[k]
+		for entry := range v.Size() {
+			if (!v.Hollow || entry%(v.Shape[0]+1) != 0) && !yield(entry, l.Position(k, entry)) {
+				return
+			}
+		}
+	}
 }
 
 // Owner returns the number of the variable that θ[position] belongs to.
@@ -66,7 +91,7 @@ func (l *Layout) Label(position int) string {
 	v, entry := l.Vars[k], position-l.offsets[k]
 	if v.Symmetric {
 		r := sort.Search(v.Shape[0], func(r int) bool { return triangle(r+1) > entry })
-		entry += r*v.Shape[0] - triangle(r)
+		entry += (r+hollow(v))*v.Shape[0] - triangle(r)
 	}
 	return EntryLabel(v.Name, v.Shape, entry)
 }
@@ -88,8 +113,8 @@ func (l *Layout) Values(theta []float64) symbolic.Values {
 	values := make(symbolic.Values, len(l.Vars))
 	for k, v := range l.Vars {
 		entries := make([]float64, v.Size())
-		for entry := range entries {
-			entries[entry] = theta[l.Position(k, entry)]
+		for entry, position := range l.Entries(k) {
+			entries[entry] = theta[position]
 		}
 		values[v.Name] = entries
 	}
@@ -100,8 +125,9 @@ func (l *Layout) Values(theta []float64) symbolic.Values {
 func (l *Layout) Pack(values symbolic.Values) []float64 {
 	theta := make([]float64, l.Size())
 	for k, v := range l.Vars {
-		for entry, x := range values[v.Name] {
-			theta[l.Position(k, entry)] = x
+		entries := values[v.Name]
+		for entry, position := range l.Entries(k) {
+			theta[position] = entries[entry]
 		}
 	}
 	return theta
@@ -111,8 +137,8 @@ func (l *Layout) Pack(values symbolic.Values) []float64 {
 func (l *Layout) Fold(gradient []float64, derivatives [][]float64) {
 	clear(gradient)
 	for k := range l.Vars {
-		for entry, x := range derivatives[k] {
-			gradient[l.Position(k, entry)] += x
+		for entry, position := range l.Entries(k) {
+			gradient[position] += derivatives[k][entry]
 		}
 	}
 }
@@ -131,7 +157,9 @@ func (l *Layout) Packed(derivatives []symbolic.Tensor) []symbolic.Tensor {
 				both := symbolic.Add(t.At(row, column), t.At(column, row))
 				packed = append(packed, symbolic.Tensor{Axes: []symbolic.Index{column}, Body: both})
 			}
-			packed = append(packed, symbolic.Scalar(t.At(row, row)))
+			if !l.Vars[k].Hollow {
+				packed = append(packed, symbolic.Scalar(t.At(row, row)))
+			}
 		}
 	}
 	return packed
@@ -166,7 +194,7 @@ func (l *Layout) Unit(position int) symbolic.Values {
 func (l *Layout) Directions() (*Layout, func(symbolic.Expr) symbolic.Expr) {
 	vars, along := make([]*symbolic.Var, len(l.Vars)), map[string]symbolic.Tensor{}
 	for k, v := range l.Vars {
-		vars[k] = &symbolic.Var{Name: "d " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric}
+		vars[k] = &symbolic.Var{Name: "d " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Hollow: v.Hollow}
 		along[v.Name] = vars[k].Tensor()
 	}
 	return NewLayout(vars...), symbolic.Tangent(along)
