@@ -113,7 +113,7 @@ func product(run []operand, entries []symbolic.Expr) symbolic.Expr {
 		case isNumber:
 			coefficient *= x
 		case run[k].Op == "/":
-			factors = append(factors, symbolic.Pow(entry, -1))
+			factors = append(factors, symbolic.Div(symbolic.Num(1), entry))
 		default:
 			factors = append(factors, entry)
 		}

@@ -64,7 +64,7 @@ func init() {
 		LaTeX: `\exp\left(%s\right)`, Go: "math.Exp(%s)",
 	}
 	*log = Primitive{
-		Name: "log", Arity: 1, Eval: Unary(math.Log), Instruction: "log",
+		Name: "log", Arity: 1, Eval: Unary(logarithm), Instruction: "log",
 		Derivative: func(x []Expr, _ int) Expr { return Pow(x[0], -1) },
 		Simplify:   func(x []Expr) (Expr, bool) { return stableLog(x[0]) },
 		Break:      first,
@@ -74,7 +74,7 @@ func init() {
 		Name: "log1p", Arity: 1, Eval: Unary(math.Log1p), Instruction: "log1p",
 		Derivative: func(x []Expr, _ int) Expr { return Pow(Add(one, x[0]), -1) },
 		Simplify: func(x []Expr) (Expr, bool) {
-			if !x[0].NonNegative {
+			if _, ok := onePlus(Add(one, x[0])); !ok && !x[0].NonNegative {
 				return zero, false
 			}
 			return stableLog(Add(one, x[0]))
@@ -109,15 +109,24 @@ func init() {
 		Name: "sigmoid", Arity: 1, NonNegative: true,
 		Expand: func(x []Expr) Expr {
 			small := Exp(Neg(Abs(x[0])))
-			return Div(Where(Less(x[0], zero), small, one), Add(one, small))
+			return Mul(Where(Less(x[0], zero), small, one), Pow(Add(one, small), -1))
 		},
 		Derivative: func(x []Expr, _ int) Expr { return Mul(Sigmoid(x[0]), Sigmoid(Neg(x[0]))) },
 		Log:        func(x []Expr) Expr { return Neg(Softplus(Neg(x[0]))) },
+		OnePlus:    func(sign float64, x Expr) (Expr, bool) { return Sigmoid(Neg(x)), sign < 0 },
 	}
 	*shift = Primitive{Name: "shift", Arity: 1, Expand: first}
 	*less = comparison("less", func(a, b float64) bool { return a < b })
 	*lessEq = comparison("lessEq", func(a, b float64) bool { return a <= b })
 	*equal = comparison("equal", func(a, b float64) bool { return a == b })
+}
+
+// logarithm is math.Log, which on amd64 is wrong for subnormal numbers.
+func logarithm(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p54) - 54*math.Ln2
+	}
+	return math.Log(x)
 }
 
 // plain returns the call of p on x, unsimplified.

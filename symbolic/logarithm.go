@@ -1,5 +1,7 @@
 package symbolic
 
+import "math"
+
 // An exponential is mantissa · exp(exponent), kept apart so that neither overflows.
 type exponential struct{ mantissa, exponent Expr }
 
@@ -37,6 +39,9 @@ func (memo splitter) split(e Expr) exponential {
 
 func (memo splitter) splitNode(n *Node) exponential {
 	whole := exponential{n.Entry(), zero}
+	if e, ok := onePlus(n.Entry()); ok {
+		return memo.split(e)
+	}
 	switch n.Op {
 	case OpCall:
 		if n.Primitive.Log != nil {
@@ -58,6 +63,25 @@ func (memo splitter) splitNode(n *Node) exponential {
 		}
 	}
 	return whole
+}
+
+// onePlus rewrites c (1 ± f), such as 1 + erf(x), if f has a better form for it.
+func onePlus(e Expr) (Expr, bool) {
+	if e.Op != OpAdd || len(e.Args) != 1 || math.Abs(e.Weights[0]) != e.Offset || e.Args[0].Op != OpCall || e.Args[0].Primitive.OnePlus == nil {
+		return zero, false
+	}
+	call := e.Operands()[0]
+	better, ok := call.Primitive.OnePlus(e.Weights[0]/e.Offset, call.Operands()[0])
+	return Scale(e.Offset, better), ok
+}
+
+// logistic rewrites 1 / (c + w exp(x)), for positive c and w, as a sigmoid, whose derivatives cannot overflow.
+func logistic(e Expr) (Expr, bool) {
+	if e.Op != OpAdd || len(e.Args) != 1 || e.Args[0].Primitive != exp || e.Offset <= 0 || e.Weights[0] <= 0 {
+		return zero, false
+	}
+	x := e.Operands()[0].Operands()[0]
+	return Scale(1/e.Offset, Sigmoid(Linear(math.Log(e.Offset/e.Weights[0]), []float64{-1}, []Expr{x}))), true
 }
 
 // combine splits n, given the splits of its operands.

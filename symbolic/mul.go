@@ -11,7 +11,12 @@ func Mul(factors ...Expr) Expr {
 }
 
 // Div returns a / b.
-func Div(a, b Expr) Expr { return product([]weighted{{a, 1}, {b, -1}}) }
+func Div(a, b Expr) Expr {
+	if s, ok := logistic(b); ok {
+		return Mul(a, s)
+	}
+	return product([]weighted{{a, 1}, {b, -1}})
+}
 
 // Pow returns e to a fixed power.
 func Pow(e Expr, p float64) Expr { return product([]weighted{{e, p}}) }

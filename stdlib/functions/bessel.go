@@ -72,10 +72,20 @@ func logWithBessels(product expr) expr {
 		nu, _ := strconv.ParseFloat(order, 64)
 		x := factor.Operands()[0].Operands()[0]
 		if rest := symbolic.Mul(product, symbolic.Pow(x, nu)); len(factorsOf(rest)) < len(factorsOf(product)) {
-			product, terms = rest, append(terms, symbolic.Scale(-nu, symbolic.Log(x)))
+			product, terms = rest, append(terms, symbolic.Scale(-nu, logOfDistance(x)))
 		}
 	}
-	return symbolic.Add(append(terms, symbolic.Log(product))...)
+	return symbolic.Add(append(terms, logOfDistance(product))...)
+}
+
+// logOfDistance is Log, but takes the scale out of a distance such as abs(x) / sigma,
+// so that the logarithms of one distance at different scales cancel, also at 0.
+func logOfDistance(x expr) expr {
+	distance, scale := x.Partition(func(base expr) bool { return base.Varies })
+	if scale.Is(1) || !distance.NonNegative || len(factorsOf(distance)) != 1 || !scale.NonNegative || distance.Op == symbolic.OpVar {
+		return symbolic.Log(x)
+	}
+	return symbolic.Add(symbolic.Log(distance), symbolic.Log(scale))
 }
 
 // factorsOf returns the bases of the powers in a product, without its coefficient.

@@ -117,7 +117,10 @@ func init() {
 	*tanh = symbolic.Primitive{
 		Name: "tanh", Arity: 1, Eval: symbolic.Unary(math.Tanh), Instruction: "tanh",
 		Derivative: slope(func(x expr) expr { return symbolic.Sub(one, square(tanh.Of(x))) }),
-		LaTeX:      `\tanh\left(%s\right)`, Go: "math.Tanh(%s)",
+		OnePlus: func(sign float64, x expr) (expr, bool) {
+			return symbolic.Scale(2, symbolic.Sigmoid(symbolic.Scale(2*sign, x))), true
+		},
+		LaTeX: `\tanh\left(%s\right)`, Go: "math.Tanh(%s)",
 	}
 }
 

@@ -147,3 +147,22 @@ func TestMaternWherePointsMeet(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{c, 0, 0, 0, c, 0, 0, 0, c}, at(t, "diff(grad(matern52(v, w, 2), v), w)", 0), 1e-15)
 	assert.InDelta(t, -c, at(t, derivative("matern52(x, 1, 2)", 2), 1)[0], 1e-15)
 }
+
+// Each formula would cancel or overflow as written. The references are the leading terms of the tails.
+func TestEverydaySpellingsInTheTails(t *testing.T) {
+	for _, c := range []struct {
+		text    string
+		x, want float64
+	}{
+		{"log(1 + erf(x))", -10, math.Log(math.Erfc(10))},
+		{"log(0.5 - 0.5 * erf(x))", 10, math.Log(math.Erfc(10) / 2)},
+		{"log1p(erf(x))", -10, math.Log(math.Erfc(10))},
+		{"log(1 - sigmoid(x))", 800, -800},
+		{"log(1 + tanh(x))", -400, math.Ln2 - 800},
+		{derivative("1 / (1 + exp(-x))", 2), -400, math.Exp(-400)},
+		{derivative("1 / (2 + 3 * exp(x))", 2), 400, math.Exp(-400) / 3},
+		{"log(x)", 0x1p-1070, -1070 * math.Ln2},
+	} {
+		assert.InEpsilon(t, c.want, at(t, c.text, c.x)[0], 1e-12, c.text)
+	}
+}

@@ -29,7 +29,8 @@ func erfSlope(x expr) expr {
 
 var erf = &symbolic.Primitive{
 	Name: "erf", Arity: 1, Eval: symbolic.Unary(math.Erf), Derivative: slope(erfSlope),
-	LaTeX: `\operatorname{erf}\left(%s\right)`, Go: "math.Erf(%s)",
+	OnePlus: func(sign float64, x expr) (expr, bool) { return erfc.Of(symbolic.Scale(-sign, x)), true },
+	LaTeX:   `\operatorname{erf}\left(%s\right)`, Go: "math.Erf(%s)",
 }
 
 var erfc = new(symbolic.Primitive)
