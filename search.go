@@ -54,6 +54,7 @@ type search struct {
 	objective objective.Objective
 	change    *basis.Change // nil if they are
 	result    *solve.Result
+	kinked    []string // see validity.Checker.Kinked
 }
 
 // declared returns the result in the declared parameters.

@@ -83,6 +83,9 @@ func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict)
 	if end = f.collapse(at, trail); end.cause != "" && (!f.Estimator.UsesKernel || !at.identified) {
 		return nil, end
 	}
+	if end = f.faded(at); end.cause != "" {
+		return nil, end
+	}
 	// Descent stops at a saddle only by symmetry, which makes the metric singular or the start stationary.
 	// A large model is therefore spared its Hessian unless one of those is so.
 	if at.metric == nil || len(at.moving) == 0 || at.identified && len(at.theta) > hessianLimit && len(trail) > 1 {
@@ -98,7 +101,11 @@ func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict)
 		return nil, verdict{}
 	}
 	directions := factor.Directions(at.among(at.hessian))
-	if len(directions) > 0 && directions[0].Value < -1e-4 {
+	if directions == nil {
+		return nil, fail(Singular, "the objective's curvature is not finite here, as when a row lies on a cusp of logp: "+
+			"smooth the cusp, or leave such rows out with --where")
+	}
+	if directions[0].Value < -1e-4 {
 		if lower = f.escape(at, directions[0]); lower != nil {
 			return lower, verdict{}
 		}
@@ -108,7 +115,7 @@ func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict)
 	}
 	if !at.identified {
 		directions = factor.Directions(at.among(at.metric))
-	} else if len(directions) > 0 && !directions[0].Flat() {
+	} else if !directions[0].Flat() {
 		return nil, f.saddle(f.involved(directions[:1], at.position))
 	}
 	return nil, f.unidentified(directions, at.position)

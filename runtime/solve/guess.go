@@ -227,11 +227,13 @@ func (g *guesser) sizes(rulers [][]float64) []float64 {
 func (g *guesser) size(theta []float64, settled []bool, trial int) {
 	sizes := g.sizes(g.rulers(theta, trial))
 	for k, p := range g.Model.Params {
+		power := g.isPower(p) && admits(p.Type, smoothPower)
 		square := len(p.Shape) == 2 && p.Shape[0] == p.Shape[1] && p.Type.Kind != lang.Positive && p.Type.Kind != lang.Interval
-		for entry := range p.Size() {
-			j := g.Layout.Position(k, entry)
+		for entry, j := range g.Layout.Entries(k) {
 			switch kind := p.Type.Kind; {
 			case settled[j] || kind == lang.Sphere || kind == lang.Simplex || kind == lang.Angle:
+			case power:
+				theta[j] = smoothPower
 			case square && entry%(p.Shape[0]+1) != 0, !square && kind == lang.Real && trial == 0:
 				theta[j] = 0
 			case !square && kind == lang.Real && trial > 1:
@@ -241,6 +243,20 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 			}
 		}
 	}
+}
+
+// smoothPower is a power of |x - mu| at which every objective is smooth. At 1 most have a pole at every row.
+const smoothPower = 3.5
+
+// isPower reports whether p is an exponent of an absolute value, as beta is in abs(x - mu)^beta.
+func (g *guesser) isPower(p lang.Param) bool {
+	holdsAbs := func(e symbolic.Expr) bool {
+		return isCall(e.Node, "log") && slices.ContainsFunc(append(e.Args[0].Operands(), e.Args[0]), func(f symbolic.Expr) bool { return isCall(f.Node, "abs") })
+	}
+	return slices.ContainsFunc(symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(p.Var) }, g.Model.LogP), func(n *symbolic.Node) bool {
+		return isCall(n, "exp") && slices.ContainsFunc(n.Args[0].Args, holdsAbs) &&
+			slices.ContainsFunc(n.Args[0].Args, func(e symbolic.Expr) bool { return e.Var == p.Var })
+	})
 }
 
 // fit moves the entries that a least-squares objective depends on towards its minimum, and settles them.

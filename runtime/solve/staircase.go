@@ -11,20 +11,48 @@ import (
 	"msd/lang"
 	"msd/runtime/internal/factor"
 	"msd/runtime/transform"
+	"msd/symbolic"
 )
 
 // local finds the minimum that theta leads to. It returns nil if the objective does not exist at theta.
 func (f *surface) local(theta []float64, tolerance float64) *outcome {
-	if len(f.Rough) == 0 {
-		return f.descend(theta, tolerance)
+	if len(f.Rough) > 0 {
+		return f.staircase(theta, f.Rough, tolerance)
 	}
-	return f.staircase(theta, tolerance)
+	end := f.descend(theta, tolerance)
+	if end == nil || end.cause == "" || end.cause == Collapse || !end.site.identified || end.site.distance > kinkReach {
+		return end
+	}
+	// A minimum may lie on a kink, where the gradient jumps past 0 and so fails the score test.
+	if kinked := f.kinked(); len(kinked) > 0 {
+		onKink := *f
+		onKink.last = evaluation{}
+		if settled := onKink.staircase(end.theta, kinked, tolerance); settled != nil && settled.cause == "" {
+			return settled
+		}
+	}
+	return end
+}
+
+// kinkReach is the most standard errors by which the rows on one kink are taken to move the score test.
+const kinkReach = 2
+
+// kinked names the variables that move a switch, such as abs or max, across the rows.
+func (s *search) kinked() (names []string) {
+	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Varies && !n.IsShift() }, s.Model.LogP) {
+		if isCall(n, "abs") || n.Op == symbolic.OpCall && n.Primitive.Derivative == nil {
+			for _, v := range n.Vars {
+				names = append(names, v.Name)
+			}
+		}
+	}
+	return names
 }
 
 // staircase searches an objective whose gradient says nothing about the rough parameters. It takes
 // turns: Nelder and Mead's simplex moves those by values alone, and the Optimizer moves the others.
-func (f *surface) staircase(theta []float64, tolerance float64) *outcome {
-	f.frozen = f.entries(func(p lang.Param) bool { return slices.Contains(f.Rough, p.Name) })
+func (f *surface) staircase(theta []float64, rough []string, tolerance float64) *outcome {
+	f.frozen = f.entries(func(p lang.Param) bool { return slices.Contains(rough, p.Name) })
 	value := f.value(theta, nil)
 	if !finite(value) {
 		return nil
@@ -49,8 +77,11 @@ func (f *surface) staircase(theta []float64, tolerance float64) *outcome {
 	if end == nil {
 		return nil
 	}
+	end = f.ontoTies(end, tolerance)
 	if stairs = f.newStairs(end.theta); stairs != nil {
-		if flat := stairs.plateau(end.value); len(flat) > 0 {
+		if factor.Regular(stairs.metric) == nil {
+			end.verdict = f.unidentified(factor.Directions(stairs.metric), func(k int) int { return stairs.chart.Position(stairs.rough[k]) })
+		} else if flat := stairs.plateau(end.value); len(flat) > 0 {
 			end.verdict = fail(Runaway, "the search ended on a flat tail: the objective does not rise on both sides of %s. "+
 				"Try starting values among the data", list(flat))
 		}
@@ -59,13 +90,40 @@ func (f *surface) staircase(theta []float64, tolerance float64) *outcome {
 	return end
 }
 
+// ontoTies tries each rough location on the tied values beside it. Rounded data make the steps tall,
+// and the lowest point is then often a value itself, where its rows pull neither way. No simplex lands there.
+func (f *surface) ontoTies(end *outcome, tolerance float64) *outcome {
+	if f.ruler == nil {
+		return end
+	}
+	for _, feature := range f.ruler.features {
+		values := slices.Sorted(slices.Values(feature.values(f.ruler.sample.Columns[f.Model.Data.Name])))
+		for _, at := range f.ruler.locations[feature] {
+			above, _ := slices.BinarySearch(values, at.offset+at.slope*end.theta[at.position])
+			for _, value := range values[max(above-1, 0):min(above+1, len(values))] {
+				theta := slices.Clone(end.theta)
+				theta[at.position] = (value - at.offset) / at.slope
+				tied := f.sample.Weights() != nil || floats.Count(func(x float64) bool { return x == value }, values) > 1
+				if !tied || !f.frozen[at.position] || !admits(f.param(at.position).Type, theta[at.position]) {
+					continue
+				}
+				if other := f.descend(theta, tolerance); other != nil && other.cause == "" && (end.cause != "" || other.value < end.value) {
+					end = other
+				}
+			}
+		}
+	}
+	return end
+}
+
 // stairs is the objective in the rough coordinates, scaled so that a step of 1 moves a residual by about its spread.
 type stairs struct {
 	*surface
-	chart *transform.Chart
-	rough []int // coordinates
-	root  *factor.Root
-	size  float64
+	chart  *transform.Chart
+	rough  []int         // coordinates
+	metric *mat.SymDense // of those
+	root   *factor.Root
+	size   float64
 }
 
 func (f *surface) newStairs(theta []float64) *stairs {
@@ -96,9 +154,9 @@ func (f *surface) newStairs(theta []float64) *stairs {
 		}
 		metric.SetSym(k, k, 1/(sizes[j]*sizes[j]))
 	}
-	var among mat.SymDense
-	among.SubsetSym(metric, s.rough)
-	if s.root = factor.Damped(&among, 0); s.root == nil {
+	s.metric = new(mat.SymDense)
+	s.metric.SubsetSym(metric, s.rough)
+	if s.root = factor.Damped(s.metric, 0); s.root == nil {
 		return nil
 	}
 	return s

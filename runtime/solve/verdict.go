@@ -22,6 +22,7 @@ const (
 	Constraint   Cause = "constraint"   // a parameter is at the edge of its type
 	Collapse     Cause = "collapse"     // the density or the diffusion shrinks to nothing
 	Unidentified Cause = "unidentified" // parameters cannot be told apart
+	Singular     Cause = "singular"     // the curvature does not exist
 	Stalled      Cause = "stalled"      // none of those, yet no minimum was reached
 )
 

@@ -85,7 +85,9 @@ func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
 	return nil
 }
 
-// A limiter evaluates two numbers in each row: a blend of its terms, and the derivative of that in a general direction.
+// A limiter evaluates three numbers in each row: a blend of its terms, the derivative of that in a general
+// direction, and a blend of the parts that a fit forms on their own, the score and the second derivative.
+// The first two must have a limit. A row moves for the third too, which would be 0 · ∞ on the spot.
 type limiter struct {
 	*Checker
 	method  objective.Estimator
@@ -101,7 +103,11 @@ func (c *Checker) newLimiter(est objective.Estimator, theta []float64) (*limiter
 		return nil, err
 	}
 	directions, along := c.problem.Layout.Directions()
-	program, err := codegen.CompileMap(symbolic.Scalar(terms), symbolic.Scalar(along(terms)))
+	parts := along(along(terms))
+	if est.Stein {
+		parts = symbolic.Add(parts, blend(c.regime(est.UsesDiffusion).op().Score))
+	}
+	program, err := codegen.CompileMap(symbolic.Scalar(terms), symbolic.Scalar(along(terms)), symbolic.Scalar(parts))
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +152,7 @@ func (l limiter) at(theta []float64) *limiter {
 }
 
 func (l *limiter) terms(rows codegen.Rows) [][]float64 {
-	out := codegen.NewColumns(2, rows.N)
+	out := codegen.NewColumns(3, rows.N)
 	l.program.RunRange(rows, 0, rows.N, out)
 	return out
 }
@@ -162,7 +168,7 @@ func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
 	if rows.N == 0 {
 		return sizes
 	}
-	for k, column := range l.terms(rows) {
+	for k, column := range l.terms(rows)[:2] {
 		for row, term := range column {
 			column[row] = math.Abs(term)
 		}
@@ -178,13 +184,13 @@ const kept = 32
 
 // mend moves the rows that need it. It returns a few of them as they were, and a few that did not need it.
 func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) (moved []movedRow, sound codegen.Rows, err error) {
-	terms := codegen.NewColumns(2, rows.N)
+	terms := codegen.NewColumns(3, rows.N)
 	if err := l.program.RunAll(ctx, rows, terms); err != nil {
 		return nil, sound, err
 	}
 	var singular, regular []int
 	for row := range rows.N {
-		if !finite(terms[0][row] + terms[1][row]) {
+		if !finite(terms[0][row] + terms[1][row] + terms[2][row]) {
 			singular = append(singular, row)
 		} else if len(regular) < kept {
 			regular = append(regular, row)
@@ -195,11 +201,15 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 	}
 	picked, sound := rows.Pick(singular), rows.Pick(regular)
 	points := l.limits(picked, l.typical(sound))
-	if k := slices.IndexFunc(points, func(x []float64) bool { return x == nil }); k >= 0 {
-		return nil, sound, l.refuseStart(picked.Slice(k, k+1), place(singular[k]))
+	for k, row := range singular {
+		if points[k] == nil && !finite(terms[0][row]+terms[1][row]) {
+			return nil, sound, l.refuseStart(picked.Slice(k, k+1), place(row))
+		}
 	}
 	for k, row := range singular {
-		writeRow(rows.Columns[l.model.Data.Name], row, points[k])
+		if points[k] != nil {
+			writeRow(rows.Columns[l.model.Data.Name], row, points[k])
+		}
 	}
 	for _, k := range spaced(len(singular), kept) {
 		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})

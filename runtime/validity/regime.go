@@ -21,6 +21,7 @@ const (
 	flux      // m mᵀs is continuous, as score matching needs
 	drift     // mᵀs + ∇·m is continuous, or else a kernel objective may not be
 	loss      // ∇·(m mᵀs) is continuous, or else a score matching objective may not be
+	bend      // and so is its gradient, or else the rows' Hessians miss some of the objective's curvature
 
 	conditionCount
 )
@@ -38,7 +39,7 @@ type regime struct {
 	useDiffusion bool
 	op           func() stein.Operator
 	field        *field
-	probe        func() *formula // logp, m, the flux, the drift and the loss, all without logp's smooth terms
+	probe        func() *formula // logp, m, the flux, the drift, the loss and its gradient, all without logp's smooth terms
 	surveys      []*survey       // at the first guesses
 	boundaries   map[bool]*boundary
 }
@@ -68,7 +69,8 @@ func (c *Checker) regime(useDiffusion bool) *regime {
 		}
 		tensors := []symbolic.Tensor{symbolic.Scalar(rough), written, op.Flux()}
 		if r.hasMovingBreak() {
-			tensors = append(tensors, op.Drift(), symbolic.Divergence(op.Flux(), x))
+			divergence := symbolic.Divergence(op.Flux(), x)
+			tensors = append(tensors, op.Drift(), divergence, symbolic.Gradient(divergence.Body, x)[0])
 		}
 		return newFormula(x, tensors...)
 	})
@@ -83,7 +85,7 @@ func (r *regime) hasMovingBreak() bool {
 type survey struct {
 	faults   [conditionCount]*fault // the first of each
 	met      map[*brk]bool
-	movers   [conditionCount][]string // the parameters that move a fault of the drift or the loss
+	movers   [conditionCount][]string // the parameters that move a fault of the drift, the loss or the bend
 	steepest site                     // where the flux is least smooth
 	exponent float64                  // the flux's Hölder exponent there
 }
@@ -133,7 +135,7 @@ func (s *survey) judge(search *search, at site, profiles [][]profile) {
 	for k, terms := range profiles[3:] {
 		q := drift + condition(k)
 		found, _ := worst(terms)
-		if found == regular || q == loss && at.isolated && found == jumps { // no row crosses a point
+		if found == regular || at.isolated && (q == bend || q == loss && found == jumps) { // no row crosses a point
 			continue
 		}
 		note(q, found)

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -88,7 +90,7 @@ func (c *Checker) Before(est objective.Estimator) (Findings, error) {
 			return Findings{}, err
 		}
 	}
-	findings := Findings{Warnings: c.warnOfDegrees(), Rough: c.Rough(est)}
+	findings := Findings{Warnings: append(c.warnOfDegrees(), c.warnOfScale(est)...), Rough: c.Rough(est)}
 	if matchesScores(est) && len(findings.Rough) > 0 {
 		findings.Warnings = append(findings.Warnings, fmt.Sprintf("the score's derivative is not continuous at a point that moves with %s, "+
 			"so %s is imprecise here: --method ksd has a continuous objective, and standard errors", join(findings.Rough), est.Name))
@@ -114,6 +116,22 @@ func (c *Checker) Rough(est objective.Estimator) []string {
 	return slices.Compact(names)
 }
 
+// Kinked returns the parameters that move a kink in the rows' terms at theta. The kinks then hold part of
+// the objective's curvature, which no row's Hessian shows. A kernel method multiplies them by a discrepancy
+// that vanishes, so only a cusp of the score matters to it, sharper than a square root.
+func (c *Checker) Kinked(est objective.Estimator, theta []float64) []string {
+	if !est.Stein || !c.regime(est.UsesDiffusion).hasMovingBreak() {
+		return nil
+	}
+	switch s := c.regime(est.UsesDiffusion).survey(known(c.problem.Layout.Values(theta))); {
+	case !est.UsesKernel:
+		return s.movers[bend]
+	case s.exponent < barely:
+		return s.movers[loss]
+	}
+	return nil
+}
+
 // After checks what depends on the parameters, at the estimate. With a failure, the estimate is not to be trusted.
 func (c *Checker) After(est objective.Estimator, theta []float64) (warnings []string, failure error) {
 	if c.model.Data.Space.Discrete {
@@ -121,7 +139,7 @@ func (c *Checker) After(est objective.Estimator, theta []float64) (warnings []st
 	}
 	at, r := known(c.problem.Layout.Values(theta)), c.regime(est.UsesDiffusion)
 	s := r.survey(at)
-	warnings = slices.Concat(c.warnOfTails(est, at), c.warnOfScale(est), c.warnOfRoughness(est, s))
+	warnings = slices.Concat(c.warnOfTails(est, at), c.warnOfRoughness(est, s))
 	for _, q := range conditions(est) {
 		if f := s.faults[q]; f != nil {
 			return warnings, c.explain(est, f, "at the estimate, ")
@@ -157,7 +175,9 @@ func (c *Checker) checkParameters(est objective.Estimator) error {
 	if est.Stein {
 		seen = c.regime(est.UsesDiffusion).op().Score.Body
 	}
-	lost := slices.DeleteFunc(slices.Clone(c.model.Params), func(p lang.Param) bool { return seen.Uses(p.Var) })
+	lost := slices.DeleteFunc(slices.Clone(c.model.Params), func(p lang.Param) bool {
+		return seen.Uses(p.Var) && !c.pointsAcross(est, p)
+	})
 	if len(lost) == 0 {
 		return nil
 	}
@@ -171,6 +191,21 @@ func (c *Checker) checkParameters(est objective.Estimator) error {
 	}
 	return lost[0].Span.Errorf("%s %s out of the score, the slope of logp in %s, so no data can determine %s: "+
 		"logp is needed only up to a constant, so remove %[4]s or use const", join(names), verb, x.Name, pronoun)
+}
+
+// pointsAcross reports whether a parameter changes the score only across a curved
+// domain, as that of a * dot(x, x) does on a sphere. Its hold is then rounding error.
+func (c *Checker) pointsAcross(est objective.Estimator, p lang.Param) bool {
+	if !est.Stein || c.model.Data.Space.Adapt == nil {
+		return false
+	}
+	op := c.regime(false).op()
+	op.Score = op.Score.Map(symbolic.Tangent(map[string]symbolic.Tensor{p.Name: symbolic.Constant(p.Shape, generic(p.Size()))}))
+	f, bases := newFormula(op.X, op.Score, op.Residual()), c.ground().bases
+	return !slices.ContainsFunc(bases, func(b *base) bool {
+		out := f.run(c.guesses[0], b, b.x)
+		return !(floats.Norm(out[1], 2) < 1e-13*floats.Norm(out[0], 2))
+	})
 }
 
 // rowCondition is the continuity of what the estimator takes from a row.

@@ -215,10 +215,10 @@ func TestScalarKernelScale(t *testing.T) {
 	} {
 		x := append(modeltest.Normal(1, 1, 500, 0, 1), modeltest.Normal(2, 1, 500, 0, c.ratio)...)
 		checker := validity.New(modeltest.Problem(t, source(model+c.kernel), map[string][][]float64{"x": x}))
-		warnings, _ := checker.After(methods["ksd"], []float64{1})
-		assert.Equal(t, c.warns, strings.Contains(strings.Join(warnings, ""), "times that of x[1]"), "%+v", c)
-		warnings, _ = checker.After(methods["sm"], []float64{1})
-		assert.Empty(t, warnings)
+		findings, _ := checker.Before(methods["ksd"])
+		assert.Equal(t, c.warns, strings.Contains(strings.Join(findings.Warnings, ""), "times that of x[1]"), "%+v", c)
+		findings, _ = checker.Before(methods["sm"])
+		assert.Empty(t, findings.Warnings)
 	}
 }
 

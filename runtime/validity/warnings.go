@@ -26,10 +26,13 @@ func (c *Checker) warnOfDegrees() []string {
 	return nil
 }
 
+// barely is a Hölder exponent of the score under which the square of its derivative has no mean: 1/2, less a margin.
+const barely = 0.45
+
 // warnOfRoughness notices a score that is valid at the estimate, but too rough for standard errors.
 func (c *Checker) warnOfRoughness(est objective.Estimator, s *survey) []string {
 	switch {
-	case matchesScores(est) && s.faults[flux] == nil && s.exponent < 0.45: // the square of its derivative has no mean
+	case matchesScores(est) && s.faults[flux] == nil && s.exponent < barely:
 		return []string{fmt.Sprintf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
 			"and the estimate and its standard errors are unreliable: use --method ksd or --method dksd",
 			c.where(&fault{site: s.steepest}), est.Name)}
@@ -43,7 +46,7 @@ func (c *Checker) warnOfRoughness(est objective.Estimator, s *survey) []string {
 // warnOfScale notices a kernel that measures columns of very different spreads with one scale.
 func (c *Checker) warnOfScale(est objective.Estimator) []string {
 	data := c.model.Data
-	if !est.UsesKernel || data.Size() == 1 || data.Space.Embed != nil {
+	if !est.UsesKernel || data.Size() == 1 || data.Space.Embed != nil || c.problem.Sample.N == 0 {
 		return nil
 	}
 	spreads := make([]float64, data.Size())
