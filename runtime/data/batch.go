@@ -10,6 +10,9 @@ import (
 	"msd/runtime/data/internal/table"
 )
 
+// maxWeight keeps the number of observations countable.
+const maxWeight = 1e12
+
 // A batch is a block after filtering, with one column for each output.
 type batch struct {
 	plan    *plan
@@ -21,6 +24,7 @@ type batch struct {
 	columns [][]float64
 	kept    []int32 // the block's row for each row; empty if all were kept
 	skipped Skipped
+	runs    int // of formulas
 }
 
 func (b *batch) line(row int) int {
@@ -36,7 +40,7 @@ func (b *batch) refine() error {
 	if b.columns == nil {
 		b.columns = make([][]float64, len(p.outputs))
 	}
-	b.n, b.kept = n, b.kept[:0]
+	b.n, b.kept, b.runs = n, b.kept[:0], 0
 	b.skipped = Skipped{Blank: b.block.Skipped.Blank, Comment: b.block.Skipped.Comment}
 	clean := p.where == nil && !p.weighted
 	for j, out := range p.outputs {
@@ -104,6 +108,8 @@ func (b *batch) evaluate(row int) (keep bool, err error) {
 		case w == 0:
 			b.skipped.ZeroWeight++
 			return false, nil
+		case w > maxWeight:
+			return false, fmt.Errorf("%s: the weight %v is past the limit of %g: check that --weights names counts", b.place(row), w, maxWeight)
 		case w < 0 || w != math.Trunc(w):
 			return false, fmt.Errorf("%s: the weight is %v, but --weights says how many times a row occurred, so it must be 0, 1, 2 and so on", b.place(row), w)
 		}
@@ -131,6 +137,7 @@ func (b *batch) run(f *formula, row int) (float64, error) {
 			return 0, err
 		}
 	}
+	b.runs++
 	v, err := b.machine.run(f, &b.block, row)
 	switch {
 	case err != nil:

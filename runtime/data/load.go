@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"runtime"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -79,6 +80,9 @@ func Rereadable(paths []string) bool {
 	}
 	return true
 }
+
+// collectAfter is how many runs of formulas may pass between collections.
+const collectAfter = 1 << 21
 
 // A reader takes the rows of successive tables into a store.
 type reader struct {
@@ -154,8 +158,13 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			return err
 		}
 	}
-	blank := r.summary.Skipped.Blank
+	blank, evaluated := r.summary.Skipped.Blank, 0
 	err = p.run(ctx, func(b *batch) error {
+		// Formulas leave garbage, which the collector would let grow as large as the data.
+		if evaluated += b.runs; evaluated > collectAfter && r.yield == nil {
+			runtime.GC()
+			evaluated = 0
+		}
 		r.summary.Skipped.add(b.skipped)
 		r.summary.note(t.Name, b.block.Notes...)
 		return r.keep(t, b)

@@ -261,6 +261,10 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 		if len(m.empty) > 0 && v.Size == 0 {
 			m.notes = append(m.notes, "not fitted, for holding only missing values: "+listColumns(m.table, m.empty))
 		}
+		for _, j := range m.free(func(c table.Column) bool { return c.Kind == table.Text && table.HoldsNumber(c.Example) }) {
+			c := m.table.Columns[j]
+			m.notes = append(m.notes, fmt.Sprintf("not fitted, for holding text such as %s and not plain numbers: %s", table.Quote(c.Example), spell(c.Name)))
+		}
 		return columns, nil
 	}
 	return nil, m.unmatched(v, plain, m.describeUnusable())

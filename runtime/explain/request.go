@@ -114,7 +114,9 @@ func Columns(file *lang.File, set map[string]string, seed uint64) map[string][][
 	variables, _ := file.Variables(set)
 	random, rows := rand.New(rand.NewPCG(seed, 0)), 16
 	for _, v := range variables {
-		rows += min(2*v.Size, 1000) // enough for a covariance to be inverted
+		if v.Size <= 1000 { // enough for a covariance to be inverted, where that is cheap
+			rows += min(2*v.Size, 1000)
+		}
 	}
 	columns := map[string][][]float64{}
 	for _, v := range variables {

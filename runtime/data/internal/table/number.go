@@ -173,6 +173,11 @@ func classify(cell string) class {
 	return word
 }
 
+var wrappedNumber = pattern(`^[^\d\pL]{0,3}\d+[.,]\d+\D{0,6}$`)
+
+// HoldsNumber reports whether a cell of text is a fraction with a bracket or a unit, such as "[1.5" or "2,5 kg".
+func HoldsNumber(cell string) bool { return wrappedNumber().MatchString(cell) }
+
 func isNumber(cell string) bool {
 	if _, ok := parseLocal(cell, '.'); ok {
 		return true
