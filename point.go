@@ -34,7 +34,7 @@ func (m *Model) At(text string, options Options) (Values, Options, error) {
 		if err != nil {
 			return nil, options, fmt.Errorf(`--at takes a JSON object such as '{"mu": 1}', or the path of a saved fit: %w`, err)
 		}
-		defer file.Close()
+		defer func() { _ = file.Close() }() // It was only read.
 		source, name = file, text
 	}
 	var fields map[string]json.RawMessage

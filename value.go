@@ -92,11 +92,16 @@ func (v Value) appendJSON(text []byte) []byte {
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (v *Value) UnmarshalJSON(text []byte) error {
+	const axes = 3 // of the intervals of a matrix
+	return v.parse(text, axes)
+}
+
+func (v *Value) parse(text []byte, axes int) error {
 	switch {
 	case string(text) == "null":
 		*v = Value{}
 		return nil
-	case !bytes.HasPrefix(text, []byte("[")):
+	case axes == 0 || !bytes.HasPrefix(text, []byte("[")):
 		var x float64
 		if json.Unmarshal(text, &x) != nil {
 			return errors.New("a value must be a finite number, a list of numbers or a list of rows")
@@ -104,16 +109,20 @@ func (v *Value) UnmarshalJSON(text []byte) error {
 		*v = Number(x)
 		return nil
 	}
-	var parts []Value
+	var parts []json.RawMessage
 	if err := json.Unmarshal(text, &parts); err != nil {
 		return err
 	}
 	*v = Value{Shape: []int{len(parts)}}
-	for _, part := range parts {
+	for k, text := range parts {
+		var part Value
+		if err := part.parse(text, axes-1); err != nil {
+			return err
+		}
 		if part.Shape == nil {
 			part = Number(part.Float())
 		}
-		if !slices.Equal(part.Shape, parts[0].Shape) {
+		if k > 0 && !slices.Equal(part.Shape, v.Shape[1:]) {
 			return errors.New("the rows of a matrix must have the same length")
 		}
 		v.Shape, v.Data = append(v.Shape[:1], part.Shape...), append(v.Data, part.Data...)

@@ -21,6 +21,7 @@ import (
 	"msd/cmd/repl"
 	"msd/internal/atomicfile"
 	"msd/plugin"
+	"msd/runtime/data"
 )
 
 // The exit statuses.
@@ -128,6 +129,15 @@ func (o outputFlags) check(inputs []string) error {
 
 func (o outputFlags) wantsJSON() bool {
 	return o.JSON || strings.EqualFold(filepath.Ext(o.Output), ".json")
+}
+
+// mention repeats on standard error the choices made in reading the data, unless the table will show them.
+func (o outputFlags) mention(e *env, read data.Summary) {
+	if o.JSON || o.Output != "" {
+		for _, note := range read.Notes {
+			fmt.Fprintln(e.stderr, "note:", note)
+		}
+	}
 }
 
 // print writes a result, as its table or as JSON.

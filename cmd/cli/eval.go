@@ -29,6 +29,7 @@ func (c *evalCommand) Run(e *env) error {
 		return err
 	}
 	evaluation.Warnings = append(evaluation.Warnings, cautions(c.At, d)...)
+	c.mention(e, evaluation.Data)
 	e.warn(evaluation.Warnings...)
 	return c.print(e, evaluation, read)
 }

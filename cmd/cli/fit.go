@@ -60,6 +60,7 @@ func (c *fitCommand) Run(e *env) error {
 	if fit.Reason != "" && !fit.Problem.Model.HasKernel {
 		fmt.Fprintln(e.stderr, "note:", fit.Reason)
 	}
+	c.mention(e, fit.Data)
 	e.warn(fit.Warnings...)
 	return errors.Join(c.print(e, fit, read), c.writeReport(e, fit, read), err)
 }

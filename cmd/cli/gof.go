@@ -49,6 +49,7 @@ func (c *testCommand) Run(e *env) error {
 	if fit := savedFit(c.At); fit != nil && reflect.DeepEqual(fit.Data, test.Data) {
 		test.Warnings = append(test.Warnings, c.At+" was fitted to these same rows, which makes the p-value too large: leave out --at")
 	}
+	c.mention(e, test.Data)
 	e.warn(test.Warnings...)
 	return c.print(e, test, read)
 }
