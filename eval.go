@@ -65,8 +65,8 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 // direct returns the objective plus the penalty, without the preparation that pays only over many values.
 func (p *Problem) direct() objective.Objective {
 	obj := p.Objective
-	if onePass, ok := obj.(objective.OnePass); ok && p.survey == nil {
-		obj = onePass.Direct()
+	if p.survey == nil {
+		obj = objective.Direct(obj)
 	}
 	return sparse.Penalised(p.Problem, obj)
 }

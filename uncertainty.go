@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"msd/runtime/infer"
 )
@@ -20,7 +22,7 @@ func (f *Fit) Analyse(ctx context.Context) (*infer.Analysis, error) {
 		return nil, infer.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
 	s := f.found
-	estimate := infer.Estimate{Theta: s.result.Theta, Hessian: s.result.Hessian, Rough: p.rough, Count: p.Count()}
+	estimate := infer.Estimate{Estimator: p.Estimator, Theta: s.result.Theta, Hessian: s.result.Hessian, Rough: p.rough, Kinked: len(s.kinked) > 0, Count: p.Count()}
 	if s.change != nil {
 		estimate.Basis = s.change.Matrix
 	}
@@ -67,6 +69,14 @@ func (f *Fit) sandwich(ctx context.Context) (*infer.Uncertainty, error) {
 	}
 	for k := range p.Layout.Size() {
 		f.Labels = append(f.Labels, p.Layout.Label(k))
+	}
+	if kinked := f.found.kinked; len(kinked) > 0 {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("the objective has a kink in %s at every row, so "+
+			"these standard errors assume that the model is right", strings.Join(kinked, ", ")))
+	}
+	if len(u.Biased) > 0 {
+		f.Warnings = append(f.Warnings, fmt.Sprintf("with so few rows for so wide a kernel, the U-statistic may bias %s by more than a standard error, "+
+			"and the intervals are wider to allow for that; a narrower kernel or --statistic v may do better", strings.Join(u.Biased, ", ")))
 	}
 	dominance, err := analysis.Dominance(ctx, u)
 	if dominance != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -24,10 +25,13 @@ type Estimate struct {
 	Theta   []float64
 	Hessian *mat.SymDense // at Theta, if the search has it already
 	Rough   []string      // the parameters in which the objective is a staircase
+	Kinked  bool          // whether kinks hold some of its curvature, which is then taken from the metric
 	Count   float64       // the number of observations in a streamed sample
 
 	// Basis, if set, maps the objective's parameters to the declared ones, in which all results are then given.
 	Basis *mat.Dense
+	// Estimator is the method that built the objective.
+	Estimator objective.Estimator
 }
 
 // Unavailable is the error that says why an estimate has no valid standard
@@ -38,11 +42,12 @@ func (u Unavailable) Error() string { return "no standard errors: " + string(u) 
 
 // An Analysis is the linearisation of an estimator about its estimate. It is safe for concurrent use.
 type Analysis struct {
-	problem *objective.Problem
-	obj     objective.Objective
-	theta   []float64
-	count   float64
-	basis   *mat.Dense
+	problem   *objective.Problem
+	obj       objective.Objective
+	theta     []float64
+	count     float64
+	basis     *mat.Dense
+	estimator objective.Estimator
 
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
@@ -57,10 +62,16 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	}
 	hessian, gradient := e.Hessian, make([]float64, len(e.Theta))
 	var err error
-	if hessian == nil {
-		if hessian, err = obj.Hessian(ctx, e.Theta); err != nil {
-			return nil, err
+	switch {
+	case e.Kinked: // H = 2G, if the model is right.
+		if hessian, err = obj.Metric(ctx, e.Theta); err == nil {
+			hessian.ScaleSym(2, hessian)
 		}
+	case hessian == nil:
+		hessian, err = obj.Hessian(ctx, e.Theta)
+	}
+	if err != nil {
+		return nil, err
 	}
 	chart := transform.New(p.Model.Params, p.Layout, e.Theta)
 	// At a minimum the gradient is 0, except across a sphere or a simplex.
@@ -74,7 +85,7 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if root == nil {
 		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a := &Analysis{problem: p, obj: obj, theta: e.Theta, basis: e.Basis, count: max(e.Count, p.Sample.Count())}
+	a := &Analysis{problem: p, obj: obj, theta: e.Theta, basis: e.Basis, estimator: e.Estimator, count: max(e.Count, p.Sample.Count())}
 	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
 	return a, nil
 }
@@ -89,6 +100,8 @@ type Uncertainty struct {
 	Errors
 	Covariance *mat.SymDense
 	Reports    []Report
+	// Biased names the parameters whose bias may exceed their standard error. Their intervals allow for it.
+	Biased []string
 }
 
 // Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.
@@ -113,20 +126,27 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 		}
 	}
 	covariance.ScaleSym(1/a.count, covariance)
-	p, theta, reports := len(a.theta), a.theta, Reports(a.problem, a.theta, covariance)
+	bias, err := a.bias(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, theta, reports := len(a.theta), a.theta, reportsWith(a.problem, a.theta, covariance, bias)
 	if a.basis != nil {
-		theta = make([]float64, p)
-		mat.NewVecDense(p, theta).MulVec(a.basis, mat.NewVecDense(p, a.theta))
+		theta, bias = times(a.basis, theta), times(a.basis, bias)
 		if covariance, err = sandwich(a.basis, covariance); err != nil {
 			return nil, err
 		}
 	}
-	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance, reports}
+	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance, reports, nil}
 	for j, param := range a.problem.Model.Params {
-		for entry := range param.Size() {
-			k := a.problem.Layout.Position(j, entry)
+		for entry, k := range a.problem.Layout.Entries(j) {
 			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
-			u.Low[k], u.High[k] = transform.Interval(param, entry, theta[k], z95*u.StdErr[k])
+			below, above := reach(u.StdErr[k], bias[k])
+			u.Low[k], _ = transform.Interval(param, entry, theta[k], below)
+			_, u.High[k] = transform.Interval(param, entry, theta[k], above)
+			if math.Abs(bias[k]) > u.StdErr[k] && !slices.Contains(u.Biased, param.Name) {
+				u.Biased = append(u.Biased, param.Name)
+			}
 		}
 	}
 	return u, nil

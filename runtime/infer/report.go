@@ -22,6 +22,10 @@ type Report struct {
 
 // Reports evaluates the model's reports at theta, with delta-method errors unless covariance is nil.
 func Reports(p *objective.Problem, theta []float64, covariance *mat.SymDense) []Report {
+	return reportsWith(p, theta, covariance, make([]float64, len(theta)))
+}
+
+func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64) []Report {
 	values := p.Layout.Values(theta)
 	var reports []Report
 	for _, named := range p.Model.Reports {
@@ -30,7 +34,8 @@ func Reports(p *objective.Problem, theta []float64, covariance *mat.SymDense) []
 			for k, gradient := range gradients(p.Layout, named.Value, values) {
 				stderr := math.Sqrt(max(0, quadraticForm(covariance, gradient)))
 				r.StdErr = append(r.StdErr, stderr)
-				r.Low, r.High = append(r.Low, r.Value[k]-z95*stderr), append(r.High, r.Value[k]+z95*stderr)
+				below, above := reach(stderr, floats.Dot(gradient, bias))
+				r.Low, r.High = append(r.Low, r.Value[k]-below), append(r.High, r.Value[k]+above)
 			}
 		}
 		reports = append(reports, r)

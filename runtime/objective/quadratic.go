@@ -92,3 +92,11 @@ type OnePass interface {
 	// Direct returns the same objective, summed afresh at each θ, which is quicker for a single value.
 	Direct() Objective
 }
+
+// Direct returns the objective without any preparation that pays only over many values.
+func Direct(obj Objective) Objective {
+	if onePass, ok := obj.(OnePass); ok {
+		return onePass.Direct()
+	}
+	return obj
+}

@@ -1,0 +1,34 @@
+package msd_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd"
+	"msd/internal/modeltest"
+)
+
+// The default kernel spans the spread of y, far wider than the noise. The U-statistic then pulls sigma
+// down by more than a standard error, and the plain sandwich interval would hold it about two times in three.
+func TestIntervalAllowsForTheBiasOfTheUStatistic(t *testing.T) {
+	const source = "data y: real\ngiven z: real\nparam a: real = 0\nparam b: real = 1\nparam sigma: positive = 1\nlogp = -(y - a - b * z)^2 / (2 * sigma^2)"
+	const n, replicates = 400, 60
+	covered, plain := 0, 0
+	for seed := range uint64(replicates) {
+		draws := modeltest.Normal(seed, 2, n, 0, 1)
+		floats.AddScaled(draws[0], 2.3, draws[1])
+		table := mat.NewDense(2, n, append(draws[0], draws[1]...)).T()
+		fit := fitText(t, source, msd.FromMatrix(table, "y", "z"), msd.Options{Method: "ksd"})
+		if limits := fit.Interval["sigma"].Data; limits[0] < 1 && 1 < limits[1] {
+			covered++
+		}
+		if fit.Estimate["sigma"].Float()+1.96*fit.StdErr["sigma"].Float() > 1 {
+			plain++
+		}
+	}
+	assert.GreaterOrEqual(t, covered, replicates*88/100)
+	assert.Less(t, plain, replicates*80/100)
+}
