@@ -216,3 +216,18 @@ func TestWaysToWriteAMaternKernel(t *testing.T) {
 		assert.InEpsilon(t, value("matern52(u, v, scale = 1)"), value(c.kernel), 1e-7, c.kernel)
 	}
 }
+
+// The objective is linear in the kernel, however many norms a sum holds.
+func TestTiesUnderASumOfManyNorms(t *testing.T) {
+	value := func(kernel string) float64 {
+		source := "data x: real[2]" + studentSource + "fn f(r) = (1 + r) * exp(-r)\nkernel(u, v) = " + kernel
+		_, o := build(t, source, map[string][][]float64{"x": tied(2)}, objective.V)
+		return must(o.Evaluate(t.Context(), []float64{0.2, 1.3}, nil))
+	}
+	sum, want := "0", 0.0
+	for _, scale := range []string{"2", "3", "4", "5", "6", "7"} {
+		term := "f(norm((u - v) / [1, " + scale + "]))"
+		sum, want = sum+" + "+term, want+value(term)
+	}
+	assert.InEpsilon(t, want, value(sum), 1e-9)
+}

@@ -23,9 +23,16 @@ const (
 	tieRadius, coarseTieRadius = 1e-9, 1e-4
 )
 
-// resolve returns derive(K), which may take two derivatives of K.
+// resolve returns derive(K), which is linear in K and may take two derivatives of it.
 func (t ties) resolve(K symbolic.Tensor, derive func(K symbolic.Tensor) symbolic.Expr) symbolic.Expr {
 	squares := t.squares(K)
+	if sum := K.Body; len(squares) > 1 && sum.Op == symbolic.OpAdd { // Term by term, the formula does not double.
+		terms := []symbolic.Expr{derive(symbolic.Tensor{Axes: K.Axes, Body: symbolic.Num(sum.Offset)})}
+		for k, term := range sum.Operands() {
+			terms = append(terms, symbolic.Scale(sum.Weights[k], t.resolve(symbolic.Tensor{Axes: K.Axes, Body: term}, derive)))
+		}
+		return symbolic.Add(terms...)
+	}
 	return t.expand(K, squares[:min(len(squares), maxRoots)], derive)
 }
 

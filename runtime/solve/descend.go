@@ -79,8 +79,12 @@ func (at *site) outcome(v verdict) *outcome { return &outcome{at.theta, at.value
 
 // examine judges a stationary point. From a saddle it returns a lower point to go on from.
 func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict) {
-	// A kernel method cannot be lured by one row, so its regular minimum stands however sharp it is.
-	if end = f.collapse(at, trail); end.cause != "" && (!f.Estimator.UsesKernel || !at.identified) {
+	// A kernel method is not lured by one row, so its regular minimum stands unless it is far sharper still.
+	growth := sharper
+	if f.Estimator.UsesKernel && at.identified {
+		growth *= sharper
+	}
+	if end = f.collapse(at, trail, growth); end.cause != "" {
 		return nil, end
 	}
 	if end = f.faded(at); end.cause != "" {

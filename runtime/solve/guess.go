@@ -28,10 +28,11 @@ type guesser struct {
 	residuals   []residual
 	measure     *codegen.Map // computes the residuals
 	locations   map[feature][]location
-	features    []feature             // the keys of locations, in order
-	components  int                   // the most locations that a feature has
-	regressions []residual            // whose centres are no plain locations
-	squares     []objective.Objective // the mean square of each
+	features    []feature                         // the keys of locations, in order
+	components  int                               // the most locations that a feature has
+	regressions []residual                        // whose centres are no plain locations
+	squares     []objective.Objective             // the mean square of each
+	marks       map[string]map[feature][]location // the locations along each covariate, such as c in z - c
 	units       units
 }
 
@@ -60,6 +61,10 @@ func (s *search) newGuesser(given []bool) *guesser {
 	for _, f := range g.features {
 		g.components = max(g.components, len(g.locations[f]))
 	}
+	g.marks = map[string]map[feature][]location{}
+	for _, z := range s.Model.Given {
+		g.marks[z.Name], _ = s.locations(residuals(logp, z.Var))
+	}
 	for _, r := range g.regressions {
 		g.squares = append(g.squares, g.leastSquares(whole(r.Node)))
 	}
@@ -81,11 +86,7 @@ func (g *guesser) leastSquares(r symbolic.Tensor) objective.Objective {
 	if p.Sample = g.sample; r.Rank() > 1 {
 		var entries []symbolic.Tensor
 		for at := range symbolic.Positions(r.Shape()) {
-			var indices []symbolic.Index
-			for _, k := range at {
-				indices = append(indices, symbolic.Position(k))
-			}
-			entries = append(entries, symbolic.Scalar(r.At(indices...)))
+			entries = append(entries, symbolic.Scalar(entryAt(r, at)))
 		}
 		r = symbolic.List(entries...)
 	}
@@ -106,9 +107,14 @@ func (g *guesser) guess(trial int) []float64 {
 	}
 	settled := slices.Clone(g.given)
 	g.place(theta, settled, trial)
+	g.placeMarks(theta, settled, trial)
 	// Centres need sizes to start from, and the sizes of the rest depend on the residuals that they leave.
 	g.size(theta, settled, trial)
-	for _, fit := range g.squares {
+	squares := g.squares
+	if apart := g.apart(); apart != nil {
+		squares = []objective.Objective{apart}
+	}
+	for _, fit := range squares {
 		g.fit(fit, maxRounds, theta, settled)
 	}
 	if len(g.squares) > 0 {
@@ -161,6 +167,22 @@ func (g *guesser) place(theta []float64, settled []bool, trial int) {
 	}
 }
 
+// placeMarks puts the locations along a covariate, such as the midpoint of a growth curve, among its values.
+func (g *guesser) placeMarks(theta []float64, settled []bool, trial int) {
+	for _, z := range g.Model.Given {
+		for f, marks := range g.marks[z.Name] {
+			values := slices.Sorted(slices.Values(f.values(g.sample.Columns[z.Name])))
+			for k, at := range marks {
+				_, share := math.Modf(0.5 + float64(trial*len(marks)+k)/math.Phi) // evenly spread, from the median on
+				x := (values[int(share*float64(len(values)))] - at.offset) / at.slope
+				if at.slope > 0 && !settled[at.position] && admits(g.param(at.position).Type, x) {
+					theta[at.position], settled[at.position] = x, true
+				}
+			}
+		}
+	}
+}
+
 // admits reports whether one entry may be x whatever the others are.
 func admits(t lang.ParamType, x float64) bool {
 	return t.Kind == lang.Real || t.Kind == lang.Angle || t.Kind == lang.Positive && x > 0 || t.Kind == lang.Interval && t.Low < x && x < t.High
@@ -179,7 +201,14 @@ func (g *guesser) rulers(theta []float64, trial int) [][]float64 {
 		rulers = append(rulers, logSizes(columns, float64(1+trial%2)))
 	}
 	for _, v := range append([]lang.Variable{g.Model.Data}, g.Model.Given...) {
-		rulers = append(rulers, logSizes(g.sample.Columns[v.Name], 1))
+		columns := g.sample.Columns[v.Name]
+		logs := logSizes(columns, 1)
+		for f, marks := range g.marks[v.Name] {
+			if at := marks[0]; !f.logged && at.slope > 0 {
+				logs[f.column] = math.Log(typicalSize(columns[f.column], g.sample.Weights(), at.offset+at.slope*theta[at.position]))
+			}
+		}
+		rulers = append(rulers, logs)
 	}
 	return rulers
 }
@@ -281,6 +310,9 @@ func (g *guesser) shake(theta []float64, rulers [][]float64, trial int) {
 	chart, sizes := transform.New(g.Model.Params, g.Layout, theta), g.sizes(rulers)
 	u, unitless := make([]float64, chart.Dim()), chart.Unitless()
 	amount := []float64{0.03, 0.2, 0.4}[min(trial, 2)]
+	if trial >= 8 { // Only a model that the others have left in doubt gets this far.
+		amount = 1
+	}
 	for k := range u {
 		j := chart.Position(k)
 		p := g.param(j)

@@ -65,10 +65,13 @@ func (s *search) diffusionMoves() bool {
 
 // diagnose says why a descent ended short of a stationary point.
 func (f *surface) diagnose(at *site, trail []mark) verdict {
-	if v := f.collapse(at, trail); v.cause != "" {
+	if v := f.collapse(at, trail, sharper); v.cause != "" {
 		return v
 	}
 	if v := f.drift(at, trail); v.cause != "" {
+		return v
+	}
+	if v := f.faded(at); v.cause != "" {
 		return v
 	}
 	if !at.identified {
@@ -117,11 +120,14 @@ func (s *search) bottomless(how string) verdict {
 		"Try wider starting values, or none, or give a scale a lower bound with the type interval(low, high)", how)
 }
 
+// sharper is the growth in the size of a row's term that may mean a collapse.
+const sharper = 100.0
+
 // collapse recognises a density that has grown far sharper along the trail to gain from a few
 // rows, or from the noise of a U-statistic, even if rounding or two close rows ended its fall.
-func (f *surface) collapse(at *site, trail []mark) verdict {
+func (f *surface) collapse(at *site, trail []mark, growth float64) verdict {
 	before := slices.IndexFunc(trail, func(m mark) bool {
-		return m.size < at.size/100 && (m.value < 0 || !f.Estimator.UsesKernel)
+		return m.size < at.size/growth && (m.value < 0 || !f.Estimator.UsesKernel)
 	})
 	if before < 0 || at.value >= 0 || !f.Estimator.UsesKernel && !f.owedToFewRows(at) {
 		return verdict{}
