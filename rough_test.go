@@ -129,3 +129,21 @@ func TestPeakAlongADistantCovariate(t *testing.T) {
 	source := "data x: real; given z: real; param a: positive; param c: real; param w: positive; logp = -(x - a * exp(-((z - c) / w)^2 / 2))^2 / 2"
 	assert.InDelta(t, 507, fitText(t, source, msd.FromMatrix(table, "x", "z"), msd.Options{}).Estimate["c"].Float(), 0.15)
 }
+
+func TestDoseOfZeroUnderAPower(t *testing.T) {
+	const n = 200
+	table := mat.NewDense(n, 2, nil)
+	for row, noise := range modeltest.Normal(1, 1, n, 0, 0.2)[0] {
+		dose := float64(row % 10)
+		table.SetRow(row, []float64{5*dose*dose/(9+dose*dose) + noise, dose})
+	}
+	source := "data x: real; given z: positive; param top: real; param k: positive; param h: positive; logp = -(x - top * z^h / (k^h + z^h))^2"
+	assert.InDelta(t, 2, fitText(t, source, msd.FromMatrix(table, "x", "z"), msd.Options{}).Estimate["h"].Float(), 0.3)
+}
+
+func TestRefusesASupportThatOverflowHides(t *testing.T) {
+	source := "data x: real; param xi: real = 0.1; logp = -(1 + 1 / xi) * log1p(xi * x) - (1 + xi * x)^(-1 / xi)"
+	err := failure(t, source, column(drawn(1, 100, (*rand.Rand).ExpFloat64)), "ksd")
+	require.ErrorContains(t, err, "logp does not exist")
+	assert.NotErrorIs(t, err, msd.ErrNoEstimate)
+}

@@ -311,7 +311,7 @@ func (g *guesser) shake(theta []float64, rulers [][]float64, trial int) {
 	u, unitless := make([]float64, chart.Dim()), chart.Unitless()
 	amount := []float64{0.03, 0.2, 0.4}[min(trial, 2)]
 	if trial >= 8 { // Only a model that the others have left in doubt gets this far.
-		amount = 1
+		amount = 1.5
 	}
 	for k := range u {
 		j := chart.Position(k)

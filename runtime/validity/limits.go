@@ -291,6 +291,12 @@ func (l *limiter) refuse(row codegen.Rows, place, when string) error {
 	if l.method.Stein {
 		remedy += ", or use dsm or dksd with a diffusion that falls to 0 fast enough there"
 	}
-	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: %s",
-		place, describe(data.Var, readRow(make([]float64, data.Size()), row.Columns[data.Name], 0)), l.method.Name, when, remedy)
+	var values []string
+	for _, v := range append([]lang.Variable{data}, l.model.Given...) {
+		values = append(values, describe(v.Var, readRow(make([]float64, v.Size()), row.Columns[v.Name], 0)))
+	}
+	if len(values) > 1 {
+		remedy = "check that logp exists for these covariates, or " + remedy
+	}
+	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: %s", place, join(values), l.method.Name, when, remedy)
 }

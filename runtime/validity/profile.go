@@ -3,6 +3,8 @@ package validity
 import (
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A profile is one number on both sides of a site, at the distances listed below.
@@ -64,6 +66,9 @@ func (p profile) exists(side int) bool {
 
 func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], finite) }
 
+// undefined counts the values on one side that are NaN, and not merely too large.
+func (p profile) undefined(side int) int { return floats.Count(math.IsNaN, p[side][:afar]) }
+
 // swing returns the range of the values at one distance and the next, on both sides.
 func (p profile) swing(distance int) float64 {
 	values := []float64{p[0][distance], p[0][distance+1], p[1][distance], p[1][distance+1]}
@@ -107,6 +112,8 @@ func (p profile) runsOff(side int) bool {
 func (p profile) behaviour() behaviour {
 	switch {
 	case p.lacks(0) && p.exists(1) || p.exists(0) && p.lacks(1):
+		return missing
+	case min(p.undefined(0), p.undefined(1)) == 0 && max(p.undefined(0), p.undefined(1)) == afar:
 		return missing
 	case p.exponent() > continuous:
 		return regular
