@@ -20,6 +20,7 @@ import (
 	"msd"
 	"msd/cmd/repl"
 	"msd/internal/atomicfile"
+	"msd/internal/hugepage"
 	"msd/plugin"
 	"msd/runtime/data"
 )
@@ -65,6 +66,7 @@ type env struct {
 
 // Main runs msdc with the standard library and the given plugins, and exits.
 func Main(plugins ...plugin.Plugin) {
+	go hugepage.AdviseHeap()
 	parser := kong.Must(&commands{}, kong.Name("msdc"), kong.Description(description),
 		kong.WithHyphenPrefixedParameters(true), kong.Vars{"version": "msdc " + msd.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	args := os.Args[1:]

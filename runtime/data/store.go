@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"msd/internal/hugepage"
 	"msd/runtime/data/internal/table"
 )
 
@@ -31,7 +32,7 @@ func (s *store) reserve(columns, rows int) [][]float64 {
 	for j := range segment {
 		if len(slab) == 0 {
 			slab = make([]float64, stride*min(columns-j, max(1, slabValues/stride)))
-			adviseHugePages(slab)
+			hugepage.Advise(slab)
 		}
 		segment[j], slab = slab[:0:rows], slab[stride:]
 	}
