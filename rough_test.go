@@ -147,3 +147,23 @@ func TestRefusesASupportThatOverflowHides(t *testing.T) {
 	require.ErrorContains(t, err, "logp does not exist")
 	assert.NotErrorIs(t, err, msd.ErrNoEstimate)
 }
+
+// The location and the skewness are so correlated that moving them in turns stops short, on the side of the start.
+func TestAsymmetricLaplaceIsNotBiasedTowardsItsStart(t *testing.T) {
+	const source = "data x: real; param mu: real; param s: positive; param k: positive; let z = (x - mu) / s; logp = -max(z * k, -z / k)"
+	const samples = 10
+	mean := 0.0
+	for seed := range uint64(samples) {
+		x := drawn(seed, 400, func(r *rand.Rand) float64 { return r.ExpFloat64()/2 - 2*r.ExpFloat64() })
+		mean += fitText(t, source, column(x), msd.Options{}).Estimate["k"].Float() / samples
+	}
+	assert.InDelta(t, 2.05, mean, 0.18)
+}
+
+func TestScaleDeclaredReal(t *testing.T) {
+	const logp = "; data x: real; param mu: real; logp = -3 * log1p(((x - mu) / s)^2 / 5)"
+	x, options := column(drawn(5, 200, func(r *rand.Rand) float64 { return 300 * bessel(r) })), msd.Options{Method: "ksd"}
+	want, got := fitText(t, "param s: positive"+logp, x, options), fitText(t, "param s: real"+logp, x, options)
+	assert.InEpsilon(t, want.Estimate["s"].Float(), got.Estimate["s"].Float(), 1e-5)
+	assert.Less(t, got.Evaluations, 100)
+}

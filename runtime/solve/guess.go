@@ -257,15 +257,16 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 	sizes := g.sizes(g.rulers(theta, trial))
 	for k, p := range g.Model.Params {
 		power := g.isPower(p) && admits(p.Type, smoothPower)
+		signed := p.Type.Kind == lang.Real && !g.isDivisor(p)
 		square := len(p.Shape) == 2 && p.Shape[0] == p.Shape[1] && p.Type.Kind != lang.Positive && p.Type.Kind != lang.Interval
 		for entry, j := range g.Layout.Entries(k) {
 			switch kind := p.Type.Kind; {
 			case settled[j] || kind == lang.Sphere || kind == lang.Simplex || kind == lang.Angle:
 			case power:
 				theta[j] = smoothPower
-			case square && entry%(p.Shape[0]+1) != 0, !square && kind == lang.Real && trial == 0:
+			case square && entry%(p.Shape[0]+1) != 0, !square && signed && trial == 0:
 				theta[j] = 0
-			case !square && kind == lang.Real && trial > 1:
+			case !square && signed && trial > 1:
 				theta[j] = sizes[j] * g.random.NormFloat64()
 			case kind != lang.Interval || admits(p.Type, sizes[j]) && math.Abs(math.Log(sizes[j])) > 0.01 || admits(p.Type, 2*sizes[j]) && admits(p.Type, sizes[j]/2):
 				theta[j] = sizes[j]
@@ -285,6 +286,14 @@ func (g *guesser) isPower(p lang.Param) bool {
 	return slices.ContainsFunc(symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(p.Var) }, g.Model.LogP), func(n *symbolic.Node) bool {
 		return isCall(n, "exp") && slices.ContainsFunc(n.Args[0].Args, holdsAbs) &&
 			slices.ContainsFunc(n.Args[0].Args, func(e symbolic.Expr) bool { return e.Var == p.Var })
+	})
+}
+
+// isDivisor reports whether logp divides by p, as by a scale that was declared real. It must not start at 0.
+func (g *guesser) isDivisor(p lang.Param) bool {
+	return slices.ContainsFunc(symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(p.Var) }, g.Model.LogP), func(n *symbolic.Node) bool {
+		k := slices.IndexFunc(n.Args, func(e symbolic.Expr) bool { return e.Var == p.Var })
+		return n.Op == symbolic.OpMul && k >= 0 && n.Weights[k] < 0
 	})
 }
 

@@ -58,8 +58,13 @@ func (f *surface) staircase(theta []float64, rough []string, tolerance float64) 
 		return nil
 	}
 	var stairs *stairs
-	for turn, idle := 0, 0; turn < 30 && idle < 3 && f.err == nil; turn++ {
-		if stairs = f.newStairs(theta); stairs == nil {
+	for turn, idle := 0, 0; turn < 30 && (idle < 3 || turn < 4) && f.err == nil; turn++ {
+		// Taking turns can stall in a slanting valley, so in a small model the widest simplex moves everything.
+		moved := f.frozen
+		if turn%3 == 0 && turn > 0 && len(theta) <= 6 {
+			moved = slices.Repeat([]bool{true}, len(theta))
+		}
+		if stairs = f.newStairs(theta, moved); stairs == nil {
 			return nil
 		}
 		// The simplex starts afresh, wide or narrow and facing either way, since it can shrink onto one step.
@@ -78,7 +83,7 @@ func (f *surface) staircase(theta []float64, rough []string, tolerance float64) 
 		return nil
 	}
 	end = f.ontoTies(end, tolerance)
-	if stairs = f.newStairs(end.theta); stairs != nil {
+	if stairs = f.newStairs(end.theta, f.frozen); stairs != nil {
 		if factor.Regular(stairs.metric) == nil {
 			end.verdict = f.unidentified(factor.Directions(stairs.metric), func(k int) int { return stairs.chart.Position(stairs.rough[k]) })
 		} else if flat := stairs.plateau(end.value); len(flat) > 0 {
@@ -126,7 +131,7 @@ type stairs struct {
 	size   float64
 }
 
-func (f *surface) newStairs(theta []float64) *stairs {
+func (f *surface) newStairs(theta []float64, moved []bool) *stairs {
 	s := &stairs{surface: f, chart: transform.New(f.Model.Params, f.Layout, theta), size: f.scale(f.guide, theta)}
 	if f.ruler == nil {
 		f.ruler = f.newGuesser(f.frozen)
@@ -143,7 +148,7 @@ func (f *surface) newStairs(theta []float64) *stairs {
 	}
 	for k := range unitless {
 		j := s.chart.Position(k)
-		if !f.frozen[j] {
+		if !moved[j] {
 			continue
 		}
 		if s.rough = append(s.rough, k); metric.At(k, k) > 0 {
