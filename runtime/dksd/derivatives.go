@@ -256,12 +256,7 @@ func (d *discrepancy) Spread(ctx context.Context, theta []float64) (*mat.SymDens
 		sums, factor = d.blocks.totals(sums), factor/2 // a block's total has each pair twice
 	}
 	spread := mat.NewDense(len(theta), len(theta), nil)
-	backend.MulAddNT(asMatrix(spread), d.pairing.weighted(sums), sums)
+	backend.MulAddNT(vector.View(spread), d.pairing.weighted(sums), sums)
 	spread.Scale(factor*factor/d.pairing.count, spread)
 	return objective.Symmetrise(spread), nil
-}
-
-func asMatrix(m *mat.Dense) vector.Matrix {
-	raw := m.RawMatrix()
-	return vector.Matrix{Data: raw.Data, Rows: raw.Rows, Cols: raw.Cols, Stride: raw.Stride}
 }

@@ -87,7 +87,7 @@ func (d *discrepancy) designBlocks(design family.Design, T, KT vector.Matrix) (b
 		}
 		if grams[key] == nil {
 			gram := mat.NewDense(size, size, nil)
-			backend.MulAddNT(asMatrix(gram), d.pairing.weighted(pick(T, block.Features)), pick(KT, block.Features))
+			backend.MulAddNT(vector.View(gram), d.pairing.weighted(pick(T, block.Features)), pick(KT, block.Features))
 			gram.Scale(1/d.divisor(), objective.Symmetrise(gram))
 			grams[key] = gram
 		}

@@ -14,13 +14,8 @@ func product(a, b *mat.Dense) (*mat.Dense, error) {
 		return nil, err
 	}
 	c := mat.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols, nil)
-	backend.Mul(view(c), view(a), view(b))
+	backend.Mul(vector.View(c), vector.View(a), vector.View(b))
 	return c, nil
-}
-
-func view(a *mat.Dense) vector.Matrix {
-	raw := a.RawMatrix()
-	return vector.Matrix{Data: raw.Data, Rows: raw.Rows, Cols: raw.Cols, Stride: raw.Stride}
 }
 
 // sandwich returns B C Bᵀ.

@@ -23,16 +23,11 @@ type linear struct {
 // apply sets out to the image of each column of in.
 func (l linear) apply(backend vector.Backend, out, in block) {
 	if l.matrix != nil {
-		backend.Mul(out.Matrix, view(l.matrix), in.Matrix)
+		backend.Mul(out.Matrix, vector.View(l.matrix), in.Matrix)
 	}
 	for j, scale := range l.diagonal {
 		floats.ScaleTo(out.rows[j], scale, in.rows[j])
 	}
-}
-
-func view(m *mat.Dense) vector.Matrix {
-	raw := m.RawMatrix()
-	return vector.Matrix{Data: raw.Data, Rows: raw.Rows, Cols: raw.Cols, Stride: raw.Stride}
 }
 
 // times returns the product of two maps of one kind.
@@ -42,7 +37,7 @@ func (l linear) times(backend vector.Backend, r linear) linear {
 	}
 	d, _ := l.matrix.Dims()
 	product := mat.NewDense(d, d, nil)
-	backend.Mul(view(product), view(l.matrix), view(r.matrix))
+	backend.Mul(vector.View(product), vector.View(l.matrix), vector.View(r.matrix))
 	return linear{matrix: product}
 }
 
@@ -150,7 +145,7 @@ func balance(backend vector.Backend, v, g block, dense bool) (change, undo linea
 	}
 	gram := func(b block) linear {
 		product := scaling(slices.Repeat([]float64{ridge}, d), 1, true)
-		backend.MulAddNT(view(product.matrix), b.Matrix, b.Matrix)
+		backend.MulAddNT(vector.View(product.matrix), b.Matrix, b.Matrix)
 		return product
 	}
 	// With B = g gᵀ = R Rᵀ and Rᵀ (v vᵀ) R = Q Λ Qᵀ, the mean is R⁻ᵀ Q Λ^½ Qᵀ R⁻¹.

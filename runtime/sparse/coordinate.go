@@ -44,7 +44,7 @@ func newDescent(r *reduction) *descent {
 	for _, s := range r.stacks {
 		for _, index := range s.index {
 			for j, k := range index {
-				d.seats[next[k]] = seat{row(s.a, j), block, block + j}
+				d.seats[next[k]] = seat{s.a.Row(j), block, block + j}
 				next[k]++
 			}
 			block += len(index)
@@ -111,7 +111,7 @@ func (d *descent) moveTo(x []float64) {
 	products := d.products[:0]
 	for _, s := range d.stacks {
 		for b := range s.index {
-			products = append(products, row(s.out, b)...)
+			products = append(products, s.out.Row(b)...)
 		}
 	}
 }

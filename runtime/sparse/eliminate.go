@@ -74,8 +74,8 @@ func (m *matrix) eliminate(s stack, isPrivate func(r int) bool) (stack, pivot) {
 	}
 	p, diagonal := pivot{w: pick(s.a, private, private)}, make([]float64, len(private))
 	for k, r := range private {
-		row(p.w, k)[k] += m.ridge[s.index[0][r]]
-		diagonal[k] = row(p.w, k)[k]
+		p.w.Row(k)[k] += m.ridge[s.index[0][r]]
+		diagonal[k] = p.w.Row(k)[k]
 	}
 	if !whiten(m.backend, p.w, codegen.NewBlock(len(private), len(private)), diagonal) {
 		return s, pivot{}
@@ -87,8 +87,8 @@ func (m *matrix) eliminate(s stack, isPrivate func(r int) bool) (stack, pivot) {
 	m.backend.Mul(p.c, p.w, pick(s.a, private, shared))
 	minus := codegen.NewBlock(len(shared), len(private)) // -Cᵀ
 	for k := range private {
-		for r, x := range row(p.c, k) {
-			row(minus, r)[k] = -x
+		for r, x := range p.c.Row(k) {
+			minus.Row(r)[k] = -x
 		}
 	}
 	schur := pick(s.a, shared, shared)
@@ -111,8 +111,8 @@ func (r *reduction) narrow(b []float64) []float64 {
 		for block, private := range p.private {
 			local := gather(b, private)
 			for k, position := range private {
-				white := floats.Dot(row(p.w, k), local)
-				for j, c := range row(p.c, k) {
+				white := floats.Dot(p.w.Row(k), local)
+				for j, c := range p.c.Row(k) {
 					narrowed[p.shared[block][j]] -= c * white
 				}
 				narrowed[position] = 0
@@ -128,7 +128,7 @@ func (r *reduction) widen(x, b []float64) {
 		for block, private := range p.private {
 			local, shared, solved := gather(b, private), gather(x, p.shared[block]), make([]float64, len(private))
 			for k := range private {
-				floats.AddScaled(solved, floats.Dot(row(p.w, k), local)-floats.Dot(row(p.c, k), shared), row(p.w, k))
+				floats.AddScaled(solved, floats.Dot(p.w.Row(k), local)-floats.Dot(p.c.Row(k), shared), p.w.Row(k))
 			}
 			for k, position := range private {
 				x[position] = solved[k]

@@ -55,7 +55,7 @@ func newMatrix(q *objective.Quadratic) (*matrix, error) {
 	place := map[*mat.Dense]int{}
 	for _, block := range blocks {
 		if _, ok := place[block.A]; !ok {
-			place[block.A], m.stacks = len(m.stacks), append(m.stacks, stack{a: view(block.A)})
+			place[block.A], m.stacks = len(m.stacks), append(m.stacks, stack{a: vector.View(block.A)})
 		}
 		s := &m.stacks[place[block.A]]
 		s.index = append(s.index, block.Index)
@@ -92,7 +92,7 @@ func (m *matrix) prepare() {
 		m.work += len(s.index) * s.a.Rows * s.a.Rows
 		for _, index := range s.index {
 			for r, position := range index {
-				m.diagonal[position] += row(s.a, r)[r]
+				m.diagonal[position] += s.a.Row(r)[r]
 			}
 		}
 	}
@@ -131,7 +131,7 @@ func (m *matrix) mul(out, x []float64) {
 	floats.MulTo(out, m.ridge, x)
 	for _, s := range m.stacks {
 		for b, index := range s.index {
-			products := row(s.out, b)
+			products := s.out.Row(b)
 			for r, position := range index {
 				out[position] += products[r]
 			}
@@ -141,7 +141,7 @@ func (m *matrix) mul(out, x []float64) {
 
 func (s stack) mul(backend vector.Backend, x []float64) {
 	for b, index := range s.index {
-		local := row(s.in, b)
+		local := s.in.Row(b)
 		for r, position := range index {
 			local[r] = x[position]
 		}
@@ -152,7 +152,7 @@ func (s stack) mul(backend vector.Backend, x []float64) {
 	clear(s.out.Data)
 	backend.MulAddNT(s.out, s.in, s.a)
 	for b, weights := range s.weights {
-		floats.Mul(row(s.out, b), weights)
+		floats.Mul(s.out.Row(b), weights)
 	}
 }
 
@@ -194,14 +194,14 @@ func (m *matrix) inverse(ctx context.Context) (*matrix, error) {
 func (m *matrix) invertStack(s stack, counts []int, scratch vector.Matrix) stack {
 	size := s.a.Rows
 	a, diagonal, before := codegen.NewBlock(size, size), make([]float64, size), make([]float64, size)
-	assign(a, 1, s.a)
+	a.SetScaled(1, s.a)
 	for r := range size {
 		before[r] = math.Inf(1)
 		for _, index := range s.index {
-			row(a, r)[r] += m.ridge[index[r]] / float64(counts[index[r]]*len(s.index))
+			a.Row(r)[r] += m.ridge[index[r]] / float64(counts[index[r]]*len(s.index))
 			before[r] = min(before[r], m.unit[index[r]]/math.Abs(m.diagonal[index[r]]))
 		}
-		diagonal[r] = row(a, r)[r]
+		diagonal[r] = a.Row(r)[r]
 	}
 	floats.Mul(before, diagonal)
 	if !invert(m.backend, a, scratch, before) {

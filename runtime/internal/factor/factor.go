@@ -10,6 +10,8 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen/vector"
 )
 
 // maxCondition is where a matrix of sums over rows cannot be told from a singular one.
@@ -18,8 +20,10 @@ const maxCondition = 5e13
 // A Root is a Cholesky factorisation A = RᵀR. Rows of A that are
 // zero are left out: they are 0 in every solution.
 type Root struct {
-	scale    []float64
-	cholesky mat.Cholesky // empty if A is diagonal
+	scale   []float64
+	backend vector.Backend
+	w       vector.Matrix // R⁻ᵀ for the scaled A; empty if A is diagonal
+	norm    float64       // of the scaled A
 }
 
 // Diagonal returns the root of a diagonal matrix.
@@ -69,8 +73,10 @@ func New(a *mat.SymDense, ridge float64) *Root {
 			scaled.SetSym(k, k, 1)
 		}
 	}
-	root := &Root{scale: scale}
-	if !root.cholesky.Factorize(scaled) {
+	backend, _ := vector.Default() // A bad choice was refused when the objective was compiled.
+	n := len(scale)
+	root := &Root{scale, backend, vector.View(mat.DenseCopyOf(scaled)), mat.Norm(scaled, 1)}
+	if !InvertRoot(backend, root.w, vector.View(mat.NewDense(n, n, nil))) {
 		return nil
 	}
 	return root
@@ -89,29 +95,29 @@ func Damped(a *mat.SymDense, ridge float64) *Root {
 // Regular factorises A. It returns nil unless A is positive definite by more than rounding.
 func Regular(a *mat.SymDense) *Root {
 	root := New(a, 0)
-	if root == nil || slices.Contains(root.scale, 0) || root.cholesky.Cond() > maxCondition {
+	// ‖A‖ trace(A⁻¹) is at least the condition number.
+	if root == nil || slices.Contains(root.scale, 0) || !(root.norm*floats.Sum(InverseDiagonal(root.w)) < maxCondition) {
 		return nil
 	}
 	return root
 }
 
-func (r *Root) divide(transpose blas.Transpose, v []float64) []float64 {
-	if r.cholesky.IsEmpty() {
-		return v
+func (r *Root) multiply(transpose blas.Transpose, v []float64) []float64 {
+	if w := r.w; w.Rows > 0 {
+		lower := blas64.Triangular{Uplo: blas.Lower, Diag: blas.NonUnit, N: w.Rows, Stride: w.Stride, Data: w.Data}
+		blas64.Trmv(transpose, lower, blas64.Vector{N: len(v), Data: v, Inc: 1})
 	}
-	upper := r.cholesky.RawU().(mat.RawTriangular).RawTriangular()
-	blas64.Trsv(transpose, upper, blas64.Vector{N: len(v), Data: v, Inc: 1})
 	return v
 }
 
 // Whiten returns R⁻ᵀ g: a gradient in the coordinates x = R u, in which A is the identity.
 func (r *Root) Whiten(g []float64) []float64 {
-	return r.divide(blas.Trans, floats.MulTo(make([]float64, len(g)), g, r.scale))
+	return r.multiply(blas.NoTrans, floats.MulTo(make([]float64, len(g)), g, r.scale))
 }
 
 // Colour returns u = R⁻¹ x.
 func (r *Root) Colour(x []float64) []float64 {
-	u := r.divide(blas.NoTrans, slices.Clone(x))
+	u := r.multiply(blas.Trans, slices.Clone(x))
 	floats.Mul(u, r.scale)
 	return u
 }
@@ -121,14 +127,16 @@ func (r *Root) Solve(g []float64) []float64 { return r.Colour(r.Whiten(g)) }
 
 // Inverse returns A⁻¹, for a Root that came from Regular.
 func (r *Root) Inverse() *mat.SymDense {
-	var inverse mat.SymDense
-	_ = r.cholesky.InverseTo(&inverse) // It fails only past a condition number that Regular refuses.
+	n := len(r.scale)
+	square := mat.NewDense(n, n, nil)
+	Square(r.backend, vector.View(square), r.w, vector.View(mat.NewDense(n, n, nil)))
+	inverse := mat.NewSymDense(n, square.RawMatrix().Data)
 	for i, left := range r.scale {
 		for j := i; j < len(r.scale); j++ {
 			inverse.SetSym(i, j, inverse.At(i, j)*left*r.scale[j])
 		}
 	}
-	return &inverse
+	return inverse
 }
 
 // A Direction is an eigenvector of a matrix scaled to a unit diagonal.

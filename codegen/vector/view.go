@@ -1,0 +1,34 @@
+package vector
+
+import (
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// View returns a Matrix that shares a's storage.
+func View(a *mat.Dense) Matrix {
+	raw := a.RawMatrix()
+	return Matrix{Data: raw.Data, Rows: raw.Rows, Cols: raw.Cols, Stride: raw.Stride}
+}
+
+// Row returns a row, in m's storage.
+func (m Matrix) Row(r int) []float64 { return m.Data[r*m.Stride:][:m.Cols] }
+
+// Part returns the rows × cols matrix whose first entry is m[r, c], in m's storage.
+func (m Matrix) Part(r, c, rows, cols int) Matrix {
+	return Matrix{Data: m.Data[r*m.Stride+c:], Rows: rows, Cols: cols, Stride: m.Stride}
+}
+
+// Clear sets every entry to 0.
+func (m Matrix) Clear() {
+	for r := range m.Rows {
+		clear(m.Row(r))
+	}
+}
+
+// SetScaled sets m = factor · a.
+func (m Matrix) SetScaled(factor float64, a Matrix) {
+	for r := range m.Rows {
+		floats.ScaleTo(m.Row(r), factor, a.Row(r))
+	}
+}
