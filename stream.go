@@ -118,10 +118,12 @@ func (m *Model) begin(ctx context.Context, d Data, options Options, source *stre
 	if err := p.build(ctx); err != nil {
 		return nil, err
 	}
-	if _, ok := p.Objective.(objective.OnePass); ok {
-		_, err = p.Objective.Evaluate(ctx, p.Start(), nil)
-	} else if options.Stream != Yes {
+	_, onePass := p.Objective.(objective.OnePass)
+	if again := !onePass || options.StdErr != No; again && options.Stream != Yes {
 		source.Keep = maxKept
+	}
+	if onePass {
+		_, err = p.Objective.Evaluate(ctx, p.Start(), nil)
 	}
 	return p, err
 }
