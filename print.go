@@ -1,7 +1,6 @@
 package msd
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -66,7 +65,7 @@ func (f *Fit) table() (rows [][]string, omitted int) {
 		if k == 0 {
 			rows = append(rows, nil, []string{"report"})
 		}
-		add(r.Name, false, r.Estimate, *cmp.Or(r.StdErr, &Value{}), *cmp.Or(r.Interval, &Value{}))
+		add(r.Name, false, r.Estimate, r.StdErr, r.Interval)
 	}
 	return rows, omitted
 }

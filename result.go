@@ -26,12 +26,12 @@ type Fit struct {
 	Objective Real   `json:"objective"`
 
 	Estimate Values `json:"estimate"`
-	// StdErr, Interval and Covariance are nil if they were not computed or would not be
+	// StdErr, Interval and Covariance are empty if they were not computed or would not be
 	// valid. Interval holds the 95% limits as a pair [low, high] in place of each entry.
 	StdErr   Values `json:"stderr"`
 	Interval Values `json:"interval"`
 	// Covariance has a row and a column for each of Labels, such as "K[2, 1]".
-	Covariance *Value   `json:"covariance"`
+	Covariance Value    `json:"covariance"`
 	Labels     []string `json:"labels,omitempty"`
 
 	Path     *Path      `json:"path,omitempty"` // if one was asked for
@@ -72,8 +72,8 @@ type Source struct {
 type Reported struct {
 	Name     string `json:"name"`
 	Estimate Value  `json:"estimate"`
-	StdErr   *Value `json:"stderr"`
-	Interval *Value `json:"interval"`
+	StdErr   Value  `json:"stderr"`
+	Interval Value  `json:"interval"`
 }
 
 // ReadFit reads a saved fit.

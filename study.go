@@ -96,7 +96,7 @@ func (m *Model) trial(ctx context.Context, t study.Trial, options Options) (stud
 		}
 	}
 	for _, r := range fit.Reports {
-		outcome.Entries = append(outcome.Entries, studyEntries(r.Estimate, *cmp.Or(r.StdErr, &Value{}), *cmp.Or(r.Interval, &Value{}))...)
+		outcome.Entries = append(outcome.Entries, studyEntries(r.Estimate, r.StdErr, r.Interval)...)
 	}
 	return outcome, nil
 }

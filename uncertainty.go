@@ -22,7 +22,7 @@ func (f *Fit) Analyse(ctx context.Context) (*infer.Analysis, error) {
 		return nil, infer.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
 	s := f.found
-	estimate := infer.Estimate{Estimator: p.Estimator, Theta: s.result.Theta, Hessian: s.result.Hessian, Rough: p.rough, Kinked: len(s.kinked) > 0, Count: p.Count()}
+	estimate := infer.Estimate{Estimator: p.Estimator, Theta: s.result.Theta, Hessian: s.result.Hessian, Rough: s.smoothness.Rough, Kinked: len(s.smoothness.Kinked) > 0, Count: p.Count()}
 	if s.change != nil {
 		estimate.Basis = s.change.Matrix
 	}
@@ -46,7 +46,7 @@ func (p *Problem) addUncertainty(ctx context.Context, fit *Fit) error {
 	for _, r := range reports {
 		reported := Reported{Name: r.Name, Estimate: Value{r.Shape, r.Value}}
 		if r.StdErr != nil {
-			reported.StdErr, reported.Interval = &Value{r.Shape, r.StdErr}, new(pairs(Value{r.Shape, r.Low}, Value{r.Shape, r.High}))
+			reported.StdErr, reported.Interval = Value{r.Shape, r.StdErr}, pairs(Value{r.Shape, r.Low}, Value{r.Shape, r.High})
 		}
 		fit.Reports = append(fit.Reports, reported)
 	}
@@ -63,14 +63,14 @@ func (f *Fit) sandwich(ctx context.Context) (*infer.Uncertainty, error) {
 		return nil, err
 	}
 	p := f.Problem
-	f.StdErr, f.Interval, f.Covariance = p.Unpack(u.StdErr), p.Unpack(u.Low), new(Matrix(u.Covariance))
+	f.StdErr, f.Interval, f.Covariance = p.Unpack(u.StdErr), p.Unpack(u.Low), Matrix(u.Covariance)
 	for name, high := range p.Unpack(u.High) {
 		f.Interval[name] = pairs(f.Interval[name], high)
 	}
 	for k := range p.Layout.Size() {
 		f.Labels = append(f.Labels, p.Layout.Label(k))
 	}
-	if kinked := f.found.kinked; len(kinked) > 0 {
+	if kinked := f.found.smoothness.Kinked; len(kinked) > 0 {
 		f.Warnings = append(f.Warnings, fmt.Sprintf("the objective has a kink in %s at every row, so "+
 			"these standard errors assume that the model is right", strings.Join(kinked, ", ")))
 	}
