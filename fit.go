@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"msd/runtime/objective"
 	"msd/runtime/solve"
 	"msd/symbolic"
 )
@@ -28,12 +29,7 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 	if err := p.checkSize(); err != nil {
 		return nil, err
 	}
-	found, err := p.minimise(ctx)
-	if errors.Is(err, solve.ErrNoValue) || err == nil && found.result.Cause == solve.Singular {
-		if err = p.restart(ctx); err == nil {
-			found, err = p.minimise(ctx)
-		}
-	}
+	found, err := p.find(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +37,6 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 	if err != nil {
 		return nil, err
 	}
-	found.kinked = p.checker.Kinked(p.Estimator, fit.Search.Theta)
 	if !p.options.NoChecks {
 		p.checkEstimate(fit)
 	}
@@ -52,6 +47,49 @@ func (p *Problem) Fit(ctx context.Context) (*Fit, error) {
 		return fit, fmt.Errorf("%w: %s", ErrNoEstimate, fit.Failure)
 	}
 	return fit, nil
+}
+
+// find searches, and searches again where a row on a singular point, a pole of the U-statistic or a staircase was in the way.
+func (p *Problem) find(ctx context.Context) (*search, error) {
+	if p.hasPoles(nil) {
+		return p.findByV(ctx)
+	}
+	found, err := p.minimise(ctx)
+	if errors.Is(err, solve.ErrNoValue) || err == nil && found.result.Cause == solve.Singular {
+		if err = p.restart(ctx); err == nil {
+			found, err = p.minimise(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	theta := found.declared().Theta
+	if p.options.Statistic == "" && p.hasPoles(theta) {
+		return p.findByV(ctx)
+	}
+	found.smoothness = p.checker.SmoothnessAt(p.Estimator, theta)
+	if found.result.Cause == solve.Stalled && len(p.rough) == 0 && len(found.smoothness.Rough) > 0 {
+		p.rough = found.smoothness.Rough
+		return p.find(ctx)
+	}
+	return found, nil
+}
+
+func (p *Problem) hasPoles(theta []float64) bool {
+	return !p.options.NoChecks && p.Statistic != objective.V && p.checker.HasMovingPole(p.Estimator, theta)
+}
+
+// findByV turns to the V-statistic, unless another was asked for by name.
+func (p *Problem) findByV(ctx context.Context) (*search, error) {
+	const cause = "the score blows up at a point that moves with the parameters, so the U-statistic falls without bound beside every row"
+	if p.options.Statistic != "" {
+		return nil, p.Model.Spans["logp"].Errorf("%s: use --statistic v, or fix the point with a const", cause)
+	}
+	p.Statistic, p.Warnings = objective.V, append(p.Warnings, cause+": this fit uses --statistic v")
+	if err := p.build(ctx); err != nil {
+		return nil, err
+	}
+	return p.find(ctx)
 }
 
 // checkEstimate checks that the method is valid where the search ended. If it is not, that may be why the search failed.

@@ -42,9 +42,11 @@ func failure(t *testing.T, source string, data msd.Data, method string) error {
 func TestMinimumOnAKink(t *testing.T) {
 	const source = "data x: real; param mu: real; param s: positive; let r = abs(x - mu) / s; logp = log(r^1.5 * besselk(1.5, r))"
 	for seed := range uint64(5) {
-		fit := fitText(t, source, column(drawn(seed, 400, bessel)), msd.Options{Method: "sm"})
-		assert.InDelta(t, 0, fit.Estimate["mu"].Float(), 0.6)
-		assert.InDelta(t, 1, fit.Estimate["s"].Float(), 0.2)
+		for _, draw := range []func(*rand.Rand) float64{bessel, func(r *rand.Rand) float64 { return math.Round(4*bessel(r)) / 4 }} {
+			fit := fitText(t, source, column(drawn(seed, 400, draw)), msd.Options{Method: "sm"})
+			assert.InDelta(t, 0, fit.Estimate["mu"].Float(), 0.6)
+			assert.InDelta(t, 1, fit.Estimate["s"].Float(), 0.2)
+		}
 	}
 }
 
@@ -166,4 +168,19 @@ func TestScaleDeclaredReal(t *testing.T) {
 	want, got := fitText(t, "param s: positive"+logp, x, options), fitText(t, "param s: real"+logp, x, options)
 	assert.InEpsilon(t, want.Estimate["s"].Float(), got.Estimate["s"].Float(), 1e-5)
 	assert.Less(t, got.Evaluations, 100)
+}
+
+func TestLocationOfACusp(t *testing.T) {
+	// |x| = g² for g ~ Gamma(2) has density exp(-√|x|).
+	x := column(drawn(1, 300, func(r *rand.Rand) float64 {
+		return 3 + math.Copysign(math.Pow(r.ExpFloat64()+r.ExpFloat64(), 2), r.NormFloat64())
+	}))
+	fit := fitText(t, "data x: real; param mu: real; param s: positive; logp = -sqrt(abs(x - mu) / s)", x, msd.Options{})
+	assert.EqualValues(t, "v", fit.Settings.Statistic)
+	assert.InDelta(t, 3, fit.Estimate["mu"].Float(), 0.8)
+	assert.InDelta(t, 1, fit.Estimate["s"].Float(), 0.5)
+
+	fit = fitText(t, "data x: real; param mu: real; param b: positive; logp = -abs(x - mu)^b", x, msd.Options{})
+	assert.Less(t, fit.Estimate["b"].Float(), 1.0)
+	assert.Nil(t, fit.StdErr)
 }

@@ -10,6 +10,7 @@ import (
 	"msd/runtime/objective"
 	"msd/runtime/solve"
 	"msd/runtime/sparse"
+	"msd/runtime/validity"
 	"msd/stdlib/optimizers"
 )
 
@@ -50,11 +51,11 @@ func (p *Problem) minimise(ctx context.Context) (*search, error) {
 
 // A search is a minimisation in the parameters that suit it, which need not be the declared ones.
 type search struct {
-	problem   *objective.Problem
-	objective objective.Objective
-	change    *basis.Change // nil if they are
-	result    *solve.Result
-	kinked    []string // see validity.Checker.Kinked
+	problem    *objective.Problem
+	objective  objective.Objective
+	change     *basis.Change // nil if they are
+	result     *solve.Result
+	smoothness validity.Smoothness // at the result
 }
 
 // declared returns the result in the declared parameters.

@@ -256,14 +256,14 @@ func (g *guesser) sizes(rulers [][]float64) []float64 {
 func (g *guesser) size(theta []float64, settled []bool, trial int) {
 	sizes := g.sizes(g.rulers(theta, trial))
 	for k, p := range g.Model.Params {
-		power := g.isPower(p) && admits(p.Type, smoothPower)
+		power := g.isPower(p) && admits(p.Type, g.smoothPower())
 		signed := p.Type.Kind == lang.Real && !g.isDivisor(p)
 		square := len(p.Shape) == 2 && p.Shape[0] == p.Shape[1] && p.Type.Kind != lang.Positive && p.Type.Kind != lang.Interval
 		for entry, j := range g.Layout.Entries(k) {
 			switch kind := p.Type.Kind; {
 			case settled[j] || kind == lang.Sphere || kind == lang.Simplex || kind == lang.Angle:
 			case power:
-				theta[j] = smoothPower
+				theta[j] = g.smoothPower()
 			case square && entry%(p.Shape[0]+1) != 0, !square && signed && trial == 0:
 				theta[j] = 0
 			case !square && signed && trial > 1:
@@ -275,8 +275,13 @@ func (g *guesser) size(theta []float64, settled []bool, trial int) {
 	}
 }
 
-// smoothPower is a power of |x - mu| at which every objective is smooth. At 1 most have a pole at every row.
-const smoothPower = 3.5
+// smoothPower returns a low power of |x - mu| at which the objective is smooth. Near 1 it may have a pole at every row.
+func (g *guesser) smoothPower() float64 {
+	if g.Estimator.UsesKernel {
+		return 1.5
+	}
+	return 3.5
+}
 
 // isPower reports whether p is an exponent of an absolute value, as beta is in abs(x - mu)^beta.
 func (g *guesser) isPower(p lang.Param) bool {

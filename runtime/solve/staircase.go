@@ -20,7 +20,10 @@ func (f *surface) local(theta []float64, tolerance float64) *outcome {
 		return f.staircase(theta, f.Rough, tolerance)
 	}
 	end := f.descend(theta, tolerance)
-	if end == nil || end.cause == "" || end.cause == Collapse || !end.site.identified || end.site.distance > kinkReach {
+	if end == nil || end.cause == "" || end.cause == Collapse || end.cause == Saddle && f.unbiased() || !end.site.identified {
+		return end
+	}
+	if end.site.distance > kinkReach && (len(theta) > few || f.Estimator.UsesKernel) {
 		return end
 	}
 	// A minimum may lie on a kink, where the gradient jumps past 0 and so fails the score test.
@@ -34,8 +37,12 @@ func (f *surface) local(theta []float64, tolerance float64) *outcome {
 	return end
 }
 
-// kinkReach is the most standard errors by which the rows on one kink are taken to move the score test.
-const kinkReach = 2
+const (
+	// few is the most parameters for which a simplex is cheap.
+	few = 6
+	// kinkReach is the most standard errors by which the rows on one kink move the score test, unless many tie.
+	kinkReach = 2
+)
 
 // kinked names the variables that move a switch, such as abs or max, across the rows.
 func (s *search) kinked() (names []string) {
@@ -61,7 +68,7 @@ func (f *surface) staircase(theta []float64, rough []string, tolerance float64) 
 	for turn, idle := 0, 0; turn < 30 && (idle < 3 || turn < 4) && f.err == nil; turn++ {
 		// Taking turns can stall in a slanting valley, so in a small model the widest simplex moves everything.
 		moved := f.frozen
-		if turn%3 == 0 && turn > 0 && len(theta) <= 6 {
+		if turn%3 == 0 && turn > 0 && len(theta) <= few {
 			moved = slices.Repeat([]bool{true}, len(theta))
 		}
 		if stairs = f.newStairs(theta, moved); stairs == nil {

@@ -116,20 +116,46 @@ func (c *Checker) Rough(est objective.Estimator) []string {
 	return slices.Compact(names)
 }
 
-// Kinked returns the parameters that move a kink in the rows' terms at theta. The kinks then hold part of
-// the objective's curvature, which no row's Hessian shows. A kernel method multiplies them by a discrepancy
-// that vanishes, so only a cusp of the score matters to it, sharper than a square root.
-func (c *Checker) Kinked(est objective.Estimator, theta []float64) []string {
+// HasMovingPole reports whether a kernel method's score blows up at a point that moves with a parameter, as that of
+// -sqrt(abs(x - mu)) does: at theta, or for a nil theta whatever the parameters. The U-statistic then falls without
+// bound beside every row, where the V-statistic rises.
+func (c *Checker) HasMovingPole(est objective.Estimator, theta []float64) bool {
+	if !est.Stein || !est.UsesKernel || !c.regime(est.UsesDiffusion).hasMovingBreak() {
+		return false
+	}
+	r := c.regime(est.UsesDiffusion)
+	f := r.certain(drift)
+	if theta != nil {
+		f = r.survey(known(c.problem.Layout.Values(theta))).faults[drift]
+	}
+	return f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric && !f.site.isolated
+}
+
+// Smoothness names the parameters in which an objective is not smooth at one point.
+type Smoothness struct {
+	// Rough ones move a jump or a pole in the rows' terms, or under a kernel method a cusp that is all but a jump.
+	Rough []string
+	// Kinked ones move a kink in the terms of score matching. The kinks then hold part of the objective's
+	// curvature, which no row's Hessian shows. A kernel method multiplies them by a discrepancy that vanishes.
+	Kinked []string
+}
+
+// SmoothnessAt judges the objective at theta.
+func (c *Checker) SmoothnessAt(est objective.Estimator, theta []float64) Smoothness {
 	if !est.Stein || !c.regime(est.UsesDiffusion).hasMovingBreak() {
-		return nil
+		return Smoothness{}
 	}
-	switch s := c.regime(est.UsesDiffusion).survey(known(c.problem.Layout.Values(theta))); {
-	case !est.UsesKernel:
-		return s.movers[bend]
-	case s.exponent < barely:
-		return s.movers[loss]
+	s := c.regime(est.UsesDiffusion).survey(known(c.problem.Layout.Values(theta)))
+	found := Smoothness{Rough: c.Rough(est)}
+	if len(found.Rough) == 0 {
+		found.Rough = s.movers[rowCondition(est)]
 	}
-	return nil
+	if !est.UsesKernel {
+		found.Kinked = s.movers[bend]
+	} else if len(found.Rough) == 0 && s.exponent < barely {
+		found.Rough = s.movers[loss]
+	}
+	return found
 }
 
 // After checks what depends on the parameters, at the estimate. With a failure, the estimate is not to be trusted.

@@ -139,7 +139,6 @@ func TestAtTheEstimate(t *testing.T) {
 		{power, "sm", at{"mu": {0}, "beta": {1.2}}, "infinite variance", ""},
 		{power, "sm", at{"mu": {0}, "beta": {0.9}}, "", "at the estimate, the score blows up"},
 		{power, "ksd", at{"mu": {0}, "beta": {1.2}}, "", ""},
-		{power, "ksd", at{"mu": {0}, "beta": {0.9}}, "standard errors are unreliable", ""},
 		{pareto, "sm", at{"xi": {0.3}}, "", ""},
 		{pareto, "sm", at{"xi": {-0.01}}, "", "at the estimate, logp does not exist"},
 		{"data x: simplex[3]; param a: real[3]; logp = dot(a - 1, log(x))", "sm", at{"a": {0.73, 2, 4}}, "", ""},

@@ -31,14 +31,10 @@ const barely = 0.45
 
 // warnOfRoughness notices a score that is valid at the estimate, but too rough for standard errors.
 func (c *Checker) warnOfRoughness(est objective.Estimator, s *survey) []string {
-	switch {
-	case matchesScores(est) && s.faults[flux] == nil && s.exponent < barely:
+	if matchesScores(est) && s.faults[flux] == nil && s.exponent < barely {
 		return []string{fmt.Sprintf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
 			"and the estimate and its standard errors are unreliable: use --method ksd or --method dksd",
 			c.where(&fault{site: s.steepest}), est.Name)}
-	case est.Stein && est.UsesKernel && len(s.movers[drift]) > 0 && len(c.Rough(est)) == 0:
-		return []string{fmt.Sprintf("the fitted score %s %s, so the objective is not smooth and the standard errors are unreliable",
-			s.faults[drift].verb(), c.where(s.faults[drift]))}
 	}
 	return nil
 }
