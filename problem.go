@@ -126,15 +126,24 @@ func (p *Problem) build(ctx context.Context) (err error) {
 	if p.Objective, err = p.Estimator.Objective(ctx, p.Problem); err != nil {
 		return err
 	}
-	if !p.Estimator.UsesKernel || p.options.Progress == nil || p.Sample.N < 20_000 {
+	if !p.Estimator.UsesKernel || p.options.Progress == nil {
 		return nil
 	}
-	pass, err := dksd.PassTime(ctx, p.Objective, p.Start())
+	return p.announce(ctx)
+}
+
+// announce says how long a kernel fit will take, if that is long.
+func (p *Problem) announce(ctx context.Context) error {
+	const long, slowest = 10 * time.Second, 2.5 * float64(time.Nanosecond) // for one coordinate of one pair
 	passes, need := time.Duration(10), "a search needs ten or more"
 	if _, ok := p.Objective.(objective.OnePass); ok {
 		passes, need = 2, "a fit needs one and its standard errors another"
 	}
-	if passes*pass > 10*time.Second {
+	if n := float64(p.Sample.N); float64(passes)*n*n/2*float64(p.Model.Data.Size())*slowest < float64(long) {
+		return nil
+	}
+	pass, err := dksd.PassTime(ctx, p.Objective, p.Start())
+	if passes*pass > long {
 		p.options.report(Event{Notice: fmt.Sprintf("a pass over all pairs of rows will take about %v, and %s; "+
 			"--statistic incomplete is a less precise estimator in linear time", pass.Round(time.Second), need)})
 	}
