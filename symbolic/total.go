@@ -13,7 +13,8 @@ func Total(e Expr) Expr {
 	const large, maxMonomials = 512, 128
 	if indices := e.Indices(); len(indices) > 2 && Elements(sizes(indices)) >= large {
 		if terms := multiplyOut(e, maxMonomials); len(terms) > 1 {
-			return Add(totalsByFactor(terms)...)
+			totals, rest := totalsByWeight(terms)
+			return Add(append(totals, totalsByFactor(rest)...)...)
 		}
 	}
 	if e.Op == OpAdd && !e.residual() && (e.Sparse() || len(e.Shape) > 1) {
@@ -62,6 +63,28 @@ func alongDeltas(e Expr) Expr {
 		}
 	}
 	return Mul(deltas, rest)
+}
+
+// totalsByWeight sums the terms that have an index only in a weight w which is the same in all rows,
+// as w · Total(a₁ + a₂ + ...) for each w. It returns the other terms too.
+func totalsByWeight(terms []Expr) (totals, rest []Expr) {
+	var weights []Expr
+	parts := map[ID][]Expr{}
+	for _, term := range terms {
+		w, a := term.Partition(func(factor Expr) bool { return !factor.Varies && len(factor.Indices()) > 0 })
+		if len(a.Indices()) == len(term.Indices()) {
+			rest = append(rest, term)
+			continue
+		}
+		if parts[w.Key()] == nil {
+			weights = append(weights, w)
+		}
+		parts[w.Key()] = append(parts[w.Key()], a)
+	}
+	for _, w := range weights {
+		totals = append(totals, Mul(w, Total(Add(parts[w.Key()]...))))
+	}
+	return totals, rest
 }
 
 // totalsByFactor returns Totals that add up to that of the terms. Terms a₁b and a₂b, where
