@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd"
 	"msd/internal/modeltest"
@@ -183,4 +184,24 @@ func TestLocationOfACusp(t *testing.T) {
 	fit = fitText(t, "data x: real; param mu: real; param b: positive; logp = -abs(x - mu)^b", x, msd.Options{})
 	assert.Less(t, fit.Estimate["b"].Float(), 1.0)
 	assert.Nil(t, fit.StdErr)
+}
+
+// At smoothness 0.6 the score has no variance, and a few rows near 0 can put the minimum at a scale of millions.
+func TestDimpleInAFlatTailIsNoEstimate(t *testing.T) {
+	model, err := msd.Open("examples/paper/bessel.msd")
+	require.NoError(t, err)
+	refused := 0
+	for seed := range uint64(30) {
+		x := drawn(seed, 500, func(r *rand.Rand) float64 {
+			return math.Sqrt(2*distuv.Gamma{Alpha: 0.6, Beta: 1, Src: r}.Rand()) * r.NormFloat64()
+		})
+		fit, err := model.Fit(t.Context(), column(x), msd.Options{Set: map[string]string{"s": "0.6", "bandwidth": "5"}})
+		if err != nil {
+			require.ErrorIs(t, err, msd.ErrNoEstimate)
+			refused++
+		} else {
+			assert.Less(t, fit.Estimate["sigma"].Float(), 200.0)
+		}
+	}
+	assert.InDelta(t, 8, refused, 7)
 }

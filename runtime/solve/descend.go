@@ -101,8 +101,11 @@ func (f *surface) examine(at *site, trail []mark) (lower []float64, end verdict)
 	for !at.convex && f.widen() {
 		f.curve(at)
 	}
-	if at.convex && at.identified || at.hessian == nil {
+	if at.hessian == nil {
 		return nil, verdict{}
+	}
+	if at.convex && at.identified {
+		return nil, f.adrift(at, trail[0].theta)
 	}
 	directions := factor.Directions(at.among(at.hessian))
 	if directions == nil {

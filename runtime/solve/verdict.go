@@ -103,6 +103,23 @@ func (f *surface) drift(at *site, trail []mark) verdict {
 		"or the start may be too far from them: try other starting values, or none%s", how, f.kernelHint(at))
 }
 
+// adrift recognises a minimum that is only a dimple in a flat tail: a positive parameter has grown
+// a hundredfold, and its 95% interval there spans more than a factor of a thousand.
+func (f *surface) adrift(at *site, start []float64) verdict {
+	const growth, logError = 100, 2
+	for _, k := range at.moving {
+		j := at.chart.Position(k)
+		if at.spreads == nil || f.Model.Params[f.Layout.Owner(j)].Type.Kind != lang.Positive || at.theta[j] < growth*start[j] {
+			continue
+		}
+		if math.Sqrt(at.spreads[k]/f.count) > logError*at.hessian.At(k, k) {
+			return fail(Runaway, "the search ran away: %s grew from %.3g to %.3g, where the objective is too flat for the data to tell it from any larger value. "+
+				"The data may favour the limiting model: try another kernel or method, or more rows", f.Layout.Label(j), start[j], at.theta[j])
+		}
+	}
+	return verdict{}
+}
+
 // kernelHint adds a remedy where a U-statistic has gone below 0, which the discrepancy that it estimates cannot.
 func (s *search) kernelHint(at *site) string {
 	if s.unbiased() && at.value < 0 {
