@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/internal/table"
 	"msd/runtime/data"
 	"msd/runtime/objective"
@@ -45,7 +45,7 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 	}
 	gradient := make([]float64, len(theta))
 	value, err := p.direct().Evaluate(ctx, theta, gradient)
-	if err == nil && !finite(value+floats.Sum(gradient)) {
+	if err == nil && !float.Finite(value+floats.Sum(gradient)) {
 		if err = p.takeLimits(ctx, theta); err == nil {
 			value, err = p.direct().Evaluate(ctx, theta, gradient)
 		}
@@ -53,7 +53,7 @@ func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !finite(value) {
+	if !float.Finite(value) {
 		return nil, errors.New("the objective is not finite at these values: give values at which logp exists for every row")
 	}
 	return &Evaluation{
@@ -70,8 +70,6 @@ func (p *Problem) direct() objective.Objective {
 	}
 	return sparse.Penalised(p.Problem, obj)
 }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 // names returns the parameters in the order declared.
 func (p *Problem) names() (names []string) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/float"
 	"msd/runtime/data"
 	"msd/runtime/gof"
 	"msd/runtime/mcmc"
@@ -85,7 +86,7 @@ func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*T
 		return nil, err
 	}
 	statistic, err := p.Objective.Evaluate(ctx, theta, nil)
-	if err == nil && !finite(statistic) {
+	if err == nil && !float.Finite(statistic) {
 		if _, err = p.Eval(ctx, at); err == nil { // which takes limits at the rows to blame, or names them
 			statistic, err = p.Objective.Evaluate(ctx, theta, nil)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/float"
 	"msd/internal/suggest"
 	"msd/plugin"
 	"msd/runtime/objective"
@@ -87,11 +88,11 @@ func (o Options) check() error {
 		return errors.New("--select chooses among the steps of a path: name its const too, as in --path lambda")
 	case !o.StdErr.valid() || !o.Stream.valid():
 		return errors.New("the options StdErr and Stream must each be msd.Yes, msd.No or empty")
-	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !finite(scale) }):
+	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !float.Finite(scale) }):
 		return fmt.Errorf("the kernel scales %v are impossible: give positive numbers, or none", o.KernelScales)
 	case o.Batch < 0:
 		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
-	case o.Step < 0 || !finite(o.Step):
+	case o.Step < 0 || !float.Finite(o.Step):
 		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/float"
 	"msd/internal/suggest"
 	"msd/internal/table"
 	"msd/lang"
@@ -150,7 +151,7 @@ func (p *Problem) checkPath(path sparse.Path) error {
 
 // warnings says where the choice may be an accident of the grid.
 func (path *Path) warnings() []string {
-	scored := slices.DeleteFunc(slices.Clone(path.Steps), func(s PathStep) bool { return !finite(float64(s.Score)) })
+	scored := slices.DeleteFunc(slices.Clone(path.Steps), func(s PathStep) bool { return !float.Finite(float64(s.Score)) })
 	if len(scored) < 2 || path.Chosen != scored[len(scored)-1].Value {
 		return nil
 	}
@@ -164,7 +165,7 @@ func (path *Path) String() string {
 		row := []string{fmt.Sprintf("%.4g", step.Value), fmt.Sprint(step.NonZero), fmt.Sprintf("%.7g", step.Objective), "-"}
 		if step.Failure != "" {
 			row[1], row[2], failure = "-", "no fit", fmt.Sprintf("no fit at %s = %s: %s\n", path.Const, row[0], step.Failure)
-		} else if finite(float64(step.Score)) {
+		} else if float.Finite(float64(step.Score)) {
 			if row[3] = fmt.Sprintf("%.7g", step.Score); step.Value == path.Chosen {
 				row = append(row, "<- chosen")
 			}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"msd/internal/float"
 	"msd/internal/table"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -87,7 +88,7 @@ func formatBeside(x, stderr float64) string {
 	switch {
 	case math.IsNaN(x):
 		return "-"
-	case x == 0 || !finite(x) || !finite(stderr) || stderr <= 0:
+	case x == 0 || !float.Finite(x) || !float.Finite(stderr) || stderr <= 0:
 		if size := math.Abs(x); size >= 1e5 && size < 1e13 {
 			return strconv.FormatFloat(x, 'f', 2, 64)
 		}

@@ -82,7 +82,7 @@ func (s *Scalarizer) operands(args []symbolic.Expr) []entries {
 }
 
 func (s *Scalarizer) node(n *symbolic.Node) entries {
-	whole := symbolic.Tensor{Axes: n.Entry().At, Body: n.Entry()}
+	whole := n.Tensor()
 	switch {
 	case n.Op == symbolic.OpDelta:
 		return func(at []int) vector.Value {

@@ -105,6 +105,9 @@ func (n *Node) Symmetric() bool {
 // Entry returns the general entry of n, indexed as its Args are.
 func (n *Node) Entry() Expr { return Expr{n, axes(n.Shape)} }
 
+// Tensor returns all of n.
+func (n *Node) Tensor() Tensor { return Build(n.Shape, func(at ...Index) Expr { return Expr{n, at} }) }
+
 // Binders returns the indices by which n's Args refer to what it binds.
 func (n *Node) Binders() []Index { return axes(slices.Concat(n.Shape, n.Bound))[len(n.Shape):] }
 

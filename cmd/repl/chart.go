@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"msd/internal/float"
 	"msd/runtime/view"
 )
 
@@ -34,7 +35,7 @@ type span struct{ low, high float64 }
 
 // spanOf returns the range of the finite values. It is never empty.
 func spanOf(values []float64) span {
-	values = slices.DeleteFunc(slices.Clone(values), func(x float64) bool { return !finite(x) })
+	values = slices.DeleteFunc(slices.Clone(values), func(x float64) bool { return !float.Finite(x) })
 	if len(values) == 0 {
 		return span{0, 1}
 	}
@@ -56,8 +57,6 @@ func (s span) label(x float64) string {
 	unit := math.Pow(10, math.Floor(math.Log10(s.high-s.low))-2)
 	return strconv.FormatFloat(math.Round(x/unit)*unit+0, 'g', 13, 64) // adding 0 turns -0 into 0
 }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 // draw returns the chart, with so many characters across its plot.
 func (c chart) draw(columns int) string {
@@ -105,11 +104,11 @@ func (c chart) draw(columns int) string {
 func (c chart) trace(cells [][]rune, x, y span) {
 	across, up := dotsAcross*len(cells[0]), dotsDown*len(cells)
 	for k, value := range c.curve.Y {
-		if !finite(value) {
+		if !float.Finite(value) {
 			continue
 		}
 		from := k
-		if k > 0 && finite(c.curve.Y[k-1]) {
+		if k > 0 && float.Finite(c.curve.Y[k-1]) {
 			from--
 		}
 		i0, j0 := x.step(c.curve.X[from], across), y.step(c.curve.Y[from], up)

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd"
+	"msd/internal/float"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 	"msd/runtime/objective"
@@ -33,7 +34,7 @@ type plotCommand struct {
 }
 
 func (c *plotCommand) Run(ctx context.Context, s *Session) error {
-	if (c.From == nil) != (c.To == nil) || c.From != nil && !(*c.From < *c.To && finite(*c.To-*c.From)) {
+	if (c.From == nil) != (c.To == nil) || c.From != nil && !(*c.From < *c.To && float.Finite(*c.To-*c.From)) {
 		return errors.New("give both --from and --to, the lower one first")
 	}
 	columns := 64
@@ -172,7 +173,7 @@ func (c *plotCommand) losses(ctx context.Context, s *Session, fit *msd.Fit, subj
 		if loss.Rows < p.Sample.N {
 			title += fmt.Sprintf(" (its shape is from %d rows)", loss.Rows)
 		}
-		if !slices.ContainsFunc(curve.Y, finite) {
+		if !slices.ContainsFunc(curve.Y, float.Finite) {
 			return charts, fmt.Errorf("the objective does not exist for those values of %s: choose others", labels[k])
 		}
 		charts = append(charts, chart{title: title, curve: curve, mark: &theta[k]})
@@ -219,7 +220,7 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 		}
 		curve.Y = append(curve.Y, y)
 	}
-	if !slices.ContainsFunc(curve.Y, finite) {
+	if !slices.ContainsFunc(curve.Y, float.Finite) {
 		return nil, fmt.Errorf("%s does not exist from %g to %g: choose another range with --from and --to", text, low, high)
 	}
 	return []chart{{title: text + " against " + free[0].Name, curve: curve}}, nil

@@ -32,15 +32,6 @@ func Problem(tb testing.TB, source string, columns map[string][][]float64) *obje
 	return &objective.Problem{Model: model, Layout: objective.ModelLayout(model), Sample: sample, Statistic: objective.U}
 }
 
-// Start returns the model's starting values as θ.
-func Start(p *objective.Problem) []float64 {
-	values := map[string][]float64{}
-	for _, param := range p.Model.Params {
-		values[param.Name] = param.Start
-	}
-	return p.Layout.Pack(values)
-}
-
 // Normal returns d columns of n independent normal draws.
 func Normal(seed uint64, d, n int, mean, sd float64) [][]float64 {
 	random, columns := rand.New(rand.NewPCG(seed, 0)), codegen.NewColumns(d, n)

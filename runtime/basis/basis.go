@@ -78,7 +78,7 @@ func predictors(model *lang.Model) (found []symbolic.Tensor) {
 		}
 		_, linear := symbolic.SeparateLinear(n.Entry())
 		if linear {
-			found = append(found, symbolic.Tensor{Axes: n.Entry().At, Body: n.Entry()})
+			found = append(found, n.Tensor())
 		}
 		return !linear
 	}, score.Body)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"msd/internal/float"
 	"msd/runtime/data/internal/table"
 )
 
@@ -71,8 +72,6 @@ func (b *batch) refine() error {
 	b.n = len(b.kept)
 	return nil
 }
-
-func finite(v float64) bool { return v-v == 0 } //nolint:staticcheck // NaN for NaN and infinities.
 
 // allFinite adds 1 to each exponent, which carries into the sign bit only if all its bits are set.
 func allFinite(values []float64) bool {
@@ -142,7 +141,7 @@ func (b *batch) run(f *formula, row int) (float64, error) {
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%s: %s: %w", b.place(row), f.flag, err)
-	case finite(v):
+	case float.Finite(v):
 		return v, nil
 	case b.plan.dropMissing:
 		return 0, errDropped
@@ -181,7 +180,7 @@ func (b *batch) describeInputs(f *formula, row int) (text string) {
 func (b *batch) checkCell(want, row int) error {
 	v := b.block.Numbers[want][row]
 	switch {
-	case finite(v):
+	case float.Finite(v):
 		return nil
 	case table.Unreadable(v):
 		if cell, ok := b.block.Cell(row, b.plan.wants[want].Column); ok {
@@ -202,7 +201,7 @@ func (b *batch) checkCell(want, row int) error {
 
 func (b *batch) checkWatched() error {
 	for _, want := range b.plan.watched {
-		if row := slices.IndexFunc(b.block.Numbers[want], finite); row >= 0 {
+		if row := slices.IndexFunc(b.block.Numbers[want], float.Finite); row >= 0 {
 			return b.cellError(want, row, "the column starts with missing values but holds numbers from here on, "+
 				"so it may or may not be data; name the columns to use with --bind")
 		}

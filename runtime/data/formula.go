@@ -17,6 +17,7 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
+	"msd/internal/float"
 	"msd/runtime/data/internal/table"
 )
 
@@ -168,7 +169,7 @@ func listItems(text string) []string {
 
 func isLiteral(text string) bool {
 	v, err := strconv.ParseFloat(text, 64)
-	return err == nil && finite(v)
+	return err == nil && float.Finite(v)
 }
 
 // A machine runs formulas on one goroutine.

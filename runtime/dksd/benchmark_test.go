@@ -60,7 +60,7 @@ func BenchmarkObjective(b *testing.B) {
 	} {
 		b.Run(fmt.Sprintf("%s/d=%d/n=%d", c.name, c.d, c.n), func(b *testing.B) {
 			p := modeltest.Problem(b, c.source, map[string][][]float64{"x": heavyTailed(c.d, c.n, c.freedom)})
-			theta, gradient, ctx := modeltest.Start(p), make([]float64, p.Layout.Size()), b.Context()
+			theta, gradient, ctx := p.Start(), make([]float64, p.Layout.Size()), b.Context()
 			var o objective.Objective
 			start := func() {
 				o = must(dksd.New(ctx, p, stein.NewOperator(p.Model, true)))

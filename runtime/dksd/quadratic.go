@@ -75,7 +75,7 @@ func (d *discrepancy) designBlocks(design family.Design, T, KT vector.Matrix) (b
 	pick := func(m vector.Matrix, features []int) vector.Matrix {
 		columns := make([][]float64, len(features))
 		for k, feature := range features {
-			columns[k] = m.Data[feature*m.Stride:][:m.Cols]
+			columns[k] = m.Row(feature)
 		}
 		return stack(columns, m.Cols)
 	}

@@ -74,7 +74,7 @@ func TestInterpolationInThePlane(t *testing.T) {
 			e.d = 1
 		}
 		p, o := build(t, source, e.named(heavyTailed(2, n, 5)), objective.V)
-		theta := modeltest.Start(p)
+		theta := p.Start()
 		assert.Zero(t, must(dksd.PassTime(t.Context(), o, theta)), name)
 		few, many := objective.Sample{Rows: p.Sample.Slice(0, 40)}, objective.Sample{Rows: p.Sample.Slice(0, 1000)}
 		exact := entries(must(o.RowGradients(t.Context(), theta, &few)))
@@ -136,7 +136,7 @@ func TestIncompleteSpread(t *testing.T) {
 func TestManyParameters(t *testing.T) {
 	const n, d = 200, 72
 	p, o := build(t, machineSource, map[string][][]float64{"x": heavyTailed(d, n, 30)}, objective.U)
-	theta := modeltest.Start(p)
+	theta := p.Start()
 	_, gradient := evaluate(t, o, theta)
 	rows, means := must(o.RowGradients(t.Context(), theta, nil)), make([]float64, len(theta))
 	for i := range n {

@@ -17,7 +17,7 @@ import (
 
 func sample(tb testing.TB, source string, given codegen.Rows, seed uint64) (*mcmc.Draws, error) {
 	p := modeltest.Problem(tb, source, given.Columns)
-	return mcmc.Sample(context.Background(), p.Model, mcmc.Request{Values: p.Layout.Values(modeltest.Start(p)), Given: given, Seed: seed})
+	return mcmc.Sample(context.Background(), p.Model, mcmc.Request{Values: p.Layout.Values(p.Start()), Given: given, Seed: seed})
 }
 
 // A moment is a function of one draw, with its expectation.

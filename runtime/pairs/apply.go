@@ -130,5 +130,5 @@ func gather(row []float64, columns [][]float64, i int) []float64 {
 
 // window returns some rows and columns of m, which share its storage.
 func window(m vector.Matrix, rows, columns span) vector.Matrix {
-	return vector.Matrix{Data: m.Data[rows.from*m.Stride+columns.from:], Rows: rows.size(), Cols: columns.size(), Stride: m.Stride}
+	return m.Part(rows.from, columns.from, rows.size(), columns.size())
 }

@@ -38,7 +38,7 @@ func (g *guesser) apart() objective.Objective {
 				columns = append(columns, f.values(g.sample.Columns[g.Model.Data.Name]))
 			}
 			j := slices.Index(features, f)
-			if entries = append(entries, entry{entryAt(whole(r.Node), at), r.weight, j, counts[j]}); len(entries) > maxApart {
+			if entries = append(entries, entry{entryAt(r.Tensor(), at), r.weight, j, counts[j]}); len(entries) > maxApart {
 				return nil
 			}
 			counts[j]++

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/internal/factor"
 	"msd/runtime/objective"
@@ -47,7 +48,7 @@ func (s *search) closedForm(obj objective.Linear) *outcome {
 		at, gain = f.evaluate(floats.SubTo(step, at.theta, step)), next
 		end.theta, end.value = at.theta, at.value
 	}
-	if end.theta == nil || !finite(end.value) || !transform.Inside(s.Model.Params, s.Layout, end.theta) {
+	if end.theta == nil || !float.Finite(end.value) || !transform.Inside(s.Model.Params, s.Layout, end.theta) {
 		return nil
 	}
 	return end

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/lang/stats"
 )
 
@@ -15,7 +16,7 @@ import (
 func typicalSize(x, weights []float64, centre float64) float64 {
 	var sizes, counts []float64
 	for row, value := range x {
-		if size := math.Abs(value - centre); size > 0 && finite(size) {
+		if size := math.Abs(value - centre); size > 0 && float.Finite(size) {
 			if sizes = append(sizes, size); weights != nil {
 				counts = append(counts, weights[row])
 			}

@@ -66,11 +66,11 @@ func (s *search) newGuesser(given []bool) *guesser {
 		g.marks[z.Name], _ = s.locations(residuals(logp, z.Var))
 	}
 	for _, r := range g.regressions {
-		g.squares = append(g.squares, g.leastSquares(whole(r.Node)))
+		g.squares = append(g.squares, g.leastSquares(r.Tensor()))
 	}
 	var tensors []symbolic.Tensor
 	for _, r := range g.residuals {
-		tensors = append(tensors, whole(r.Node))
+		tensors = append(tensors, r.Tensor())
 	}
 	if len(tensors) > 0 {
 		var err error
@@ -124,7 +124,7 @@ func (g *guesser) guess(trial int) []float64 {
 	for k, n := range g.units.exponentials {
 		logs := g.units.logSizes(len(g.Model.Params)+k, n.Shape, false, rulers)
 		if floats.Norm(logs, math.Inf(1)) > 1 {
-			miss := symbolic.Zip(symbolic.Add, whole(n).Map(symbolic.Log), symbolic.Constant(n.Shape, logs).Map(symbolic.Neg))
+			miss := symbolic.Zip(symbolic.Add, n.Tensor().Map(symbolic.Log), symbolic.Constant(n.Shape, logs).Map(symbolic.Neg))
 			g.fit(g.leastSquares(miss), 10, theta, settled)
 		}
 	}

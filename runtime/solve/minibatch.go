@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 	"msd/runtime/transform"
 )
@@ -27,7 +28,7 @@ func (s *search) approach(theta []float64) []float64 {
 			if s.err != nil {
 				return nil
 			}
-			if finite(at.value) {
+			if float.Finite(at.value) {
 				s.record(at.theta, at.value, size)
 			}
 			return &Batch{at.value, point.Pull(at.gradient), func() (*mat.SymDense, float64) {

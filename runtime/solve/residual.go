@@ -63,11 +63,6 @@ func isCall(n *symbolic.Node, names ...string) bool {
 	return n.Op == symbolic.OpCall && slices.Contains(names, n.Primitive.Name)
 }
 
-// whole returns all entries of a node.
-func whole(n *symbolic.Node) symbolic.Tensor {
-	return symbolic.Build(n.Shape, func(at ...symbolic.Index) symbolic.Expr { return symbolic.Expr{Node: n, At: at} })
-}
-
 // variableAt follows an operand, at its parent's positions, down to an entry of a
 // variable. It looks through lists and through calls of log, if told to. It returns nil for any other formula.
 func variableAt(e symbolic.Expr, positions []int, throughLog bool) (v *symbolic.Var, entry int) {

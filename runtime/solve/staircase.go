@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/internal/factor"
 	"msd/runtime/transform"
@@ -61,7 +62,7 @@ func (s *search) kinked() (names []string) {
 func (f *surface) staircase(theta []float64, rough []string, tolerance float64) *outcome {
 	f.frozen = f.entries(func(p lang.Param) bool { return slices.Contains(rough, p.Name) })
 	value := f.value(theta, nil)
-	if !finite(value) {
+	if !float.Finite(value) {
 		return nil
 	}
 	var stairs *stairs

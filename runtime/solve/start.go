@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
@@ -67,7 +68,7 @@ func (s *search) starts(given []bool) [][]float64 {
 	}
 	var starts [][]float64
 	for k := 0; k <= maxTrials && len(starts) < 2; k++ {
-		if theta := g.guess(k); finite(f.evaluate(theta).value) {
+		if theta := g.guess(k); float.Finite(f.evaluate(theta).value) {
 			starts = append(starts, theta)
 		}
 	}

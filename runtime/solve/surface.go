@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 )
 
@@ -127,7 +128,7 @@ func (f *surface) evaluate(theta []float64) evaluation {
 				f.last.gradient[k] = 0
 			}
 		}
-		if !finite(floats.Sum(f.last.gradient)) {
+		if !float.Finite(floats.Sum(f.last.gradient)) {
 			f.last.value = math.Inf(1)
 		}
 	}
@@ -136,7 +137,7 @@ func (f *surface) evaluate(theta []float64) evaluation {
 
 // value returns +Inf where the objective does not exist.
 func (f *surface) value(theta, gradient []float64) float64 {
-	if !f.ok(nil) || !finite(floats.Sum(theta)) {
+	if !f.ok(nil) || !float.Finite(floats.Sum(theta)) {
 		return math.Inf(1)
 	}
 	f.result.Evaluations++
@@ -144,7 +145,7 @@ func (f *surface) value(theta, gradient []float64) float64 {
 		f.result.Passes++
 	}
 	value, err := f.obj.Evaluate(f.ctx, theta, gradient)
-	if !f.ok(err) || !finite(value) {
+	if !f.ok(err) || !float.Finite(value) {
 		return math.Inf(1)
 	}
 	return value
@@ -165,7 +166,7 @@ func (s *search) matrix(of func(context.Context, []float64) (*mat.SymDense, erro
 // scale returns an objective's Scale, or 1 where the model is so flat that it has none.
 func (s *search) scale(obj objective.Objective, theta []float64) float64 {
 	scale, err := obj.Scale(s.ctx, theta)
-	if !s.ok(err) || !(scale > 0) || !finite(scale) {
+	if !s.ok(err) || !(scale > 0) || !float.Finite(scale) {
 		return 1
 	}
 	return scale
@@ -176,5 +177,3 @@ func (f *surface) record(theta []float64, value float64) {
 		f.search.record(theta, value, f.sample.N)
 	}
 }
-
-func finite(x float64) bool { return !math.IsNaN(x - x) }

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/runtime/internal/factor"
 	"msd/runtime/transform"
 )
@@ -40,7 +41,7 @@ type site struct {
 // survey returns nil if the objective or its curvature does not exist at theta.
 func (f *surface) survey(theta []float64) *site {
 	at := &site{evaluation: f.evaluate(theta), chart: transform.New(f.Model.Params, f.Layout, theta)}
-	if !finite(at.value) {
+	if !float.Finite(at.value) {
 		return nil
 	}
 	at.centre, at.unitless = at.chart.Centre(), at.chart.Unitless()
@@ -58,7 +59,7 @@ func (f *surface) survey(theta []float64) *site {
 	if len(theta) > denseLimit {
 		measure = f.measureDiagonal
 	}
-	if !measure(at) || !finite(at.distance) {
+	if !measure(at) || !float.Finite(at.distance) {
 		return nil
 	}
 	return at

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"msd/codegen"
+	"msd/internal/float"
 	"msd/runtime/objective"
 )
 
@@ -93,7 +94,7 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 			trace.Steps[k].Score += score / folds
 		}
 	}
-	if trace.chooseLowest(); !finite(trace.Steps[trace.Chosen].Score) {
+	if trace.chooseLowest(); !float.Finite(trace.Steps[trace.Chosen].Score) {
 		return fmt.Errorf("no value of %s could be fitted in every fold of the cross-validation: give larger values, or more rows", w.path.Const)
 	}
 	return nil

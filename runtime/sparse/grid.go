@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
+
+	"msd/internal/float"
 )
 
 // grid returns values in equal ratios, down from the strongest that is of any interest.
@@ -54,7 +56,7 @@ func (w *walk) balance(excess func(penalty) float64) (float64, error) {
 	for step := range 30 {
 		if step > 1 {
 			slope := (y[1] - y[0]) / (x[1] - x[0])
-			if !(slope < 0 && finite(slope)) {
+			if !(slope < 0 && float.Finite(slope)) {
 				break
 			}
 			x[0], y[0], x[1] = x[1], y[1], x[1]-y[1]/slope

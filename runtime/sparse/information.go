@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 )
 
@@ -35,7 +36,7 @@ func (w *walk) inform(ctx context.Context, trace *Trace) error {
 		if err != nil {
 			return err
 		}
-		if !(c > 0 && finite(c)) {
+		if !(c > 0 && float.Finite(c)) {
 			return errors.New("the rows' gradients do not vary, so an information criterion has no scale: use --select cv")
 		}
 		if last != nil {

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/runtime/internal/factor"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
@@ -52,7 +53,7 @@ func (f *fitter) newton(ctx context.Context, ks *kinks, guess []float64) (*solve
 		}
 	}
 	at, err := s.evaluate(ctx, slices.Clone(guess))
-	if err != nil || !finite(at.value) {
+	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, solve.ErrNoValue)
 	}
 	at, end, err := s.run(ctx, at)

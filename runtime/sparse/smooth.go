@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/runtime/internal/factor"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -176,7 +177,7 @@ func (s sum) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error)
 	if factor.New(own, 1e-9) == nil {
 		diagonal := mat.NewSymDense(len(theta), nil)
 		for k := range theta {
-			if x := own.At(k, k); x > 0 && finite(x) {
+			if x := own.At(k, k); x > 0 && float.Finite(x) {
 				diagonal.SetSym(k, k, x)
 			}
 		}

@@ -12,11 +12,11 @@ package sparse
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
@@ -162,8 +162,6 @@ func (f *fitter) inside(theta []float64) bool {
 	return transform.Inside(f.Model.Params, f.Layout, theta)
 }
 
-func finite(x float64) bool { return !math.IsNaN(x - x) }
-
 // quadratic returns the matrix of the smooth objective, which must be Linear, and its slope at 0.
 func (f *fitter) quadratic(ctx context.Context) (*matrix, []float64, error) {
 	q, err := f.smooth.(objective.Linear).Quadratic(ctx)
@@ -171,7 +169,7 @@ func (f *fitter) quadratic(ctx context.Context) (*matrix, []float64, error) {
 		return nil, nil, err
 	}
 	m, err := newMatrix(q)
-	if err == nil && !finite(floats.Sum(m.diagonal)+floats.Sum(q.Linear)+q.Constant) {
+	if err == nil && !float.Finite(floats.Sum(m.diagonal)+floats.Sum(q.Linear)+q.Constant) {
 		err = solve.ErrNoValue
 	}
 	return m, q.Linear, err

@@ -108,7 +108,7 @@ func TestScoreMatchingAgreesWithFiniteDifferences(t *testing.T) {
 				_, isLinear := obj.(objective.Linear)
 				assert.Equal(t, []bool{m.kind != general, m.kind == linear}, []bool{onePass, isLinear}, "one pass, linear")
 
-				theta, ctx := modeltest.Start(p), t.Context()
+				theta, ctx := p.Start(), t.Context()
 				size := len(theta)
 				floats.Add(theta, modeltest.Normal(2, 1, size, 0.05, 0.1)[0])
 				evaluate := func(gradient, theta []float64) float64 {
@@ -180,7 +180,7 @@ func TestOffsetCostsNoDigits(t *testing.T) {
 func TestWeightsEqualRepeatedRows(t *testing.T) {
 	for _, m := range models {
 		p, _, obj := build(t, m.source, modeltest.Normal(4, m.d, 3, 0, 1))
-		theta := modeltest.Start(p)
+		theta := p.Start()
 		floats.AddConst(0.1, theta)
 		repeated, weighted := objective.Sample{Rows: p.Sample.Pick([]int{0, 1, 1, 1, 2, 2})}, objective.Sample{Rows: p.Sample.Slice(0, 3)}
 		weighted.Columns[objective.Weight.Name] = [][]float64{{1, 3, 2}}

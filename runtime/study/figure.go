@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/float"
 	"msd/runtime/report/chart"
 )
 
@@ -85,7 +86,7 @@ func (r *Result) panels(name string, cells []Cell) []chart.Panel {
 			spread.Low, spread.High = append(spread.Low, float64(s.Truth+s.LowError)), append(spread.High, float64(s.Truth+s.HighError))
 			rmse.X, rmse.Y = append(rmse.X, place), append(rmse.Y, float64(s.RMSE))
 			share.X, share.Y = rmse.X, append(share.Y, 100*float64(s.Coverage))
-			if reach := 8 * s.MedianAbsError; finite(float64(reach)) { // a whisker that is longer runs off the panel
+			if reach := 8 * s.MedianAbsError; float.Finite(float64(reach)) { // a whisker that is longer runs off the panel
 				bottom = min(bottom, float64(s.Truth), float64(s.Truth+max(s.LowError, -reach)))
 				top = max(top, float64(s.Truth), float64(s.Truth+min(s.HighError, reach)))
 			}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"msd/internal/float"
 	"msd/lang/stats"
 )
 
@@ -66,13 +67,11 @@ type Real float64
 
 // MarshalJSON implements json.Marshaler.
 func (x Real) MarshalJSON() ([]byte, error) {
-	if !finite(float64(x)) {
+	if !float.Finite(float64(x)) {
 		return []byte("null"), nil
 	}
 	return json.Marshal(float64(x))
 }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 func (r *runner) newResult(design Design) *Result {
 	result := &Result{Design: design, Seed: r.Seed, Swept: []string{}}
@@ -127,7 +126,7 @@ func (c *Cell) tally(replicate int, o Outcome) {
 func summarise(t target, position int, outcomes []Outcome) Summary {
 	var errors, sizes, squares, stderrs, covered []float64
 	for _, outcome := range outcomes {
-		if outcome.Entries == nil || !finite(outcome.Entries[position].Estimate-t.truth) {
+		if outcome.Entries == nil || !float.Finite(outcome.Entries[position].Estimate-t.truth) {
 			continue
 		}
 		e, truth := outcome.Entries[position], t.truth
@@ -136,7 +135,7 @@ func summarise(t target, position int, outcomes []Outcome) Summary {
 		}
 		miss := e.Estimate - truth
 		errors, sizes, squares = append(errors, miss), append(sizes, math.Abs(miss)), append(squares, miss*miss)
-		if finite(e.StdErr) {
+		if float.Finite(e.StdErr) {
 			if stderrs, covered = append(stderrs, e.StdErr), append(covered, 0); e.Low <= truth && truth <= e.High {
 				covered[len(covered)-1] = 1
 			}

@@ -65,9 +65,6 @@ func New(params []lang.Param, layout *objective.Layout, theta []float64) *Chart 
 // Dim returns the number of coordinates.
 func (c *Chart) Dim() int { return c.offsets[len(c.offsets)-1] }
 
-// Range returns the coordinates that belong to the k-th parameter.
-func (c *Chart) Range(k int) (from, to int) { return c.offsets[k], c.offsets[k+1] }
-
 // Position returns the entry of θ that a coordinate chiefly moves.
 func (c *Chart) Position(coordinate int) int {
 	k, _ := slices.BinarySearch(c.offsets, coordinate+1)

@@ -38,7 +38,7 @@ func normals(random *rand.Rand, n int, sd float64) []float64 {
 
 func TestChartCoversTheTypes(t *testing.T) {
 	p := modeltest.Problem(t, everyType, map[string][][]float64{"x": {{1, 2}}})
-	start, random := modeltest.Start(p), rand.New(rand.NewPCG(1, 1))
+	start, random := p.Start(), rand.New(rand.NewPCG(1, 1))
 	chart := transform.New(p.Model.Params, p.Layout, start)
 	assert.Equal(t, len(start)-2, chart.Dim(), "a sphere and a simplex each lose a coordinate")
 	assert.InDeltaSlice(t, start, chart.Centre().Theta, 1e-14)
@@ -56,7 +56,7 @@ func TestChartCoversTheTypes(t *testing.T) {
 func TestDerivativesMatchDifferences(t *testing.T) {
 	p := modeltest.Problem(t, everyType, map[string][][]float64{"x": {{1, 2}}})
 	random, size := rand.New(rand.NewPCG(2, 2)), p.Layout.Size()
-	chart := transform.New(p.Model.Params, p.Layout, modeltest.Start(p))
+	chart := transform.New(p.Model.Params, p.Layout, p.Start())
 	// f = a·θ + (b·θ)² / 2
 	a, b := normals(random, size, 1), normals(random, size, 0.3)
 	f := func(u []float64) float64 {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -58,7 +59,7 @@ func (r *regime) boundary(kernel bool) *boundary {
 func (c *Checker) allFaces() (faces []face) {
 	data := c.model.Data
 	for _, end := range []float64{data.Space.Low, data.Space.High} {
-		for k := 0; k < data.Size() && finite(end); k++ {
+		for k := 0; k < data.Size() && float.Finite(end); k++ {
 			faces = append(faces, face{k, end, fmt.Sprintf("%s = %v", entryName(data.Var, k), end)})
 		}
 	}
@@ -108,7 +109,7 @@ func (g *ground) approach(f *formula, at *guess, b *base, to face) (ofDensity, o
 		if ofDensity, ofNormal = (logp[1]-logp[0])/run, (logNormal[1]-logNormal[0])/run; math.IsInf(logNormal[1], -1) {
 			ofNormal = math.Inf(1)
 		}
-		if finite(ofDensity) && !math.IsNaN(ofNormal) && !math.IsInf(ofNormal, -1) {
+		if float.Finite(ofDensity) && !math.IsNaN(ofNormal) && !math.IsInf(ofNormal, -1) {
 			break
 		}
 	}

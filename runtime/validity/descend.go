@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/symbolic"
 )
 
@@ -67,7 +68,7 @@ func (s *search) stepDown(here foothold, direction, strides []float64, stand fun
 	if s.reach < flat { // a chart bends within a few strides
 		t = min(t, 2/floats.Norm(direction, math.Inf(1)))
 	}
-	if !(t > 0) || !finite(t) {
+	if !(t > 0) || !float.Finite(t) {
 		return here
 	}
 	for range 12 {

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/lang/stats"
 	"msd/runtime/objective"
@@ -112,7 +113,7 @@ func (g *ground) newBase(given []lang.Variable, k int, limit float64, strides []
 	}
 	random := rand.New(rand.NewPCG(b.seed, 1))
 	for i, u := range b.u {
-		if !finite(u) {
+		if !float.Finite(u) {
 			u = math.Log(g.units[i])
 		}
 		b.u[i] = min(max(u, -limit), limit) + 0.1*strides[i]*signed(random)
@@ -144,7 +145,7 @@ func (g *ground) at(u []float64) []float64 {
 
 // ends returns the finite ones of Low and High.
 func (g *ground) ends() []float64 {
-	return slices.DeleteFunc([]float64{g.space.Low, g.space.High}, func(x float64) bool { return !finite(x) })
+	return slices.DeleteFunc([]float64{g.space.Low, g.space.High}, func(x float64) bool { return !float.Finite(x) })
 }
 
 func (g *ground) inside(x []float64) bool {
@@ -216,5 +217,3 @@ func resolution(x, lengths []float64) float64 {
 	}
 	return h
 }
-
-func finite(x float64) bool { return x-x == 0 }

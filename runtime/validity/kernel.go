@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -117,7 +118,7 @@ func (c *Checker) kernelShape(value symbolic.Tensor, y *symbolic.Var) string {
 			if floats.HasNaN(block) && slices.Equal(x, other) { // 0/0, as in sin(r) / r
 				block = f.run(nil, b, c.ground().move(x, 1e-6, c.ground().units))[0]
 			}
-			if !finite(floats.Sum(block)) {
+			if !float.Finite(floats.Sum(block)) {
 				return "does not exist at " + describe(c.model.Data.Var, x) + " and " + describe(c.model.Data.Var, other)
 			}
 			for view := range views * views {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"msd/codegen"
+	"msd/internal/float"
 	"msd/lang"
 	"msd/lang/stats"
 	"msd/runtime/objective"
@@ -160,7 +161,7 @@ func (l *limiter) terms(rows codegen.Rows) [][]float64 {
 // singular reports whether a term of the first row is not finite.
 func (l *limiter) singular(rows codegen.Rows) bool {
 	terms := l.terms(rows)
-	return !finite(terms[0][0] + terms[1][0])
+	return !float.Finite(terms[0][0] + terms[1][0])
 }
 
 // typical returns the usual size of each term in the rows.
@@ -172,7 +173,7 @@ func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
 		for row, term := range column {
 			column[row] = math.Abs(term)
 		}
-		if column = slices.DeleteFunc(column, func(term float64) bool { return !finite(term) }); len(column) > 0 {
+		if column = slices.DeleteFunc(column, func(term float64) bool { return !float.Finite(term) }); len(column) > 0 {
 			sizes[k] = stats.Median(column, nil)
 		}
 	}
@@ -190,7 +191,7 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 	}
 	var singular, regular []int
 	for row := range rows.N {
-		if !finite(terms[0][row] + terms[1][row] + terms[2][row]) {
+		if !float.Finite(terms[0][row] + terms[1][row] + terms[2][row]) {
 			singular = append(singular, row)
 		} else if len(regular) < kept {
 			regular = append(regular, row)
@@ -202,7 +203,7 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 	picked, sound := rows.Pick(singular), rows.Pick(regular)
 	points := l.limits(picked, l.typical(sound))
 	for k, row := range singular {
-		if points[k] == nil && !finite(terms[0][row]+terms[1][row]) {
+		if points[k] == nil && !float.Finite(terms[0][row]+terms[1][row]) {
 			return nil, sound, l.refuseStart(picked.Slice(k, k+1), place(row))
 		}
 	}
@@ -230,7 +231,7 @@ func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
 		terms, further, across := l.terms(closer), l.terms(l.nudged(rows, pair[1], 16)), l.terms(l.nudged(rows, -pair[1], -16))
 		for row := range points {
 			agrees := func(other [][]float64, k int) bool {
-				return finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= 1e-4*(math.Abs(terms[k][row])+typical[k])
+				return float.Finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= 1e-4*(math.Abs(terms[k][row])+typical[k])
 			}
 			if agrees(further, 0) && agrees(further, 1) && agrees(across, 0) && (points[row] == nil || !agrees(taken, 0) || !agrees(taken, 1)) {
 				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[l.model.Data.Name], row)

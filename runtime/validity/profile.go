@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"msd/internal/float"
 )
 
 // A profile is one number on both sides of a site, at the distances listed below.
@@ -61,10 +63,10 @@ func (s *search) profiles(f *formula, at site) [][]profile {
 }
 
 func (p profile) exists(side int) bool {
-	return !slices.ContainsFunc(p[side][:afar], func(x float64) bool { return !finite(x) })
+	return !slices.ContainsFunc(p[side][:afar], func(x float64) bool { return !float.Finite(x) })
 }
 
-func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], finite) }
+func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], float.Finite) }
 
 // undefined counts the values on one side that are NaN, and not merely too large.
 func (p profile) undefined(side int) int { return floats.Count(math.IsNaN, p[side][:afar]) }
@@ -79,7 +81,7 @@ func (p profile) swing(distance int) float64 {
 func (p profile) noise() float64 {
 	size := 0.0
 	for _, x := range []float64{p[0][near], p[1][near], p[0][afar], p[1][afar]} {
-		if finite(x) {
+		if float.Finite(x) {
 			size = max(size, math.Abs(x))
 		}
 	}

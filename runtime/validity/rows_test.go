@@ -81,7 +81,7 @@ func TestAdmitNamesTheFirstOfManyRows(t *testing.T) {
 func firstLoss(t *testing.T, p *objective.Problem, rows codegen.Rows) float64 {
 	loss, err := codegen.CompileMap(symbolic.Scalar(stein.NewOperator(p.Model, true).Loss()))
 	require.NoError(t, err)
-	out, err := loss.Run(t.Context(), p.Layout.Values(modeltest.Start(p)), rows)
+	out, err := loss.Run(t.Context(), p.Layout.Values(p.Start()), rows)
 	require.NoError(t, err)
 	return out[0][0]
 }
@@ -112,11 +112,11 @@ func TestLimitsAreTaken(t *testing.T) {
 	} {
 		p := on(t, c.model, c.x)
 		checker, kept := validity.New(p), c.x[0][1]
-		if assert.NoError(t, checker.TakeLimits(t.Context(), methods["dsm"], modeltest.Start(p), line), c.model) {
+		if assert.NoError(t, checker.TakeLimits(t.Context(), methods["dsm"], p.Start(), line), c.model) {
 			assert.InDelta(t, c.want, firstLoss(t, p, p.Sample.Rows), 1e-3, c.model)
 			assert.Equal(t, kept, c.x[0][1])
 		}
-		assert.NoError(t, checker.TakeLimits(t.Context(), methods["dksd"], modeltest.Start(p), line), c.model)
+		assert.NoError(t, checker.TakeLimits(t.Context(), methods["dksd"], p.Start(), line), c.model)
 	}
 }
 
@@ -129,7 +129,7 @@ func TestRowsWithoutLimitsAreNamed(t *testing.T) {
 		"data x: real; param s: positive; logp = -abs(x)^1.875 / s":                             "sm",
 	} {
 		p := on(t, model, columns{{1, 0, 2}})
-		err := validity.New(p).TakeLimits(t.Context(), methods[method], modeltest.Start(p), line)
+		err := validity.New(p).TakeLimits(t.Context(), methods[method], p.Start(), line)
 		assert.ErrorContains(t, err, "line 2: at x = 0 the terms of "+method+" are not finite", model)
 		assert.NotErrorAs(t, err, new(*validity.StartError), model)
 	}
@@ -157,7 +157,7 @@ func TestLimitsAtAVertexAndInTheKernel(t *testing.T) {
 	} {
 		p := on(t, c.model, c.x)
 		checker := validity.New(p)
-		require.NoError(t, checker.TakeLimits(t.Context(), methods[c.method], modeltest.Start(p), line))
+		require.NoError(t, checker.TakeLimits(t.Context(), methods[c.method], p.Start(), line))
 		assert.Positive(t, c.x[0][0])
 		assert.Less(t, c.x[0][0], 1e-9)
 		_, failure := checker.After(methods[c.method], c.estimate)
@@ -169,7 +169,7 @@ func TestAStartOnARow(t *testing.T) {
 	p := on(t, "data x: real[2]; param mu: real[2] = median(x); logp = -norm(x - mu)", columns{{0, 1, 2}, {3, 4, 5}})
 	checker := validity.New(p)
 	var start *validity.StartError
-	require.ErrorAs(t, checker.TakeLimits(t.Context(), methods["ksd"], modeltest.Start(p), line), &start)
+	require.ErrorAs(t, checker.TakeLimits(t.Context(), methods["ksd"], p.Start(), line), &start)
 	assert.InDeltaSlice(t, []float64{1, 4}, start.Nearby, 0.01)
 	assert.NoError(t, checker.TakeLimits(t.Context(), methods["ksd"], start.Nearby, line))
 }

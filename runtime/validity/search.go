@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"msd/internal/float"
 )
 
 // A field is a set of breaks on a ground.
@@ -153,7 +155,7 @@ func (s *search) cross(at site, a, b []float64) {
 			break
 		}
 		t := fa / (fa - fb)
-		if iteration%3 == 2 || !finite(t) {
+		if iteration%3 == 2 || !float.Finite(t) {
 			t = 0.5
 		}
 		x := s.move(a, min(max(t, margin), 1-margin), chord)

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -23,7 +24,7 @@ func (c *Checker) warnOfTails(est objective.Estimator, at *guess) []string {
 			}
 		}
 	}
-	if space := data.Space; space.Chart != nil || space.Period != 0 || finite(space.Low) && finite(space.High) {
+	if space := data.Space; space.Chart != nil || space.Period != 0 || float.Finite(space.Low) && float.Finite(space.High) {
 		return nil
 	}
 	h := horizon{c.ground(), at, newFormula(data.Var, symbolic.Scalar(c.model.LogP), symbolic.Gradient(c.model.LogP, data.Var)[0])}
@@ -64,7 +65,7 @@ func (h horizon) rising() []float64 {
 		direction := make([]float64, d)
 		for i := range direction {
 			direction[i] = math.Abs(signed(random))
-			if random.IntN(2) == 0 && len(h.ends()) == 0 || finite(h.space.High) {
+			if random.IntN(2) == 0 && len(h.ends()) == 0 || float.Finite(h.space.High) {
 				direction[i] = -direction[i]
 			}
 		}
@@ -159,13 +160,13 @@ func (h horizon) look(direction []float64, radius float64) (height float64, slop
 // project makes a direction one that stays in the domain, of length 1, if it can.
 func (h horizon) project(direction []float64) bool {
 	for k, step := range direction {
-		if step < 0 && finite(h.space.Low) || step > 0 && finite(h.space.High) {
+		if step < 0 && float.Finite(h.space.Low) || step > 0 && float.Finite(h.space.High) {
 			direction[k] = 0
 		}
 	}
 	length := floats.Norm(direction, 2)
 	floats.Scale(1/length, direction)
-	return length > 0 && finite(length)
+	return length > 0 && float.Finite(length)
 }
 
 // climb turns the direction towards higher logp, by Barzilai and Borwein's steps. That

@@ -266,7 +266,7 @@ func BenchmarkChecks(b *testing.B) {
 		"graph 300":     "data x: positive[300]; param K: symmetric[300] = eye(300); logp = gaussian_graphical(x, K); diffusion = sqrt(x)",
 	} {
 		p := problem(b, model, 1, 0, 1)
-		theta := modeltest.Start(p)
+		theta := p.Start()
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				checker := validity.New(p)
