@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/float"
+	"msd/internal/sparse"
 	"msd/internal/table"
 	"msd/runtime/data"
 	"msd/runtime/objective"
-	"msd/runtime/sparse"
 )
 
 // An Evaluation is the objective and its gradient at given values of the parameters.

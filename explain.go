@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"msd/codegen"
+	"msd/internal/explain"
+	"msd/internal/sparse"
+	"msd/internal/validity"
 	"msd/lang"
-	"msd/runtime/explain"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
-	"msd/runtime/sparse"
-	"msd/runtime/validity"
 )
 
 // Explain returns the formulas that a fit would compute, and the method and solver that it

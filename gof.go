@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"msd/internal/float"
+	"msd/internal/gof"
+	"msd/internal/mcmc"
 	"msd/runtime/data"
-	"msd/runtime/gof"
-	"msd/runtime/mcmc"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 )

@@ -12,10 +12,10 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/infer"
+	"msd/internal/report"
 	"msd/internal/table"
-	"msd/runtime/infer"
 	"msd/runtime/objective"
-	"msd/runtime/report"
 	"msd/runtime/view"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"msd/internal/float"
+	"msd/internal/sparse"
 	"msd/internal/suggest"
 	"msd/plugin"
 	"msd/runtime/objective"
-	"msd/runtime/sparse"
 )
 
 // Options are the settings of a fit. The zero value is right for most models.

@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"msd/internal/float"
+	"msd/internal/sparse"
 	"msd/internal/suggest"
 	"msd/internal/table"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/runtime/solve"
-	"msd/runtime/sparse"
 	"msd/symbolic"
 )
 

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"msd/codegen"
+	"msd/internal/dksd"
+	"msd/internal/stream"
+	"msd/internal/validity"
 	"msd/lang"
 	"msd/runtime/data"
-	"msd/runtime/dksd"
 	"msd/runtime/objective"
-	"msd/runtime/stream"
-	"msd/runtime/validity"
 	"msd/symbolic"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"msd/runtime/infer"
-	"msd/runtime/report"
+	"msd/internal/infer"
+	"msd/internal/report"
 )
 
 // reportWork bounds the multiplications that a report spends on the influence of rows.

@@ -12,12 +12,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/internal/mcmc"
+	"msd/internal/stream"
+	"msd/internal/validity"
 	"msd/lang"
 	"msd/runtime/data"
-	"msd/runtime/mcmc"
 	"msd/runtime/objective"
-	"msd/runtime/stream"
-	"msd/runtime/validity"
 )
 
 // ErrPoorMixing reports draws whose chains disagree. The Draws that come with it may not follow the model.

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"msd/runtime/basis"
+	"msd/internal/basis"
+	"msd/internal/sparse"
+	"msd/internal/validity"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
-	"msd/runtime/sparse"
-	"msd/runtime/validity"
 	"msd/stdlib/optimizers"
 )
 

@@ -13,11 +13,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
+	"msd/internal/stream"
+	"msd/internal/validity"
 	"msd/lang"
 	"msd/runtime/data"
 	"msd/runtime/objective"
-	"msd/runtime/stream"
-	"msd/runtime/validity"
 	"msd/symbolic"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"msd/runtime/infer"
+	"msd/internal/infer"
 )
 
 // Analyse linearises the estimator about the estimate, which gives each row's influence.

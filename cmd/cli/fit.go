@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"msd"
-	"msd/runtime/sparse"
+	"msd/internal/sparse"
 )
 
 type fitCommand struct {

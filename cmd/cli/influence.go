@@ -7,7 +7,7 @@ import (
 
 	"msd"
 	"msd/internal/atomicfile"
-	"msd/runtime/infer"
+	"msd/internal/infer"
 )
 
 type influenceCommand struct {

@@ -10,8 +10,8 @@ import (
 
 	"msd"
 	"msd/internal/atomicfile"
-	"msd/runtime/report"
-	"msd/runtime/report/chart"
+	"msd/internal/chart"
+	"msd/internal/report"
 )
 
 // reportFlags ask for pictures of a fit.

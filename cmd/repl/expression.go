@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"msd"
+	"msd/internal/explain"
 	"msd/lang"
 	"msd/lang/syntax"
-	"msd/runtime/explain"
 	"msd/symbolic"
 )
 

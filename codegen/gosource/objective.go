@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
+	"msd/internal/dksd"
 	"msd/lang"
-	"msd/runtime/dksd"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )

@@ -18,7 +18,7 @@ import (
 
 	"msd"
 	"msd/internal/atomicfile"
-	"msd/runtime/report/chart"
+	"msd/internal/chart"
 	"msd/runtime/study"
 )
 

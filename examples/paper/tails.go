@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd"
+	"msd/internal/chart"
 	"msd/internal/table"
 	"msd/lang/stats"
-	"msd/runtime/report/chart"
 	"msd/runtime/study"
 	"msd/runtime/view"
 )

@@ -6,11 +6,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/factor"
 	"msd/internal/float"
+	"msd/internal/transform"
 	"msd/lang"
-	"msd/runtime/internal/factor"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 )
 
 // closedForm solves 2Aθ + v = 0. It returns nil if the parameters' types call for a search.

@@ -10,9 +10,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
+	"msd/internal/transform"
 	"msd/lang"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 	"msd/symbolic"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"msd/internal/dksd"
 	"msd/internal/modeltest"
 	"msd/plugin"
-	"msd/runtime/dksd"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
 	"msd/runtime/stein"

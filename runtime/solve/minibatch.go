@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/internal/float"
+	"msd/internal/transform"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 )
 
 const defaultBatch = 100

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"msd/runtime/transform"
+	"msd/internal/transform"
 )
 
 // roundSteps returns the number of steps after which a fresh survey is worth more than the Optimizer's memory.

@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"msd/runtime/internal/factor"
+	"msd/internal/factor"
 	"msd/runtime/objective"
 )
 

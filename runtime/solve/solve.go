@@ -17,9 +17,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/transform"
 	"msd/lang"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 )
 
 // ClosedForm is the Solver of a result that needed no search.

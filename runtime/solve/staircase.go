@@ -8,10 +8,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize"
 
+	"msd/internal/factor"
 	"msd/internal/float"
+	"msd/internal/transform"
 	"msd/lang"
-	"msd/runtime/internal/factor"
-	"msd/runtime/transform"
 	"msd/symbolic"
 )
 

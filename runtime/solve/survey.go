@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/factor"
 	"msd/internal/float"
-	"msd/runtime/internal/factor"
-	"msd/runtime/transform"
+	"msd/internal/transform"
 )
 
 // A site is a point with a chart centred on it, and the lie of the land in that chart.

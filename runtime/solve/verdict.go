@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/factor"
+	"msd/internal/transform"
 	"msd/lang"
-	"msd/runtime/internal/factor"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 )
 
 // A Cause is a reason why a point is no estimate.

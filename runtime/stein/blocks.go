@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/internal/family"
 	"msd/internal/parallel"
-	"msd/runtime/family"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )

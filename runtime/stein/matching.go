@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
-	"msd/runtime/family"
+	"msd/internal/family"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/chart"
 	"msd/internal/float"
-	"msd/runtime/report/chart"
 )
 
 // MaxFigureRows is the most rows of panels in a study's figure.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"msd/codegen"
+	"msd/internal/mcmc"
 	"msd/lang"
-	"msd/runtime/mcmc"
 	"msd/runtime/study/formula"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strconv"
 
+	"msd/internal/infer"
+	"msd/internal/mcmc"
 	"msd/internal/suggest"
 	"msd/lang"
 	"msd/lang/syntax"
-	"msd/runtime/infer"
-	"msd/runtime/mcmc"
 	"msd/runtime/objective"
 	"msd/runtime/study/formula"
 	"msd/symbolic"

@@ -3,7 +3,7 @@ package view
 import (
 	"context"
 
-	"msd/runtime/mcmc"
+	"msd/internal/mcmc"
 	"msd/runtime/objective"
 )
 

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"msd/runtime/infer"
+	"msd/internal/infer"
 	"msd/runtime/objective"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/transform"
 	"msd/lang"
 	"msd/runtime/objective"
-	"msd/runtime/transform"
 	"msd/symbolic"
 )
 

@@ -10,9 +10,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/internal/infer"
+	"msd/internal/mcmc"
 	"msd/internal/modeltest"
-	"msd/runtime/infer"
-	"msd/runtime/mcmc"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
 	"msd/stdlib/contrastive"

@@ -4,8 +4,8 @@ package estimators
 import (
 	"context"
 
+	"msd/internal/dksd"
 	"msd/plugin"
-	"msd/runtime/dksd"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 )

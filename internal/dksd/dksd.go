@@ -1,0 +1,198 @@
+// Package dksd is the objective of the diffusion kernel Stein discrepancy: the mean over pairs of rows of
+//
+//	k⁰(x, y) = φ(x)ᵀ G(x, y) φ(y),    φ = (b, m),    b = mᵀs + ∇·m,
+//
+// where G holds only the kernel and its derivatives. With ψᵢ = Σⱼ Gᵢⱼ φⱼ and J = ∂φ/∂θ, the sum over pairs is
+// Σ φ·ψ, its gradient is 2 Σ Jᵀψ, its Hessian is 2 Σ (Jᵀ G J + ψ·∇²φ), and row i's gradient is Jᵢᵀψᵢ + φᵢᵀ(G J)ᵢ.
+// So the pair loops, in package pairs, know nothing of the model, and the model's loops nothing of pairs.
+package dksd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/internal/family"
+	"msd/lang/stats"
+	"msd/runtime/objective"
+	"msd/runtime/stein"
+	"msd/symbolic"
+)
+
+// New returns the objective for the problem's kernel and Statistic, and the given Stein operator.
+func New(ctx context.Context, p *objective.Problem, op stein.Operator) (objective.Objective, error) {
+	direct, err := newDirect(p, op)
+	if err != nil || op.Diffusion.Body.Parametric {
+		return direct, err
+	}
+	return family.Reduce(ctx, p, op.Score, direct, func(score symbolic.Tensor, layout *objective.Layout) (family.Pass, error) {
+		op.Score = score
+		return newPass(direct, op, layout), nil
+	})
+}
+
+func newDirect(p *objective.Problem, op stein.Operator) (*discrepancy, error) {
+	if err := admit(p); err != nil {
+		return nil, err
+	}
+	kernel, err := newSteinKernel(p, op)
+	if err != nil {
+		return nil, err
+	}
+	m := newModel(kernel, op, p.Layout)
+	m.statistic, m.seed = p.Statistic, p.Seed
+	return m.on(p.Sample), nil
+}
+
+func admit(p *objective.Problem) error {
+	switch n := p.Sample.Count(); {
+	case p.Sample.Stream != nil:
+		return errors.New("a kernel method needs all rows in memory: use the method dsm, or fewer rows")
+	case p.Statistic != "" && p.Statistic != objective.U && p.Statistic != objective.V && p.Statistic != objective.Incomplete:
+		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", p.Statistic)
+	case n < 2:
+		return errors.New("a kernel method averages over pairs, so it needs at least 2 rows")
+	case p.Statistic == objective.Incomplete && p.Sample.Weights() != nil && n > maxExpanded:
+		return fmt.Errorf("the statistic incomplete repeats each row by its weight, and these sum to %.3g, past the limit of %d: use the statistic u", n, maxExpanded)
+	}
+	return nil
+}
+
+// A model holds the programs that all samples share.
+type model struct {
+	kernel    *steinKernel
+	layout    *objective.Layout
+	statistic objective.Statistic
+	seed      uint64
+
+	phi *features
+	// residual is mᵀs with m held still, at the parameters in held. Its Jacobian gives the metric.
+	residual func() *features
+	held     *objective.Layout
+}
+
+func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) *model {
+	m := &model{kernel: kernel, layout: layout, phi: newFeatures(layout, op.Drift(), kernel.carrier)}
+	vars, stills := make([]*symbolic.Var, len(layout.Vars)), map[string]symbolic.Tensor{}
+	for k, v := range layout.Vars {
+		vars[k] = &symbolic.Var{Name: "held " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Hollow: v.Hollow, NonNegative: v.NonNegative}
+		stills[v.Name] = vars[k].Tensor()
+	}
+	m.held = objective.NewLayout(vars...)
+	m.residual = sync.OnceValue(func() *features {
+		still := op
+		still.Diffusion = op.Diffusion.Map(symbolic.Substitution(stills))
+		return newFeatures(layout, still.Residual())
+	})
+	return m
+}
+
+func (m *model) on(sample objective.Sample) *discrepancy {
+	d := &discrepancy{model: m, given: sample}
+	if m.statistic == objective.Incomplete && sample.Count() > maxWhole {
+		d.blocks = newBlocks(sample, m.seed)
+		d.pairing = d.blocks.pairing(m.kernel, sample)
+	} else {
+		d.pairing = allPairs(m.kernel, sample, m.statistic == objective.V)
+	}
+	return d
+}
+
+// discrepancy is the objective on one sample.
+type discrepancy struct {
+	*model
+	pairing *pairing
+	given   objective.Sample
+	blocks  *blocks // nil if all pairs count
+
+	sums      memo[sums]
+	second    memo[second]
+	metric    memo[*mat.SymDense]
+	gradients memo[vector.Matrix]
+}
+
+// sums are the features at one θ, and what they give.
+type sums struct {
+	phi, psi vector.Matrix
+	value    float64
+}
+
+func (d *discrepancy) On(sample objective.Sample) objective.Objective { return d.with(sample) }
+
+// with is On. The objective's own sample keeps what has been summed.
+func (d *discrepancy) with(sample objective.Sample) *discrepancy {
+	if sample.N == d.given.N && reflect.ValueOf(sample.Columns).Pointer() == reflect.ValueOf(d.given.Columns).Pointer() {
+		return d
+	}
+	return d.on(sample)
+}
+
+func (d *discrepancy) rows() codegen.Rows { return d.pairing.sample.Rows }
+
+func (d *discrepancy) divisor() float64 { return d.pairing.divisor(d.pairing.withOwn) }
+
+func (d *discrepancy) featuresAt(ctx context.Context, theta []float64) (vector.Matrix, error) {
+	phi := codegen.NewBlock(d.phi.width, d.rows().N)
+	return phi, fill(ctx, d.phi.value, d.layout.Values(theta), d.rows(), phi)
+}
+
+func (d *discrepancy) sumsAt(ctx context.Context, theta []float64) (sums, error) {
+	return d.sums.get(theta, func() (s sums, err error) {
+		if s.phi, err = d.featuresAt(ctx, theta); err != nil {
+			return s, err
+		}
+		s, _, err = d.sumWith(ctx, s.phi, nil)
+		return s, err
+	})
+}
+
+// sumWith returns the sums for the features phi. In the same pass where it can, it applies K to some other columns.
+func (d *discrepancy) sumWith(ctx context.Context, phi vector.Matrix, others [][]float64) (s sums, images vector.Matrix, err error) {
+	if d.kernel.split {
+		s, images, err = d.pairing.sumSplit(ctx, phi, others)
+	} else if s.psi, err = d.pairing.sum(ctx, d.kernel.full, phi); err == nil {
+		s.value = d.pairing.dot(phi, s.psi)
+		images, err = d.pairing.sum(ctx, d.kernel.plain, stack(others, phi.Cols))
+	}
+	s.phi, s.value = phi, s.value/d.divisor()
+	return s, images, err
+}
+
+func (d *discrepancy) Evaluate(ctx context.Context, theta, gradient []float64) (float64, error) {
+	s, err := d.sumsAt(ctx, theta)
+	if err == nil && gradient != nil {
+		clear(gradient)
+		err = d.phi.pullBack(ctx, d.phi.gradient, d.layout.Values(theta), d.rows(), d.pairing.weighted(s.psi), 2/d.divisor(), gradient)
+	}
+	if err != nil {
+		return math.NaN(), err
+	}
+	return s.value, nil
+}
+
+// Scale returns the median of k⁰(x, x). Its mean would be the sum of the eigenvalues of n times the
+// statistic at the truth, but a diffusion that grows can make that infinite.
+func (d *discrepancy) Scale(ctx context.Context, theta []float64) (float64, error) {
+	const enough = 1000
+	few := d.pairing.sample.Subsample(enough, d.seed)
+	own, err := d.ownTerms(ctx, theta, few.Rows)
+	if err != nil {
+		return math.NaN(), err
+	}
+	mean := floats.Sum(own) / float64(len(own))
+	if math.IsNaN(mean) || math.IsInf(mean, 0) {
+		return mean, nil
+	}
+	if median := stats.Median(own, few.Weights()); median > 0 {
+		return median, nil
+	}
+	return mean, nil
+}
