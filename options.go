@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/diag"
 	"msd/internal/float"
 	"msd/internal/sparse"
 	"msd/internal/suggest"
@@ -46,6 +47,8 @@ type Options struct {
 	// NoChecks skips the checks that the method is valid for the model.
 	NoChecks bool `json:"no_checks,omitempty"`
 
+	// Spelling writes the settings that warnings and failures name. By default they are these fields.
+	Spelling diag.Spelling `json:"-"`
 	// Progress, if set, is told what a long fit is doing.
 	Progress func(Event) `json:"-"`
 }

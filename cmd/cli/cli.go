@@ -18,6 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"msd"
+	"msd/cmd/internal/flags"
 	"msd/cmd/repl"
 	"msd/internal/atomicfile"
 	"msd/internal/hugepage"
@@ -102,7 +103,7 @@ func (e *env) status(err error) int {
 		fmt.Fprintln(e.stderr, "msdc: interrupted")
 		return exitInterrupted
 	}
-	fmt.Fprintln(e.stderr, "msdc:", err)
+	fmt.Fprintln(e.stderr, "msdc:", flags.Spelling.Text(err))
 	if errors.Is(err, msd.ErrNoEstimate) || errors.Is(err, msd.ErrPoorMixing) {
 		return exitNoEstimate
 	}

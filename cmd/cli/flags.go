@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"msd"
+	"msd/cmd/internal/flags"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -39,7 +40,7 @@ type methodFlags struct {
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream), Spelling: flags.Spelling}
 }
 
 // searchFlags steer the search for an estimate.

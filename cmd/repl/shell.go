@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"msd"
+	"msd/cmd/internal/flags"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 )
@@ -92,9 +93,9 @@ func (sh *shell) loop() error {
 		case errors.Is(err, io.EOF) && input == "" || errors.Is(err, errQuit):
 			return verdict(failed, onlySearches)
 		case sh.reader.interactive():
-			fmt.Fprintln(sh.session.stderr, "error:", err)
+			fmt.Fprintln(sh.session.stderr, "error:", flags.Spelling.Text(err))
 		default:
-			fmt.Fprintf(sh.session.stderr, "error on line %d: %v\n", line, err)
+			fmt.Fprintf(sh.session.stderr, "error on line %d: %s\n", line, flags.Spelling.Text(err))
 			failed, onlySearches = append(failed, line), onlySearches && errors.Is(err, msd.ErrNoEstimate)
 		}
 	}

@@ -49,6 +49,10 @@ func newDirect(p *objective.Problem, op stein.Operator) (*discrepancy, error) {
 	}
 	m := newModel(kernel, op, p.Layout)
 	m.statistic, m.seed = p.Statistic, p.Seed
+	m.traits = objective.Traits{Pairs: true, Unbiased: p.Statistic != objective.V, Statistic: p.Statistic}
+	if op.Diffusion.Body.Parametric {
+		m.traits.Damping = &op.Diffusion
+	}
 	return m.on(p.Sample), nil
 }
 
@@ -72,6 +76,7 @@ type model struct {
 	layout    *objective.Layout
 	statistic objective.Statistic
 	seed      uint64
+	traits    objective.Traits
 
 	phi *features
 	// residual is mᵀs with m held still, at the parameters in held. Its Jacobian gives the metric.
@@ -94,6 +99,8 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 	})
 	return m
 }
+
+func (m *model) Traits() objective.Traits { return m.traits }
 
 func (m *model) on(sample objective.Sample) *discrepancy {
 	d := &discrepancy{model: m, given: sample}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"msd/internal/guard"
 )
 
 // For runs job(0), ..., job(n-1) on all cores, and stops early on an error or on
@@ -14,13 +16,14 @@ import (
 // job its own output and combine those in order.
 func For(ctx context.Context, n int, job func(k int) error) error {
 	var next atomic.Int64
-	work := func() error {
+	work := func() (err error) {
+		defer guard.Recover(&err)
 		for {
 			k := int(next.Add(1)) - 1
 			if k >= n {
 				return nil
 			}
-			err := ctx.Err()
+			err = ctx.Err()
 			if err == nil {
 				err = job(k)
 			}

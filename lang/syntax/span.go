@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/width"
+
+	"msd/diag"
 )
 
 // A Source is a named text, in UTF-8 with "\n" ending its lines.
@@ -41,9 +43,9 @@ func (s Span) String() string {
 	return fmt.Sprintf("%s:%d:%d", s.Source.Name, line, column)
 }
 
-// Errorf returns an *Error at the span. The format may wrap an error with %w.
+// Errorf returns an *Error at the span, formatted as by diag.Errorf.
 func (s Span) Errorf(format string, args ...any) error {
-	return &Error{Span: s, Err: fmt.Errorf(format, args...)}
+	return &Error{Span: s, Err: diag.Errorf(format, args...)}
 }
 
 // splitLine returns the span's line, cut at the span.

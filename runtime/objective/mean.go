@@ -70,6 +70,8 @@ func (m mean) code() *meanCode {
 	return code
 }
 
+func (mean) Traits() Traits { return Traits{} }
+
 func (m mean) On(sample Sample) Objective {
 	m.sample = sample
 	return m

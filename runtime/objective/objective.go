@@ -4,9 +4,11 @@ package objective
 
 import (
 	"context"
+	"errors"
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
 	"msd/lang"
 	"msd/plugin"
 	"msd/symbolic"
@@ -40,6 +42,27 @@ type Objective interface {
 
 	// On returns the same objective on other rows. It compiles nothing again.
 	On(sample Sample) Objective
+
+	// Traits returns what a search must know of the objective.
+	Traits() Traits
+}
+
+// Traits describe an Objective. The zero value describes a mean over rows.
+type Traits struct {
+	// Pairs says that a pass visits pairs of rows, so that its cost grows with the square of their number.
+	Pairs bool
+	// Unbiased says that it is an unbiased estimate of a quantity that is never negative.
+	// A value under 0 is then noise, and there need be no minimum.
+	Unbiased bool
+	// Damping is a factor of each row's term that depends on the parameters, or nil.
+	// By shrinking it they can bring the value to 0, whatever the data.
+	Damping *symbolic.Tensor
+	// Bias, if set, returns the gradient of a term of order 1/n that bounds the pull of the objective's noise on its minimum.
+	Bias func(ctx context.Context, theta []float64) ([]float64, error)
+
+	// Statistic and KernelScales are the choices, if it made any, that repeating the objective needs.
+	Statistic    Statistic
+	KernelScales []float64
 }
 
 // A Statistic says how a kernel method averages over pairs of rows.
@@ -61,7 +84,13 @@ type Problem struct {
 	Sample    Sample
 	Statistic Statistic
 	Seed      uint64
+
+	// Notify, if set, passes a message to the user at once, such as that the objective will be slow.
+	Notify func(*diag.Message)
 }
+
+// ErrNeedsMemory is wrapped by the reasons why a problem cannot take its rows from a Stream.
+var ErrNeedsMemory = errors.New("cannot be streamed")
 
 // Start returns the starting values, packed by the Layout.
 func (p *Problem) Start() []float64 {
@@ -83,6 +112,10 @@ type Estimator struct {
 
 	// Objective returns what the method minimises.
 	Objective func(ctx context.Context, p *Problem) (Objective, error)
+
+	// Default, if set, offers the method for a model that names none. Offers are tried from the highest
+	// rank down, and the first that is valid for all values of the parameters is taken. A rank of 0 is no offer.
+	Default func(model *lang.Model) (rank int, reason string)
 }
 
 // About implements plugin.Plugin.
