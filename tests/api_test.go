@@ -1,4 +1,4 @@
-package msd_test
+package tests
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func normalData(seed uint64, n int) msd.Data {
 }
 
 func TestOneModelServesManyGoroutines(t *testing.T) {
-	model, err := msd.Open("examples/student.msd")
+	model, err := msd.Open("../examples/student.msd")
 	require.NoError(t, err)
 	estimate := func(k int) float64 {
 		fit, err := model.Fit(t.Context(), normalData(uint64(k), 200), msd.Options{Method: []string{"sm", "ksd"}[k%2]})
@@ -44,7 +44,7 @@ func TestOneModelServesManyGoroutines(t *testing.T) {
 }
 
 func TestResultsIgnoreTheNumberOfThreads(t *testing.T) {
-	model, err := msd.Open("examples/student.msd")
+	model, err := msd.Open("../examples/student.msd")
 	require.NoError(t, err)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for method, n := range map[string]int{"sm": 200_000, "ksd": 3000} {
@@ -62,7 +62,7 @@ func TestResultsIgnoreTheNumberOfThreads(t *testing.T) {
 }
 
 func TestCancellationStopsAFit(t *testing.T) {
-	model, err := msd.Open("examples/student.msd")
+	model, err := msd.Open("../examples/student.msd")
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -1,4 +1,4 @@
-package msd_test
+package tests
 
 import (
 	"testing"
@@ -12,7 +12,7 @@ import (
 func TestMatrixReadThroughOffdiag(t *testing.T) {
 	const head, d = "data x: real[d]\nparam K: symmetric[d]\n", 4
 	for _, method := range []string{"sm", "ksd", "cd"} {
-		data, options := msd.Files("examples/graphical.csv"), msd.Options{Method: method}
+		data, options := msd.Files("../examples/graphical.csv"), msd.Options{Method: method}
 		whole := fitText(t, head+"logp = -dot(x, K @ x) / 2", data, options)
 		split := fitText(t, head+"param b: real[d] = 1\nlogp = -dot(x, offdiag(K) @ x) / 2 - dot(b, x^2) / 2", data, options)
 		assert.Equal(t, []string{"K[2, 1]", "K[3, 1]", "K[3, 2]", "K[4, 1]", "K[4, 2]", "K[4, 3]", "b[1]"}, split.Labels[:7])

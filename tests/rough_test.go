@@ -1,4 +1,4 @@
-package msd_test
+package tests
 
 import (
 	"math"
@@ -188,7 +188,7 @@ func TestLocationOfACusp(t *testing.T) {
 
 // At smoothness 0.6 the score has no variance, and a few rows near 0 can put the minimum at a scale of millions.
 func TestDimpleInAFlatTailIsNoEstimate(t *testing.T) {
-	model, err := msd.Open("examples/paper/bessel.msd")
+	model, err := msd.Open("../examples/paper/bessel.msd")
 	require.NoError(t, err)
 	refused := 0
 	for seed := range uint64(30) {

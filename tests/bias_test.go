@@ -1,4 +1,4 @@
-package msd_test
+package tests
 
 import (
 	"testing"

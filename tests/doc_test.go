@@ -1,0 +1,2 @@
+// Package tests tries msd as a whole, through its public API.
+package tests
