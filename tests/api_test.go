@@ -84,6 +84,7 @@ func TestSavedFitsOpenWhole(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, string(saved), string(again))
 
+	t.Chdir("..") // where the fit was made
 	model, err := msd.Compile(fit.Model.Name, fit.Model.Text)
 	require.NoError(t, err)
 	repeated, err := model.Fit(t.Context(), msd.Data{Files: fit.Data.Files, Request: fit.Reading}, fit.Settings)
