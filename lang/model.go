@@ -1,6 +1,8 @@
 package lang
 
 import (
+	"slices"
+
 	"msd/lang/syntax"
 	"msd/symbolic"
 )
@@ -29,6 +31,19 @@ type Model struct {
 	Spans map[string]syntax.Span
 }
 
+// StartingAt returns a copy of the model in which the named parameters start at the given values.
+func (m *Model) StartingAt(values symbolic.Values) *Model {
+	started := *m
+	started.Params = slices.Clone(m.Params)
+	for k := range started.Params {
+		p := &started.Params[k]
+		if start, ok := values[p.Name]; ok {
+			p.Start, p.HasStart, p.StartNeedsData = slices.Clone(start), true, false
+		}
+	}
+	return &started
+}
+
 // A Variable is the data or a covariate.
 type Variable struct {
 	*symbolic.Var
@@ -39,7 +54,7 @@ type Variable struct {
 // A Param is a quantity to be estimated.
 type Param struct {
 	*symbolic.Var
-	Type     ParamType
+	Type     Type
 	Start    []float64 // every entry, row by row
 	HasStart bool      // false if Start is only the type's first guess
 	Span     syntax.Span
@@ -48,14 +63,23 @@ type Param struct {
 	StartNeedsData bool
 }
 
-// A ParamType is the set in which a parameter lies.
-type ParamType struct {
-	Kind      ParamKind
-	Low, High float64 // of an Interval
+// A Type is the set in which a parameter lies.
+type Type struct {
+	Kind      string  // the bare name, such as "interval"
+	Name      string  // as a model writes it without sizes, such as "interval(0, 1)"
+	Low, High float64 // open bounds on every entry; infinite where there is none
+
+	Entrywise bool // each entry may take any value between the bounds, whatever the others are
+	Unitless  bool // the coordinates of its chart have no units
+	Compact   bool // it has no edge and no infinity to drift to
+	Convex    bool // it is an open convex set of its packed entries, so a closed form can land in it
 }
 
-// A ParamKind is the name of a parameter's type.
-type ParamKind string
+// ParamType is about to name the plugin: use Type.
+type ParamType = Type
+
+// ParamKind is about to go, with its constants: ask the Type.
+type ParamKind = string
 
 // The types of parameters.
 const (

@@ -17,12 +17,12 @@ var paramKinds = []string{
 	string(Real), string(Positive), string(Interval), string(Angle), string(Symmetric), string(SPD), string(Sphere), string(Simplex),
 }
 
-func (k ParamKind) isSymmetric() bool { return k == Symmetric || k == SPD }
+func isSymmetric(k string) bool { return k == Symmetric || k == SPD }
 
 func checkParamSizes(t *syntax.Type) error {
 	kind := ParamKind(t.Name.Text)
 	switch {
-	case (kind.isSymmetric() || kind == Sphere || kind == Simplex) && len(t.Sizes) != 1:
+	case (isSymmetric(kind) || kind == Sphere || kind == Simplex) && len(t.Sizes) != 1:
 		return t.Name.Errorf("%s takes one size, as in %[1]s[3]", kind)
 	case len(t.Sizes) > 2:
 		return t.Sizes[2].At().Errorf("a parameter is a number, a vector or a matrix: give two sizes at most")
@@ -39,9 +39,22 @@ func (e *elaborator) param(d *definition) (symbolic.Tensor, error) {
 	if err != nil {
 		return none, err
 	}
-	t := ParamType{Kind: ParamKind(d.Type.Name.Text)}
+	kind := d.Type.Name.Text
+	t := Type{
+		Kind: kind, Name: kind, Low: math.Inf(-1), High: math.Inf(1),
+		Entrywise: kind != SPD && kind != Sphere && kind != Simplex,
+		Unitless:  kind != Real && kind != Symmetric,
+		Compact:   kind == Angle || kind == Sphere,
+		Convex:    kind != Angle && kind != Sphere && kind != Simplex,
+	}
+	if kind == Simplex {
+		t.Low, t.High = 0, 1
+	}
 	switch t.Kind {
+	case Positive:
+		t.Low = 0
 	case Interval:
+		t.Name = fmt.Sprintf("interval(%v, %v)", args[0], args[1])
 		if t.Low, t.High = args[0], args[1]; t.Low >= t.High {
 			return none, d.Type.Name.Errorf("interval(%v, %v) is empty: the lower end comes first", t.Low, t.High)
 		}
@@ -53,7 +66,7 @@ func (e *elaborator) param(d *definition) (symbolic.Tensor, error) {
 		}
 	}
 	v := &symbolic.Var{
-		Name: d.Name.Text, Shape: shape, Role: symbolic.Parameter, Symmetric: t.Kind.isSymmetric(),
+		Name: d.Name.Text, Shape: shape, Role: symbolic.Parameter, Symmetric: isSymmetric(t.Kind),
 		NonNegative: t.Kind == Positive || t.Kind == Simplex || t.Kind == Interval && t.Low >= 0,
 	}
 	if err := checkSize(d.Name.Span, v.Tensor()); err != nil {

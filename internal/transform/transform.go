@@ -6,6 +6,7 @@
 package transform
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -81,6 +82,31 @@ func (c *Chart) Unitless() []bool {
 		}
 	}
 	return unitless
+}
+
+// Limit says where a parameter is heading from theta as a coordinate rises or falls,
+// such as "S becomes singular" or "nu grows", and whether that is a finite edge of its type.
+func (c *Chart) Limit(coordinate int, rising bool, theta []float64) (words string, finite bool) {
+	position := c.Position(coordinate)
+	param, label := c.params[c.layout.Owner(position)], c.layout.Label(position)
+	from, to := c.layout.Range(c.layout.Owner(position))
+	root := math.Sqrt(float64(8*(position-from) + 9))
+	limit := param.Type.Low
+	switch {
+	case param.Type.Kind == lang.SPD && (!rising || root != math.Floor(root)):
+		return param.Name + " becomes singular", true
+	case param.Type.Kind == lang.Simplex:
+		label = c.layout.Label(from + slices.Index(theta[from:to], slices.Min(theta[from:to])))
+	case rising:
+		limit = param.Type.High
+	}
+	switch {
+	case math.IsInf(limit, 1):
+		return label + " grows", false
+	case math.IsInf(limit, -1):
+		return label + " decreases", false
+	}
+	return fmt.Sprintf("%s tends to %v", label, limit), true
 }
 
 // parts returns the k-th parameter's share of vectors shaped like θ and like u.
