@@ -70,6 +70,7 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 	if m.LogP.Node != nil {
 		m.markHollow()
 	}
+	e.recordUses(m)
 	return m, nil
 }
 
@@ -104,7 +105,7 @@ func (e *elaborator) record(m *Model, d *definition) error {
 	if err != nil {
 		return err
 	}
-	named := Named{Name: d.Name.Text, Value: value, Span: d.Name.Span, FromData: e.results[d].sampled}
+	named := Named{Name: d.Name.Text, Value: value, Span: d.Name.Span, FromData: e.results[d].reads.takesStatistic()}
 	switch d.Keyword {
 	case syntax.Data:
 		m.Data = e.variables[d]

@@ -39,20 +39,23 @@ type elaborator struct {
 
 	active       []*definition // those being elaborated, outermost first
 	kernel       *kernelState  // nil outside the kernel
-	sampled      bool          // whether the current definition has read the sample
 	spent, depth int
+
+	reading                 *reads // where to note what is read
+	kernelReads, startReads *reads
 }
 
 type result struct {
-	value   symbolic.Tensor
-	sampled bool
-	err     error
+	value symbolic.Tensor
+	reads *reads
+	err   error
 }
 
 func (f *File) newElaborator(inputs Inputs) (*elaborator, error) {
 	e := &elaborator{
 		File: f, inputs: inputs, overrides: map[*definition]syntax.Expr{},
 		results: map[*definition]result{}, variables: map[*definition]Variable{}, params: map[*definition]Param{},
+		reading: newReads(), kernelReads: newReads(), startReads: newReads(),
 	}
 	if err := e.override("--set", inputs.Set, syntax.Const, size); err != nil {
 		return nil, err
@@ -125,13 +128,14 @@ func (e *elaborator) global(at syntax.Span, d *definition) (symbolic.Tensor, err
 		if err := e.enter(at, d); err != nil {
 			return none, err
 		}
-		outer := e.sampled
-		e.sampled = false
+		r.reads = newReads()
+		restore := e.noteIn(r.reads)
 		r.value, r.err = e.compute(d)
-		r.sampled, e.sampled = e.sampled, outer
+		restore()
 		e.results[d] = r
 		e.leave()
 	}
+	e.reading.definitions[d] = true
 	return r.value, r.err
 }
 

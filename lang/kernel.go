@@ -49,6 +49,7 @@ func (e *elaborator) lazyKernel(data Variable) (func() (Kernel, error), error) {
 }
 
 func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kernel, error) {
+	defer e.noteIn(e.kernelReads)()
 	k := &kernelState{point: data.Tensor(), trial: trial}
 	if data.Space.Embed != nil {
 		k.point = data.Space.Embed(k.point)

@@ -29,6 +29,12 @@ type Model struct {
 
 	// Spans locates the statements "logp", "diffusion", "kernel", "penalty" and "method".
 	Spans map[string]syntax.Span
+
+	// SampleStatistic is the first statistic of the whole sample that reaches anything but
+	// a start or the kernel, so that the model depends on the rows. It is nil if there is none.
+	SampleStatistic *SampleUse
+
+	users map[string][]string // see UsersOf
 }
 
 // StartingAt returns a copy of the model in which the named parameters start at the given values.

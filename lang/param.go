@@ -78,6 +78,7 @@ func (e *elaborator) param(d *definition) (symbolic.Tensor, error) {
 
 // started returns a parameter with its starting value.
 func (e *elaborator) started(d *definition) (Param, error) {
+	defer e.noteIn(e.startReads)()
 	p := e.params[d]
 	x, subject := e.valueOf(d), "the start of "+p.Name
 	if x == nil {

@@ -89,7 +89,9 @@ func (c *Call) points(t symbolic.Tensor) (stats.Points, error) {
 	case t.Size() > 4*width && t.Size()*rows > 4*MaxEntries:
 		return nil, c.Errorf(0, "this has %d entries in each of %d rows, too many for a statistic (for second moments, use cov)", t.Size(), rows)
 	}
-	e.sampled = true
+	if !e.reading.takesStatistic() {
+		e.reading.statistic = c.span
+	}
 	return func(rows []int) [][]float64 { return e.tabulate(t, rows) }, nil
 }
 
