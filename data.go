@@ -3,12 +3,12 @@ package msd
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen/vector"
+	"msd/plugin"
 	"msd/runtime/data"
 )
 
@@ -19,7 +19,7 @@ type Data struct {
 	Matrix mat.Matrix // instead of files, with a row for each observation
 	Names  []string   // of its columns, or nil
 
-	// Request chooses columns and rows. The model fills in its Variables.
+	// Request chooses columns and rows. The model fills in its Variables and Formats.
 	data.Request
 
 	held *held // see Model.Hold
@@ -50,7 +50,7 @@ func (m *Model) Hold(ctx context.Context, d Data) (Data, *data.Set, error) {
 }
 
 func (d Data) holds(request data.Request) bool {
-	return d.held != nil && d.Matrix == nil && slices.Equal(d.Files, d.held.files) && reflect.DeepEqual(request, d.held.request)
+	return d.held != nil && d.Matrix == nil && slices.Equal(d.Files, d.held.files) && request.Equal(d.held.request)
 }
 
 // copy returns rows that a fit may normalise in place.
@@ -78,6 +78,7 @@ func FromMatrix(m mat.Matrix, names ...string) Data { return Data{Matrix: m, Nam
 func (m *Model) request(d Data, set map[string]string) (data.Request, error) {
 	declared, err := m.file.Variables(set)
 	request := d.Request
+	request.Formats = plugin.All[data.Format](m.registry)
 	request.Variables = nil
 	for _, v := range declared {
 		request.Variables = append(request.Variables, data.Variable{Name: v.Name, Size: v.Size, Scalar: v.Scalar})

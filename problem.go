@@ -44,7 +44,7 @@ func (m *Model) Prepare(ctx context.Context, d Data, options Options) (*Problem,
 		return nil, err
 	}
 	options.report(Event{Stage: "reading the data"})
-	if d.streams(options.Stream) {
+	if m.streams(d, options.Stream) {
 		if p, err := m.prepareStream(ctx, d, options); options.Stream == Yes || !errors.Is(err, errNeedsMemory) {
 			return p, err
 		}

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -16,6 +13,7 @@ import (
 	"msd/internal/stream"
 	"msd/internal/validity"
 	"msd/lang"
+	"msd/plugin"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -31,21 +29,12 @@ const maxKept = 40 << 20
 var errNeedsMemory = errors.New("cannot be streamed")
 
 // streams reports whether to try reading the data in passes.
-func (d Data) streams(choice Choice) bool {
+func (m *Model) streams(d Data, choice Choice) bool {
 	if choice != "" || d.Matrix != nil || d.held != nil {
 		return choice == Yes && d.Matrix == nil && len(d.Files) > 0
 	}
-	bytes := int64(0)
-	for _, path := range d.Files {
-		info, err := os.Stat(path)
-		if err != nil {
-			return false
-		}
-		if bytes += info.Size(); slices.Contains([]string{".gz", ".parquet"}, strings.ToLower(filepath.Ext(path))) {
-			bytes += 3 * info.Size()
-		}
-	}
-	return bytes > MaxLoad && data.Rereadable(d.Files)
+	request := data.Request{Formats: plugin.All[data.Format](m.registry)}
+	return data.Size(d.Files, request) > MaxLoad && data.Rereadable(d.Files)
 }
 
 // prepareStream is Prepare for data that stays in its files.

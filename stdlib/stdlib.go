@@ -9,6 +9,7 @@ import (
 	"msd/stdlib/contrastive"
 	"msd/stdlib/domains"
 	"msd/stdlib/estimators"
+	"msd/stdlib/formats"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
 	"msd/stdlib/optimizers"
@@ -20,6 +21,7 @@ func Plugins() []plugin.Plugin {
 		contrastive.Plugins(),
 		domains.Plugins(),
 		estimators.Plugins(),
+		formats.Plugins(),
 		functions.Plugins(),
 		modules.Plugins(),
 		optimizers.Plugins(),

@@ -151,6 +151,11 @@ func (s *Session) Load(ctx context.Context, path string, d msd.Data) error {
 // listColumns describes data that waits for a data statement.
 func (s *Session) listColumns(ctx context.Context, d msd.Data) error {
 	const shown = 12
+	registry, err := msd.NewRegistry(s.plugins...)
+	if err != nil {
+		return err
+	}
+	d.Formats = plugin.All[data.Format](registry)
 	names, err := data.Columns(ctx, d.Files[0], d.Request)
 	if err != nil {
 		return err

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 
+	"msd/diag"
+	"msd/internal/celltext"
 	"msd/internal/float"
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 // maxWeight keeps the number of observations countable.
@@ -46,7 +48,8 @@ func (b *batch) refine() error {
 	clean := p.where == nil && !p.weighted
 	for j, out := range p.outputs {
 		if out.formula != nil {
-			b.columns[j], clean = slices.Grow(b.columns[j][:0], n)[:n], false
+			b.columns[j] = slices.Grow(b.columns[j][:0], n)[:n]
+			clean = false
 		} else {
 			b.columns[j] = b.block.Numbers[out.want]
 			clean = clean && allFinite(b.columns[j])
@@ -83,7 +86,7 @@ func allFinite(values []float64) bool {
 	return carry>>63 == 0
 }
 
-// evaluate fills in a row's outputs. A row that --where or a zero weight removes
+// evaluate fills in a row's outputs. A row that the filter or a zero weight removes
 // may hold anything in its other columns.
 func (b *batch) evaluate(row int) (keep bool, err error) {
 	p := b.plan
@@ -103,14 +106,15 @@ func (b *batch) evaluate(row int) (keep bool, err error) {
 		if err := b.fill(outputs, row); err != nil {
 			return false, err
 		}
-		switch w := b.columns[outputs][row]; {
+		w := b.columns[outputs][row]
+		switch {
 		case w == 0:
 			b.skipped.ZeroWeight++
 			return false, nil
 		case w > maxWeight:
-			return false, fmt.Errorf("%s: the weight %v is past the limit of %g: check that --weights names counts", b.place(row), w, maxWeight)
+			return false, diag.Errorf("%s: the weight %v is past the limit of %g: check that %v names counts", b.place(row), w, maxWeight, weightsOption)
 		case w < 0 || w != math.Trunc(w):
-			return false, fmt.Errorf("%s: the weight is %v, but --weights says how many times a row occurred, so it must be 0, 1, 2 and so on", b.place(row), w)
+			return false, diag.Errorf("%s: the weight is %v, but %v says how many times a row occurred, so it must be 0, 1, 2 and so on", b.place(row), w, weightsOption)
 		}
 	}
 	for j := range outputs {
@@ -140,14 +144,14 @@ func (b *batch) run(f *formula, row int) (float64, error) {
 	v, err := b.machine.run(f, &b.block, row)
 	switch {
 	case err != nil:
-		return 0, fmt.Errorf("%s: %s: %w", b.place(row), f.flag, err)
+		return 0, diag.Errorf("%s: %v: %w", b.place(row), f.setting, err)
 	case float.Finite(v):
 		return v, nil
 	case b.plan.dropMissing:
 		return 0, errDropped
 	}
-	return 0, fmt.Errorf("%s: %s gives %v for %s%s; leave such rows out with --where or --drop-missing",
-		b.place(row), f.flag, v, f.text, b.describeInputs(f, row))
+	return 0, diag.Errorf("%s: %v gives %v for %s%s; leave such rows out with %v or %v",
+		b.place(row), f.setting, v, f.text, b.describeInputs(f, row), whereOption, dropOption)
 }
 
 // checkInput keeps an empty or NA cell of text from becoming a number, unless the formula names it.
@@ -155,13 +159,14 @@ func (b *batch) checkInput(f *formula, in input, row int) error {
 	if in.kind != table.Text {
 		return b.checkCell(in.want, row)
 	}
-	switch cell := b.block.Texts[in.want][row]; {
+	cell := b.block.Texts[in.want][row]
+	switch {
 	case cell != "" && cell != "NA", f == b.plan.where, slices.Contains(f.literals, cell):
 		return nil
 	case b.plan.dropMissing:
 		return errDropped
 	default:
-		return b.cellError(in.want, row, fmt.Sprintf("%q is a missing value; correct it, use --drop-missing to leave out such rows, or test for %[1]q in %s", cell, f.flag))
+		return b.cellError(in.want, row, diag.Errorf("%q is a missing value; correct it, use %v to leave out such rows, or test for %q in %v", cell, dropOption, cell, f.setting))
 	}
 }
 
@@ -182,28 +187,30 @@ func (b *batch) checkCell(want, row int) error {
 	switch {
 	case float.Finite(v):
 		return nil
-	case table.Unreadable(v):
-		if cell, ok := b.block.Cell(row, b.plan.wants[want].Column); ok {
-			return b.cellError(want, row, table.Quote(cell)+" "+table.WhyUnreadable(cell))
-		}
-		return b.cellError(want, row, "the cell holds text, not a number; correct it")
+	case table.IsUnreadable(v) && b.block.Cell == nil:
+		return b.cellError(want, row, errors.New("the cell holds text, not a number; correct it"))
+	case table.IsUnreadable(v):
+		cell := b.cell(want, row)
+		return b.cellError(want, row, diag.Errorf("%s %w", table.Quote(cell), celltext.WhyUnreadable(cell)))
 	case b.plan.dropMissing:
 		return errDropped
 	}
 	problem := "the cell is empty"
-	if cell := b.cell(want, row); math.IsInf(v, 0) {
+	cell := b.cell(want, row)
+	if math.IsInf(v, 0) {
 		problem = table.Quote(cell) + " is not finite"
 	} else if cell != "" {
 		problem = table.Quote(cell) + " is a missing value"
 	}
-	return b.cellError(want, row, problem+"; correct it, or use --drop-missing to leave out such rows")
+	return b.cellError(want, row, diag.Errorf("%s; correct it, or use %v to leave out such rows", problem, dropOption))
 }
 
 func (b *batch) checkWatched() error {
 	for _, want := range b.plan.watched {
-		if row := slices.IndexFunc(b.block.Numbers[want], float.Finite); row >= 0 {
-			return b.cellError(want, row, "the column starts with missing values but holds numbers from here on, "+
-				"so it may or may not be data; name the columns to use with --bind")
+		row := slices.IndexFunc(b.block.Numbers[want], float.Finite)
+		if row >= 0 {
+			return b.cellError(want, row, diag.Errorf("the column starts with missing values but holds numbers from here on, "+
+				"so it may or may not be data; name the columns to use with %v", bindOption))
 		}
 	}
 	return nil
@@ -211,8 +218,8 @@ func (b *batch) checkWatched() error {
 
 func (b *batch) cell(want, row int) string {
 	w := b.plan.wants[want]
-	if text, ok := b.block.Cell(row, w.Column); ok {
-		return text
+	if b.block.Cell != nil {
+		return b.block.Cell(row, w.Column)
 	}
 	if w.AsText {
 		return b.block.Texts[want][row]
@@ -222,7 +229,7 @@ func (b *batch) cell(want, row int) string {
 
 func (b *batch) place(row int) string { return b.plan.table.Place(b.block.Line(row)) }
 
-func (b *batch) cellError(want, row int, problem string) error {
+func (b *batch) cellError(want, row int, problem error) error {
 	column := b.plan.table.Columns[b.plan.wants[want].Column]
-	return fmt.Errorf("%s, column %s: %s", b.place(row), spell(column.Name), problem)
+	return fmt.Errorf("%s, column %s: %w", b.place(row), spell(column.Name), problem)
 }

@@ -1,7 +1,7 @@
 // Package data reads observations from files as people save them, and matches
 // their columns to a model's variables.
 //
-// A file of any format becomes a table of named columns (internal/table). The
+// A file of any format becomes a table of named columns (open.go, and package table). The
 // first table decides which columns or formulas each variable takes (match.go).
 // Blocks of rows are then decoded, filtered and checked in parallel (plan.go),
 // and gathered in the order of the file (load.go), so that the result never
@@ -10,12 +10,21 @@ package data
 
 import (
 	"errors"
-	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
-	"msd/runtime/data/internal/table"
+	"msd/diag"
+	"msd/runtime/data/table"
+)
+
+// The settings that messages name most often.
+var (
+	bindOption    = diag.Option("bind")
+	whereOption   = diag.Option("where")
+	weightsOption = diag.Option("weights")
+	dropOption    = diag.Option("drop-missing")
 )
 
 // A Variable is a name that a model expects values for.
@@ -26,20 +35,28 @@ type Variable struct {
 }
 
 // A Request says what to take from the files. Formulas are expr-lang
-// expressions over the columns. Error messages call each field by its flag.
+// expressions over the columns.
 type Request struct {
 	Variables   []Variable        `json:"-"`                      // the data variable, then each given variable
-	Bind        map[string]string `json:"bind,omitempty"`         // --bind: a formula, or a list [a, b] of them, by variable
-	Where       string            `json:"where,omitempty"`        // --where: keeps the rows for which it is true
-	Weights     string            `json:"weights,omitempty"`      // --weights: how many times each row counts
-	DropMissing bool              `json:"drop_missing,omitempty"` // --drop-missing: skip rows with missing values
+	Formats     []Format          `json:"-"`                      // those that the files may be in
+	Bind        map[string]string `json:"bind,omitempty"`         // a formula, or a list [a, b] of them, by variable
+	Where       string            `json:"where,omitempty"`        // keeps the rows for which it is true
+	Weights     string            `json:"weights,omitempty"`      // how many times each row counts
+	DropMissing bool              `json:"drop_missing,omitempty"` // skip rows with missing values
 
 	// These settle ambiguous files. Left empty, each is worked out from the file.
-	Sheet     string `json:"sheet,omitempty"`     // --sheet: a name, or a number from 1
-	Separator string `json:"separator,omitempty"` // --separator: one character, "tab" or "space"
-	Decimal   string `json:"decimal,omitempty"`   // --decimal: "." or ","
-	Header    string `json:"header,omitempty"`    // --header: "yes" or "no"
-	Skip      int    `json:"skip,omitempty"`      // --skip: lines above the table
+	Sheet     string `json:"sheet,omitempty"`     // a name, or a number from 1
+	Separator string `json:"separator,omitempty"` // one character, "tab" or "space"
+	Decimal   string `json:"decimal,omitempty"`   // "." or ","
+	Header    string `json:"header,omitempty"`    // "yes" or "no"
+	Skip      int    `json:"skip,omitempty"`      // lines above the table
+}
+
+// Equal reports whether two requests ask for the same rows. Formats are compared by name.
+func (r Request) Equal(other Request) bool {
+	sameFormats := slices.Equal(r.formatNames(), other.formatNames())
+	r.Formats, other.Formats = nil, nil
+	return sameFormats && reflect.DeepEqual(r, other)
 }
 
 // A Set holds observations, all of them finite.
@@ -60,11 +77,11 @@ func (r Request) validate() error {
 	case len(r.Variables) == 0:
 		return errors.New("no variable to read data for")
 	case !slices.Contains([]string{"", ".", ","}, r.Decimal):
-		return fmt.Errorf(`--decimal must be "." or ",", not %q`, r.Decimal)
+		return diag.Errorf(`%v must be "." or ",", not %q`, diag.Option("decimal"), r.Decimal)
 	case !slices.Contains([]string{"", "yes", "no"}, r.Header):
-		return fmt.Errorf("--header must be yes or no, not %q", r.Header)
+		return diag.Errorf("%v must be yes or no, not %q", diag.Option("header"), r.Header)
 	case r.Skip < 0:
-		return fmt.Errorf("--skip must be 0 or more, not %d", r.Skip)
+		return diag.Errorf("%v must be 0 or more, not %d", diag.Option("skip"), r.Skip)
 	}
 	var names []string
 	for _, v := range r.Variables {
@@ -72,7 +89,7 @@ func (r Request) validate() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Bind)) {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("--bind %s=...: the model has no data or given variable %s; it has %s", name, name, strings.Join(names, ", "))
+			return diag.Errorf("%v: the model has no data or given variable %s; it has %s", diag.Set("bind", name+"=..."), name, strings.Join(names, ", "))
 		}
 	}
 	return nil
@@ -85,7 +102,8 @@ func (r Request) options() table.Options {
 // mentions reports whether the request seems to look for a column of this name.
 func (r Request) mentions(name string) bool {
 	for _, v := range r.Variables {
-		if _, numbered := indexIn(name, v.Name, strings.EqualFold); numbered || strings.EqualFold(name, v.Name) {
+		_, numbered := indexIn(name, v.Name, strings.EqualFold)
+		if numbered || strings.EqualFold(name, v.Name) {
 			return true
 		}
 	}

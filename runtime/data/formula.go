@@ -17,8 +17,9 @@ import (
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
+	"msd/diag"
 	"msd/internal/float"
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 const (
@@ -28,10 +29,11 @@ const (
 
 // A formula is a compiled expression over the columns of one table.
 type formula struct {
-	flag, text string
-	program    *vm.Program
-	inputs     []input
-	literals   []string // the texts in quotes
+	setting  diag.Setting // where it came from
+	text     string
+	program  *vm.Program
+	inputs   []input
+	literals []string // the texts in quotes
 }
 
 // An input is a column that a formula reads.
@@ -43,10 +45,10 @@ type input struct {
 
 // compile checks a formula against a table. A test must give true or false;
 // any other formula a number, or a truth value that counts as 1 or 0.
-func compile(index *index, flag, text string, test bool) (*formula, error) {
-	f := &formula{flag: flag, text: strings.TrimSpace(text)}
+func compile(index *index, setting diag.Setting, text string, test bool) (*formula, error) {
+	f := &formula{setting: setting, text: strings.TrimSpace(text)}
 	if err := f.compile(index, test); err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+		return nil, diag.Errorf("%v: %w", setting, err)
 	}
 	return f, nil
 }

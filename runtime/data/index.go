@@ -7,7 +7,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"msd/runtime/data/internal/table"
+	"msd/diag"
+	"msd/runtime/data/table"
 )
 
 // An index finds the columns of a table by name.
@@ -43,8 +44,8 @@ func (x *index) find(name string) (int, error) {
 		similar = exact
 	}
 	if len(similar) > 1 {
-		return -1, fmt.Errorf("%s has more than one column called %s; rename one, or pick it by position with --bind: %s or %s",
-			nameOf(x.table), spell(name), table.PositionalName(similar[0]), table.PositionalName(similar[1]))
+		return -1, diag.Errorf("%s has more than one column called %s; rename one, or pick it by position with %v: %s or %s",
+			nameOf(x.table), spell(name), bindOption, table.PositionalName(similar[0]), table.PositionalName(similar[1]))
 	}
 	if len(similar) == 1 {
 		return similar[0], nil
@@ -61,11 +62,13 @@ func (x *index) quoteNames(tokens []string) (quoted []string) {
 	const longest = 16 // tokens
 	for len(tokens) > 0 {
 		word, n := tokens[0], 1
-		if first, _ := utf8.DecodeRuneInString(word); unicode.IsLetter(first) && x.folded[fold(word)] != nil && strings.Contains(word, ".") {
+		first, _ := utf8.DecodeRuneInString(word)
+		if unicode.IsLetter(first) && x.folded[fold(word)] != nil && strings.Contains(word, ".") {
 			word = "`" + word + "`"
 		} else if unicode.IsLetter(first) && x.folded[fold(word)] == nil && functions()[word] == nil && word != "pi" {
 			for end := 2; end <= min(longest, len(tokens)); end++ {
-				if name := strings.Join(tokens[:end], ""); x.folded[fold(name)] != nil {
+				name := strings.Join(tokens[:end], "")
+				if x.folded[fold(name)] != nil {
 					word, n = "`"+name+"`", end
 				}
 			}
@@ -128,5 +131,5 @@ func listColumns(t *table.Table, columns []int) string {
 	for i, name := range names {
 		names[i] = spell(name)
 	}
-	return abridge(names, 20)
+	return abridge(names, shownColumns)
 }

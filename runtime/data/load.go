@@ -10,7 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 // Load reads the files, one after another, into memory. "-" is standard input.
@@ -46,7 +46,7 @@ func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
 	if m == nil {
 		return nil, errors.New("the matrix is nil")
 	}
-	t, err := table.FromMatrix(m, names)
+	t, err := matrixTable(m, names)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
 
 // Columns returns the names of a file's columns, reading only its first rows, as the request says to.
 func Columns(ctx context.Context, path string, req Request) ([]string, error) {
-	t, err := table.Open(ctx, path, req.options())
+	t, err := req.open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,8 @@ func Columns(ctx context.Context, path string, req Request) ([]string, error) {
 // standard input and pipes cannot.
 func Rereadable(paths []string) bool {
 	for _, path := range paths {
-		if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		info, err := os.Stat(path)
+		if path == "-" || err == nil && !info.Mode().IsRegular() {
 			return false
 		}
 	}
@@ -101,7 +102,7 @@ func (r *reader) readFiles(ctx context.Context, paths []string) error {
 		return errors.New("no data file was named")
 	}
 	for _, path := range paths {
-		t, err := open(ctx, path, r.req.options())
+		t, err := r.req.open(ctx, path)
 		if err != nil {
 			return err
 		}
@@ -113,29 +114,6 @@ func (r *reader) readFiles(ctx context.Context, paths []string) error {
 		}
 	}
 	return r.checkRows()
-}
-
-// open gives way to ctx even while a terminal or a pipe has nothing to say.
-func open(ctx context.Context, path string, opts table.Options) (*table.Table, error) {
-	var t *table.Table
-	opened := make(chan error)
-	go func() {
-		var err error
-		t, err = table.Open(ctx, path, opts)
-		select {
-		case opened <- err:
-		case <-ctx.Done():
-			if err == nil {
-				t.Close()
-			}
-		}
-	}()
-	select {
-	case err := <-opened:
-		return t, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 func (r *reader) readTable(ctx context.Context, t *table.Table) error {
@@ -161,7 +139,8 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 	blank, evaluated := r.summary.Skipped.Blank, 0
 	err = p.run(ctx, func(b *batch) error {
 		// Formulas leave garbage, which the collector would let grow as large as the data.
-		if evaluated += b.runs; evaluated > collectAfter && r.yield == nil {
+		evaluated += b.runs
+		if evaluated > collectAfter && r.yield == nil {
 			runtime.GC()
 			evaluated = 0
 		}
@@ -216,9 +195,10 @@ func (r *reader) keep(t *table.Table, b *batch) error {
 	return nil
 }
 
-// chunkRows is at most 2¹⁶, and keeps a chunk within 2²¹ numbers.
+// chunkRows is a power of two that keeps a chunk to a few megabytes.
 func chunkRows(columns int) int {
-	return 1 << min(16, max(0, 21-bits.Len(uint(columns-1))))
+	const log2Rows, log2Numbers = 16, 21 // at most
+	return 1 << min(log2Rows, max(0, log2Numbers-bits.Len(uint(columns-1))))
 }
 
 // take empties the store into a set.
@@ -243,7 +223,7 @@ func (r *reader) checkRows() error {
 	}
 	files := "the matrix"
 	if len(s.Files) > 0 {
-		files = abridge(s.Files, 4)
+		files = abridge(s.Files, shownFiles)
 	}
 	if s.Skipped.Filtered+s.Skipped.Missing+s.Skipped.ZeroWeight > 0 {
 		return fmt.Errorf("no rows of %s are left after skipping %s", files, s.Skipped)

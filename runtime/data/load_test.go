@@ -146,7 +146,7 @@ func TestStopping(t *testing.T) {
 }
 
 func TestColumns(t *testing.T) {
-	names, err := data.Columns(t.Context(), save(t, "Title\n\nwho;p44/42\nAnn;1,5\n"), data.Request{})
+	names, err := data.Columns(t.Context(), save(t, "Title\n\nwho;p44/42\nAnn;1,5\n"), scalar)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"who", "p44/42"}, names)
 }

@@ -2,12 +2,13 @@ package data
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"msd/runtime/data/internal/table"
+	"msd/diag"
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
 )
 
 // A choice records where each variable's values come from.
@@ -22,9 +23,9 @@ type choice struct {
 
 // A source is a column or a formula.
 type source struct {
-	text   string // the column's name, or the formula
-	column int    // -1 for a formula
-	flag   string // where a formula came from
+	text    string       // the column's name, or the formula
+	column  int          // -1 for a formula
+	setting diag.Setting // where a formula came from
 }
 
 // A matcher gives columns to variables.
@@ -34,13 +35,13 @@ type matcher struct {
 	taken []bool // by column
 }
 
-// choose serves --weights, --bind and names first. The data variable may then
+// choose serves weights, bindings and names first. The data variable may then
 // take the numeric columns that are left.
 func choose(t *table.Table, req Request) (*choice, error) {
 	c := &choice{table: t, sources: make([][]source, len(req.Variables)), byPosition: !t.Named}
 	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns))}
 	if req.Weights != "" {
-		s, err := m.parseSource("--weights", req.Weights)
+		s, err := m.parseSource(weightsOption, req.Weights)
 		if err != nil {
 			return nil, err
 		}
@@ -68,8 +69,8 @@ func (m *matcher) take(columns ...int) ([]source, error) {
 	for i, j := range columns {
 		c := m.table.Columns[j]
 		if c.Kind == table.Text {
-			return nil, fmt.Errorf("%s: column %s holds text such as %s, not numbers; correct it, or choose another with --bind",
-				nameOf(m.table), spell(c.Name), table.Quote(c.Example))
+			return nil, diag.Errorf("%s: column %s holds text such as %s, not numbers; correct it, or choose another with %v",
+				nameOf(m.table), spell(c.Name), table.Quote(c.Example), bindOption)
 		}
 		m.taken[j] = true
 		sources[i] = source{text: c.Name, column: j}
@@ -79,7 +80,7 @@ func (m *matcher) take(columns ...int) ([]source, error) {
 
 // bind reads a formula, or a list of formulas and ranges of columns.
 func (m *matcher) bind(v Variable, text string) ([]source, error) {
-	flag := "--bind " + v.Name
+	setting := diag.Set("bind", v.Name)
 	var sources []source
 	for _, item := range listItems(text) {
 		if from, to, ok := m.columnRange(item); ok {
@@ -90,14 +91,14 @@ func (m *matcher) bind(v Variable, text string) ([]source, error) {
 			sources = append(sources, columns...)
 			continue
 		}
-		s, err := m.parseSource(flag, item)
+		s, err := m.parseSource(setting, item)
 		if err != nil {
 			return nil, err
 		}
 		sources = append(sources, s)
 	}
 	if v.Size > 0 && len(sources) != v.Size {
-		return nil, fmt.Errorf("%s gives %s, but the model needs %d", flag, table.Count(len(sources), "value"), v.Size)
+		return nil, diag.Errorf("%v gives %s, but the model needs %d", setting, table.Count(len(sources), "value"), v.Size)
 	}
 	return sources, nil
 }
@@ -118,9 +119,9 @@ func (m *matcher) wholeName(text string) int {
 	return j
 }
 
-func (m *matcher) parseSource(flag, text string) (source, error) {
+func (m *matcher) parseSource(setting diag.Setting, text string) (source, error) {
 	if name := strings.TrimSpace(text); isLiteral(name) && m.index.folded[name] != nil {
-		return source{}, fmt.Errorf("%s: %s could be a number or the column of that name; write `%[2]s` for the column, or (%[2]s) for the number", flag, name)
+		return source{}, diag.Errorf("%v: %s could be a number or the column of that name; write `%[2]s` for the column, or (%[2]s) for the number", setting, name)
 	}
 	if j := m.wholeName(text); j >= 0 {
 		sources, err := m.take(j)
@@ -129,14 +130,14 @@ func (m *matcher) parseSource(flag, text string) (source, error) {
 		}
 		return sources[0], nil
 	}
-	f, err := compile(m.index, flag, text, false)
+	f, err := compile(m.index, setting, text, false)
 	if err != nil {
 		return source{}, err
 	}
 	for _, in := range f.inputs {
 		m.taken[in.column] = true
 	}
-	return source{text: strings.TrimSpace(text), column: -1, flag: flag}, nil
+	return source{text: strings.TrimSpace(text), column: -1, setting: setting}, nil
 }
 
 func (m *matcher) match(v Variable, isData bool) ([]source, error) {
@@ -170,11 +171,11 @@ func (m *matcher) byName(v Variable) ([]int, error) {
 		if single >= 0 && len(numbered)+1 == v.Size { // x, x.1, x.2: repeated names, made unique.
 			return nil, nil
 		}
-		return nil, fmt.Errorf("%s needs %s, but %s has %d with its name (%s); choose with %s",
+		return nil, diag.Errorf("%s needs %s, but %s has %d with its name (%s); choose with %v",
 			v.Name, table.Count(v.Size, "column"), nameOf(m.table), len(numbered), listColumns(m.table, numbered), m.suggestBind(v, numbered))
 	case numbered == nil && single >= 0 && v.Size == 0:
 		if others := slices.DeleteFunc(m.spare(table.Data), func(j int) bool { return j == single }); len(others) > 0 {
-			m.notes = append(m.notes, fmt.Sprintf("the vector %s took only the column of its name, not %s; use --bind to take more",
+			m.notes = append(m.notes, fmt.Sprintf("the vector %s took only the column of its name, not %s; bind it to a list to take more",
 				v.Name, listColumns(m.table, others)))
 		}
 		return []int{single}, nil
@@ -225,7 +226,7 @@ func (m *matcher) numbered(v Variable) ([]int, error) {
 	}
 	for i, e := range entries {
 		if e.number != entries[0].number+i {
-			return nil, fmt.Errorf("%s: the columns for %s skip or repeat a number (%s); rename them, or choose with %s",
+			return nil, diag.Errorf("%s: the columns for %s skip or repeat a number (%s); rename them, or choose with %v",
 				nameOf(m.table), v.Name, listColumns(m.table, columns), m.suggestBind(v, columns))
 		}
 	}
@@ -255,13 +256,13 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 			continue
 		}
 		if left := slices.DeleteFunc(labels, func(j int) bool { _, used := slices.BinarySearch(columns, j); return used }); len(left) > 0 {
-			m.notes = append(m.notes, "not fitted, for seeming to label the rows (--bind overrides this): "+listColumns(m.table, left))
+			m.notes = append(m.notes, "not fitted, for seeming to label the rows (a binding overrides this): "+listColumns(m.table, left))
 		}
 		m.empty = m.free(func(c table.Column) bool { return c.Kind == table.Empty && c.Role == table.Data })
 		if len(m.empty) > 0 && v.Size == 0 {
 			m.notes = append(m.notes, "not fitted, for holding only missing values: "+listColumns(m.table, m.empty))
 		}
-		for _, j := range m.free(func(c table.Column) bool { return c.Kind == table.Text && table.HoldsNumber(c.Example) }) {
+		for _, j := range m.free(func(c table.Column) bool { return c.Kind == table.Text && celltext.HoldsNumber(c.Example) }) {
 			c := m.table.Columns[j]
 			m.notes = append(m.notes, fmt.Sprintf("not fitted, for holding text such as %s and not plain numbers: %s", table.Quote(c.Example), spell(c.Name)))
 		}
@@ -281,14 +282,14 @@ func (m *matcher) describeUnusable() string {
 		case table.Boolean:
 			parts = append(parts, spell(c.Name)+" holds true and false")
 		default:
-			parts = append(parts, spell(c.Name)+" seems to label the rows, so only --bind selects it")
+			parts = append(parts, spell(c.Name)+" seems to label the rows, so only a binding selects it")
 		}
 	}
 	return strings.Join(parts[:min(len(parts), 5)], "\n  ")
 }
 
 func (m *matcher) doubtful(v Variable, j int) error {
-	return fmt.Errorf("%s: column %s holds distinct whole numbers, so it could be data or the row names that R writes; choose with %s",
+	return diag.Errorf("%s: column %s holds distinct whole numbers, so it could be data or the row names that R writes; choose with %v",
 		nameOf(m.table), spell(m.table.Columns[j].Name), m.suggestBind(v, m.spare(table.Data)))
 }
 
@@ -303,11 +304,12 @@ func (m *matcher) unmatched(v Variable, numeric []int, unusable string) error {
 	default:
 		fmt.Fprintf(&b, "%s needs columns, but %s has none called %s1, %[3]s2, ...", v.Name, nameOf(t), v.Name)
 	}
-	if len(numeric) == 0 {
-		b.WriteString(" and no numeric column to spare")
-	} else {
-		fmt.Fprintf(&b, " and has %s (%s); choose with %s", table.Count(len(numeric), "numeric column"), listColumns(t, numeric), m.suggestBind(v, numeric))
+	problem := diag.Errorf("%s and no numeric column to spare", b.String())
+	if len(numeric) > 0 {
+		problem = diag.Errorf("%s and has %s (%s); choose with %v",
+			b.String(), table.Count(len(numeric), "numeric column"), listColumns(t, numeric), m.suggestBind(v, numeric))
 	}
+	b.Reset()
 	if unusable != "" {
 		b.WriteString("\n  " + unusable)
 	}
@@ -317,10 +319,10 @@ func (m *matcher) unmatched(v Variable, numeric []int, unusable string) error {
 	for _, note := range t.Notes {
 		b.WriteString("\n  " + note)
 	}
-	return errors.New(b.String())
+	return diag.Errorf("%w%s", problem, b.String())
 }
 
-func (m *matcher) suggestBind(v Variable, columns []int) string {
+func (m *matcher) suggestBind(v Variable, columns []int) diag.Setting {
 	if v.Size > 0 {
 		columns = columns[:min(v.Size, len(columns))]
 	}
@@ -333,5 +335,5 @@ func (m *matcher) suggestBind(v Variable, columns []int) string {
 	case !v.Scalar:
 		list = "[" + list + "]"
 	}
-	return fmt.Sprintf("--bind '%s=%s'", v.Name, list)
+	return diag.Set("bind", v.Name+"="+list)
 }

@@ -96,11 +96,11 @@ func TestWhere(t *testing.T) {
 
 func TestRefusedFormulas(t *testing.T) {
 	for formula, want := range map[string]string{
-		"prize":          "--bind x: d.csv has no column prize; it has year, `p44/42`, Price",
+		"prize":          "Bind: \"x\": d.csv has no column prize; it has year, `p44/42`, Price",
 		"kind == a":      `put it in quotes`,
-		"count != NA":    "use --drop-missing",
+		"count != NA":    "use DropMissing",
 		"year %in% c(1)": "write a in [1, 2]",
-		"log(`p44/42`)":  "d.csv line 4: --bind x gives NaN for log(`p44/42`) with `p44/42` = -3.5",
+		"log(`p44/42`)":  "d.csv line 4: Bind: \"x\" gives NaN for log(`p44/42`) with `p44/42` = -3.5",
 		"year // 10":     "floor(a / b)",
 		"now()":          "there is no function now",
 		"log(kind)":      "cannot use string",
@@ -118,7 +118,7 @@ func TestRefusedFormulas(t *testing.T) {
 		"year":               "is not a test",
 		"year = 2011":        "write == to compare",
 		"ok & ok":            "write && in place of &",
-		"year > 3000":        "no rows of d.csv are left after skipping 3 rows by --where",
+		"year > 3000":        "no rows of d.csv are left after skipping 3 rows by the filter",
 		`us > "1/1/2021"`:    "out of order",
 		"let a = 1; a == 1 ": "let is not available",
 	} {
@@ -164,7 +164,7 @@ func TestGivenVariablesAreServedFirst(t *testing.T) {
 func TestSizeMustFit(t *testing.T) {
 	pair := data.Request{Variables: []data.Variable{{Name: "x", Size: 2}}}
 	_, err := load(t, "a,b,c\n1.5,2,3\n", pair)
-	assert.ErrorContains(t, err, "has 3 numeric columns (a, b, c); choose with --bind 'x=[a, b]'")
+	assert.ErrorContains(t, err, "has 3 numeric columns (a, b, c); choose with Bind: \"x=[a, b]\"")
 	_, err = load(t, "x1,x2,x3\n1.5,2,3\n", pair)
 	assert.ErrorContains(t, err, "x needs 2 columns, but d.csv has 3 with its name")
 	_, err = load(t, "id,a\n1,1.5\n2,2.5\n", pair)
@@ -174,7 +174,7 @@ func TestSizeMustFit(t *testing.T) {
 
 	pair.Bind = map[string]string{"x": "a"}
 	_, err = load(t, twoColumns, pair)
-	assert.ErrorContains(t, err, "--bind x gives 1 value, but the model needs 2")
+	assert.ErrorContains(t, err, "Bind: \"x\" gives 1 value, but the model needs 2")
 	pair.Bind = map[string]string{"y": "a"}
 	_, err = load(t, twoColumns, pair)
 	assert.ErrorContains(t, err, "the model has no data or given variable y")

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sort"
 
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 // places maps the rows of a set to the lines of its files, in at most a bit a line.
@@ -20,7 +20,8 @@ type stretch struct {
 // add records n rows from row on, given the line of each.
 func (p *places) add(t *table.Table, row, n int, line func(i int) int) {
 	s := stretch{file: t.Name, unit: t.Unit, row: row, line: line(0)}
-	if span := line(n-1) - s.line + 1; span > n {
+	span := line(n-1) - s.line + 1
+	if span > n {
 		s.kept = make([]uint64, (span+63)/64)
 		for i := range n {
 			bit := line(i) - s.line
@@ -38,7 +39,8 @@ func (p places) find(row int) string {
 	s := p[i]
 	offset := row - s.row
 	for w, word := range s.kept {
-		if n := bits.OnesCount64(word); offset >= n {
+		n := bits.OnesCount64(word)
+		if offset >= n {
 			offset -= n
 			continue
 		}

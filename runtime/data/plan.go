@@ -7,7 +7,9 @@ import (
 	"io"
 	"runtime"
 
-	"msd/runtime/data/internal/table"
+	"msd/diag"
+	"msd/internal/guard"
+	"msd/runtime/data/table"
 )
 
 // A plan says how to turn the blocks of one table into batches.
@@ -61,13 +63,13 @@ func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 		return p, nil
 	}
 	var err error
-	p.where, err = p.compile(index, "--where", req.Where, true)
+	p.where, err = p.compile(index, whereOption, req.Where, true)
 	return p, err
 }
 
 func (p *plan) addOutput(c *choice, index *index, s source) error {
 	if s.column < 0 {
-		f, err := p.compile(index, s.flag, s.text, false)
+		f, err := p.compile(index, s.setting, s.text, false)
 		p.outputs = append(p.outputs, output{formula: f})
 		return err
 	}
@@ -96,8 +98,8 @@ func (c *choice) locate(index *index, column int) (int, error) {
 	return j, err
 }
 
-func (p *plan) compile(index *index, flag, text string, test bool) (*formula, error) {
-	f, err := compile(index, flag, text, test)
+func (p *plan) compile(index *index, setting diag.Setting, text string, test bool) (*formula, error) {
+	f, err := compile(index, setting, text, test)
 	if err != nil {
 		return nil, err
 	}
@@ -107,17 +109,23 @@ func (p *plan) compile(index *index, flag, text string, test bool) (*formula, er
 	return f, nil
 }
 
+const (
+	spareBlocks = 2  // one being read and one being stored, while every thread decodes
+	maxBlocks   = 16 // bounds the memory on a machine with many threads
+)
+
 // run decodes and filters blocks in parallel, and passes them to use in order,
 // on the caller's goroutine.
-func (p *plan) run(ctx context.Context, use func(*batch) error) error {
+func (p *plan) run(ctx context.Context, use func(*batch) error) (err error) {
+	defer guard.Recover(&err)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	inFlight := min(runtime.GOMAXPROCS(0), 14) + 2
+	inFlight := min(runtime.GOMAXPROCS(0)+spareBlocks, maxBlocks)
 	free, started := make(chan *batch, inFlight), make(chan *batch, inFlight)
 	for range inFlight {
 		free <- &batch{plan: p, done: make(chan error, 1)}
 	}
-	go p.produce(ctx, free, started)
+	go produce(ctx, p.table.Read(p.wants), free, started)
 	for {
 		select {
 		case <-ctx.Done():
@@ -138,28 +146,35 @@ func (p *plan) run(ctx context.Context, use func(*batch) error) error {
 	}
 }
 
-func (p *plan) produce(ctx context.Context, free <-chan *batch, started chan<- *batch) {
-	next := p.table.Read(p.wants)
+// produce claims rows for each free batch in turn, and has them decoded on a goroutine of their own.
+func produce(ctx context.Context, next table.Next, free <-chan *batch, started chan<- *batch) {
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case b := <-free:
-			decode, err := next(&b.block)
+			decode, err := b.claim(next)
 			started <- b
 			if err != nil {
 				b.done <- err
 				return
 			}
-			go func() {
-				err := decode()
-				if err == nil {
-					err = b.refine()
-				}
-				b.done <- err
-			}()
+			go func() { b.done <- b.process(decode) }()
 		}
 	}
 }
 
-// errDropped stands for a row that --drop-missing removes.
+func (b *batch) claim(next table.Next) (decode func() error, err error) {
+	defer guard.Recover(&err)
+	return next(&b.block)
+}
+
+func (b *batch) process(decode func() error) (err error) {
+	defer guard.Recover(&err)
+	if err := decode(); err != nil {
+		return err
+	}
+	return b.refine()
+}
+
+// errDropped stands for a row that DropMissing removes.
 var errDropped = errors.New("dropped")

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,8 +11,10 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 
+	"msd/diag"
+	"msd/internal/celltext"
 	"msd/internal/suggest"
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 type visitor func(*ast.Node)
@@ -100,8 +101,7 @@ func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *i
 	case strings.EqualFold(name, "true"), strings.EqualFold(name, "false"):
 		ast.Patch(node, &ast.BoolNode{Value: strings.EqualFold(name, "true")})
 	default:
-		return fmt.Errorf("%s has no column %s; it has %s%s", nameOf(t), spell(name), listColumns(t, allColumns(t)),
-			cmp.Or(suggest.Hint(name, namesOf(t, allColumns(t))), adviseOn(t, name)))
+		return noColumn(t, name)
 	}
 	return nil
 }
@@ -121,13 +121,16 @@ func (f *formula) checkOrdering(t *table.Table, operands ...ast.Node) error {
 	return nil
 }
 
-// adviseOn says what a name that is no column may have been meant for.
-func adviseOn(t *table.Table, name string) string {
+// noColumn reports a name that is no column, and says what it may have been meant for.
+func noColumn(t *table.Table, name string) error {
+	problem := fmt.Sprintf("%s has no column %s; it has %s", nameOf(t), spell(name), listColumns(t, allColumns(t)))
+	hint := suggest.Hint(name, namesOf(t, allColumns(t)))
 	switch {
-	case table.IsMissing(name), name == "is": // is.na
-		return "\n  to leave out rows with missing values, use --drop-missing"
+	case hint != "":
+	case celltext.IsMissing(name), name == "is": // is.na
+		return diag.Errorf("%s\n  to leave out rows with missing values, use %v", problem, dropOption)
 	case slices.ContainsFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.Text }):
-		return fmt.Sprintf("\n  if it is text, put it in quotes that the shell leaves alone, as in 'a == %q'", name)
+		hint = fmt.Sprintf("\n  if it is text, put it in quotes that the shell leaves alone, as in 'a == %q'", name)
 	}
-	return ""
+	return errors.New(problem + hint)
 }

@@ -1,15 +1,21 @@
 package data
 
 import (
-	"fmt"
 	"runtime/debug"
 
+	"msd/diag"
 	"msd/internal/hugepage"
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
 
 // MaxValues is the most numbers that Load holds in memory. Scan has no limit.
 const MaxValues = 1 << 31
+
+const (
+	slabSize      = 1 << 22       // numbers that short columns share: many huge pages
+	maxGuessed    = MaxValues / 8 // numbers to make room for on an estimate alone
+	growthDivisor = 8             // a new segment adds an eighth, so that little room is wasted
+)
 
 // A store gathers columns in segments, so that growing it copies nothing.
 // Given a good estimate of the rows there is one segment, which is the result.
@@ -22,7 +28,7 @@ type store struct {
 // reserve starts a segment. In the first, short columns share an allocation, to
 // fill huge pages; in later ones they do not, so that join can free each in turn.
 func (s *store) reserve(columns, rows int) [][]float64 {
-	slabValues := 1 << 22
+	slabValues := slabSize
 	if len(s.segments) > 0 {
 		slabValues = 0
 	}
@@ -48,11 +54,12 @@ func (s *store) expect(p *plan) error {
 		return err
 	}
 	if !t.Exact || p.where != nil {
-		s.reserve(columns, min(t.Rows, MaxValues/8/columns))
+		s.reserve(columns, min(t.Rows, maxGuessed/columns))
 		return nil
 	}
 	for j, room := range s.reserve(columns, t.Rows) {
-		if out := p.outputs[j]; out.formula == nil {
+		out := p.outputs[j]
+		if out.formula == nil {
 			p.wants[out.want].Into = room[:t.Rows]
 		}
 	}
@@ -61,7 +68,7 @@ func (s *store) expect(p *plan) error {
 
 func (s *store) checkRoom(t *table.Table, rows, columns int) error {
 	if s.n+rows > MaxValues/columns {
-		return fmt.Errorf("%s takes the data past the limit of %d numbers in memory; choose fewer rows with --where", t.Name, MaxValues)
+		return diag.Errorf("%s takes the data past the limit of %d numbers in memory; choose fewer rows with %v", t.Name, MaxValues, whereOption)
 	}
 	return nil
 }
@@ -77,7 +84,7 @@ func (s *store) add(t *table.Table, b *batch, from, to int) error {
 	}
 	last := s.segments[len(s.segments)-1]
 	if cap(last[0])-len(last[0]) < n {
-		last = s.reserve(len(b.columns), max(n, s.n/8))
+		last = s.reserve(len(b.columns), max(n, s.n/growthDivisor))
 	}
 	for j, column := range b.columns {
 		last[j] = append(last[j], column[from:to]...)
@@ -102,7 +109,9 @@ func (s *store) join() [][]float64 {
 		for _, segment := range s.segments {
 			columns[j] = append(columns[j], segment[j]...)
 			// Left to itself, the collector would let the data be in memory twice.
-			if copied, segment[j] = copied+len(segment[j]), nil; copied > releaseAfter {
+			copied += len(segment[j])
+			segment[j] = nil
+			if copied > releaseAfter {
 				debug.FreeOSMemory()
 				copied = 0
 			}

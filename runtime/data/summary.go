@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"msd/runtime/data/internal/table"
+	"msd/runtime/data/table"
 )
+
+// The most names that a list shows, so that it stays about a line long.
+const shownFiles, shownSources, shownColumns = 4, 12, 20
 
 // A Summary says what was read and what was left out.
 type Summary struct {
@@ -53,7 +56,7 @@ func (s Skipped) String() string {
 	}
 	add(s.Blank, "blank line", "")
 	add(s.Comment, "comment or title line", "")
-	add(s.Filtered, "row", " by --where")
+	add(s.Filtered, "row", " by the filter")
 	add(s.Missing, "row", " with missing values")
 	add(s.ZeroWeight, "row", " of weight 0")
 	return strings.Join(parts, ", ")
@@ -64,13 +67,13 @@ func (s Skipped) String() string {
 func (s Summary) String() string {
 	used := table.Count(s.Rows, "row")
 	if len(s.Files) > 0 {
-		used += " of " + abridge(s.Files, 4)
+		used += " of " + abridge(s.Files, shownFiles)
 	}
 	var sources []string
 	for _, v := range s.Variables {
 		switch {
 		case len(v.Columns) > 1:
-			sources = append(sources, fmt.Sprintf("%s = [%s]", v.Name, abridge(v.Columns, 12)))
+			sources = append(sources, fmt.Sprintf("%s = [%s]", v.Name, abridge(v.Columns, shownSources)))
 		case slices.Contains(v.Columns, v.Name):
 			sources = append(sources, "column "+v.Name)
 		default:

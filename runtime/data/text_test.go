@@ -12,14 +12,23 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"msd/runtime/data"
+	"msd/stdlib/formats"
 )
 
 var (
-	scalar = data.Request{Variables: []data.Variable{{Name: "x", Scalar: true}}}
-	vector = data.Request{Variables: []data.Variable{{Name: "x"}}}
+	builtIn = standardFormats()
+	scalar  = data.Request{Formats: builtIn, Variables: []data.Variable{{Name: "x", Scalar: true}}}
+	vector  = data.Request{Formats: builtIn, Variables: []data.Variable{{Name: "x"}}}
 )
 
 // save writes a file into a folder that it makes the current one.
+func standardFormats() (all []data.Format) {
+	for _, p := range formats.Plugins() {
+		all = append(all, p.(data.Format))
+	}
+	return all
+}
+
 func save(t testing.TB, content string) string {
 	t.Chdir(t.TempDir())
 	return saveAs(t, "d.csv", content)
@@ -31,6 +40,7 @@ func saveAs(t testing.TB, name, content string) string {
 }
 
 func load(t *testing.T, content string, req data.Request) (*data.Set, error) {
+	req.Formats = builtIn
 	return data.Load(t.Context(), []string{save(t, content)}, req)
 }
 
@@ -176,7 +186,7 @@ var refusedFiles = map[string]string{
 	"":                                 "d.csv is empty",
 	"\n# nothing\n":                    "apart from blank lines and comments",
 	"a,b\n":                            "no rows of data in d.csv",
-	"x\n1.5\n0.2\nNA\n":                `d.csv line 4, column x: "NA" is a missing value; correct it, or use --drop-missing`,
+	"x\n1.5\n0.2\nNA\n":                `d.csv line 4, column x: "NA" is a missing value; correct it, or use DropMissing`,
 	"NA\n1.5\n":                        "line 1, column col1",
 	"x\n1.5\n\"\"\n2.5\n":              "line 3, column x: the cell is empty",
 	"a,b\n1,2.5\n-Inf,3\n":             `line 3, column a: "-Inf" is not finite`,
@@ -188,7 +198,7 @@ var refusedFiles = map[string]string{
 	"x\noops\n1.5\n2.5\n":              `line 2, column x: "oops"`,
 	"height\nabout 1.5\n2.5\n3.5\n":    `line 2, column height: "about 1.5"`,
 	"n,a\nAnn,oops\nBo,1\nCy,2\n":      `line 2, column a: "oops"`,
-	"oops,2.5\n3,4\n5,6\n":             "could be a header or a row; say which with --header",
+	"oops,2.5\n3,4\n5,6\n":             "could be a header or a row; say which with Header",
 	"0,1,2\n5,5,1\n3,2,2\n":            "like the header that pandas writes",
 	"a,b\n1.5,5%\n2.5,7%\n":            `"5%" is not a plain number`,
 	"a,b\n1,2.5\n3\n5,6\n":             `line 3 has 1 field, but the table has 2 columns: "3"`,
@@ -196,8 +206,8 @@ var refusedFiles = map[string]string{
 	"a,b,c\n1.5,2.5\n3.5,4\n":          "line 2 has 2 fields, but the table has 3",
 	"1,2.5\n3,4,5\n6,7,8\n":            "line 1 has 2 fields",
 	"a,b\n1,\"2\n3,4\n":                "line 2: a quotation mark is not closed",
-	"x\n1,234\n2,500\n":                `"1,234" could be 1234 (--decimal .) or 1.234 (--decimal ,)`,
-	"a;b\n1.234;5\n987;7\n":            `"1.234" could be 1.234 (--decimal .) or 1234`,
+	"x\n1,234\n2,500\n":                `"1,234" could be 1234 (Decimal: ".") or 1.234 (Decimal: ",")`,
+	"a;b\n1.234;5\n987;7\n":            `"1.234" could be 1.234 (Decimal: ".") or 1234`,
 	"a;b\n1,5;1\n2,5;7\n3.5;2\n":       `"3.5" does not use the decimal mark`,
 	"X,b\n7,1.5\n3,2.5\n9,0.5\n":       "could be data or the row names that R writes",
 	table("", "N0,A,B"):                "could be data or the row names",
@@ -251,7 +261,7 @@ func TestSummaryCountsWhatWasSkipped(t *testing.T) {
 	req.Where, req.DropMissing = "x > 0", true
 	set := mustLoad(t, "Title\n\nx\n1.5\n\n# remark\n-2\nNA\n3\n", req)
 	assert.Equal(t, `2 rows of d.csv: column x
-skipped 2 blank lines, 2 comment or title lines, 1 row by --where, 1 row with missing values
+skipped 2 blank lines, 2 comment or title lines, 1 row by the filter, 1 row with missing values
 d.csv: in a file of one column, a blank line may have been a missing value`, set.Summary.String())
 	assert.Equal(t, "d.csv line 4", set.Place(0))
 	assert.Equal(t, "d.csv line 9", set.Place(1))
@@ -282,6 +292,7 @@ func FuzzText(f *testing.F) {
 	path := f.TempDir() + "/fuzz"
 	f.Fuzz(func(t *testing.T, content string, options uint8) {
 		req := data.Request{
+			Formats:     builtIn,
 			Variables:   []data.Variable{{Name: "x", Size: int(options & 1)}},
 			DropMissing: options&2 != 0,
 			Header:      []string{"", "", "yes", "no"}[options>>2&3],

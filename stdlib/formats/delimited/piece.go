@@ -1,9 +1,11 @@
-package table
+package delimited
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"msd/runtime/data/table"
 )
 
 // A piece is a run of whole records from a text file.
@@ -14,11 +16,11 @@ type piece struct {
 	last         bool // whether the file ends with it
 }
 
-func (p piece) decode(b *Block, wants []Want) error {
+func (p piece) decode(b *table.Block, wants []table.Want) error {
 	t, header := p.file.table, p.file.header
 	width := len(t.Columns)
-	b.reset(wants, p.first, min(p.lines, len(p.text)/width)+1)
-	b.cell = func(row, column int) string { return p.cell(b.Line(row), column) }
+	b.Reset(wants, p.first, min(p.lines, len(p.text)/width)+1)
+	b.Cell = func(row, column int) string { return p.cell(b.Line(row), column) }
 	s := splitter{separator: p.file.splitter.separator}
 	var labels []string // of each row in the last piece, for finding totals
 	n := 0
@@ -44,7 +46,7 @@ func (p piece) decode(b *Block, wants []Want) error {
 				if w.AsText {
 					b.Texts[k][n] = cells[w.Column]
 				} else {
-					b.Numbers[k][n] = p.file.notations[w.Column].read(cells[w.Column])
+					b.Numbers[k][n] = p.file.notations[w.Column].Read(cells[w.Column])
 				}
 			}
 			if p.last {
@@ -60,7 +62,7 @@ func (p piece) decode(b *Block, wants []Want) error {
 		b.Skipped.Comment++
 		b.Notes = slices.Insert(b.Notes, 0, fmt.Sprintf("%s %d (%s) was skipped as a summary of the rows above", t.Unit, b.Line(n), labels[n]))
 	}
-	b.resize(wants, n)
+	b.Resize(wants, n)
 	return nil
 }
 
@@ -92,5 +94,5 @@ func (p piece) ragged(line int, text string, cells int) error {
 	}
 	text, _, _ = strings.Cut(text, "\n")
 	return fmt.Errorf("%s has %s, but the table has %s: %s; %s",
-		t.Place(line), Count(cells, "field"), Count(len(t.Columns), "column"), Quote(trim(text)), remedy)
+		t.Place(line), table.Count(cells, "field"), table.Count(len(t.Columns), "column"), table.Quote(trim(text)), remedy)
 }

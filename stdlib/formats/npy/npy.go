@@ -1,4 +1,5 @@
-package table
+// Package npy reads the arrays that NumPy saves.
+package npy
 
 import (
 	"bytes"
@@ -6,23 +7,33 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"unsafe"
 
 	"codeberg.org/sbinet/npyio/npy"
+
+	"msd/internal/float"
+	"msd/runtime/data/table"
 )
 
-const (
-	npyMagic          = "\x93NUMPY"
-	maxNumPyHeaderLen = 1 << 20
-)
+// maxHeaderBytes is far more than the header of a plain array takes.
+const maxHeaderBytes = 1 << 20
 
-// A numPyFile is a matrix of fixed-size numbers. The library reads the header;
+// Plugin returns the format.
+func Plugin() table.Format {
+	return table.Format{
+		Name:      "npy",
+		Doc:       "A vector or a matrix saved by NumPy.",
+		Recognise: table.StartsWith("\x93NUMPY"),
+		Open:      open,
+	}
+}
+
+// An array is a matrix of fixed-size numbers. The library reads the header;
 // the numbers are read here, since it offers only the whole array at once.
-type numPyFile struct {
-	table      *Table
+type array struct {
+	table      *table.Table
 	body       *io.SectionReader
 	rows, cols int
 	fortran    bool
@@ -64,35 +75,26 @@ func gather[T scalar](dst []float64, raw []byte, first, stride int) {
 func gatherHalves(dst []float64, raw []byte, first, stride int) {
 	gather[uint16](dst, raw, first, stride)
 	for i, bits := range dst {
-		dst[i] = fromHalf(int(bits))
+		dst[i] = float.FromHalf(int(bits))
 	}
 }
 
-// fromHalf reads IEEE binary16: a sign, 5 bits of exponent and 10 of fraction.
-func fromHalf(bits int) float64 {
-	sign, exponent, fraction := 1-2*(bits>>15), bits>>10&0x1f, bits&0x3ff
-	switch {
-	case exponent == 0:
-		return math.Ldexp(float64(sign*fraction), -24)
-	case exponent < 0x1f:
-		return math.Ldexp(float64(sign*(1024+fraction)), exponent-25)
-	case fraction == 0:
-		return math.Inf(sign)
-	}
-	return math.NaN()
-}
-
-func (t *Table) openNumPy(file *io.SectionReader, _ Options) error {
-	header, start, err := readNumPyHeader(file)
+func open(t *table.Table, in *table.File, _ table.Options) error {
+	file, err := in.Whole()
 	if err != nil {
-		return t.damaged(".npy", err)
+		return err
 	}
-	f := &numPyFile{table: t, body: io.NewSectionReader(file, start, file.Size()-start), fortran: header.Descr.Fortran}
+	header, start, err := readHeader(file)
+	if err != nil {
+		return t.Damaged(".npy", err)
+	}
+	f := &array{table: t, body: io.NewSectionReader(file, start, file.Size()-start), fortran: header.Descr.Fortran}
 	dtype := strings.Trim(header.Descr.Type, `'"`)
 	var ok bool
-	if f.element, ok = elementOf(strings.TrimLeft(dtype, "<>|=")); !ok {
+	f.element, ok = elementOf(strings.TrimLeft(dtype, "<>|="))
+	if !ok {
 		return fmt.Errorf("%s holds values of type %s; save a plain array of real numbers, as in np.save(file, a.astype(float))",
-			t.Name, Quote(dtype))
+			t.Name, table.Quote(dtype))
 	}
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	f.swapped = dtype[0] == '>' && littleEndian || dtype[0] == '<' && !littleEndian
@@ -103,23 +105,23 @@ func (t *Table) openNumPy(file *io.SectionReader, _ Options) error {
 	}
 	f.rows, f.cols = shape[0], append(shape, 1)[1]
 	switch {
-	case f.cols > MaxColumns:
-		return t.tooWide(f.cols)
+	case f.cols > table.MaxColumns:
+		return t.TooWide(f.cols)
 	case f.cols < 1 || f.rows < 0:
 		return fmt.Errorf("%s is empty: its shape is %v", t.Name, shape)
 	case int64(f.rows) > f.body.Size()/int64(f.cols*f.size):
 		return fmt.Errorf("%s is cut short: its header claims %d × %d numbers, but it holds %d; save or copy it again",
 			t.Name, f.rows, f.cols, f.body.Size()/int64(f.size))
 	case f.body.Size() > int64(f.rows*f.cols*f.size):
-		t.note("only the first array was read, and more bytes follow it")
+		t.Note("only the first array was read, and more bytes follow it")
 	}
-	t.Columns = unnamedColumns(f.cols)
-	t.setGrid(f.rows, f.cols*f.size, f.decode)
+	t.Columns = table.UnnamedColumns(f.cols)
+	t.SetRows(f.rows, f.cols*f.size, f.decode)
 	return nil
 }
 
-// readNumPyHeader also returns the offset of the first number.
-func readNumPyHeader(file *io.SectionReader) (header npy.Header, start int64, err error) {
+// readHeader also returns the offset of the first number.
+func readHeader(file *io.SectionReader) (header npy.Header, start int64, err error) {
 	var prefix [12]byte // magic, version, length of the header
 	if _, err := file.ReadAt(prefix[:], 0); err != nil {
 		return header, 0, err
@@ -128,13 +130,13 @@ func readNumPyHeader(file *io.SectionReader) (header npy.Header, start int64, er
 	if prefix[6] == 1 {
 		start = 10 + int64(binary.LittleEndian.Uint16(prefix[8:]))
 	}
-	if start > min(file.Size(), maxNumPyHeaderLen) {
+	if start > min(file.Size(), maxHeaderBytes) {
 		return header, 0, fmt.Errorf("its header claims %d bytes", start)
 	}
 	if prefix[6] == 3 {
 		prefix[6] = 2 // The same layout, but the library does not know it.
 	}
-	err = guard(func() error {
+	err = table.Try(func() error {
 		r, err := npy.NewReader(io.MultiReader(bytes.NewReader(prefix[:]), io.NewSectionReader(file, 12, start)))
 		if err == nil {
 			header = r.Header
@@ -147,10 +149,10 @@ func readNumPyHeader(file *io.SectionReader) (header npy.Header, start int64, er
 	return header, start, err
 }
 
-func (f *numPyFile) decode(b *Block, wants []Want) error {
+func (f *array) decode(b *table.Block, wants []table.Want) error {
 	row := b.First - 1
 	if !f.fortran && f.cols > 1 {
-		raw, err := f.read(b.scratch(b.N*f.cols*f.size), row*f.cols)
+		raw, err := f.read(scratch(b, b.N*f.cols*f.size), row*f.cols)
 		for k, w := range wants {
 			f.gather(b.Numbers[k], raw, w.Column, f.cols)
 		}
@@ -160,7 +162,7 @@ func (f *numPyFile) decode(b *Block, wants []Want) error {
 		dst := b.Numbers[k]
 		raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), 8*len(dst))
 		if !f.native {
-			raw = b.scratch(b.N * f.size)
+			raw = scratch(b, b.N*f.size)
 		}
 		if _, err := f.read(raw, w.Column*f.rows+row); err != nil {
 			return err
@@ -173,9 +175,9 @@ func (f *numPyFile) decode(b *Block, wants []Want) error {
 }
 
 // read fills raw with the elements from number first on, in this machine's byte order.
-func (f *numPyFile) read(raw []byte, first int) ([]byte, error) {
+func (f *array) read(raw []byte, first int) ([]byte, error) {
 	if n, err := f.body.ReadAt(raw, int64(first*f.size)); n < len(raw) {
-		return raw, f.table.unreadable(err)
+		return raw, f.table.ReadError(err)
 	}
 	if f.swapped {
 		for element := range slices.Chunk(raw, f.size) {
@@ -185,7 +187,8 @@ func (f *numPyFile) read(raw []byte, first int) ([]byte, error) {
 	return raw, nil
 }
 
-func (b *Block) scratch(n int) []byte {
-	b.raw.Grow(n)
-	return b.raw.AvailableBuffer()[:n]
+// scratch returns n bytes that the block keeps from one use to the next.
+func scratch(b *table.Block, n int) []byte {
+	b.Buffer.Grow(n)
+	return b.Buffer.AvailableBuffer()[:n]
 }

@@ -1,7 +1,13 @@
-package table
+// Package delimited reads text whose cells are set apart by commas, tabs, semicolons, bars or spaces.
+//
+// The top of the file shows the separator (separator.go), the header (header.go) and how each
+// column writes its numbers (columns.go). The rest is cut into pieces of whole records (text.go),
+// which are decoded in parallel (piece.go).
+package delimited
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +17,33 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"msd/diag"
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
 )
+
+// Plugin returns the format, which takes the files that no other recognises.
+func Plugin() table.Format {
+	return table.Format{
+		Name: "csv",
+		Doc:  "Text separated by commas, tabs, semicolons, bars or spaces.",
+		Open: func(t *table.Table, file *table.File, opts table.Options) error {
+			t.Unit = "line"
+			return open(t, file, opts)
+		},
+	}
+}
+
+// OpenCells reads the cells of a spreadsheet, written as CSV with points in its numbers.
+func OpenCells(t *table.Table, cells *table.File, opts table.Options) error {
+	opts.Separator = ","
+	opts.Decimal = cmp.Or(opts.Decimal, cellsAreTyped)
+	return open(t, cells, opts)
+}
+
+// maxLineBytes bounds the memory that a quotation mark left open can take.
+const maxLineBytes = 8 << 20
 
 // cellsAreTyped is Options.Decimal for text made from a workbook: its numbers
 // have points, whatever the cells that hold text suggest.
@@ -19,7 +51,7 @@ const cellsAreTyped = "typed"
 
 // A textFile hands out delimited text in pieces that end at the end of a record.
 type textFile struct {
-	table     *Table
+	table     *table.Table
 	in        io.Reader
 	atEnd     bool
 	macLines  bool   // whether a lone CR ends each line
@@ -27,13 +59,13 @@ type textFile struct {
 	line      int    // the line at which unread starts
 	splitter  splitter
 	header    []string // to pass over if it comes again, as in files joined by cat
-	notations []notation
+	notations []celltext.Notation
 }
 
-// openText reads the top of a text file of the given size, 0 if that is unknown.
-func (t *Table) openText(r io.Reader, size int64, opts Options) error {
-	f := &textFile{table: t, in: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), line: 1}
-	head, err := f.readHead(opts.Skip)
+// open reads the top of a text file.
+func open(t *table.Table, file *table.File, opts table.Options) error {
+	f := &textFile{table: t, in: transform.NewReader(file, unicode.BOMOverride(transform.Nop)), line: 1}
+	head, err := f.readHead(opts.Skip, file.Remedy)
 	if err != nil {
 		return err
 	}
@@ -53,7 +85,7 @@ func (t *Table) openText(r io.Reader, size int64, opts Options) error {
 	if err != nil {
 		return err
 	}
-	l, err := t.findLayout(records, separator, opts)
+	l, err := findLayout(t, records, separator, opts)
 	if err != nil {
 		return err
 	}
@@ -62,8 +94,8 @@ func (t *Table) openText(r io.Reader, size int64, opts Options) error {
 		f.header = records[l.header].cells
 		rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return slices.Equal(r.cells, f.header) })
 	}
-	t.describeColumns(l, l.names(), rows)
-	f.notations = t.findNotations(rows, separator, opts.Decimal)
+	describeColumns(t, l, l.names(), rows)
+	f.notations = findNotations(t, rows, separator, opts.Decimal)
 	f.splitter.separator = separator
 	t.Read, t.AllText = f.read, true
 
@@ -79,13 +111,13 @@ func (t *Table) openText(r io.Reader, size int64, opts Options) error {
 	}
 	f.unread = []byte(head[len(whole)-len(text):])
 	t.NoRows = len(rows) == 0 && f.atEnd && !slices.ContainsFunc(slices.Collect(strings.Lines(text)), f.isRow)
-	t.Rows = int(1.1 * float64(size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
+	t.Rows = int(1.1 * float64(file.Size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
 	t.Fewest = t.Rows / 4 // Later rows may be longer.
 	return nil
 }
 
 // excelHint matches the line that tells Excel the separator.
-var excelHint = pattern(`^"?sep=(.)"?[,;]*\r?$`)
+var excelHint = celltext.Pattern(`^"?sep=(.)"?[,;]*\r?$`)
 
 func (f *textFile) isRow(line string) bool {
 	cells, _, _, _ := f.splitter.next(line)
@@ -93,10 +125,10 @@ func (f *textFile) isRow(line string) bool {
 }
 
 // readHead passes over skip lines, and returns enough text to show the layout.
-func (f *textFile) readHead(skip int) (string, error) {
+func (f *textFile) readHead(skip int, remedy string) (string, error) {
 	var head bytes.Buffer
 	for lines := 0; lines < 20 && !f.atEnd && head.Len() <= maxLineBytes; {
-		if err := f.fill(&head, max(blockBytes, head.Len())); err != nil {
+		if err := f.fill(&head, max(table.BlockBytes, head.Len())); err != nil {
 			return "", err
 		}
 		if b := head.Bytes(); bytes.Count(b, []byte{'\r'}) > 4*bytes.Count(b, []byte{'\n'}) {
@@ -119,23 +151,23 @@ func (f *textFile) readHead(skip int) (string, error) {
 	first, _, _ := strings.Cut(text, "\n")
 	switch {
 	case strings.Count(first, "\x00") > 1 || strings.Count(text, "\x00") > len(text)/4:
-		return "", fmt.Errorf("%s is not text (or is UTF-16 without a byte-order mark); %s", f.table.Name, saveAgain)
+		return "", fmt.Errorf("%s is not text (or is UTF-16 without a byte-order mark); %s", f.table.Name, remedy)
 	case len(first) > maxLineBytes:
 		return "", f.tooLong()
 	case f.line <= skip:
-		return "", fmt.Errorf("%s has nothing below the %s that --skip passes over", f.table.Name, Count(skip, f.table.Unit))
+		return "", diag.Errorf("%s has nothing below the %s that %v passes over", f.table.Name, table.Count(skip, f.table.Unit), diag.Option("skip"))
 	}
 	return text, nil
 }
 
-func (f *textFile) sampleHead(text string, opts Options) (separator byte, records []record, err error) {
+func (f *textFile) sampleHead(text string, opts table.Options) (separator byte, records []record, err error) {
 	if opts.Separator != "" {
 		separator, err = parseSeparator(opts.Separator)
 	} else {
-		separator, err = f.table.findSeparator(text, opts.Decimal)
+		separator, err = findSeparator(f.table, text, opts.Decimal)
 	}
 	if err == nil {
-		records, err = sample(text, f.line, separator, sampleRows)
+		records, err = sample(text, f.line, separator, celltext.SampleRows)
 	}
 	switch {
 	case err != nil:
@@ -152,7 +184,7 @@ func (f *textFile) sampleHead(text string, opts Options) (separator byte, record
 func (f *textFile) fill(buffer *bytes.Buffer, n int) error {
 	_, err := io.CopyN(buffer, f.in, int64(n))
 	if f.atEnd = errors.Is(err, io.EOF); err != nil && !f.atEnd {
-		return f.table.unreadable(err)
+		return f.table.ReadError(err)
 	}
 	if f.macLines {
 		replaceReturns(buffer.Bytes())
@@ -176,9 +208,9 @@ func (f *textFile) tooLong() error {
 // view treats bytes as a string for as long as they do not change.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-func (f *textFile) read(wants []Want) Next {
-	return func(b *Block) (func() error, error) {
-		text, err := f.nextPiece(&b.raw)
+func (f *textFile) read(wants []table.Want) table.Next {
+	return func(b *table.Block) (func() error, error) {
+		text, err := f.nextPiece(&b.Buffer)
 		if err != nil {
 			return nil, err
 		}
@@ -191,14 +223,14 @@ func (f *textFile) read(wants []Want) Next {
 // nextPiece reads whole records into buffer. It holds some text back each time,
 // so that any totals at the end of the file are all in the last piece.
 func (f *textFile) nextPiece(buffer *bytes.Buffer) (string, error) {
-	const heldBack = blockBytes / 16
+	const heldBack = table.BlockBytes / 16
 	if f.atEnd && len(f.unread) == 0 {
 		return "", io.EOF
 	}
 	buffer.Reset()
 	buffer.Grow(len(f.unread))
 	buffer.Write(f.unread)
-	for more := max(blockBytes-len(f.unread), 2*heldBack); ; more = buffer.Len() {
+	for more := max(table.BlockBytes-len(f.unread), 2*heldBack); ; more = buffer.Len() {
 		if !f.atEnd {
 			if err := f.fill(buffer, more); err != nil {
 				return "", err

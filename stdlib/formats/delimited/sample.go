@@ -1,23 +1,23 @@
-package table
+package delimited
 
 import (
 	"errors"
 	"slices"
 	"strings"
-)
 
-// sampleRows is how many rows decide the layout of a file and the kinds of its columns.
-const sampleRows = 1000
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
+)
 
 // A record is a line near the top of a text file that is neither blank nor a comment.
 type record struct {
 	cells   []string
-	classes []class
+	classes []celltext.Class
 	text    string // from the start of the record to the end of the sample
 	line    int
-	before  Skipped // blank lines and comments above it
-	comment string  // the comment on the line above, if there is one
-	gap     bool    // whether a blank line lies between it and the last record
+	before  table.Skipped // blank lines and comments above it
+	comment string        // the comment on the line above, if there is one
+	gap     bool          // whether a blank line lies between it and the last record
 }
 
 // sample splits up to limit records of text, whose first line has the given number.
@@ -45,9 +45,9 @@ func sample(text string, line int, separator byte, limit int) ([]record, error) 
 			next.gap = true
 		} else {
 			next.cells, next.text, next.line = slices.Clone(cells), text, line
-			next.classes = make([]class, len(cells))
+			next.classes = make([]celltext.Class, len(cells))
 			for j, cell := range cells {
-				next.classes[j] = classify(cell)
+				next.classes[j] = celltext.Classify(cell)
 			}
 			records = append(records, next)
 			next = record{before: next.before}
@@ -57,8 +57,8 @@ func sample(text string, line int, separator byte, limit int) ([]record, error) 
 	return records, nil
 }
 
-func (r record) hasValue() bool { return slices.ContainsFunc(r.classes, class.isValue) }
-func (r record) hasWord() bool  { return slices.Contains(r.classes, word) }
+func (r record) hasValue() bool { return slices.ContainsFunc(r.classes, celltext.Class.IsValue) }
+func (r record) hasWord() bool  { return slices.Contains(r.classes, celltext.Word) }
 
 func (r record) firstLine() string {
 	line, _, _ := strings.Cut(r.text, "\n")
@@ -91,7 +91,7 @@ func cellsOf(records []record, j int) []string {
 }
 
 // tally counts the cells of each class in column j.
-func tally(records []record, j int) (count [classes]int) {
+func tally(records []record, j int) (count [celltext.Classes]int) {
 	for _, r := range records {
 		if j < len(r.classes) {
 			count[r.classes[j]]++
@@ -100,31 +100,11 @@ func tally(records []record, j int) (count [classes]int) {
 	return count
 }
 
-// countsFrom returns n if the cells are n, n+1, n+2 and so on.
-func countsFrom(cells []string) (n int, ok bool) {
-	for i, cell := range cells {
-		v, ok := integer(cell)
-		if i == 0 {
-			n = v
-		}
-		if !ok || v != n+i {
-			return 0, false
-		}
-	}
-	return n, len(cells) > 0
-}
-
-// countsRows reports whether the cells number the rows from 0 or 1.
-func countsRows(cells []string) bool {
-	n, ok := countsFrom(cells)
-	return ok && (n == 0 || n == 1)
-}
-
 // ascends reports whether the cells are whole numbers, each above the last.
 func ascends(cells []string) bool {
 	last := -1
 	for _, cell := range cells {
-		n, ok := integer(cell)
+		n, ok := celltext.Integer(cell)
 		if !ok || n <= last {
 			return false
 		}
@@ -133,24 +113,6 @@ func ascends(cells []string) bool {
 	return true
 }
 
-func countIntegers(cells []string) (n int) {
-	for _, cell := range cells {
-		if _, ok := integer(cell); ok {
-			n++
-		}
-	}
-	return n
-}
-
 func wordsIn(cells []string) []string {
-	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return classify(cell) != word })
-}
-
-func countDistinct(cells []string) int {
-	return len(slices.Compact(slices.Sorted(slices.Values(cells))))
-}
-
-// couldBeKeys reports whether the cells are distinct whole numbers.
-func couldBeKeys(cells []string) bool {
-	return countIntegers(cells) == len(cells) && countDistinct(cells) == len(cells)
+	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return celltext.Classify(cell) != celltext.Word })
 }

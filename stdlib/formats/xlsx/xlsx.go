@@ -1,4 +1,5 @@
-package table
+// Package xlsx reads a sheet of an Excel workbook.
+package xlsx
 
 import (
 	"archive/zip"
@@ -10,71 +11,94 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/xuri/excelize/v2"
+
+	"msd/diag"
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
+	"msd/stdlib/formats/delimited"
 )
 
-const maxWorkbookBytes = 1 << 30 // unpacked
+const (
+	maxWorkbookBytes = 1 << 30              // unpacked
+	widthCells       = table.BlockBytes / 8 // the cells that decide the width: more than the text reader samples
+	leastShortDate   = 1000                 // a smaller number shown as 1/2 is a fraction, not a date
+	firstTrueDate    = 61                   // 1 March 1900: smaller numbers are times of day or durations
+)
 
-// openWorkbook passes a sheet through the text reader, so that titles, headers
+// Plugin returns the format.
+func Plugin() table.Format {
+	return table.Format{
+		Name:      "xlsx",
+		Doc:       "A sheet of an Excel workbook.",
+		Recognise: table.StartsWith("PK\x03\x04"), // as any zip archive does
+		Sheets:    true,
+		Open:      open,
+	}
+}
+
+// open passes a sheet through the text reader, so that titles, headers
 // and totals are found by the same rules in both.
-func (t *Table) openWorkbook(file *io.SectionReader, opts Options) error {
-	if err := t.checkArchive(file); err != nil {
+func open(t *table.Table, in *table.File, opts table.Options) error {
+	file, err := in.Whole()
+	if err != nil {
+		return err
+	}
+	if err := checkArchive(t, file, in.Remedy); err != nil {
 		return err
 	}
 	if opts.Decimal == "," {
-		return fmt.Errorf("%s is a workbook, so --decimal , does not apply; convert any cells of text to numbers", t.Name)
+		return diag.Errorf("%s is a workbook, so %v does not apply; convert any cells of text to numbers", t.Name, diag.Set("decimal", ","))
 	}
 	var s sheet
-	err := guard(func() (err error) {
+	err = table.Try(func() (err error) {
 		s.book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
 		if s.book == nil {
 			return err
 		}
-		t.closers = append(t.closers, s.book.Close)
+		t.OnClose(s.book.Close)
 		props, propsErr := s.book.GetWorkbookProps()
 		s.from1904 = props.Date1904 != nil && *props.Date1904
 		return cmp.Or(err, propsErr)
 	})
 	if err != nil {
-		return t.damaged(".xlsx", err)
+		return t.Damaged(".xlsx", err)
 	}
-	if s.name, err = t.chooseSheet(s.book, opts.Sheet); err != nil {
+	if s.name, err = chooseSheet(t, s.book, opts.Sheet); err != nil {
 		return err
 	}
 	r, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		w.CloseWithError(guard(func() error { return s.writeCSV(w) }))
+		w.CloseWithError(table.Try(func() error { return s.writeCSV(w) }))
 	}()
-	t.closers = append(t.closers, func() error {
+	t.OnClose(func() error {
 		defer func() { <-done }()
 		return r.Close()
 	})
-	opts.Separator, opts.Decimal = ",", cmp.Or(opts.Decimal, cellsAreTyped)
-	return t.openText(r, 0, opts)
+	return delimited.OpenCells(t, &table.File{Reader: r, Remedy: in.Remedy}, opts)
 }
 
-func (t *Table) checkArchive(file *io.SectionReader) error {
+func checkArchive(t *table.Table, file *io.SectionReader, remedy string) error {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil {
-		return t.damaged(".xlsx", err)
+		return t.Damaged(".xlsx", err)
 	}
 	var size uint64
 	isWorkbook := false
 	for _, f := range archive.File {
 		const deflateLimit = 1032 // bytes from one byte
 		if f.UncompressedSize64 <= maxWorkbookBytes && f.UncompressedSize64 > deflateLimit*min(f.CompressedSize64, uint64(file.Size())) {
-			return t.damaged(".xlsx", fmt.Errorf("part %s claims more bytes than it can hold", Quote(f.Name)))
+			return t.Damaged(".xlsx", fmt.Errorf("part %s claims more bytes than it can hold", table.Quote(f.Name)))
 		}
 		size += min(f.UncompressedSize64, maxWorkbookBytes+1)
 		isWorkbook = isWorkbook || strings.HasPrefix(f.Name, "xl") && strings.HasSuffix(f.Name, ".xml")
 	}
 	switch {
 	case !isWorkbook:
-		return fmt.Errorf("%s is a zip archive (or .npz, .ods or .xlsb), not an .xlsx workbook; unpack it, or %s", t.Name, saveAgain)
+		return fmt.Errorf("%s is a zip archive (or .npz, .ods or .xlsb), not an .xlsx workbook; unpack it, or %s", t.Name, remedy)
 	case size > maxWorkbookBytes:
 		return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a workbook; save the sheet as CSV", t.Name, maxWorkbookBytes>>30)
 	}
@@ -82,43 +106,44 @@ func (t *Table) checkArchive(file *io.SectionReader) error {
 }
 
 // chooseSheet takes the sheet asked for, or else the first visible one with numbers.
-func (t *Table) chooseSheet(book *excelize.File, asked string) (string, error) {
+func chooseSheet(t *table.Table, book *excelize.File, asked string) (string, error) {
 	names := book.GetSheetList()
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = Quote(name)
+		quoted[i] = table.Quote(name)
 	}
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, asked) })
-	if n, ok := integer(asked); ok && i < 0 {
+	if n, ok := celltext.Integer(asked); ok && i < 0 {
 		i = n - 1
 	}
 	switch {
 	case len(names) == 0:
-		return "", t.damaged(".xlsx", errors.New("it has no sheets"))
+		return "", t.Damaged(".xlsx", errors.New("it has no sheets"))
 	case asked != "" && (i < 0 || i >= len(names)):
-		return "", fmt.Errorf("%s has no sheet %s; it has %s", t.Name, Quote(asked), strings.Join(quoted, ", "))
+		return "", fmt.Errorf("%s has no sheet %s; it has %s", t.Name, table.Quote(asked), strings.Join(quoted, ", "))
 	case len(names) == 1:
 		return names[0], nil
 	case asked == "":
 		i = max(0, slices.IndexFunc(names, func(name string) bool { return showsNumbers(book, name) }))
-		t.note("the sheets are %s; --sheet chooses another", strings.Join(quoted, ", "))
+		t.Note("the sheets are %s; the sheet option chooses another", strings.Join(quoted, ", "))
 	}
 	t.Name += " sheet " + quoted[i]
 	return names[i], nil
 }
 
 func showsNumbers(book *excelize.File, name string) (found bool) {
-	if visible, _ := book.GetSheetVisible(name); !visible {
+	visible, _ := book.GetSheetVisible(name)
+	if !visible {
 		return false
 	}
-	_ = guard(func() error { // A sheet that cannot be read shows nothing.
+	_ = table.Try(func() error { // A sheet that cannot be read shows nothing.
 		rows, err := book.Rows(name)
 		if err != nil {
 			return err
 		}
-		for i := 0; i < sampleRows && !found && rows.Next(); i++ {
+		for i := 0; i < celltext.SampleRows && !found && rows.Next(); i++ {
 			cells, _ := rows.Columns(excelize.Options{RawCellValue: true})
-			found = slices.ContainsFunc(cells, func(cell string) bool { return classify(cell) == number })
+			found = slices.ContainsFunc(cells, func(cell string) bool { return celltext.Classify(cell) == celltext.Number })
 		}
 		return rows.Close()
 	})
@@ -150,7 +175,7 @@ func (s sheet) writeCSV(w io.Writer) error {
 	}
 	err := s.eachRow(func(cells []string) error {
 		pending = append(pending, cells)
-		if seen > blockBytes/8 {
+		if seen > widthCells {
 			return flush()
 		}
 		width, seen = max(width, len(cells)), seen+len(cells)
@@ -196,9 +221,9 @@ func (s sheet) eachRow(use func(cells []string) error) (err error) {
 }
 
 var (
-	dateLook = pattern(`(?i)\d[-/.]\d+[-/.]\d|\d:\d|\d[年月]|\b(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\b`)
+	dateLook = celltext.Pattern(`(?i)\d[-/.]\d+[-/.]\d|\d:\d|\d[年月]|\b(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\b`)
 	// 1/2 is a fraction if the cell holds a small number, and a date if not.
-	shortDateLook = pattern(`^\d+[-/]\d+$`)
+	shortDateLook = celltext.Pattern(`^\d+[-/]\d+$`)
 )
 
 // interpret returns dates as ISO 8601 text, and leaves numbers unrounded.
@@ -207,19 +232,16 @@ func (s sheet) interpret(stored, shown string) string {
 	if err != nil {
 		return stored
 	}
-	if _, ok := parseBoolean(shown); ok {
+	if _, ok := celltext.ParseBoolean(shown); ok {
 		return shown
 	}
-	if _, plain := parsePlain(shown); plain || !dateLook().MatchString(shown) && (v < 1000 || !shortDateLook().MatchString(shown)) {
+	_, plain := celltext.ParsePlain(shown)
+	if plain || !dateLook().MatchString(shown) && (v < leastShortDate || !shortDateLook().MatchString(shown)) {
 		return stored
 	}
 	date, err := excelize.ExcelDateToTime(v, s.from1904)
-	if err != nil || v < 61 { // A time of day or a duration.
+	if err != nil || v < firstTrueDate {
 		return shown
 	}
-	return formatDate(date)
-}
-
-func formatDate(date time.Time) string {
-	return strings.TrimSuffix(date.UTC().Format("2006-01-02 15:04:05.999999999"), " 00:00:00")
+	return celltext.FormatDate(date)
 }

@@ -1,15 +1,18 @@
-package table
+package delimited
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"msd/diag"
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
 )
 
 // A layout divides the top of a text file into titles, a header and rows.
 type layout struct {
-	table     *Table
-	opts      Options
+	table     *table.Table
+	opts      table.Options
 	separator byte
 	records   []record
 	width     int    // the usual number of cells in a row
@@ -22,7 +25,7 @@ type layout struct {
 // findLayout looks for the first record that reads like a row, and then for the
 // header among the records above it. Whatever is below the header and is not
 // plainly a line of units stays a row, so that a fault in it is reported.
-func (t *Table) findLayout(records []record, separator byte, opts Options) (*layout, error) {
+func findLayout(t *table.Table, records []record, separator byte, opts table.Options) (*layout, error) {
 	l := &layout{table: t, opts: opts, separator: separator, records: records, width: usualWidth(records), header: -1}
 	if l.width == 0 { // There is not one number.
 		l.width = len(records[len(records)-1].cells)
@@ -39,7 +42,7 @@ func (t *Table) findLayout(records []record, separator byte, opts Options) (*lay
 	l.numeric = make([]bool, l.width)
 	for j := range l.numeric {
 		count := tally(lower, j)
-		l.numeric[j] = count[number]+count[decorated]+count[boolean] >= max(1, count[word])
+		l.numeric[j] = count[celltext.Number]+count[celltext.Decorated]+count[celltext.Boolean] >= max(1, count[celltext.Word])
 	}
 	l.first = max(0, slices.IndexFunc(records, l.readsLikeRow))
 	if opts.Header == "no" {
@@ -54,11 +57,11 @@ func (t *Table) findLayout(records []record, separator byte, opts Options) (*lay
 }
 
 func (l *layout) readsLikeRow(r record) bool {
-	return r.hasValue() && (!r.hasWord() || len(r.cells) == l.width && l.overNumbers(r, word) == 0)
+	return r.hasValue() && (!r.hasWord() || len(r.cells) == l.width && l.overNumbers(r, celltext.Word) == 0)
 }
 
 // overNumbers counts the cells of a class that r has in the numeric columns.
-func (l *layout) overNumbers(r record, c class) (n int) {
+func (l *layout) overNumbers(r record, c celltext.Class) (n int) {
 	for j := range min(len(r.cells), l.width) {
 		if l.numeric[j] && r.classes[j] == c {
 			n++
@@ -87,7 +90,7 @@ func (l *layout) bestHeader() int {
 	for i := l.first - 1; i >= 0; i-- {
 		r := l.records[i]
 		if short := l.omitsRowNames(r, l.records[i+1:]); short || l.couldBeHeader(r, l.records[i+1].gap) {
-			score := countDistinct(wordsIn(r.cells))
+			score := celltext.CountDistinct(wordsIn(r.cells))
 			if short {
 				score++
 			}
@@ -113,16 +116,16 @@ func (l *layout) bestHeader() int {
 
 func (l *layout) hasWantedName(r record) bool {
 	return l.opts.Wanted != nil && slices.ContainsFunc(r.cells, func(cell string) bool {
-		return classify(cell) == word && l.opts.Wanted(cell)
+		return celltext.Classify(cell) == celltext.Word && l.opts.Wanted(cell)
 	})
 }
 
 // soiledNumber matches cells such as "1.5kg" and "about 1.5".
-var soiledNumber = pattern(`(^|\s)[-+]?\d+[.,]\d`)
+var soiledNumber = celltext.Pattern(`(^|\s)[-+]?\d+[.,]\d`)
 
 func (l *layout) couldBeHeader(r record, gapBelow bool) bool {
 	switch {
-	case len(r.cells) < l.filled, filled(r.cells) > l.width, l.overNumbers(r, word) == 0,
+	case len(r.cells) < l.filled, filled(r.cells) > l.width, l.overNumbers(r, celltext.Word) == 0,
 		gapBelow && r.hasValue() && !l.hasWantedName(r),
 		allBracketed(r) && r.line > l.records[0].line,
 		l.width == 1 && l.opts.Header == "" && soiledNumber().MatchString(r.cells[0]):
@@ -145,14 +148,14 @@ func (l *layout) couldBeHeader(r record, gapBelow bool) bool {
 func (l *layout) omitsRowNames(r record, rows []record) bool {
 	switch {
 	case len(r.cells) != l.width-1, l.filled < l.width, len(rows) == 0 || rows[0].gap || len(rows[0].cells) != l.width,
-		r.hasValue() && (l.separator != spaces || r.cells[0] != "0" || !countsRows(r.cells)):
+		r.hasValue() && (l.separator != spaces || r.cells[0] != "0" || !celltext.CountsRows(r.cells)):
 		return false
 	}
 	names := cellsOf(withoutTotals(rows), 0)
 	if l.width == 2 && r.text[0] != '"' && strings.Contains(r.cells[0], " ") { // More likely a title.
-		return countsRows(names)
+		return celltext.CountsRows(names)
 	}
-	return couldBeKeys(names) || !l.numeric[0] && countDistinct(names) == len(names)
+	return celltext.CouldBeKeys(names) || !l.numeric[0] && celltext.CountDistinct(names) == len(names)
 }
 
 func allBracketed(r record) bool {
@@ -162,23 +165,23 @@ func allBracketed(r record) bool {
 // checkHeader makes sure that the header is not a faulty row, and passes over units.
 func (l *layout) checkHeader() error {
 	header := l.records[l.header]
-	if l.opts.Header == "" && l.overNumbers(header, number) >= max(1, l.overNumbers(header, word)) && !l.hasWantedName(header) {
-		if _, consecutive := countsFrom(header.cells[1:]); !consecutive || l.width < 3 {
+	if l.opts.Header == "" && l.overNumbers(header, celltext.Number) >= max(1, l.overNumbers(header, celltext.Word)) && !l.hasWantedName(header) {
+		if _, consecutive := celltext.CountsFrom(header.cells[1:]); !consecutive || l.width < 3 {
 			return l.ambiguous(header, "mixes names and numbers")
 		}
 	}
 	if l.width == 1 && l.header > 0 && !header.gap && !l.hasWantedName(header) {
-		l.table.note("%s %d (%s) was taken for the header, and what is above it for a title", l.table.Unit, header.line, Quote(header.firstLine()))
+		l.table.Note("%s %d (%s) was taken for the header, and what is above it for a title", l.table.Unit, header.line, table.Quote(header.firstLine()))
 	}
 	l.first = l.header + 1
 	for ; l.first < len(l.records)-1 && l.isUnits(l.records[l.first]); l.first++ {
 		r := l.records[l.first]
-		l.table.note("%s %d (%s) was skipped as part of the header", l.table.Unit, r.line, Quote(r.firstLine()))
+		l.table.Note("%s %d (%s) was skipped as part of the header", l.table.Unit, r.line, table.Quote(r.firstLine()))
 	}
 	return nil
 }
 
-var rule = pattern(`^[-=+|:\s]*---[-=+|:\s]*$`)
+var rule = celltext.Pattern(`^[-=+|:\s]*---[-=+|:\s]*$`)
 
 func (l *layout) isUnits(r record) bool {
 	if r.hasValue() {
@@ -187,7 +190,7 @@ func (l *layout) isUnits(r record) bool {
 	if allBracketed(r) && filled(r.cells) > 0 && (l.width > 1 || r.hasWord()) || rule().MatchString(r.firstLine()) {
 		return true
 	}
-	words := l.overNumbers(r, word)
+	words := l.overNumbers(r, celltext.Word)
 	return words >= 2 || words == 1 && l.width > 1 && r.cells[0] == ""
 }
 
@@ -206,36 +209,36 @@ func (l *layout) checkFirstRow() error {
 			labels, below = append(labels, cell), append(below, cellsOf(rows, j)...)
 		}
 	}
-	if len(rows) < 2 || len(labels) == 0 || countIntegers(labels) < len(labels) {
+	if len(rows) < 2 || len(labels) == 0 || celltext.CountIntegers(labels) < len(labels) {
 		return nil
 	}
-	start, consecutive := countsFrom(labels)
+	start, consecutive := celltext.CountsFrom(labels)
 	pandas := consecutive && start == 0
 	years := consecutive && len(labels) > 1 && 1800 <= start && start <= 2200
-	integers := countIntegers(below)
+	integers := celltext.CountIntegers(below)
 	fractional := 2*integers < len(below) && (len(labels) > 1 || 4*integers < len(below) && !slices.Contains(below, "0"))
 	switch {
 	case pandas && (indexed || fractional), years && integers == 0:
 		l.header, l.first = l.first, l.first+1
-		l.table.note("%s %d (%s) was taken for a header; if it is data, use --header no", l.table.Unit, top.line, Quote(top.firstLine()))
+		l.table.Note("%s %d (%s) was taken for a header; if it is data, set the header option to no", l.table.Unit, top.line, table.Quote(top.firstLine()))
 	case pandas && len(labels) > 2:
 		return l.ambiguous(top, "counts from 0 like the header that pandas writes")
-	case years, integers == 0 && len(labels) > 2 && len(rows) >= 10 && countDistinct(labels) == len(labels):
+	case years, integers == 0 && len(labels) > 2 && len(rows) >= 10 && celltext.CountDistinct(labels) == len(labels):
 		return l.ambiguous(top, "is unlike the rows below it")
 	case pandas:
-		l.table.note("%s %d (%s) was taken for data; if pandas wrote it as a header, use --header yes", l.table.Unit, top.line, Quote(top.firstLine()))
+		l.table.Note("%s %d (%s) was taken for data; if pandas wrote it as a header, set the header option to yes", l.table.Unit, top.line, table.Quote(top.firstLine()))
 	}
 	return nil
 }
 
 func couldBeIndex(rows []record) bool {
 	cells := cellsOf(rows, 0)
-	return couldBeKeys(cells) || tally(rows, 0)[word] == len(cells)
+	return celltext.CouldBeKeys(cells) || tally(rows, 0)[celltext.Word] == len(cells)
 }
 
 func (l *layout) ambiguous(r record, why string) error {
-	return fmt.Errorf("%s: %s %s, so it could be a header or a row; say which with --header yes or --header no",
-		l.table.Place(r.line), Quote(r.firstLine()), why)
+	return diag.Errorf("%s: %s %s, so it could be a header or a row; say which with %v or %v",
+		l.table.Place(r.line), table.Quote(r.firstLine()), why, diag.Set("header", "yes"), diag.Set("header", "no"))
 }
 
 // names returns the cells of the header, or nil. numpy.savetxt writes them as a comment.

@@ -1,4 +1,5 @@
-package table
+// Package parquet reads the flat columns of Apache Parquet files.
+package parquet
 
 import (
 	"encoding/json"
@@ -15,56 +16,79 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
+
+	"msd/internal/celltext"
+	"msd/internal/float"
+	"msd/runtime/data/table"
 )
 
 const (
-	parquetMagic       = "PAR1"
-	maxParquetRows     = 1 << 40
-	maxParquetChunkLen = 4 << 30 // one column of one row group, unpacked
+	expansion     = 4       // as for any compressed table of numbers
+	maxRows       = 1 << 40 // keeps sums of rows from overflowing
+	maxChunkBytes = 4 << 30 // one column of one row group, unpacked
+	valuesAtOnce  = 256     // enough to spread the cost of a call to the library
+	secondsPerDay = 24 * 60 * 60
 )
 
-// A parquetColumn converts the values of a column, with whichever function suits its kind.
-type parquetColumn struct {
+// Plugin returns the format.
+func Plugin() table.Format {
+	return table.Format{
+		Name:      "parquet",
+		Doc:       "The flat columns of an Apache Parquet file.",
+		Recognise: table.StartsWith("PAR1\x15"), // The first page follows; PAR1 alone may be a column's name.
+		Expansion: expansion,
+		Open:      open,
+	}
+}
+
+// A converter converts the values of a column, with whichever function suits its kind.
+type converter struct {
 	leaf   *parquet.Column
 	number func(parquet.Value) float64
 	text   func(parquet.Value) string
 }
 
-func (t *Table) openParquet(file *io.SectionReader, _ Options) error {
+func open(t *table.Table, in *table.File, _ table.Options) error {
+	file, err := in.Whole()
+	if err != nil {
+		return err
+	}
 	var f *parquet.File
-	var columns []parquetColumn
-	err := guard(func() (err error) {
+	var columns []converter
+	err = table.Try(func() (err error) {
 		if f, err = parquet.OpenFile(file, file.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err != nil {
 			return err
 		}
-		if err := checkParquetClaims(f); err != nil {
+		if err := checkClaims(f); err != nil {
 			return err
 		}
-		columns = t.describeParquet(f)
+		columns = describe(t, f)
 		return nil
 	})
 	switch {
 	case err != nil:
-		return t.damaged("Parquet", err)
-	case len(columns) > MaxColumns:
-		return t.tooWide(len(columns))
+		return t.Damaged("Parquet", err)
+	case len(columns) > table.MaxColumns:
+		return t.TooWide(len(columns))
 	}
 	rows := int(f.NumRows())
 	t.Named, t.Fewest, t.NoRows = true, rows, rows == 0
 	t.Rows = min(rows, int(file.Size())) // The footer's word is not enough to allocate on.
-	t.Read = func(wants []Want) Next { return t.readParquet(columns, wants, rows) }
-	return t.inspectParquet(columns, rows)
+	t.Read = func(wants []table.Want) table.Next { return readBlocks(t, columns, wants, rows) }
+	return inspect(t, columns, rows)
 }
 
-func checkParquetClaims(f *parquet.File) error {
+func checkClaims(f *parquet.File) error {
 	var rows int64
 	for _, group := range f.Metadata().RowGroups {
-		if rows += group.NumRows; group.NumRows < 0 || rows < 0 || rows > maxParquetRows {
+		rows += group.NumRows
+		if group.NumRows < 0 || rows < 0 || rows > maxRows {
 			return fmt.Errorf("it claims %d rows", rows)
 		}
 		for _, chunk := range group.Columns {
-			if m := chunk.MetaData; m.TotalCompressedSize > f.Size() || m.TotalUncompressedSize > maxParquetChunkLen {
-				return fmt.Errorf("it claims a column chunk larger than the file, or past the limit of %d GiB unpacked", maxParquetChunkLen>>30)
+			m := chunk.MetaData
+			if m.TotalCompressedSize > f.Size() || m.TotalUncompressedSize > maxChunkBytes {
+				return fmt.Errorf("it claims a column chunk larger than the file, or past the limit of %d GiB unpacked", maxChunkBytes>>30)
 			}
 		}
 	}
@@ -74,8 +98,8 @@ func checkParquetClaims(f *parquet.File) error {
 	return nil
 }
 
-// describeParquet lists the flat columns. A field of a struct is called parent.field.
-func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
+// describe lists the flat columns. A field of a struct is called parent.field.
+func describe(t *table.Table, f *parquet.File) (columns []converter) {
 	var pandas struct {
 		IndexColumns []json.RawMessage `json:"index_columns"`
 		Columns      []struct {
@@ -88,7 +112,8 @@ func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 	}
 	var index []string
 	for _, raw := range pandas.IndexColumns {
-		if name := ""; json.Unmarshal(raw, &name) == nil { // A range is an object, and is not stored.
+		var name string
+		if json.Unmarshal(raw, &name) == nil { // A range is an object, and is not stored.
 			index = append(index, name)
 		}
 	}
@@ -102,18 +127,19 @@ func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 			name := strings.Join(c.Path(), ".")
 			switch {
 			case c.Repeated():
-				t.note("column %s holds lists, which cannot be read; give each entry a column", Quote(c.Path()[0]))
+				t.Note("column %s holds lists, which cannot be read; give each entry a column", table.Quote(c.Path()[0]))
 			case !c.Leaf():
 				visit(c)
 			default:
-				column, kind := convertParquet(c)
-				described := Column{Name: CleanName(name), Kind: kind}
+				column, kind := newConverter(c)
+				described := table.Column{Name: table.CleanName(name), Kind: kind}
 				if slices.Contains(index, name) {
-					described.Role = RowNames
+					described.Role = table.RowNames
 				} else if isTime[name] {
-					described.Role = Spare
+					described.Role = table.Spare
 				}
-				columns, t.Columns = append(columns, column), append(t.Columns, described)
+				columns = append(columns, column)
+				t.Columns = append(t.Columns, described)
 			}
 		}
 	}
@@ -121,9 +147,9 @@ func (t *Table) describeParquet(f *parquet.File) (columns []parquetColumn) {
 	return columns
 }
 
-// inspectParquet looks at the first rows, to give columns the roles that they
+// inspect looks at the first rows, to give columns the roles that they
 // would have in a text file, and to find numbers that were stored as text.
-func (t *Table) inspectParquet(columns []parquetColumn, rows int) error {
+func inspect(t *table.Table, columns []converter, rows int) error {
 	if rows == 0 {
 		return nil
 	}
@@ -133,73 +159,76 @@ func (t *Table) inspectParquet(columns []parquetColumn, rows int) error {
 		var err error
 		firstCells := func() []string {
 			if cells == nil {
-				cells, err = columns[j].firstCells(min(rows, sampleRows))
+				cells, err = columns[j].firstCells(min(rows, celltext.SampleRows))
 			}
 			return cells
 		}
-		if c.Kind == Text {
-			var count [classes]int
+		if c.Kind == table.Text {
+			var count [celltext.Classes]int
 			for _, cell := range firstCells() {
-				if count[classify(cell)]++; c.Example == "" && classify(cell) == word {
+				count[celltext.Classify(cell)]++
+				if c.Example == "" && celltext.Classify(cell) == celltext.Word {
 					c.Example = cell
 				}
 			}
-			if kindOf(count) == Number {
+			if celltext.KindOf(count) == table.Number {
 				text := columns[j].text
-				c.Kind, columns[j].number = Number, func(v parquet.Value) float64 { return undecided.read(trim(text(v))) }
+				c.Kind, columns[j].number = table.Number, func(v parquet.Value) float64 { return celltext.Undecided.Read(strings.TrimSpace(text(v))) }
 			}
 		}
-		if c.Role == Data && len(t.Columns) > 1 {
-			c.Role = t.roleOf(j, c.Name, firstCells)
+		if c.Role == table.Data && len(t.Columns) > 1 {
+			c.Role = celltext.RoleOf(t, j, c.Name, firstCells)
 		}
 		if err != nil {
-			return t.damaged("Parquet", err)
+			return t.Damaged("Parquet", err)
 		}
 	}
 	return nil
 }
 
-func (c parquetColumn) firstCells(n int) ([]string, error) {
+func (c converter) firstCells(n int) ([]string, error) {
 	if c.text == nil {
 		c.text = func(v parquet.Value) string { return strconv.FormatFloat(c.number(v), 'f', -1, 64) }
 	}
 	cells := make([]string, n)
-	return cells, (&parquetCursor{parquetColumn: c}).read(nil, cells)
+	return cells, (&cursor{converter: c}).read(nil, cells)
 }
 
-func convertParquet(leaf *parquet.Column) (parquetColumn, Kind) {
-	c := parquetColumn{leaf: leaf}
+func newConverter(leaf *parquet.Column) (converter, table.Kind) {
+	c := converter{leaf: leaf}
 	var logical format.LogicalTypeValue
-	if l := leaf.Type().LogicalType(); l != nil {
+	l := leaf.Type().LogicalType()
+	if l != nil {
 		logical = l.Value
 	}
 	unsigned := false
 	switch l := logical.(type) {
 	case *format.DecimalType:
 		c.number = func(v parquet.Value) float64 { return decimalValue(v, int(l.Scale)) }
-		return c, Number
+		return c, table.Number
 	case *format.Float16Type:
-		c.number = func(v parquet.Value) float64 { return fromHalf(int(v.ByteArray()[0]) | int(v.ByteArray()[1])<<8) }
-		return c, Number
+		c.number = func(v parquet.Value) float64 { return float.FromHalf(int(v.ByteArray()[0]) | int(v.ByteArray()[1])<<8) }
+		return c, table.Number
 	case *format.NullType:
 		c.number = func(parquet.Value) float64 { return math.NaN() }
-		return c, Empty
+		return c, table.Empty
 	case *format.DateType:
-		c.text = func(v parquet.Value) string { return formatDate(time.Unix(86400*int64(v.Int32()), 0)) }
-		return c, Text
+		c.text = func(v parquet.Value) string { return celltext.FormatDate(time.Unix(secondsPerDay*int64(v.Int32()), 0)) }
+		return c, table.Text
 	case *format.TimestampType:
-		c.text = func(v parquet.Value) string { return formatDate(sinceEpoch(v.Int64(), l.Unit)) }
-		return c, Text
+		c.text = func(v parquet.Value) string { return celltext.FormatDate(sinceEpoch(v.Int64(), l.Unit)) }
+		return c, table.Text
 	case *format.TimeType:
 		c.text = func(v parquet.Value) string { return sinceEpoch(v.Int64(), l.Unit).Format("15:04:05.999999999") }
-		return c, Text
+		return c, table.Text
 	case *format.IntType:
 		unsigned = !l.IsSigned
 	}
-	switch kind := leaf.Type().Kind(); {
+	kind := leaf.Type().Kind()
+	switch {
 	case kind == parquet.Boolean:
 		c.number = func(v parquet.Value) float64 { return float64(v.Byte()) }
-		return c, Boolean
+		return c, table.Boolean
 	case kind == parquet.Double:
 		c.number = parquet.Value.Double
 	case kind == parquet.Float:
@@ -214,12 +243,12 @@ func convertParquet(leaf *parquet.Column) (parquetColumn, Kind) {
 		c.number = func(v parquet.Value) float64 { return float64(v.Int64()) }
 	case kind == parquet.Int96:
 		c.text = sparkTimestamp
-		return c, Text
+		return c, table.Text
 	default:
 		c.text = func(v parquet.Value) string { return string(v.ByteArray()) }
-		return c, Text
+		return c, table.Text
 	}
-	return c, Number
+	return c, table.Number
 }
 
 func sinceEpoch(ticks int64, unit format.TimeUnit) time.Time {
@@ -236,7 +265,7 @@ func sinceEpoch(ticks int64, unit format.TimeUnit) time.Time {
 func sparkTimestamp(v parquet.Value) string {
 	const epochDay = 2440588
 	words := v.Int96()
-	return formatDate(time.Unix(86400*(int64(words[2])-epochDay), int64(words[1])<<32|int64(words[0])))
+	return celltext.FormatDate(time.Unix(secondsPerDay*(int64(words[2])-epochDay), int64(words[1])<<32|int64(words[0])))
 }
 
 // decimalValue rounds an integer times 10^-scale as reading its text would.
@@ -246,42 +275,43 @@ func decimalValue(v parquet.Value, scale int) float64 {
 		unscaled.SetInt64(int64(v.Int32()))
 	} else if v.Kind() != parquet.Int64 { // Big-endian two's complement.
 		b := v.ByteArray()
-		if unscaled.SetBytes(b); b[0] >= 0x80 {
+		unscaled.SetBytes(b)
+		if b[0] >= 0x80 {
 			unscaled.Sub(unscaled, new(big.Int).Lsh(big.NewInt(1), uint(8*len(b))))
 		}
 	}
-	value, _ := parsePlain(unscaled.String() + "e" + strconv.Itoa(-scale))
+	value, _ := celltext.ParsePlain(unscaled.String() + "e" + strconv.Itoa(-scale))
 	return value
 }
 
-// readParquet decodes the columns of a block in parallel, since each column's
+// readBlocks decodes the columns of a block in parallel, since each column's
 // pages can only be read in order.
-func (t *Table) readParquet(columns []parquetColumn, wants []Want, rows int) Next {
-	cursors := make([]parquetCursor, len(wants))
+func readBlocks(t *table.Table, columns []converter, wants []table.Want, rows int) table.Next {
+	cursors := make([]cursor, len(wants))
 	for k, w := range wants {
-		cursors[k].parquetColumn = columns[w.Column]
+		cursors[k].converter = columns[w.Column]
 	}
-	done, step := 0, max(256, blockBytes/2/len(wants))
-	return func(b *Block) (func() error, error) {
+	done, step := 0, max(valuesAtOnce, table.BlockBytes/2/len(wants))
+	return func(b *table.Block) (func() error, error) {
 		if done == rows {
 			return nil, io.EOF
 		}
-		b.reset(wants, done+1, min(step, rows-done))
+		b.Reset(wants, done+1, min(step, rows-done))
 		done += b.N
 		var group errgroup.Group
 		for k := range cursors {
 			group.Go(func() error { return cursors[k].read(b.Numbers[k], b.Texts[k]) })
 		}
 		if err := group.Wait(); err != nil {
-			return nil, t.damaged("Parquet", err)
+			return nil, t.Damaged("Parquet", err)
 		}
 		return func() error { return nil }, nil
 	}
 }
 
-// A parquetCursor walks down one column.
-type parquetCursor struct {
-	parquetColumn
+// A cursor walks down one column.
+type cursor struct {
+	converter
 	pages  parquet.Pages
 	page   parquet.Page
 	values parquet.ValueReader
@@ -289,8 +319,8 @@ type parquetCursor struct {
 }
 
 // read fills whichever of numbers and texts is not empty.
-func (c *parquetCursor) read(numbers []float64, texts []string) error {
-	return guard(func() error {
+func (c *cursor) read(numbers []float64, texts []string) error {
+	return table.Try(func() error {
 		for i, n := 0, len(numbers)+len(texts); i < n; {
 			values, err := c.next(n - i)
 			if err != nil {
@@ -305,7 +335,7 @@ func (c *parquetCursor) read(numbers []float64, texts []string) error {
 				case v.IsNull():
 					numbers[i] = math.NaN()
 				case c.number == nil: // An earlier file had numbers here.
-					numbers[i] = undecided.read(trim(c.text(v)))
+					numbers[i] = celltext.Undecided.Read(strings.TrimSpace(c.text(v)))
 				default:
 					numbers[i] = c.number(v)
 				}
@@ -317,9 +347,9 @@ func (c *parquetCursor) read(numbers []float64, texts []string) error {
 }
 
 // next returns up to n values, which are valid until the next call.
-func (c *parquetCursor) next(n int) ([]parquet.Value, error) {
+func (c *cursor) next(n int) ([]parquet.Value, error) {
 	if c.pages == nil {
-		c.pages, c.buffer = c.leaf.Pages(), make([]parquet.Value, 256)
+		c.pages, c.buffer = c.leaf.Pages(), make([]parquet.Value, valuesAtOnce)
 	}
 	for {
 		if c.values != nil {
@@ -333,9 +363,11 @@ func (c *parquetCursor) next(n int) ([]parquet.Value, error) {
 			parquet.Release(c.page)
 		}
 		var err error
-		if c.page, err = c.pages.ReadPage(); errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("column %s ends early", Quote(c.leaf.Name()))
-		} else if err != nil {
+		c.page, err = c.pages.ReadPage()
+		if errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("column %s ends early", table.Quote(c.leaf.Name()))
+		}
+		if err != nil {
 			return nil, err
 		}
 		c.values = c.page.Values()

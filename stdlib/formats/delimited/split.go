@@ -1,4 +1,4 @@
-package table
+package delimited
 
 import (
 	"bufio"
@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
 )
 
 // Two separators have a special meaning.
@@ -16,7 +19,7 @@ const (
 
 var (
 	errQuote   = errors.New(`a quotation mark is not closed, or text follows it; inside quotes, write " as ""`)
-	errTooWide = fmt.Errorf("more than %d columns, which is the limit; each observation must be a row", MaxColumns)
+	errTooWide = fmt.Errorf("more than %d columns, which is the limit; each observation must be a row", table.MaxColumns)
 )
 
 // A splitter cuts text into records. Nearly all records are one line with
@@ -33,7 +36,7 @@ type splitter struct {
 func (s *splitter) next(text string) (cells []string, rest string, lines int, err error) {
 	line, rest, _ := strings.Cut(text, "\n")
 	simple := s.splitLine(line)
-	if len(s.cells) > MaxColumns {
+	if len(s.cells) > table.MaxColumns {
 		return nil, rest, 1, errTooWide
 	}
 	if simple {
@@ -61,7 +64,7 @@ func (s *splitter) splitLine(line string) bool {
 	if s.separator == spaces {
 		line = trim(line)
 	}
-	for more := true; more && len(s.cells) <= MaxColumns; {
+	for more := true; more && len(s.cells) <= table.MaxColumns; {
 		cell, rest, found := s.cut(line)
 		if cell = trim(cell); cell != "" && cell[0] == '"' {
 			_, line, _ = strings.Cut(line, `"`)
@@ -134,14 +137,14 @@ func (s *splitter) isComment(text string, amongRows bool) bool {
 		return false
 	}
 	first, rest, _ := s.cut(line)
-	if isSpreadsheetError(trim(first)) {
+	if celltext.IsSpreadsheetError(trim(first)) {
 		return false
 	}
-	if !amongRows || s.separator == spaces || strings.HasPrefix(first, "# ") || classify(first[1:]) != word {
+	if !amongRows || s.separator == spaces || strings.HasPrefix(first, "# ") || celltext.Classify(first[1:]) != celltext.Word {
 		return true
 	}
 	for cell := range strings.SplitSeq(rest, string(s.separator)) {
-		if classify(trim(cell)) == number {
+		if celltext.Classify(trim(cell)) == celltext.Number {
 			return false
 		}
 	}

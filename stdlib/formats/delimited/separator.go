@@ -1,9 +1,12 @@
-package table
+package delimited
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"msd/diag"
+	"msd/internal/celltext"
+	"msd/runtime/data/table"
 )
 
 // separatorRows is how many records each separator is tried on.
@@ -17,7 +20,7 @@ func parseSeparator(name string) (byte, error) {
 		return spaces, nil
 	}
 	if len(name) != 1 || !strings.ContainsAny(name, ",;|:\t ~^&!@/") {
-		return 0, fmt.Errorf(`--separator %s is not known; give a mark such as "," ";" or "|", or tab or space`, Quote(name))
+		return 0, diag.Errorf(`%v %s is not known; give a mark such as "," ";" or "|", or tab or space`, diag.Option("separator"), table.Quote(name))
 	}
 	return name[0], nil
 }
@@ -43,7 +46,7 @@ func try(text string, separator byte) (trial, error) {
 		}
 		t.agreeing++
 		for j, cell := range r.cells {
-			if r.classes[j].isValue() {
+			if r.classes[j].IsValue() {
 				t.covered += len(cell) - strings.Count(cell, ",") - strings.Count(cell, " ")
 			}
 		}
@@ -69,7 +72,7 @@ func (t trial) beats(u trial) bool {
 }
 
 // findSeparator chooses the separator that makes the most regular table of numbers.
-func (t *Table) findSeparator(text, decimal string) (byte, error) {
+func findSeparator(t *table.Table, text, decimal string) (byte, error) {
 	best := trial{separator: oneColumn}
 	for _, separator := range []byte{'\t', ';', '|', ',', spaces} {
 		if strings.IndexByte(text, separator) < 0 && (separator != spaces || !strings.Contains(text, "\t")) {
@@ -86,7 +89,7 @@ func (t *Table) findSeparator(text, decimal string) (byte, error) {
 	switch {
 	case best.covered == 0:
 		return headerSeparator(text), nil
-	case (best.separator == ',' || best.separator == spaces) && t.splitsNumbers(best, decimal):
+	case (best.separator == ',' || best.separator == spaces) && splitsNumbers(t, best, decimal):
 		return oneColumn, nil
 	}
 	return best.separator, nil
@@ -106,11 +109,11 @@ func headerSeparator(text string) byte {
 }
 
 // fraction matches digits that follow a decimal mark but would hardly stand alone.
-var fraction = pattern(`^(0\d|\d{3,}[eE]|\d{14,}$)`)
+var fraction = celltext.Pattern(`^(0\d|\d{3,}[eE]|\d{14,}$)`)
 
 // splitsNumbers reports whether a separator has cut up one column of numbers such
 // as 1,5 or 12 000, rather than found two columns.
-func (t *Table) splitsNumbers(best trial, decimal string) bool {
+func splitsNumbers(t *table.Table, best trial, decimal string) bool {
 	start := slices.IndexFunc(best.records, func(r record) bool { return r.hasValue() && !r.hasWord() })
 	if start < 0 {
 		return false
@@ -118,7 +121,7 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 	rows := slices.DeleteFunc(slices.Clone(best.records[start:]), func(r record) bool { return !r.hasValue() })
 	whole, telling := 0, false
 	for _, r := range rows {
-		if isNumber(r.firstLine()) {
+		if celltext.IsNumber(r.firstLine()) {
 			whole++
 			telling = telling || len(r.cells) != len(rows[0].cells) || r.cells[0] == "-0" || fraction().MatchString(r.cells[len(r.cells)-1])
 		}
@@ -133,7 +136,7 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 		if slices.ContainsFunc(best.records[:start], namesColumns) && !telling || len(above.cells) > 1 && best.separator == ',' {
 			return false
 		}
-		if !best.records[start].gap && (len(rows) < 3 || !countsRows(cellsOf(rows, 0))) {
+		if !best.records[start].gap && (len(rows) < 3 || !celltext.CountsRows(cellsOf(rows, 0))) {
 			return true
 		}
 	}
@@ -141,7 +144,7 @@ func (t *Table) splitsNumbers(best trial, decimal string) bool {
 		return true
 	}
 	if best.separator == ',' {
-		t.note("%s was read as two columns; if it is one number with a decimal comma, use --decimal ,", Quote(rows[0].firstLine()))
+		t.Note("%s was read as two columns; if it is one number with a decimal comma, set the decimal option to a comma", table.Quote(rows[0].firstLine()))
 	}
 	return false
 }
