@@ -34,7 +34,12 @@ type Sample struct {
 	// Stream, if set, yields the whole of a sample too large for memory.
 	// Rows is then a random part of it, for starting values and checks.
 	Stream codegen.Source
+	// Streamed is the number of observations that Stream yields, with repeats.
+	Streamed float64
 }
+
+// Total returns the number of observations in the whole sample, with repeats.
+func (s Sample) Total() float64 { return max(s.Streamed, s.Count()) }
 
 // Batches yields the whole sample.
 func (s Sample) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
