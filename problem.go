@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"msd/codegen"
-	"msd/internal/dksd"
+	"msd/diag"
 	"msd/internal/stream"
 	"msd/internal/validity"
 	"msd/lang"
+	"msd/plugin"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -32,7 +31,7 @@ type Problem struct {
 	data    Data
 	options Options
 	place   func(row int) string
-	checker *validity.Checker
+	checker *validity.Old
 	rough   []string       // the parameters in which the objective is a staircase
 	survey  *stream.Survey // nil unless the data is streamed
 	path    *Path          // the latest that was followed
@@ -98,7 +97,7 @@ func (p *Problem) chooseMethod() (err error) {
 	if err := codegen.Check(derivatives, symbolic.Scalar(p.Model.LogP)); err != nil {
 		return p.Model.Spans["logp"].Errorf("%w", err)
 	}
-	p.checker = validity.New(p.Problem)
+	p.checker = validity.New(p.Problem, plugin.All[objective.Estimator](p.source.registry), p.options.Spelling)
 	name := cmp.Or(p.options.Method, p.Model.Method)
 	if name == "" {
 		name, p.Reason = p.checker.DefaultMethod()
@@ -120,33 +119,11 @@ func (p *Problem) chooseMethod() (err error) {
 
 // build makes the objective, with a word first if it will be slow.
 func (p *Problem) build(ctx context.Context) (err error) {
-	if p.Estimator.UsesKernel && p.Sample.Count() < 2 {
-		return fmt.Errorf("%s compares pairs of rows, and the data has only one: give more rows", p.Estimator.Name)
+	if p.options.Progress != nil {
+		p.Notify = func(notice *diag.Message) { p.options.report(Event{Notice: p.options.Spelling.Text(notice)}) }
 	}
-	if p.Objective, err = p.Estimator.Objective(ctx, p.Problem); err != nil {
-		return err
-	}
-	if !p.Estimator.UsesKernel || p.options.Progress == nil {
-		return nil
-	}
-	return p.announce(ctx)
-}
-
-// announce says how long a kernel fit will take, if that is long.
-func (p *Problem) announce(ctx context.Context) error {
-	const long, slowest = 10 * time.Second, 2.5 * float64(time.Nanosecond) // for one coordinate of one pair
-	passes, need := time.Duration(10), "a search needs ten or more"
-	if _, ok := p.Objective.(objective.OnePass); ok {
-		passes, need = 2, "a fit needs one and its standard errors another"
-	}
-	if n := float64(p.Sample.N); float64(passes)*n*n/2*float64(p.Model.Data.Size())*slowest < float64(long) {
-		return nil
-	}
-	pass, err := dksd.PassTime(ctx, p.Objective, p.Start())
-	if passes*pass > long {
-		p.options.report(Event{Notice: fmt.Sprintf("a pass over all pairs of rows will take about %v, and %s; "+
-			"--statistic incomplete is a less precise estimator in linear time", pass.Round(time.Second), need)})
-	}
+	p.Objective, err = p.Estimator.Objective(ctx, p.Problem)
+	p.Notify = nil
 	return err
 }
 

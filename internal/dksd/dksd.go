@@ -8,8 +8,8 @@
 package dksd
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -20,54 +20,67 @@ import (
 
 	"msd/codegen"
 	"msd/codegen/vector"
+	"msd/diag"
 	"msd/internal/family"
+	"msd/internal/pairs"
 	"msd/lang/stats"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 	"msd/symbolic"
 )
 
-// New returns the objective for the problem's kernel and Statistic, and the given Stein operator.
-func New(ctx context.Context, p *objective.Problem, op stein.Operator) (objective.Objective, error) {
-	direct, err := newDirect(p, op)
-	if err != nil || op.Diffusion.Body.Parametric {
-		return direct, err
-	}
-	return family.Reduce(ctx, p, op.Score, direct, func(score symbolic.Tensor, layout *objective.Layout) (family.Pass, error) {
-		op.Score = score
-		return newPass(direct, op, layout), nil
-	})
-}
-
-func newDirect(p *objective.Problem, op stein.Operator) (*discrepancy, error) {
-	if err := admit(p); err != nil {
-		return nil, err
-	}
-	kernel, err := newSteinKernel(p, op)
-	if err != nil {
-		return nil, err
-	}
-	m := newModel(kernel, op, p.Layout)
-	m.statistic, m.seed = p.Statistic, p.Seed
-	m.traits = objective.Traits{Pairs: true, Unbiased: p.Statistic != objective.V, Statistic: p.Statistic}
-	if op.Diffusion.Body.Parametric {
-		m.traits.Damping = &op.Diffusion
-	}
-	return m.on(p.Sample), nil
-}
-
-func admit(p *objective.Problem) error {
-	switch n := p.Sample.Count(); {
+// Admit refuses a problem whose pairs of rows cannot be summed, in the name of a method.
+func Admit(method string, p *objective.Problem) error {
+	n := p.Sample.Count()
+	switch {
 	case p.Sample.Stream != nil:
-		return errors.New("a kernel method needs all rows in memory: use the method dsm, or fewer rows")
+		return diag.Errorf("%s compares pairs of rows, so its data %w: leave out %v, take fewer rows with %v, or use %v",
+			method, objective.ErrNeedsMemory, diag.Option("stream"), diag.Option("where"), diag.Set("method", "dsm"))
 	case p.Statistic != "" && p.Statistic != objective.U && p.Statistic != objective.V && p.Statistic != objective.Incomplete:
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", p.Statistic)
 	case n < 2:
-		return errors.New("a kernel method averages over pairs, so it needs at least 2 rows")
+		return fmt.Errorf("%s compares pairs of rows, and the data has only one: give more rows", method)
 	case p.Statistic == objective.Incomplete && p.Sample.Weights() != nil && n > maxExpanded:
 		return fmt.Errorf("the statistic incomplete repeats each row by its weight, and these sum to %.3g, past the limit of %d: use the statistic u", n, maxExpanded)
 	}
 	return nil
+}
+
+// New returns the objective for the given Stein operator, and the kernel and Statistic of a problem that passes Admit.
+func New(ctx context.Context, p *objective.Problem, op stein.Operator) (objective.Objective, error) {
+	direct, err := newDirect(p, op)
+	if err != nil {
+		return nil, err
+	}
+	var obj objective.Objective = direct
+	if !op.Diffusion.Body.Parametric {
+		obj, err = family.Reduce(ctx, p, op.Score, direct, func(score symbolic.Tensor, layout *objective.Layout) (family.Pass, error) {
+			op.Score = score
+			return newPass(direct, op, layout), nil
+		})
+	}
+	if err != nil || p.Notify == nil {
+		return obj, err
+	}
+	return obj, direct.announce(ctx, p, obj)
+}
+
+func newDirect(p *objective.Problem, op stein.Operator) (*discrepancy, error) {
+	written, err := p.Model.Kernel()
+	if err != nil {
+		return nil, err
+	}
+	kernel, err := newSteinKernel(p, written, op)
+	if err != nil {
+		return nil, err
+	}
+	m := newModel(kernel, op, p.Layout)
+	m.statistic, m.seed = cmp.Or(p.Statistic, objective.U), p.Seed
+	m.traits = objective.Traits{Pairs: true, Unbiased: m.statistic != objective.V, Statistic: m.statistic, KernelScales: written.Scales}
+	if op.Diffusion.Body.Parametric {
+		m.traits.Damping = &op.Diffusion
+	}
+	return m.on(p.Sample), nil
 }
 
 // A model holds the programs that all samples share.
@@ -100,8 +113,6 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 	return m
 }
 
-func (m *model) Traits() objective.Traits { return m.traits }
-
 func (m *model) on(sample objective.Sample) *discrepancy {
 	d := &discrepancy{model: m, given: sample}
 	if m.statistic == objective.Incomplete && sample.Count() > maxWhole {
@@ -133,6 +144,33 @@ type sums struct {
 }
 
 func (d *discrepancy) On(sample objective.Sample) objective.Objective { return d.with(sample) }
+
+func (d *discrepancy) Traits() objective.Traits {
+	traits := d.traits
+	if d.statistic == objective.U {
+		traits.Bias = d.bias
+	}
+	return traits
+}
+
+// bias returns ∇D / n, where D is the mean of k⁰(x, x).
+//
+// Fitting some parameters takes a U-statistic below 0, by up to the term D / n that the V-statistic adds for
+// each row's pair with itself. That pulls the other parameters, such as a scale, towards a large D.
+func (d *discrepancy) bias(ctx context.Context, theta []float64) ([]float64, error) {
+	const enough = 256 // rows, since a bound needs only its first digit
+	few := d.with(d.given.Subsample(enough, 0))
+	phi, err := few.featuresAt(ctx, theta)
+	if err != nil {
+		return nil, err
+	}
+	psi, err := pairs.Complete(d.kernel.place(few.rows())).Diagonal(ctx, d.kernel.full, phi)
+	if err != nil {
+		return nil, err
+	}
+	gradient, factor := make([]float64, len(theta)), 2/few.pairing.count/d.pairing.count
+	return gradient, d.phi.pullBack(ctx, d.phi.gradient, d.layout.Values(theta), few.rows(), few.pairing.weighted(psi), factor, gradient)
+}
 
 // with is On. The objective's own sample keeps what has been summed.
 func (d *discrepancy) with(sample objective.Sample) *discrepancy {

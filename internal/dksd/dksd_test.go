@@ -177,11 +177,10 @@ func TestRefusals(t *testing.T) {
 	refusal := func(change func(p *objective.Problem)) error {
 		p := modeltest.Problem(t, e.source, e.named(e.columns))
 		change(p)
-		_, err := dksd.New(t.Context(), p, stein.NewOperator(p.Model, true))
-		return err
+		return dksd.Admit("ksd", p)
 	}
-	assert.ErrorContains(t, refusal(func(p *objective.Problem) { p.Sample.Rows = p.Sample.Slice(0, 1) }), "at least 2 rows")
-	assert.ErrorContains(t, refusal(func(p *objective.Problem) { p.Sample.Stream = p.Sample.Rows }), "in memory")
+	assert.ErrorContains(t, refusal(func(p *objective.Problem) { p.Sample.Rows = p.Sample.Slice(0, 1) }), "ksd compares pairs of rows, and the data has only one")
+	assert.ErrorIs(t, refusal(func(p *objective.Problem) { p.Sample.Stream = p.Sample.Rows }), objective.ErrNeedsMemory)
 	assert.ErrorContains(t, refusal(func(p *objective.Problem) { p.Statistic = "w" }), "use u, v or incomplete")
 }
 
@@ -230,4 +229,19 @@ func TestTiesUnderASumOfManyNorms(t *testing.T) {
 		sum, want = sum+" + "+term, want+value(term)
 	}
 	assert.InEpsilon(t, want, value(sum), 1e-9)
+}
+
+// On n rows, the V-statistic is (n - 1) / n of the U-statistic plus D / n.
+func TestBiasIsTheGradientOfWhatVAdds(t *testing.T) {
+	const n = 60
+	for _, e := range []example{examples()[2], examples()[6]} {
+		columns := e.named(heavyTailed(3, n, 5))
+		_, u := build(t, e.source, columns, objective.U)
+		_, v := build(t, e.source, columns, objective.V)
+		_, ofU := evaluate(t, u, e.theta)
+		_, want := evaluate(t, v, e.theta)
+		floats.AddScaled(want, -(n-1.0)/n, ofU)
+		near(t, want, must(u.Traits().Bias(t.Context(), e.theta)), 1e-9, e.source)
+		assert.Nil(t, v.Traits().Bias)
+	}
 }

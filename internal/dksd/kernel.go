@@ -37,12 +37,8 @@ type steinKernel struct {
 	plain *pairs.Form // K, for features that are b alone
 }
 
-func newSteinKernel(p *objective.Problem, op stein.Operator) (*steinKernel, error) {
-	kernel, err := p.Model.Kernel()
-	if err != nil {
-		return nil, err
-	}
-	k := &steinKernel{x: op.X, covariates: newCovariates(p), scalar: kernel.Value.Rank() == 0, carrier: op.Diffusion}
+func newSteinKernel(p *objective.Problem, kernel lang.Kernel, op stein.Operator) (k *steinKernel, err error) {
+	k = &steinKernel{x: op.X, covariates: newCovariates(p), scalar: kernel.Value.Rank() == 0, carrier: op.Diffusion}
 	d, embedding := op.X.Size(), op.X.Tensor()
 	if embed := p.Model.Data.Space.Embed; embed != nil {
 		embedding = embed(embedding)

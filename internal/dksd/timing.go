@@ -6,21 +6,41 @@ import (
 	"slices"
 	"time"
 
+	"msd/diag"
 	"msd/runtime/objective"
 )
 
-// PassTime foresees how long an objective from New takes over all pairs of rows, by timing it at theta on a few.
-// It returns 0 for any other objective, and for one whose passes take linear time.
-func PassTime(ctx context.Context, o objective.Objective, theta []float64) (time.Duration, error) {
-	direct := o
-	reduced, onePass := o.(objective.OnePass)
-	if onePass {
-		direct = reduced.Direct()
+const (
+	// longWait is the time of a fit from which the user is told of it.
+	longWait = 10 * time.Second
+	// slowestPair is the most nanoseconds that one coordinate of one pair takes. Fits that are quick at this rate are not timed.
+	slowestPair = 2.5
+)
+
+// announce says how long the passes of obj, which is d or its reduction, will take, if that is long.
+func (d *discrepancy) announce(ctx context.Context, p *objective.Problem, obj objective.Objective) error {
+	passes, need := 10.0, "a search needs ten or more"
+	if _, ok := obj.(objective.OnePass); ok {
+		passes, need = 2, "a fit needs one and its standard errors another"
 	}
-	d, ok := direct.(*discrepancy)
-	if !ok || d.blocks != nil {
+	n := float64(p.Sample.N)
+	if passes*n*n/2*float64(p.Model.Data.Size())*slowestPair < float64(longWait) {
+		return nil
+	}
+	pass, err := d.passTime(ctx, obj, p.Start())
+	if passes*float64(pass) > float64(longWait) {
+		p.Notify(diag.Errorf("a pass over all pairs of rows will take about %v, and %s; %v is a less precise estimator in linear time",
+			pass.Round(time.Second), need, diag.Set("statistic", string(objective.Incomplete))))
+	}
+	return err
+}
+
+// passTime foresees how long o takes over all pairs of rows, by timing it at theta on a few. It returns 0 if passes take linear time.
+func (d *discrepancy) passTime(ctx context.Context, o objective.Objective, theta []float64) (time.Duration, error) {
+	if d.blocks != nil {
 		return 0, nil
 	}
+	_, onePass := o.(objective.OnePass)
 	plan, err := d.pairing.getPlan(ctx)
 	if err != nil || plan.Interpolates() {
 		return 0, err

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"msd/codegen"
+	"msd/diag"
 	"msd/internal/parallel"
 	"msd/lang"
 )
@@ -78,8 +79,8 @@ func admitRange(v lang.Variable, columns [][]float64, from, to int) (a admission
 			}
 			if x != low && x != high {
 				a.row, to = from+r, from+r
-				a.reason = fmt.Errorf("%s = %v is outside the domain %s, which holds %s: correct the row, leave it out with --where, or declare another domain",
-					entryName(v.Var, k), x, space.Name, extent(space))
+				a.reason = diag.Errorf("%s = %v is outside the domain %s, which holds %s: correct the row, leave it out with %v, or declare another domain",
+					entryName(v.Var, k), x, space.Name, extent(space), diag.Option("where"))
 				break
 			}
 			a.onBoundary = !space.Discrete

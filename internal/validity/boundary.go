@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"msd/internal/float"
-	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
@@ -27,6 +26,8 @@ type boundary struct {
 
 // vanishes is the least power of the distance from a face that is told from 0.
 const vanishes = 0.005
+
+func (c *Checker) boundary() *boundary { return c.operator().boundary(c.method.usesKernel()) }
 
 func (r *regime) boundary(kernel bool) *boundary {
 	if r.boundaries[kernel] != nil {
@@ -56,7 +57,7 @@ func (r *regime) boundary(kernel bool) *boundary {
 	return b
 }
 
-func (c *Checker) allFaces() (faces []face) {
+func (c *subject) allFaces() (faces []face) {
 	data := c.model.Data
 	for _, end := range []float64{data.Space.Low, data.Space.High} {
 		for k := 0; k < data.Size() && float.Finite(end); k++ {
@@ -66,7 +67,7 @@ func (c *Checker) allFaces() (faces []face) {
 	return faces
 }
 
-func (c *Checker) smoothOnBoundary() bool {
+func (c *subject) smoothOnBoundary() bool {
 	return len(newRanges(c.model, false).breaksOf(c.model.Data.Var, c.model.LogP)) == 0
 }
 
@@ -151,26 +152,29 @@ func (b *boundary) certainLeak() *face {
 	return &open[0]
 }
 
-func (c *Checker) checkBoundary(est objective.Estimator) error {
-	if !est.Stein {
+func (c *Checker) checkBoundary() error {
+	if !c.method.integratesByParts() {
 		return nil
 	}
-	b := c.regime(est.UsesDiffusion).boundary(est.UsesKernel)
+	b := c.boundary()
 	if leak := b.certainLeak(); leak != nil {
-		return b.refuse(est, *leak, "whatever the parameters")
+		return c.refuseLeak(*leak, "whatever the parameters")
 	}
 	return nil
 }
 
-func (c *Checker) checkBoundaryAt(est objective.Estimator, at *guess) error {
-	b := c.regime(est.UsesDiffusion).boundary(est.UsesKernel)
+func (c *Checker) checkBoundaryAt(at *guess) error {
+	if !c.method.integratesByParts() {
+		return nil
+	}
+	b := c.boundary()
 	if len(b.faces) == 0 {
 		return nil
 	}
 	for _, f := range b.sampled(b.terms, searchBudget/2) {
 		ofTerm, ofNormal := b.power(at, f)
 		if ofTerm <= vanishes {
-			return b.refuse(est, f, "at the estimate")
+			return c.refuseLeak(f, "at the estimate")
 		}
 		// A term that does not vanish can bias the estimate to where it seems to, so ask the data too.
 		// With a density like distance^(α-1), it vanishes if α > 1 - ofNormal. The bias leaves
@@ -180,7 +184,7 @@ func (c *Checker) checkBoundaryAt(est objective.Estimator, at *guess) error {
 			doubt = 0
 		}
 		if needed > vanishes && c.crowding(f, doubt) < needed {
-			return b.refuse(est, f, "for data that lie as close to it as these")
+			return c.refuseLeak(f, "for data that lie as close to it as these")
 		}
 	}
 	return nil
@@ -189,7 +193,7 @@ func (c *Checker) checkBoundaryAt(est objective.Estimator, at *guess) error {
 // crowding returns an upper bound on α, where the share of the data within δ of the face goes like δ^α.
 // It is Hill's estimate from the nearest rows, plus doubt standard errors.
 func (c *Checker) crowding(to face, doubt float64) float64 {
-	sample := c.problem.Sample
+	sample := c.sample
 	var distances []float64
 	for _, row := range spaced(sample.N, 4096) {
 		if distance := math.Abs(sample.Columns[c.model.Data.Name][to.coordinate][row] - to.end); distance > 1e-12*c.ground().units[to.coordinate] {
@@ -207,15 +211,15 @@ func (c *Checker) crowding(to face, doubt float64) float64 {
 	return count / sum * (1 + doubt/math.Sqrt(count))
 }
 
-func (b *boundary) refuse(est objective.Estimator, f face, when string) error {
-	span, term := b.model.Spans["logp"], "p m mᵀs"
-	remedy := "write a diffusion that falls to 0 faster there and use dsm or dksd, or choose a logp that can be normalised there"
-	if b.useDiffusion {
-		span = b.model.Spans["diffusion"]
-		remedy = "write a diffusion that falls to 0 faster there, or remove it to use that of the domain " + b.model.Data.Space.Name
+func (c *Checker) refuseLeak(f face, when string) error {
+	span, term := c.model.Spans["logp"], "p m mᵀs"
+	remedy := "write a diffusion that falls to 0 faster there and use " + c.anyOf(method.takesDiffusion) + ", or choose a logp that can be normalised there"
+	if c.operator().useDiffusion {
+		span = c.model.Spans["diffusion"]
+		remedy = "write a diffusion that falls to 0 faster there, or remove it to use that of the domain " + c.model.Data.Space.Name
 	}
-	if est.UsesKernel {
+	if c.method.usesKernel() {
 		term = "p m"
 	}
-	return span.Errorf("the boundary term %s does not vanish at %s %s, so %s would be biased: %s", term, f.name, when, est.Name, remedy)
+	return span.Errorf("the boundary term %s does not vanish at %s %s, so %s would be biased: %s", term, f.name, when, c.method.name, remedy)
 }

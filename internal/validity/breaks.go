@@ -21,10 +21,15 @@ type brk struct {
 
 // breaksOf returns the breaks in x of the formulas that may vanish, the outermost first.
 func (r *ranges) breaksOf(x *symbolic.Var, roots ...symbolic.Expr) []*brk {
+	return r.breaksWhere(func(n *symbolic.Node) bool { return n.Uses(x) }, roots...)
+}
+
+// breaksWhere returns the breaks among the nodes that vary.
+func (r *ranges) breaksWhere(varies func(*symbolic.Node) bool, roots ...symbolic.Expr) []*brk {
 	var breaks []*brk
 	seen := map[symbolic.ID]*brk{}
 	add := func(e symbolic.Expr, sharp bool) {
-		for _, factor := range r.vanishing(x, e, sharp) {
+		for _, factor := range r.vanishing(varies, e, sharp) {
 			t := symbolic.Tensor{Axes: factor.Indices(), Body: factor}
 			key := t.Entry().Key()
 			if seen[key] == nil {
@@ -34,7 +39,7 @@ func (r *ranges) breaksOf(x *symbolic.Var, roots ...symbolic.Expr) []*brk {
 			seen[key].sharp = seen[key].sharp || sharp
 		}
 	}
-	for _, n := range slices.Backward(symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(x) && !n.IsShift() }, roots...)) {
+	for _, n := range slices.Backward(symbolic.Nodes(func(n *symbolic.Node) bool { return varies(n) && !n.IsShift() }, roots...)) {
 		if n.Op == symbolic.OpCall && n.Primitive.Break != nil {
 			add(n.Primitive.Break(n.Args), n.Primitive.Derivative == nil || isAbs(n))
 		}
@@ -49,11 +54,11 @@ func (r *ranges) breaksOf(x *symbolic.Var, roots ...symbolic.Expr) []*brk {
 
 func isAbs(n *symbolic.Node) bool { return n.Op == symbolic.OpCall && n.Primitive.Name == "abs" }
 
-// vanishing returns the factors of e that x may bring to 0. A negative e is kept too,
+// vanishing returns the factors of e that vary and may reach 0. A negative e is kept too,
 // unless only its sign is asked for, since its logarithm or root exists nowhere.
-func (r *ranges) vanishing(x *symbolic.Var, e symbolic.Expr, sharp bool) []symbolic.Expr {
+func (r *ranges) vanishing(varies func(*symbolic.Node) bool, e symbolic.Expr, sharp bool) []symbolic.Expr {
 	span := r.of(e.Node)
-	if !e.Uses(x) || span.positive() || sharp && span.scale(-1).positive() {
+	if !varies(e.Node) || span.positive() || sharp && span.scale(-1).positive() {
 		return nil
 	}
 	if e.Op != symbolic.OpMul && !isAbs(e.Node) && (e.Op != symbolic.OpAdd || len(e.Args) > 1 || e.Offset != 0) {
@@ -61,7 +66,7 @@ func (r *ranges) vanishing(x *symbolic.Var, e symbolic.Expr, sharp bool) []symbo
 	}
 	var factors []symbolic.Expr
 	for _, factor := range e.Operands() {
-		factors = append(factors, r.vanishing(x, factor, true)...)
+		factors = append(factors, r.vanishing(varies, factor, true)...)
 	}
 	if len(factors) == 0 && !sharp && span.low.at < 0 {
 		return []symbolic.Expr{e}

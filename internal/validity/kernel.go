@@ -10,12 +10,11 @@ import (
 
 	"msd/internal/float"
 	"msd/lang"
-	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
 // embedded returns the point that the kernel sees for the observation x.
-func (c *Checker) embedded(x symbolic.Tensor) symbolic.Tensor {
+func (c *subject) embedded(x symbolic.Tensor) symbolic.Tensor {
 	if embed := c.model.Data.Space.Embed; embed != nil {
 		return embed(x)
 	}
@@ -23,12 +22,12 @@ func (c *Checker) embedded(x symbolic.Tensor) symbolic.Tensor {
 }
 
 // kernelBetween returns the kernel as a formula in two observations.
-func (c *Checker) kernelBetween(k lang.Kernel, x, y symbolic.Tensor) symbolic.Tensor {
+func (c *subject) kernelBetween(k lang.Kernel, x, y symbolic.Tensor) symbolic.Tensor {
 	return k.Value.Map(symbolic.Substitution(map[string]symbolic.Tensor{k.U.Name: c.embedded(x), k.V.Name: c.embedded(y)}))
 }
 
 // kernelAtOnePoint returns K(x, x), or 1 where that is all that is known.
-func (c *Checker) kernelAtOnePoint() symbolic.Tensor {
+func (c *subject) kernelAtOnePoint() symbolic.Tensor {
 	if c.model.HasKernel {
 		if k, err := c.model.Kernel(); err == nil {
 			t := c.kernelBetween(k, c.model.Data.Tensor(), c.model.Data.Tensor())
@@ -40,8 +39,8 @@ func (c *Checker) kernelAtOnePoint() symbolic.Tensor {
 	return symbolic.Scalar(symbolic.Num(1))
 }
 
-func (c *Checker) checkKernel(est objective.Estimator) error {
-	if !est.Stein || !est.UsesKernel || !c.model.HasKernel {
+func (c *Checker) checkKernel() error {
+	if !c.method.usesKernel() || !c.model.HasKernel {
 		return nil
 	}
 	kernel, err := c.model.Kernel()

@@ -3,11 +3,13 @@ package validity
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
 
 	"msd/codegen"
+	"msd/diag"
 	"msd/internal/float"
 	"msd/lang"
 	"msd/lang/stats"
@@ -23,6 +25,9 @@ type StartError struct {
 	Nearby []float64
 }
 
+// Unwrap returns the refusal.
+func (e *StartError) Unwrap() error { return e.error }
+
 // A movedRow remembers a row as it was before TakeLimits moved it.
 type movedRow struct {
 	row   codegen.Rows
@@ -30,25 +35,29 @@ type movedRow struct {
 }
 
 // TakeLimits looks for rows whose terms, or their derivatives by the parameters, are not finite at theta.
-// If they have a limit, as x² · (a / x) does at 0, it moves the row in the problem's sample a negligible
-// way, so that they take it. Otherwise it names the row. After checks the limits again at the estimate.
-func (c *Checker) TakeLimits(ctx context.Context, est objective.Estimator, theta []float64, place func(row int) string) error {
+// If they have a limit, as x² · (a / x) does at 0, it returns the sample with the row moved a negligible way, so that
+// they take it, and a Checker whose After checks the limits again. Otherwise it names the row, and moves nothing.
+func (c *Checker) TakeLimits(ctx context.Context, theta []float64, place func(row int) string) (objective.Sample, *Checker, error) {
 	if c.model.Data.Space.Discrete {
-		return nil
+		return c.sample, c, nil
 	}
-	l, err := c.newLimiter(est, theta)
+	l, err := c.newLimiter(theta)
 	if err != nil {
-		return err
+		return c.sample, c, err
 	}
-	sample := &c.problem.Sample
-	moved, sound, err := l.mend(ctx, sample.Rows, place)
-	if len(moved) > 0 {
-		c.moved, c.sound = append(c.moved, moved...), sound
+	mended, err := l.mend(ctx, c.sample.Rows, place)
+	if err != nil {
+		return c.sample, c, err
 	}
-	if err == nil && sample.Stream != nil {
-		sample.Stream = mendedSource{sample.Stream, l}
+	next := *c
+	next.sample.Rows = mended.rows
+	if len(mended.moved) > 0 {
+		next.moved, next.sound = slices.Concat(c.moved, mended.moved), mended.sound
 	}
-	return err
+	if c.sample.Stream != nil {
+		next.sample.Stream = mendedSource{c.sample.Stream, l}
+	}
+	return next.sample, &next, nil
 }
 
 // A mendedSource takes the limits in each batch.
@@ -60,20 +69,21 @@ type mendedSource struct {
 func (s mendedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
 	done := 0
 	return s.source.Batches(ctx, func(rows codegen.Rows) error {
-		if _, _, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) }); err != nil {
+		mended, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) })
+		if err != nil {
 			return err
 		}
 		done += rows.N
-		return yield(rows)
+		return yield(mended.rows)
 	})
 }
 
 // checkMoved fails if a limit that TakeLimits took does not exist at the estimate.
-func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
+func (c *Checker) checkMoved(theta []float64) error {
 	if len(c.moved) == 0 {
 		return nil
 	}
-	l, err := c.newLimiter(est, theta)
+	l, err := c.newLimiter(theta)
 	if err != nil {
 		return err
 	}
@@ -91,39 +101,38 @@ func (c *Checker) checkMoved(est objective.Estimator, theta []float64) error {
 // The first two must have a limit. A row moves for the third too, which would be 0 · ∞ on the spot.
 type limiter struct {
 	*Checker
-	method  objective.Estimator
 	theta   []float64
 	values  symbolic.Values
 	program codegen.BoundMap
 	units   []float64
 }
 
-func (c *Checker) newLimiter(est objective.Estimator, theta []float64) (*limiter, error) {
-	terms, err := c.rowTerms(est)
+func (c *Checker) newLimiter(theta []float64) (*limiter, error) {
+	terms, err := c.rowTerms()
 	if err != nil {
 		return nil, err
 	}
 	directions, along := c.problem.Layout.Directions()
 	parts := along(along(terms))
-	if est.Stein {
-		parts = symbolic.Add(parts, blend(c.regime(est.UsesDiffusion).op().Score))
+	if c.method.integratesByParts() {
+		parts = symbolic.Add(parts, blend(c.operator().op().Score))
 	}
 	program, err := codegen.CompileMap(symbolic.Scalar(terms), symbolic.Scalar(along(terms)), symbolic.Scalar(parts))
 	if err != nil {
 		return nil, err
 	}
 	values := directions.Values(generic(directions.Size()))
-	l := &limiter{Checker: c, method: est, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
+	l := &limiter{Checker: c, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
 	return l.at(theta), nil
 }
 
 // rowTerms returns one number that is finite only if all that the estimator takes from a row is.
-func (c *Checker) rowTerms(est objective.Estimator) (symbolic.Expr, error) {
-	if !est.Stein {
+func (c *Checker) rowTerms() (symbolic.Expr, error) {
+	if !c.method.integratesByParts() {
 		return c.model.LogP, nil
 	}
-	op, x := c.regime(est.UsesDiffusion).op(), c.model.Data.Var
-	if !est.UsesKernel {
+	op, x := c.operator().op(), c.model.Data.Var
+	if !c.method.usesKernel() {
 		return op.Loss(), nil
 	}
 	terms := symbolic.Add(blend(op.Drift()), blend(op.Diffusion))
@@ -183,11 +192,18 @@ func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
 // kept is how many rows of each kind are kept for a second look at the estimate.
 const kept = 32
 
-// mend moves the rows that need it. It returns a few of them as they were, and a few that did not need it.
-func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) (moved []movedRow, sound codegen.Rows, err error) {
+// A mending is a set of rows in which those that needed it have moved.
+type mending struct {
+	rows  codegen.Rows
+	moved []movedRow   // a few of those, as they were
+	sound codegen.Rows // a few of the others
+}
+
+// mend moves the rows that need it, in a copy of the data's columns.
+func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) (mending, error) {
 	terms := codegen.NewColumns(3, rows.N)
 	if err := l.program.RunAll(ctx, rows, terms); err != nil {
-		return nil, sound, err
+		return mending{}, err
 	}
 	var singular, regular []int
 	for row := range rows.N {
@@ -198,24 +214,39 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 		}
 	}
 	if len(singular) == 0 {
-		return nil, sound, nil
+		return mending{rows: rows}, nil
 	}
 	picked, sound := rows.Pick(singular), rows.Pick(regular)
 	points := l.limits(picked, l.typical(sound))
 	for k, row := range singular {
 		if points[k] == nil && !float.Finite(terms[0][row]+terms[1][row]) {
-			return nil, sound, l.refuseStart(picked.Slice(k, k+1), place(row))
+			return mending{}, l.refuseStart(picked.Slice(k, k+1), place(row))
 		}
+	}
+	if slices.ContainsFunc(points, func(x []float64) bool { return x != nil }) {
+		rows = l.withOwnData(rows)
 	}
 	for k, row := range singular {
 		if points[k] != nil {
 			writeRow(rows.Columns[l.model.Data.Name], row, points[k])
 		}
 	}
+	var moved []movedRow
 	for _, k := range spaced(len(singular), kept) {
 		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})
 	}
-	return moved, sound, nil
+	return mending{rows, moved, sound}, nil
+}
+
+// withOwnData returns the rows with a copy of the data's columns.
+func (l *limiter) withOwnData(rows codegen.Rows) codegen.Rows {
+	var copied [][]float64
+	for _, column := range rows.Columns[l.model.Data.Name] {
+		copied = append(copied, slices.Clone(column))
+	}
+	rows.Columns = maps.Clone(rows.Columns)
+	rows.Columns[l.model.Data.Name] = copied
+	return rows
 }
 
 // nudges are pairs of distances from 0, in spreads. The later ones serve formulas that lose digits so close in.
@@ -245,11 +276,8 @@ func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
 // nudged returns the rows with each 0 moved by so many spreads and every other number
 // by so many ulps, in the direction of their sign unless that leaves the domain.
 func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows {
-	data, all := l.model.Data, make([]int, rows.N)
-	for row := range all {
-		all[row] = row
-	}
-	rows = rows.Pick(all)
+	data := l.model.Data
+	rows = l.withOwnData(rows)
 	for k, column := range rows.Columns[data.Name] {
 		for row, x := range column {
 			step := ulps * (math.Nextafter(math.Abs(x), math.Inf(1)) - math.Abs(x))
@@ -288,16 +316,16 @@ func (l *limiter) refuseStart(row codegen.Rows, place string) error {
 }
 
 func (l *limiter) refuse(row codegen.Rows, place, when string) error {
-	data, remedy := l.model.Data, "leave such rows out with --where"
-	if l.method.Stein {
-		remedy += ", or use dsm or dksd with a diffusion that falls to 0 fast enough there"
+	data, remedy := l.model.Data, diag.Errorf("leave such rows out with %v", diag.Option("where"))
+	if l.method.integratesByParts() {
+		remedy = diag.Errorf("%v, or use %s with a diffusion that falls to 0 fast enough there", remedy, l.anyOf(method.takesDiffusion))
 	}
 	var values []string
 	for _, v := range append([]lang.Variable{data}, l.model.Given...) {
 		values = append(values, describe(v.Var, readRow(make([]float64, v.Size()), row.Columns[v.Name], 0)))
 	}
 	if len(values) > 1 {
-		remedy = "check that logp exists for these covariates, or " + remedy
+		remedy = diag.Errorf("check that logp exists for these covariates, or %v", remedy)
 	}
-	return fmt.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: %s", place, join(values), l.method.Name, when, remedy)
+	return diag.Errorf("%s: at %s the terms of %s are not finite and have no limit %s: %v", place, join(values), l.method.name, when, remedy)
 }

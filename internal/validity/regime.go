@@ -35,7 +35,7 @@ type fault struct {
 
 // A regime is the model under one diffusion: the file's or the domain's own.
 type regime struct {
-	*Checker
+	*subject
 	useDiffusion bool
 	op           func() stein.Operator
 	field        *field
@@ -44,13 +44,13 @@ type regime struct {
 	boundaries   map[bool]*boundary
 }
 
-func (c *Checker) regime(useDiffusion bool) *regime {
+func (c *subject) regime(useDiffusion bool) *regime {
 	model := c.model
 	useDiffusion = useDiffusion && model.Diffusion != nil
 	if c.regimes[useDiffusion] != nil {
 		return c.regimes[useDiffusion]
 	}
-	r := &regime{Checker: c, useDiffusion: useDiffusion, field: &field{}, boundaries: map[bool]*boundary{}}
+	r := &regime{subject: c, useDiffusion: useDiffusion, field: &field{}, boundaries: map[bool]*boundary{}}
 	c.regimes[useDiffusion] = r
 	r.op = sync.OnceValue(func() stein.Operator { return stein.NewOperator(model, useDiffusion) })
 
@@ -244,6 +244,15 @@ func (r *regime) certain(q condition) (found *fault) {
 		return nil
 	}
 	return found
+}
+
+// movers returns the parameters that move a fault of the condition at any guess surveyed so far.
+func (r *regime) movers(q condition) (names []string) {
+	for _, s := range r.surveys {
+		names = append(names, s.movers[q]...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // possible returns a fault of the condition at any guess that gives a proper density and diffusion.

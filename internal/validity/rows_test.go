@@ -111,12 +111,15 @@ func TestLimitsAreTaken(t *testing.T) {
 			columns{{0, 0.2}, {0.3, 0.3}, {0.7, 0.5}}, 3 * 0.21},
 	} {
 		p := on(t, c.model, c.x)
-		checker, kept := validity.New(p), c.x[0][1]
-		if assert.NoError(t, checker.TakeLimits(t.Context(), methods["dsm"], p.Start(), line), c.model) {
-			assert.InDelta(t, c.want, firstLoss(t, p, p.Sample.Rows), 1e-3, c.model)
-			assert.Equal(t, kept, c.x[0][1])
+		before := slices.Concat(c.x...)
+		sample, _, err := check(p, "dsm").TakeLimits(t.Context(), p.Start(), line)
+		if assert.NoError(t, err, c.model) {
+			assert.InDelta(t, c.want, firstLoss(t, p, sample.Rows), 1e-3, c.model)
+			assert.Equal(t, c.x[0][1], sample.Columns["x"][0][1])
+			assert.Equal(t, before, slices.Concat(p.Sample.Columns["x"]...), "the problem's own rows stay")
 		}
-		assert.NoError(t, checker.TakeLimits(t.Context(), methods["dksd"], p.Start(), line), c.model)
+		_, _, err = check(p, "dksd").TakeLimits(t.Context(), p.Start(), line)
+		assert.NoError(t, err, c.model)
 	}
 }
 
@@ -129,7 +132,7 @@ func TestRowsWithoutLimitsAreNamed(t *testing.T) {
 		"data x: real; param s: positive; logp = -abs(x)^1.875 / s":                             "sm",
 	} {
 		p := on(t, model, columns{{1, 0, 2}})
-		err := validity.New(p).TakeLimits(t.Context(), methods[method], p.Start(), line)
+		_, _, err := check(p, method).TakeLimits(t.Context(), p.Start(), line)
 		assert.ErrorContains(t, err, "line 2: at x = 0 the terms of "+method+" are not finite", model)
 		assert.NotErrorAs(t, err, new(*validity.StartError), model)
 	}
@@ -137,11 +140,11 @@ func TestRowsWithoutLimitsAreNamed(t *testing.T) {
 
 func TestALimitMayNotLastToTheEstimate(t *testing.T) {
 	p := on(t, "data x: real; param beta: positive = 3; logp = -abs(x)^beta", columns{{1, 0, 2}})
-	checker := validity.New(p)
-	require.NoError(t, checker.TakeLimits(t.Context(), methods["sm"], []float64{3}, line))
-	_, failure := checker.After(methods["sm"], []float64{2.5})
+	_, checker, err := check(p, "sm").TakeLimits(t.Context(), []float64{3}, line)
+	require.NoError(t, err)
+	_, failure := checker.After([]float64{2.5})
 	require.NoError(t, failure)
-	_, failure = checker.After(methods["sm"], []float64{1.9})
+	_, failure = checker.After([]float64{1.9})
 	assert.ErrorContains(t, failure, "line 2: at x = 0")
 }
 
@@ -156,30 +159,33 @@ func TestLimitsAtAVertexAndInTheKernel(t *testing.T) {
 		{"data x: positive; param r: positive; logp = -r * x; kernel(u, v) = gaussian(sqrt(u), sqrt(v), 1)", "ksd", columns{{0, 1, 2}}, []float64{2}},
 	} {
 		p := on(t, c.model, c.x)
-		checker := validity.New(p)
-		require.NoError(t, checker.TakeLimits(t.Context(), methods[c.method], p.Start(), line))
-		assert.Positive(t, c.x[0][0])
-		assert.Less(t, c.x[0][0], 1e-9)
-		_, failure := checker.After(methods[c.method], c.estimate)
+		sample, checker, err := check(p, c.method).TakeLimits(t.Context(), p.Start(), line)
+		require.NoError(t, err)
+		assert.Positive(t, sample.Columns["x"][0][0])
+		assert.Less(t, sample.Columns["x"][0][0], 1e-9)
+		_, failure := checker.After(c.estimate)
 		assert.NoError(t, failure)
 	}
 }
 
 func TestAStartOnARow(t *testing.T) {
 	p := on(t, "data x: real[2]; param mu: real[2] = median(x); logp = -norm(x - mu)", columns{{0, 1, 2}, {3, 4, 5}})
-	checker := validity.New(p)
+	checker := check(p, "ksd")
 	var start *validity.StartError
-	require.ErrorAs(t, checker.TakeLimits(t.Context(), methods["ksd"], p.Start(), line), &start)
+	_, _, err := checker.TakeLimits(t.Context(), p.Start(), line)
+	require.ErrorAs(t, err, &start)
 	assert.InDeltaSlice(t, []float64{1, 4}, start.Nearby, 0.01)
-	assert.NoError(t, checker.TakeLimits(t.Context(), methods["ksd"], start.Nearby, line))
+	_, _, err = checker.TakeLimits(t.Context(), start.Nearby, line)
+	assert.NoError(t, err)
 }
 
 func TestLimitsInAStream(t *testing.T) {
 	p := on(t, "data x: positive; param a: real = 3; logp = (a - 1) * log(x) - x", columns{{1, 2}})
 	p.Sample.Stream = codegen.Rows{N: 2, Columns: map[string]columns{"x": {{0, 1}}}}
-	require.NoError(t, validity.New(p).TakeLimits(t.Context(), methods["sm"], []float64{3}, line))
+	sample, _, err := check(p, "sm").TakeLimits(t.Context(), []float64{3}, line)
+	require.NoError(t, err)
 	loss := math.NaN()
-	require.NoError(t, p.Sample.Batches(context.Background(), func(rows codegen.Rows) error {
+	require.NoError(t, sample.Batches(context.Background(), func(rows codegen.Rows) error {
 		loss = firstLoss(t, p, rows)
 		return nil
 	}))

@@ -8,45 +8,33 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-// conditions lists what the estimator needs inside the domain.
-func conditions(est objective.Estimator) []condition {
-	switch {
-	case !est.Stein:
-		return []condition{logpExists}
-	case est.UsesKernel:
-		return []condition{logpExists, diffusionExists, density, diffusion}
-	}
-	return []condition{logpExists, diffusionExists, density, diffusion, flux}
-}
-
-func (c *Checker) checkExistence(est objective.Estimator) error {
+func (c *Checker) checkExistence() error {
 	if c.model.Data.Space.Discrete {
 		return nil
 	}
-	if f := c.regime(est.UsesDiffusion).certainHole(); f != nil {
-		return c.explain(est, f, "")
+	if f := c.operator().certainHole(); f != nil {
+		return c.explain(f, "")
 	}
 	return nil
 }
 
-func (c *Checker) checkSmoothness(est objective.Estimator) error {
-	for _, q := range conditions(est) {
+func (c *Checker) checkSmoothness() error {
+	for _, q := range c.method.conditions {
 		if q < density {
 			continue
 		}
-		if f := c.regime(est.UsesDiffusion).certain(q); f != nil {
-			return c.explain(est, f, "")
+		if f := c.operator().certain(q); f != nil {
+			return c.explain(f, "")
 		}
 	}
 	return nil
 }
 
 // explain says what a fault is, why it matters and what to write instead.
-func (c *Checker) explain(est objective.Estimator, f *fault, when string) error {
+func (c *Checker) explain(f *fault, when string) error {
 	logp, m, data, where := c.model.Spans["logp"], c.model.Spans["diffusion"], c.model.Data, c.where(f)
 	if f.behaviour == missing && f.site.brk != nil {
 		where = "on one side of " + where[len("at "):]
@@ -64,16 +52,16 @@ func (c *Checker) explain(est objective.Estimator, f *fault, when string) error 
 	case density:
 		if f.behaviour == blowsUp {
 			return logp.Errorf("%sthe density blows up %s, where integration by parts fails, so %s would be biased: "+
-				"make logp continuous, or use dksd with a diffusion that is 0 there", when, where, est.Name)
+				"make logp continuous, or use %s with a diffusion that is 0 there", when, where, c.method.name, c.anyOf(method.takesAnyDiffusion))
 		}
-		return logp.Errorf("%slogp jumps %s, and integration by parts misses the step, so sm, dsm, ksd and dksd would all be biased: "+
-			"make logp continuous, as with a sigmoid for the step", when, where)
+		return logp.Errorf("%slogp jumps %s, and integration by parts misses the step, so %s would all be biased: "+
+			"make logp continuous, as with a sigmoid for the step", when, where, join(c.names(method.integratesByParts)))
 	case diffusion:
 		return m.Errorf("%sthe diffusion %s %s, where integration by parts fails, so %s would be biased: write a continuous one",
-			when, f.verb(), where, est.Name)
+			when, f.verb(), where, c.method.name)
 	default:
 		return logp.Errorf("%sthe score %s %s, so %s would drop a term and be biased: "+
-			"use --method ksd or --method dksd, which need no second derivative", when, f.verb(), where, est.Name)
+			"use %v, which need no second derivative", when, f.verb(), where, c.method.name, c.choose(method.usesKernel))
 	}
 }
 
@@ -108,13 +96,13 @@ func (at site) rounded() []float64 {
 }
 
 // checkPeriod refuses a logp or a diffusion that tells an angle from the same angle one turn on.
-func (c *Checker) checkPeriod(est objective.Estimator) error {
+func (c *Checker) checkPeriod() error {
 	data := c.model.Data
 	if data.Space.Period == 0 {
 		return nil
 	}
 	names, tensors := []string{"logp"}, []symbolic.Tensor{symbolic.Scalar(c.model.LogP)}
-	if est.UsesDiffusion && c.model.Diffusion != nil {
+	if c.method.ownDiffusion && c.model.Diffusion != nil {
 		names, tensors = append(names, "diffusion"), append(tensors, *c.model.Diffusion)
 	}
 	for k, t := range tensors {

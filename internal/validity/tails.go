@@ -1,26 +1,25 @@
 package validity
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/diag"
 	"msd/internal/float"
-	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
 // warnOfTails notices a fitted density that cannot be normalised, or whose tails are too heavy for the diffusion.
-func (c *Checker) warnOfTails(est objective.Estimator, at *guess) []string {
+func (c *Checker) warnOfTails(at *guess) *diag.Message {
 	const ending = ", so it cannot be normalised: the model may not suit the data, or a parameter may need a type such as positive or spd"
 	data := c.model.Data
 	if faces := c.allFaces(); len(faces) > 0 && !c.smoothOnBoundary() {
 		f, g := newFormula(data.Var, symbolic.Scalar(c.model.LogP), data.Tensor()), c.ground()
 		for _, k := range spaced(len(faces), fits(thoroughBudget/2, 2*f.cost, 2, len(faces))) {
 			if power, _ := g.approach(f, at, g.bases[0], faces[k]); power <= -1 {
-				return []string{"the fitted density grows too fast towards " + faces[k].name + ending}
+				return diag.Errorf("the fitted density grows too fast towards %s"+ending, faces[k].name)
 			}
 		}
 	}
@@ -29,14 +28,14 @@ func (c *Checker) warnOfTails(est objective.Estimator, at *guess) []string {
 	}
 	h := horizon{c.ground(), at, newFormula(data.Var, symbolic.Scalar(c.model.LogP), symbolic.Gradient(c.model.LogP, data.Var)[0])}
 	if direction := h.rising(); direction != nil {
-		return []string{"the fitted density does not decay " + h.describe(direction) + ending}
+		return diag.Errorf("the fitted density does not decay %s"+ending, h.describe(direction))
 	}
-	if !matchesScores(est) || !est.UsesDiffusion || c.model.Diffusion == nil {
+	if !c.method.matchesScores() || !c.method.ownDiffusion || c.model.Diffusion == nil {
 		return nil
 	}
 	if direction := h.leaking(c.regime(true).op().Flux()); direction != nil {
-		return []string{fmt.Sprintf("the diffusion grows too fast for the fitted tails: the boundary term p m mᵀs does not vanish %s, "+
-			"so %s may be biased: write a diffusion that grows more slowly", h.describe(direction), est.Name)}
+		return diag.Errorf("the diffusion grows too fast for the fitted tails: the boundary term p m mᵀs does not vanish %s, "+
+			"so %s may be biased: write a diffusion that grows more slowly", h.describe(direction), c.method.name)
 	}
 	return nil
 }

@@ -21,188 +21,218 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
+	"msd/diag"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-// A Checker checks one problem, and shares work between its methods. It is not safe for
-// concurrent use. The problem's sample may be empty.
+// A Checker checks one estimator on one problem, whose sample may be empty. No call changes what another
+// returns, but work is kept between calls, so a Checker and those made from it are not safe for concurrent use.
 type Checker struct {
+	*subject
+	method     method
+	registered []method
+
+	sample objective.Sample // the problem's, after TakeLimits
+	moved  []movedRow       // some of the rows that TakeLimits moved
+	sound  codegen.Rows     // and some that it did not
+}
+
+// A subject is a problem, with the work on it that all estimators share.
+type subject struct {
 	problem *objective.Problem
 	model   *lang.Model
 	ground  func() *ground
 	guesses []*guess
 	regimes map[bool]*regime // by whether the file's diffusion is used
-	moved   []movedRow       // some of the rows that TakeLimits moved
-	sound   codegen.Rows     // and some that it did not
 }
 
-// New returns a Checker for the problem.
-func New(p *objective.Problem) *Checker {
-	return &Checker{
+// Check returns the Checker of an estimator on a problem. Its remedies name others from all.
+func Check(p *objective.Problem, est objective.Estimator, all []objective.Estimator) *Checker {
+	c := &Checker{method: methodOf(est), sample: p.Sample, subject: &subject{
 		problem: p, model: p.Model,
 		ground:  sync.OnceValue(func() *ground { return newGround(p) }),
 		guesses: guesses(p.Model.Params),
 		regimes: map[bool]*regime{},
+	}}
+	for _, other := range all {
+		c.registered = append(c.registered, methodOf(other))
 	}
+	return c
 }
 
-// Findings are what the checks learn of an estimator that they do not refuse.
-type Findings struct {
-	Warnings []string
-	Rough    []string // see Checker.Rough
+// For returns the Checker of another estimator on the same problem. The two share their work.
+func (c *Checker) For(est objective.Estimator) *Checker {
+	other := *c
+	other.method = methodOf(est)
+	return &other
 }
 
-// DefaultMethod names the method for a model that names none. The reason is empty for dsm.
-func (c *Checker) DefaultMethod() (name, reason string) {
+// operator returns the model under the method's diffusion.
+func (c *Checker) operator() *regime { return c.regime(c.method.ownDiffusion) }
+
+// Doubt says why the estimator is invalid, or is for some values of the parameters, where another
+// may be valid. It returns "" if it knows no such reason. Before may still refuse the model itself.
+func (c *Checker) Doubt() string {
+	name := c.method.name
 	switch {
+	case !c.method.integratesByParts():
+		return ""
 	case c.model.Data.Space.Discrete:
-		return "mpf", "the data are discrete"
-	case c.model.HasKernel:
-		return "dksd", "the model has a kernel"
-	case c.model.Diffusion != nil && c.model.Diffusion.Body.Parametric:
-		return "dksd", "the diffusion depends on " + join(parameters(c.model.Diffusion.Body)) + ", which dsm does not allow"
+		return "the data are discrete"
+	case c.dropsParameters():
+		return fmt.Sprintf("the diffusion depends on %s, which %s does not allow", join(parameters(c.model.Diffusion.Body)), name)
 	}
-	r := c.regime(true)
+	if doubt := c.doubtScore(); doubt != "" {
+		return doubt
+	}
+	if leak := c.boundary().certainLeak(); leak != nil {
+		return fmt.Sprintf("the boundary term of %s does not vanish at %s", name, leak.name)
+	}
+	return ""
+}
+
+// doubtScore says how the score may be too rough for score matching.
+func (c *Checker) doubtScore() string {
+	if !c.method.matchesScores() {
+		return ""
+	}
+	r := c.operator()
 	if f := r.possible(flux); f != nil {
 		verb := f.verb()
 		if r.certain(flux) == nil {
 			verb += " for some parameter values"
 		}
-		return "dksd", fmt.Sprintf("the score %s %s, which dsm does not allow", verb, c.where(f))
+		return fmt.Sprintf("the score %s %s, which %s does not allow", verb, c.where(f), c.method.name)
 	}
-	if f := r.certain(loss); f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric {
-		return "dksd", "the score's derivative blows up " + c.where(f) + ", so the objective of dsm has a pole at every row"
+	if f := r.certain(loss); f.isMovingPole() {
+		return fmt.Sprintf("the score's derivative blows up %s, so the objective of %s has a pole at every row", c.where(f), c.method.name)
 	}
-	if leak := r.boundary(false).certainLeak(); leak != nil {
-		return "dksd", "the boundary term of dsm does not vanish at " + leak.name
-	}
-	return "dsm", ""
+	return ""
+}
+
+func (f *fault) isMovingPole() bool {
+	return f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric
 }
 
 // Before refuses an estimator that is invalid for the model whatever the parameters.
-func (c *Checker) Before(est objective.Estimator) (Findings, error) {
-	for _, check := range []func(objective.Estimator) error{
+func (c *Checker) Before() (warnings []*diag.Message, err error) {
+	for _, check := range []func() error{
 		c.checkKind, c.checkExistence, c.checkPeriod, c.checkSmoothness, c.checkParameters, c.checkKernel, c.checkBoundary,
 	} {
-		if err := check(est); err != nil {
-			return Findings{}, err
+		if err := check(); err != nil {
+			return nil, err
 		}
 	}
-	findings := Findings{Warnings: append(c.warnOfDegrees(), c.warnOfScale(est)...), Rough: c.Rough(est)}
-	if matchesScores(est) && len(findings.Rough) > 0 {
-		findings.Warnings = append(findings.Warnings, fmt.Sprintf("the score's derivative is not continuous at a point that moves with %s, "+
-			"so %s is imprecise here: --method ksd has a continuous objective, and standard errors", join(findings.Rough), est.Name))
-	}
-	return findings, nil
+	return present(c.warnOfDegrees(), c.warnOfScale(), c.warnOfSteps()), nil
 }
 
-// Rough returns the parameters in which the objective is not continuous: those that move a jump
-// or a pole of the score for a kernel method, or of its derivative for score matching.
-func (c *Checker) Rough(est objective.Estimator) []string {
-	if !est.Stein || c.model.Data.Space.Discrete {
-		return nil
+// After checks what depends on the parameters, at the estimate. With a failure, the estimate is not to be trusted.
+func (c *Checker) After(theta []float64) (warnings []*diag.Message, failure error) {
+	if c.model.Data.Space.Discrete {
+		return nil, nil
 	}
-	r, q := c.regime(est.UsesDiffusion), rowCondition(est)
-	if !r.hasMovingBreak() || r.certain(q) == nil {
-		return nil
+	at := known(c.problem.Layout.Values(theta))
+	s := c.operator().survey(at)
+	warnings = present(c.warnOfTails(at), c.warnOfRoughness(s))
+	for _, q := range c.method.conditions {
+		if f := s.faults[q]; f != nil {
+			return warnings, c.explain(f, "at the estimate, ")
+		}
 	}
-	var names []string
-	for _, s := range r.surveys {
-		names = append(names, s.movers[q]...)
+	if err := c.checkBoundaryAt(at); err != nil {
+		return warnings, err
+	}
+	return warnings, c.checkMoved(theta)
+}
+
+// present returns the warnings that are not nil.
+func present(warnings ...*diag.Message) []*diag.Message {
+	return slices.DeleteFunc(warnings, func(warning *diag.Message) bool { return warning == nil })
+}
+
+// Smoothness says how an objective fails to be smooth in the parameters.
+type Smoothness struct {
+	// Rough parameters move a jump or a pole in the rows' terms, or under a kernel method a cusp that is all but a jump.
+	Rough []string
+	// Kinked ones move a kink in the terms of score matching. The kinks then hold part of the objective's
+	// curvature, which no row's Hessian shows. A kernel method multiplies them by a discrepancy that vanishes.
+	Kinked []string
+	// Pole says that a kernel method's score blows up at a point that moves with a parameter, as that of
+	// -sqrt(abs(x - mu)) does. The U-statistic then falls without bound beside every row, where the V-statistic rises.
+	Pole bool
+}
+
+// Smoothness judges the objective at theta. For a nil theta it finds what holds whatever the parameters, which leaves Kinked empty.
+func (c *Checker) Smoothness(theta []float64) (found Smoothness) {
+	if !c.method.integratesByParts() || c.model.Data.Space.Discrete || !c.operator().hasMovingBreak() {
+		return found
+	}
+	r, terms := c.operator(), c.method.terms
+	worst := r.certain(terms)
+	if worst != nil {
+		found.Rough = r.movers(terms)
+	}
+	if theta != nil {
+		s := r.survey(known(c.problem.Layout.Values(theta)))
+		worst = s.faults[terms]
+		if len(found.Rough) == 0 {
+			found.Rough = s.movers[terms]
+		}
+		if c.method.matchesScores() {
+			found.Kinked = s.movers[bend]
+		} else if len(found.Rough) == 0 && s.exponent < barely {
+			found.Rough = s.movers[loss]
+		}
+	}
+	found.Pole = c.method.usesKernel() && worst.isMovingPole() && !worst.site.isolated
+	return found
+}
+
+// Switches returns the parameters that move a switch in logp, such as abs, max or a comparison, across the rows.
+// The objective may have a kink in them, even where the score has none.
+func (c *Checker) Switches() (names []string) {
+	variesByRow := func(n *symbolic.Node) bool { return n.Varies }
+	for _, b := range newRanges(c.model, true).breaksWhere(variesByRow, c.model.LogP) {
+		if b.sharp {
+			names = append(names, parameters(b.Body)...)
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// HasMovingPole reports whether a kernel method's score blows up at a point that moves with a parameter, as that of
-// -sqrt(abs(x - mu)) does: at theta, or for a nil theta whatever the parameters. The U-statistic then falls without
-// bound beside every row, where the V-statistic rises.
-func (c *Checker) HasMovingPole(est objective.Estimator, theta []float64) bool {
-	if !est.Stein || !est.UsesKernel || !c.regime(est.UsesDiffusion).hasMovingBreak() {
-		return false
-	}
-	r := c.regime(est.UsesDiffusion)
-	f := r.certain(drift)
-	if theta != nil {
-		f = r.survey(known(c.problem.Layout.Values(theta))).faults[drift]
-	}
-	return f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric && !f.site.isolated
-}
-
-// Smoothness names the parameters in which an objective is not smooth at one point.
-type Smoothness struct {
-	// Rough ones move a jump or a pole in the rows' terms, or under a kernel method a cusp that is all but a jump.
-	Rough []string
-	// Kinked ones move a kink in the terms of score matching. The kinks then hold part of the objective's
-	// curvature, which no row's Hessian shows. A kernel method multiplies them by a discrepancy that vanishes.
-	Kinked []string
-}
-
-// SmoothnessAt judges the objective at theta.
-func (c *Checker) SmoothnessAt(est objective.Estimator, theta []float64) Smoothness {
-	if !est.Stein || !c.regime(est.UsesDiffusion).hasMovingBreak() {
-		return Smoothness{}
-	}
-	s := c.regime(est.UsesDiffusion).survey(known(c.problem.Layout.Values(theta)))
-	found := Smoothness{Rough: c.Rough(est)}
-	if len(found.Rough) == 0 {
-		found.Rough = s.movers[rowCondition(est)]
-	}
-	if !est.UsesKernel {
-		found.Kinked = s.movers[bend]
-	} else if len(found.Rough) == 0 && s.exponent < barely {
-		found.Rough = s.movers[loss]
-	}
-	return found
-}
-
-// After checks what depends on the parameters, at the estimate. With a failure, the estimate is not to be trusted.
-func (c *Checker) After(est objective.Estimator, theta []float64) (warnings []string, failure error) {
-	if c.model.Data.Space.Discrete {
-		return nil, nil
-	}
-	at, r := known(c.problem.Layout.Values(theta)), c.regime(est.UsesDiffusion)
-	s := r.survey(at)
-	warnings = slices.Concat(c.warnOfTails(est, at), c.warnOfRoughness(est, s))
-	for _, q := range conditions(est) {
-		if f := s.faults[q]; f != nil {
-			return warnings, c.explain(est, f, "at the estimate, ")
-		}
-	}
-	if est.Stein {
-		if err := c.checkBoundaryAt(est, at); err != nil {
-			return warnings, err
-		}
-	}
-	return warnings, c.checkMoved(est, theta)
-}
-
 // checkKind refuses what needs no look at the formulas' values.
-func (c *Checker) checkKind(est objective.Estimator) error {
-	data, m := c.model.Data, c.model.Diffusion
+func (c *Checker) checkKind() error {
+	data := c.model.Data
 	switch {
-	case est.Stein && data.Space.Discrete:
-		return data.Span.Errorf("%s takes derivatives in %s, which %s data do not have: use --method mpf or --method cd",
-			est.Name, data.Name, data.Space.Name)
-	case matchesScores(est) && est.UsesDiffusion && m != nil && m.Body.Parametric:
+	case c.method.integratesByParts() && data.Space.Discrete:
+		return data.Span.Errorf("%s takes derivatives in %s, which %s data do not have: use %v",
+			c.method.name, data.Name, data.Space.Name, c.choose(method.avoidsParts))
+	case c.dropsParameters():
 		return c.model.Spans["diffusion"].Errorf("the diffusion depends on %s, and so would the term that %s drops from its objective: "+
-			"use --method dksd, or write the diffusion with consts such as median(%s) and mad(%[3]s)",
-			join(parameters(m.Body)), est.Name, data.Name)
+			"use %v, or write the diffusion with consts such as median(%s) and mad(%[4]s)",
+			join(parameters(c.model.Diffusion.Body)), c.method.name, c.choose(method.takesAnyDiffusion), data.Name)
 	}
 	return nil
 }
 
+// dropsParameters reports whether the term that score matching takes to be constant depends on the parameters.
+func (c *Checker) dropsParameters() bool {
+	m := c.model.Diffusion
+	return c.method.matchesScores() && c.method.ownDiffusion && m != nil && m.Body.Parametric
+}
+
 // checkParameters names the parameters on which the method has no hold.
-func (c *Checker) checkParameters(est objective.Estimator) error {
+func (c *Checker) checkParameters() error {
 	x := c.model.Data.Var
 	seen := termsOf(c.model.LogP, func(term symbolic.Expr) bool { return term.Uses(x) })
-	if est.Stein {
-		seen = c.regime(est.UsesDiffusion).op().Score.Body
+	if c.method.integratesByParts() {
+		seen = c.operator().op().Score.Body
 	}
 	lost := slices.DeleteFunc(slices.Clone(c.model.Params), func(p lang.Param) bool {
-		return seen.Uses(p.Var) && !c.pointsAcross(est, p)
+		return seen.Uses(p.Var) && !c.pointsAcross(p)
 	})
 	if len(lost) == 0 {
 		return nil
@@ -221,8 +251,8 @@ func (c *Checker) checkParameters(est objective.Estimator) error {
 
 // pointsAcross reports whether a parameter changes the score only across a curved
 // domain, as that of a * dot(x, x) does on a sphere. Its hold is then rounding error.
-func (c *Checker) pointsAcross(est objective.Estimator, p lang.Param) bool {
-	if !est.Stein || c.model.Data.Space.Adapt == nil {
+func (c *Checker) pointsAcross(p lang.Param) bool {
+	if !c.method.integratesByParts() || c.model.Data.Space.Adapt == nil {
 		return false
 	}
 	op := c.regime(false).op()
@@ -233,16 +263,6 @@ func (c *Checker) pointsAcross(est objective.Estimator, p lang.Param) bool {
 		return !(floats.Norm(out[1], 2) < 1e-13*floats.Norm(out[0], 2))
 	})
 }
-
-// rowCondition is the continuity of what the estimator takes from a row.
-func rowCondition(est objective.Estimator) condition {
-	if est.UsesKernel {
-		return drift
-	}
-	return loss
-}
-
-func matchesScores(est objective.Estimator) bool { return est.Stein && !est.UsesKernel }
 
 // parameters returns the names of the parameters in e.
 func parameters(e symbolic.Expr) (names []string) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,19 +16,34 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/codegen"
+	"msd/diag"
 	"msd/internal/modeltest"
 	"msd/internal/validity"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-var methods = map[string]objective.Estimator{
-	"sm":   {Name: "sm", Stein: true},
-	"dsm":  {Name: "dsm", Stein: true, UsesDiffusion: true},
-	"ksd":  {Name: "ksd", Stein: true, UsesKernel: true},
-	"dksd": {Name: "dksd", Stein: true, UsesKernel: true, UsesDiffusion: true},
-	"cd":   {Name: "cd"},
+var methods = []objective.Estimator{
+	{Name: "sm", Stein: true},
+	{Name: "dsm", Stein: true, UsesDiffusion: true},
+	{Name: "ksd", Stein: true, UsesKernel: true},
+	{Name: "dksd", Stein: true, UsesKernel: true, UsesDiffusion: true},
+	{Name: "cd"},
+	{Name: "mpf"},
 }
+
+func method(name string) objective.Estimator {
+	return methods[slices.IndexFunc(methods, func(est objective.Estimator) bool { return est.Name == name })]
+}
+
+func check(p *objective.Problem, name string) *validity.Checker {
+	return validity.Check(p, method(name), methods)
+}
+
+// text words the warnings as the command line does.
+func text(warnings []*diag.Message) string { return strings.Join(flags.Texts(warnings), "\n") }
+
+var flags diag.Spelling = func(s diag.Setting) string { return strings.TrimSpace("--" + s.Name + " " + s.Value) }
 
 var declaration = regexp.MustCompile(`(data|given) (\w+): (\w+)(?:\((\S+), (\S+)\))?(?:\[(\d+)\])?`)
 
@@ -80,34 +96,33 @@ func TestVerdicts(t *testing.T) {
 				units = append(units, [][2]float64{{0, 1e-7}, {0, 1e6}, {1e9, 1}}...)
 			}
 			for seed, u := range units {
-				checker := validity.New(problem(t, entry[2], uint64(seed), u[0], u[1]))
+				p := problem(t, entry[2], uint64(seed), u[0], u[1])
+				checker := check(p, "dsm")
 				for line := range strings.Lines(entry[3]) {
 					subject, want, _ := strings.Cut(strings.TrimSpace(line), ":")
-					checkVerdict(t, checker, subject, strings.TrimSpace(want), []any{"%s: %s (offset and scale %v)", subject, entry[2], u})
+					checkVerdict(t, p, checker, subject, strings.TrimSpace(want), []any{"%s: %s (offset and scale %v)", subject, entry[2], u})
 				}
 			}
 		}
 	}
 }
 
-func checkVerdict(t *testing.T, checker *validity.Checker, subject, want string, label []any) {
+func checkVerdict(t *testing.T, p *objective.Problem, checker *validity.Checker, subject, want string, label []any) {
 	switch subject {
 	case "default":
-		name, _ := checker.DefaultMethod()
-		assert.Equal(t, want, name, label...)
+		assert.Equal(t, want == "dsm", !p.Model.HasKernel && checker.Doubt() == "", label...)
 		return
 	case "rough dksd", "rough dsm":
-		assert.Equal(t, want, strings.Join(checker.Rough(methods[strings.TrimPrefix(subject, "rough ")]), " "), label...)
+		assert.Equal(t, want, strings.Join(checker.For(method(strings.TrimPrefix(subject, "rough "))).Smoothness(nil).Rough, " "), label...)
 		return
 	case "all":
 		subject = "sm dsm ksd dksd"
 	}
-	for method := range strings.FieldsSeq(subject) {
-		require.Contains(t, methods, method)
-		if _, err := checker.Before(methods[method]); want == "ok" {
+	for name := range strings.FieldsSeq(subject) {
+		if _, err := checker.For(method(name)).Before(); want == "ok" {
 			assert.NoError(t, err, label...)
 		} else if assert.Error(t, err, label...) {
-			assert.Regexp(t, `^model.msd:\d+:\d+: .*`+want, err.Error(), label...)
+			assert.Regexp(t, `^model.msd:\d+:\d+: .*`+want, flags.Text(err), label...)
 		}
 	}
 }
@@ -169,14 +184,14 @@ func TestAtTheEstimate(t *testing.T) {
 		{"data x: angle; param k: real; logp = k * cos(x)", "ksd", at{"k": {1}}, "", ""},
 	} {
 		p := problem(t, c.model, 1, 0, 1)
-		checker, label := validity.New(p), []any{"%s by %s at %v", c.model, c.method, c.at}
-		_, err := checker.Before(methods[c.method])
+		checker, label := check(p, c.method), []any{"%s by %s at %v", c.model, c.method, c.at}
+		_, err := checker.Before()
 		require.NoError(t, err, label...)
-		warnings, failure := checker.After(methods[c.method], p.Layout.Pack(c.at))
+		warnings, failure := checker.After(p.Layout.Pack(c.at))
 		if c.warning == "" {
 			assert.Empty(t, warnings, label...)
 		} else {
-			assert.Regexp(t, c.warning, strings.Join(warnings, "\n"), label...)
+			assert.Regexp(t, c.warning, text(warnings), label...)
 		}
 		if c.failure == "" {
 			assert.NoError(t, failure, label...)
@@ -193,7 +208,7 @@ func TestDataThatCrowdTheBoundary(t *testing.T) {
 		x[row] = shape.Rand()
 	}
 	p := modeltest.Problem(t, source("data x: positive; param a: real; logp = (a - 1) * log(x) - x; diffusion = 1"), map[string][][]float64{"x": {x}})
-	_, failure := validity.New(p).After(methods["dsm"], []float64{2.05})
+	_, failure := check(p, "dsm").After([]float64{2.05})
 	assert.ErrorContains(t, failure, "for data that lie as close to it as these")
 }
 
@@ -213,40 +228,66 @@ func TestScalarKernelScale(t *testing.T) {
 		{"kernel(u, v) = imq(u / [1, 30], v / [1, 30])", 30, false},
 	} {
 		x := append(modeltest.Normal(1, 1, 500, 0, 1), modeltest.Normal(2, 1, 500, 0, c.ratio)...)
-		checker := validity.New(modeltest.Problem(t, source(model+c.kernel), map[string][][]float64{"x": x}))
-		findings, _ := checker.Before(methods["ksd"])
-		assert.Equal(t, c.warns, strings.Contains(strings.Join(findings.Warnings, ""), "times that of x[1]"), "%+v", c)
-		findings, _ = checker.Before(methods["sm"])
-		assert.Empty(t, findings.Warnings)
+		checker := check(modeltest.Problem(t, source(model+c.kernel), map[string][][]float64{"x": x}), "ksd")
+		warnings, _ := checker.Before()
+		assert.Equal(t, c.warns, strings.Contains(text(warnings), "times that of x[1]"), "%+v", c)
+		warnings, _ = checker.For(method("sm")).Before()
+		assert.Empty(t, warnings)
 	}
 }
 
 func TestAMovingKnotPointsToKSD(t *testing.T) {
-	checker := validity.New(problem(t, "data x: real; param mu: real; logp = -x^2 - max(x - mu, 0)^2", 1, 0, 1))
-	findings, err := checker.Before(methods["sm"])
+	checker := check(problem(t, "data x: real; param mu: real; logp = -x^2 - max(x - mu, 0)^2", 1, 0, 1), "sm")
+	warnings, err := checker.Before()
 	require.NoError(t, err)
-	assert.Equal(t, []string{"mu"}, findings.Rough)
-	assert.Regexp(t, "moves with mu, .* --method ksd", findings.Warnings)
-	findings, err = checker.Before(methods["ksd"])
+	assert.Equal(t, []string{"mu"}, checker.Smoothness(nil).Rough)
+	assert.Regexp(t, "moves with mu, .* --method ksd", text(warnings))
+	checker = checker.For(method("ksd"))
+	warnings, err = checker.Before()
 	require.NoError(t, err)
-	assert.Zero(t, findings)
+	assert.Empty(t, warnings)
+	assert.Zero(t, checker.Smoothness(nil))
+}
+
+func TestAMovingPole(t *testing.T) {
+	p := problem(t, "data x: real; param mu: real; param beta: positive = 2; logp = -abs(x - mu)^beta", 1, 0, 1)
+	assert.False(t, check(p, "ksd").Smoothness(nil).Pole)
+	assert.False(t, check(p, "ksd").Smoothness([]float64{0, 1.5}).Pole)
+	assert.True(t, check(p, "ksd").Smoothness([]float64{0, 0.5}).Pole)
+	assert.False(t, check(p, "sm").Smoothness([]float64{0, 0.5}).Pole)
+}
+
+func TestSwitches(t *testing.T) {
+	for logp, want := range map[string][]string{
+		"-s * (x - a)^2 - abs(b) * x":   nil,
+		"-s * abs(x - a)^3 + b * x":     {"a"},
+		"-(x - a * max(z - b, 0))^2":    {"b"},
+		"-s * log(x^2 + a) - max(x, b)": {"b"},
+	} {
+		p := problem(t, "data x: real; given z: real; param a: real; param b: real; param s: positive; logp = "+logp, 1, 0, 1)
+		assert.Equal(t, want, check(p, "sm").Switches(), logp)
+	}
+}
+
+func TestRemediesNameTheRegisteredMethods(t *testing.T) {
+	p := problem(t, "data x: real; param s: positive; logp = -s * abs(x)", 1, 0, 1)
+	_, err := validity.Check(p, method("sm"), []objective.Estimator{method("sm"), {Name: "mine", Stein: true, UsesKernel: true}}).Before()
+	assert.ErrorContains(t, err, `use Method: "mine",`)
 }
 
 func TestDegrees(t *testing.T) {
 	for sd, count := range map[float64]int{1: 0, 60: 1} {
 		p := modeltest.Problem(t, source("data x: angle; param k: real; logp = k * cos(x)"), map[string][][]float64{"x": modeltest.Normal(1, 1, 100, 0, sd)})
-		findings, err := validity.New(p).Before(methods["sm"])
+		warnings, err := check(p, "sm").Before()
 		require.NoError(t, err)
-		assert.Len(t, findings.Warnings, count)
+		assert.Len(t, warnings, count)
 	}
 }
 
 func TestWithoutData(t *testing.T) {
-	checker := validity.New(modeltest.Problem(t, source("data x: real; given z: real[2]; param b: real[2]; logp = -abs(x - dot(b, z))"), nil))
-	name, reason := checker.DefaultMethod()
-	assert.Equal(t, "dksd", name)
-	assert.Equal(t, "the score jumps at a value of x that depends on b, which dsm does not allow", reason)
-	_, err := checker.Before(methods["dksd"])
+	checker := check(modeltest.Problem(t, source("data x: real; given z: real[2]; param b: real[2]; logp = -abs(x - dot(b, z))"), nil), "dsm")
+	assert.Equal(t, "the score jumps at a value of x that depends on b, which dsm does not allow", checker.Doubt())
+	_, err := checker.For(method("dksd")).Before()
 	assert.NoError(t, err)
 }
 
@@ -269,11 +310,13 @@ func BenchmarkChecks(b *testing.B) {
 		theta := p.Start()
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				checker := validity.New(p)
-				method, _ := checker.DefaultMethod()
-				_, err := checker.Before(methods[method])
+				checker := check(p, "dsm")
+				if p.Model.HasKernel || checker.Doubt() != "" {
+					checker = checker.For(method("dksd"))
+				}
+				_, err := checker.Before()
 				require.NoError(b, err)
-				_, err = checker.After(methods[method], theta)
+				_, err = checker.After(theta)
 				require.NoError(b, err)
 			}
 		})

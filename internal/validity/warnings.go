@@ -1,48 +1,60 @@
 package validity
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"msd/runtime/objective"
+	"msd/diag"
 	"msd/symbolic"
 )
 
 // warnOfDegrees notices angles that span more than two turns.
-func (c *Checker) warnOfDegrees() []string {
+func (c *Checker) warnOfDegrees() *diag.Message {
 	data := c.model.Data
 	if data.Space.Period == 0 || c.problem.Sample.N == 0 {
 		return nil
 	}
 	for k, column := range c.ground().rows.Columns[data.Name] {
 		if low, high := slices.Min(column), slices.Max(column); high-low > 2*data.Space.Period {
-			return []string{fmt.Sprintf("%s runs from %.4g to %.4g, more than two turns: angles are in radians, so if these are degrees, "+
-				"convert them, as in --bind '%s=degrees * pi / 180'", entryName(data.Var, k), low, high, data.Name)}
+			return diag.Errorf("%s runs from %.4g to %.4g, more than two turns: angles are in radians, so if these are degrees, "+
+				"convert them, as in %v", entryName(data.Var, k), low, high, diag.Set("bind", data.Name+"=degrees * pi / 180"))
 		}
 	}
 	return nil
+}
+
+// warnOfSteps notices a score matching objective that is not continuous.
+func (c *Checker) warnOfSteps() *diag.Message {
+	if !c.method.matchesScores() {
+		return nil
+	}
+	rough := c.Smoothness(nil).Rough
+	if len(rough) == 0 {
+		return nil
+	}
+	return diag.Errorf("the score's derivative is not continuous at a point that moves with %s, "+
+		"so %s is imprecise here: %v has a continuous objective, and standard errors", join(rough), c.method.name, c.choose(method.usesKernel))
 }
 
 // barely is a Hölder exponent of the score under which the square of its derivative has no mean: 1/2, less a margin.
 const barely = 0.45
 
 // warnOfRoughness notices a score that is valid at the estimate, but too rough for standard errors.
-func (c *Checker) warnOfRoughness(est objective.Estimator, s *survey) []string {
-	if matchesScores(est) && s.faults[flux] == nil && s.exponent < barely {
-		return []string{fmt.Sprintf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
-			"and the estimate and its standard errors are unreliable: use --method ksd or --method dksd",
-			c.where(&fault{site: s.steepest}), est.Name)}
+func (c *Checker) warnOfRoughness(s *survey) *diag.Message {
+	if c.method.matchesScores() && s.faults[flux] == nil && s.exponent < barely {
+		return diag.Errorf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
+			"and the estimate and its standard errors are unreliable: use %v",
+			c.where(&fault{site: s.steepest}), c.method.name, c.choose(method.usesKernel))
 	}
 	return nil
 }
 
 // warnOfScale notices a kernel that measures columns of very different spreads with one scale.
-func (c *Checker) warnOfScale(est objective.Estimator) []string {
+func (c *Checker) warnOfScale() *diag.Message {
 	data := c.model.Data
-	if !est.UsesKernel || data.Size() == 1 || data.Space.Embed != nil || c.problem.Sample.N == 0 {
+	if !c.method.usesKernel() || data.Size() == 1 || data.Space.Embed != nil || c.problem.Sample.N == 0 {
 		return nil
 	}
 	spreads := make([]float64, data.Size())
@@ -59,9 +71,9 @@ func (c *Checker) warnOfScale(est objective.Estimator) []string {
 	if !(spreads[wide] > 10*spreads[narrow]) || c.model.HasKernel && !c.treatsAlike(wide, narrow, spreads[wide]) {
 		return nil
 	}
-	return []string{fmt.Sprintf("the kernel has one scale for all columns, but the spread of %s is %.3g times that of %s, which it will hardly see: "+
+	return diag.Errorf("the kernel has one scale for all columns, but the spread of %s is %.3g times that of %s, which it will hardly see: "+
 		"give a scale for each column, as in const spread = sd(%s) and kernel(u, v) = imq(u, v, scale = spread)",
-		entryName(data.Var, wide), spreads[wide]/spreads[narrow], entryName(data.Var, narrow), data.Name)}
+		entryName(data.Var, wide), spreads[wide]/spreads[narrow], entryName(data.Var, narrow), data.Name)
 }
 
 // treatsAlike reports whether the kernel changes equally with the same step in either of two columns.

@@ -58,6 +58,7 @@ type Traits struct {
 	// By shrinking it they can bring the value to 0, whatever the data.
 	Damping *symbolic.Tensor
 	// Bias, if set, returns the gradient of a term of order 1/n that bounds the pull of the objective's noise on its minimum.
+	// The bound is the Newton step -H⁻¹ Bias, so mind the sign.
 	Bias func(ctx context.Context, theta []float64) ([]float64, error)
 
 	// Statistic and KernelScales are the choices, if it made any, that repeating the objective needs.
