@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"msd/diag"
+	"msd/internal/expression"
 	"msd/runtime/data/table"
 )
 
@@ -108,7 +109,7 @@ func (r Request) mentions(name string) bool {
 		}
 	}
 	for _, formula := range append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights) {
-		for _, token := range tokens(formula) {
+		for _, token := range expression.Tokens(formula) {
 			if strings.EqualFold(strings.Trim(token, "`"), name) {
 				return true
 			}

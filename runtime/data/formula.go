@@ -3,21 +3,15 @@ package data
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/checker"
-	"github.com/expr-lang/expr/compiler"
-	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
 	"msd/diag"
+	"msd/internal/expression"
 	"msd/internal/float"
 	"msd/runtime/data/table"
 )
@@ -26,6 +20,8 @@ const (
 	maxFormulaBytes = 1 << 16
 	maxFormulaItems = 10_000 // that ranges such as 1..9 may create for one row
 )
+
+var dialect = sync.OnceValue(func() expression.Dialect { return expression.Dialect{Functions: expression.Mathematics()} })
 
 // A formula is a compiled expression over the columns of one table.
 type formula struct {
@@ -58,28 +54,22 @@ func (f *formula) compile(index *index, test bool) error {
 	if err != nil {
 		return err
 	}
-	// These are the steps of expr.Compile, with columns found before types are checked.
-	config := newConfig()
-	tree, err := parser.ParseWithConfig(source, config)
+	tree, err := dialect().Parse(source)
 	if err != nil {
 		return err
 	}
-	if err := f.resolve(&tree.Node, index); err != nil {
+	if err := f.resolve(tree, index); err != nil {
 		return err
 	}
-	env := map[string]any{}
+	examples := map[string]any{}
 	for _, in := range f.inputs {
-		env[in.key] = in.zero()
+		examples[in.key] = in.zero()
 	}
-	expr.Env(env)(config)
-	result, err := checker.Check(tree, config)
-	if err != nil {
+	program, kind, err := tree.Compile(examples)
+	f.program = program
+	switch {
+	case err != nil:
 		return err
-	}
-	if f.program, err = compiler.Compile(tree, config); err != nil {
-		return err
-	}
-	switch kind := result.Kind(); {
 	case kind == reflect.Bool, kind == reflect.Interface && !test:
 	case test:
 		return fmt.Errorf("%s is not a test; write one such as 'year > 2010'", f.text)
@@ -100,42 +90,20 @@ func (in input) zero() any {
 	}
 }
 
-var tokenPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("(?s)`[^`]*`" + `|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|[\pL\pM\pN_.]+|[<>=!]=|&&|\|\||//|/\*|.`)
-})
-
-// tokens cuts a formula into pieces that join up to it again.
-func tokens(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return tokenPattern().FindAllString(text, -1)
-}
-
-// translate turns odd names of columns into $env["odd name"], and refuses the spellings
-// that expr would take in another sense than R or Python.
+// translate turns odd names of columns into $env["odd name"], and refuses expr's variables and pipes.
 func translate(text string, index *index) (string, error) {
-	if text == "" {
-		return "", errors.New("the expression is empty")
-	}
 	if len(text) > maxFormulaBytes {
 		return "", fmt.Errorf("the expression is past the limit of %d bytes", maxFormulaBytes)
 	}
-	parts := index.quoteNames(tokens(text))
+	parts := index.quoteNames(expression.Tokens(text))
 	for i, token := range parts {
 		switch {
-		case token == "//":
-			return "", errors.New("// would start a comment; for whole-number division write floor(a / b)")
-		case token == "&", token == "|":
-			return "", fmt.Errorf("write %s%[1]s in place of %[1]s", token)
+		case token == "|":
+			return "", errors.New("write || in place of |")
 		case token == "let":
 			return "", errors.New("let is not available; write one expression")
 		case token == "=":
 			return "", errors.New("write == to compare")
-		case token == "%" && slices.Equal(parts[i+1:min(i+3, len(parts))], []string{"in", "%"}):
-			return "", errors.New("write a in [1, 2] in place of a %in% c(1, 2)")
-		case token == "−":
-			parts[i] = "-"
 		case len(token) > 1 && token[0] == '`':
 			parts[i] = "$env[" + strconv.Quote(strings.Trim(token, "`")) + "]"
 		}
@@ -150,7 +118,7 @@ func listItems(text string) []string {
 		return []string{text}
 	}
 	items, depth := []string{""}, 0
-	for _, token := range tokens(text[1 : len(text)-1]) {
+	for _, token := range expression.Tokens(text[1 : len(text)-1]) {
 		switch token {
 		case "(", "[", "{":
 			depth++
@@ -198,20 +166,5 @@ func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return toFloat(result)
-}
-
-func toFloat(value any) (float64, error) {
-	switch v := value.(type) {
-	case float64:
-		return v, nil
-	case int:
-		return float64(v), nil
-	case bool:
-		if v {
-			return 1, nil
-		}
-		return 0, nil
-	}
-	return math.NaN(), fmt.Errorf("%#v is not a number", value)
+	return expression.Number(result)
 }

@@ -65,7 +65,7 @@ func (x *index) quoteNames(tokens []string) (quoted []string) {
 		first, _ := utf8.DecodeRuneInString(word)
 		if unicode.IsLetter(first) && x.folded[fold(word)] != nil && strings.Contains(word, ".") {
 			word = "`" + word + "`"
-		} else if unicode.IsLetter(first) && x.folded[fold(word)] == nil && functions()[word] == nil && word != "pi" {
+		} else if unicode.IsLetter(first) && x.folded[fold(word)] == nil && dialect().Functions[word].Call == nil && word != "pi" {
 			for end := 2; end <= min(longest, len(tokens)); end++ {
 				name := strings.Join(tokens[:end], "")
 				if x.folded[fold(name)] != nil {

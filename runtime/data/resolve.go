@@ -3,7 +3,6 @@ package data
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -13,58 +12,48 @@ import (
 
 	"msd/diag"
 	"msd/internal/celltext"
+	"msd/internal/expression"
 	"msd/internal/suggest"
 	"msd/runtime/data/table"
 )
 
-type visitor func(*ast.Node)
-
-func (v visitor) Visit(node *ast.Node) { v(node) }
-
 // resolve turns the names in an expression into the keys of f.inputs.
-func (f *formula) resolve(root *ast.Node, index *index) (err error) {
-	callees, asText := map[ast.Node]bool{}, map[ast.Node]bool{}
-	ast.Walk(root, visitor(func(node *ast.Node) {
+func (f *formula) resolve(tree *expression.Tree, index *index) error {
+	asText := map[ast.Node]bool{}
+	_ = tree.Walk(func(node *ast.Node) error { // It has no way to fail.
 		switch n := (*node).(type) {
 		case *ast.StringNode:
 			f.literals = append(f.literals, n.Value)
-		case *ast.CallNode:
-			callees[n.Callee] = true
 		case *ast.BinaryNode:
 			// chromosome == "X" reads the column as text, though most of it is numbers.
-			asText[n.Left] = index.table.AllText && !strings.ContainsAny(n.Operator, "<>") && isText(n.Right)
+			asText[n.Left] = index.table.AllText && !orders(n) && isText(n.Right)
 		}
-	}))
-	ast.Walk(root, visitor(func(node *ast.Node) {
-		if err != nil {
-			return
-		}
+		return nil
+	})
+	return tree.Walk(func(node *ast.Node) error {
 		switch n := (*node).(type) {
 		case *ast.IdentifierNode:
-			if callees[n] {
-				err = checkFunction(n.Value)
-			} else if n.Value != "$env" {
-				err = f.resolveName(node, n.Value, asText[n], index)
+			if !tree.IsCallee(n) && n.Value != "$env" {
+				return f.resolveName(node, n.Value, asText[n], index)
 			}
 		case *ast.MemberNode:
-			owner, isName := n.Node.(*ast.IdentifierNode)
-			if name, ok := n.Property.(*ast.StringNode); ok && isName && owner.Value == "$env" {
-				err = f.resolveName(node, name.Value, asText[n], index)
-			} else if ok {
-				err = errors.New("a dot cannot follow a column; write a function as in log(a)")
+			name, named := n.Property.(*ast.StringNode)
+			if named && n.Node.String() == "$env" {
+				return f.resolveName(node, name.Value, asText[n], index)
+			}
+			if named {
+				return errors.New("a dot cannot follow a column; write a function as in log(a)")
 			}
 		case *ast.BinaryNode:
-			if n.Operator == "%" { // expr's own takes whole numbers only.
-				ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: "mod"}, Arguments: []ast.Node{n.Left, n.Right}})
-			} else if whole, ok := n.Left.(*ast.IntegerNode); ok && n.Operator == "*" { // Whole numbers would wrap around.
-				n.Left = &ast.FloatNode{Value: float64(whole.Value)}
-			} else if strings.ContainsAny(n.Operator, "<>") {
-				err = f.checkOrdering(index.table, n.Left, n.Right)
+			if orders(n) {
+				return f.checkOrdering(index.table, n.Left, n.Right)
 			}
 		}
-	}))
-	return err
+		return nil
+	})
 }
+
+func orders(n *ast.BinaryNode) bool { return strings.ContainsAny(n.Operator, "<>") }
 
 func isText(node ast.Node) bool {
 	if list, ok := node.(*ast.ArrayNode); ok {
@@ -72,13 +61,6 @@ func isText(node ast.Node) bool {
 	}
 	_, ok := node.(*ast.StringNode)
 	return ok
-}
-
-func checkFunction(name string) error {
-	if functions()[name] != nil {
-		return nil
-	}
-	return fmt.Errorf("there is no function %s; there are %s", name, strings.Join(slices.Sorted(maps.Keys(functions())), ", "))
 }
 
 func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *index) error {

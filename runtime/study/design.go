@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"msd/diag"
 	"msd/runtime/study/formula"
 )
 
@@ -66,7 +67,7 @@ func assignments(flag string, texts []string, implied string, random bool) (list
 		case flag == "--sweep" && isBareList(source):
 			source = "[" + source + "]"
 		}
-		if a.Formula, err = formula.Compile(a.flag, source, random); err != nil {
+		if a.Formula, err = formula.Compile(diag.Set(strings.TrimPrefix(flag, "--"), text), source, random); err != nil {
 			return nil, err
 		}
 		list = append(list, a)
@@ -117,10 +118,10 @@ func (d Design) compile(dataName string) (*plan, error) {
 	p.generate, errs[2] = assignments("--generate", d.Generate, dataName, true)
 	p.contaminate, errs[3] = assignments("--contaminate", d.Contaminate, dataName, true)
 	if d.Rows != "" {
-		p.rows, errs[4] = formula.Compile("-n", d.Rows, false)
+		p.rows, errs[4] = formula.Compile(diag.Option("n"), d.Rows, false)
 	}
 	if d.Fraction != "" {
-		p.fraction, errs[5] = formula.Compile("--fraction", d.Fraction, false)
+		p.fraction, errs[5] = formula.Compile(diag.Option("fraction"), d.Fraction, false)
 	}
 	return p, cmp.Or(errs[:]...)
 }

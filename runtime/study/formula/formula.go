@@ -13,19 +13,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/builtin"
-	"github.com/expr-lang/expr/compiler"
-	"github.com/expr-lang/expr/conf"
-	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
+	"msd/diag"
+	"msd/internal/expression"
+	"msd/internal/float"
 	"msd/internal/suggest"
 )
 
-// randomName is the hidden first argument of the random functions. No formula can spell it.
-const randomName = "random source"
+// No formula can spell these names.
+const (
+	randomName = "random source" // the first argument of the random functions
+	indexName  = "[]"            // the function that x[k] calls
+)
 
 // A Value is a number, a vector or a matrix.
 type Value struct {
@@ -37,92 +38,49 @@ type Value struct {
 type Formula struct {
 	Names []string // the values that it reads
 
-	flag    string
+	setting diag.Setting
 	program *vm.Program
 }
 
-// Compile reads a formula, which may call the random functions only if random is set. Errors start with flag.
-func Compile(flag, text string, random bool) (*Formula, error) {
-	f := &Formula{flag: flag}
+// Compile reads a formula, which may call the random functions only if random is set.
+// Errors start with the setting that it came from.
+func Compile(setting diag.Setting, text string, random bool) (*Formula, error) {
+	f := &Formula{setting: setting}
 	if err := f.compile(text, random); err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+		return nil, diag.Errorf("%v: %w", setting, err)
 	}
 	return f, nil
 }
 
 func (f *Formula) compile(text string, random bool) error {
-	switch {
-	case strings.TrimSpace(text) == "":
-		return errors.New("the expression is empty")
-	case strings.Contains(text, "//"):
-		return errors.New("// would start a comment; for whole-number division write floor(a / b)")
-	}
-	config := conf.CreateNew()
-	expr.DisableAllBuiltins()(config)
-	for _, name := range listFunctions {
-		expr.EnableBuiltin(name)(config)
-	}
-	tree, err := parser.ParseWithConfig(text, config)
+	tree, err := dialect().Parse(text)
 	if err != nil {
 		return err
 	}
-	r := &resolver{config: config, random: random, callees: map[ast.Node]bool{}}
-	if ast.Walk(&tree.Node, r); r.err != nil {
-		return r.err
-	}
-	for _, name := range r.identifiers {
-		if !r.callees[name] && !slices.Contains(r.locals, name.Value) {
-			f.Names = append(f.Names, name.Value)
+	var locals []string
+	err = tree.Walk(func(node *ast.Node) error {
+		switch n := (*node).(type) {
+		case *ast.IdentifierNode:
+			if !tree.IsCallee(n) {
+				f.Names = append(f.Names, n.Value)
+			} else if !random && dialect().Functions[n.Value].Implicit == randomName {
+				return diag.Errorf("%s draws random numbers, which only %v and %v may do", n.Value, diag.Option("generate"), diag.Option("contaminate"))
+			}
+		case *ast.VariableDeclaratorNode:
+			locals = append(locals, n.Name)
+		case *ast.SliceNode:
+			return errors.New("a slice such as x[1:3] is not available: write map(1..3, x[#])")
+		case *ast.MemberNode:
+			expression.Call(node, indexName, n.Node, n.Property)
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	f.program, err = compiler.Compile(tree, config)
+	f.Names = slices.DeleteFunc(f.Names, func(name string) bool { return slices.Contains(locals, name) })
+	f.program, _, err = tree.Compile(nil)
 	return err
-}
-
-// A resolver links the calls in a formula to their functions, and collects its other names.
-type resolver struct {
-	config      *conf.Config
-	random      bool
-	identifiers []*ast.IdentifierNode
-	callees     map[ast.Node]bool
-	locals      []string
-	err         error
-}
-
-// Visit implements ast.Visitor.
-func (r *resolver) Visit(node *ast.Node) {
-	switch n := (*node).(type) {
-	case *ast.IdentifierNode:
-		r.identifiers = append(r.identifiers, n)
-	case *ast.VariableDeclaratorNode:
-		r.locals = append(r.locals, n.Name)
-	case *ast.SliceNode:
-		r.err = errors.New("a slice such as x[1:3] is not available: write map(1..3, x[#])")
-	case *ast.MemberNode:
-		r.config.Functions["[]"] = &builtin.Function{Name: "[]", Func: index}
-		ast.Patch(node, &ast.CallNode{Callee: &ast.IdentifierNode{Value: "[]"}, Arguments: []ast.Node{n.Node, n.Property}})
-	case *ast.CallNode:
-		if err := r.link(n); r.err == nil {
-			r.err = err
-		}
-	}
-}
-
-func (r *resolver) link(call *ast.CallNode) error {
-	name, all := call.Callee.String(), functions()
-	f, ok := all[name]
-	switch given := len(call.Arguments); {
-	case !ok:
-		return fmt.Errorf("there is no function %q%s", name, suggest.Hint(name, slices.Concat(slices.Sorted(maps.Keys(all)), listFunctions)))
-	case given < f.least || given > f.most:
-		return fmt.Errorf("%s cannot take %d arguments: write %s", name, given, f.usage)
-	case f.random && !r.random:
-		return fmt.Errorf("%s draws random numbers, which only --generate and --contaminate may do", name)
-	case f.random:
-		call.Arguments = slices.Insert(call.Arguments, 0, ast.Node(&ast.IdentifierNode{Value: randomName}))
-	}
-	r.callees[call.Callee], r.config.Functions[name] = true, &builtin.Function{Name: name, Func: f.call}
-	return nil
 }
 
 // A Scope gives values to the names in formulas. It is for one goroutine.
@@ -155,7 +113,7 @@ func (s *Scope) Run(f *Formula) (Value, error) {
 	for _, name := range f.Names {
 		if !s.Has(name) {
 			names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.values)), func(name string) bool { return name == randomName })
-			return Value{}, fmt.Errorf("%s: %s has no value here, where the names are %s%s", f.flag, name, strings.Join(names, ", "), suggest.Hint(name, names))
+			return Value{}, diag.Errorf("%v: %s has no value here, where the names are %s%s", f.setting, name, strings.Join(names, ", "), suggest.Hint(name, names))
 		}
 	}
 	var value Value
@@ -164,7 +122,7 @@ func (s *Scope) Run(f *Formula) (Value, error) {
 		value, err = flatten(result)
 	}
 	if err != nil {
-		return Value{}, fmt.Errorf("%s: %w", f.flag, err)
+		return Value{}, diag.Errorf("%v: %w", f.setting, err)
 	}
 	return value, nil
 }
@@ -184,24 +142,16 @@ func (v Value) nested() any {
 // flatten is the inverse of nested. True and false count as 1 and 0.
 func flatten(result any) (Value, error) {
 	switch r := result.(type) {
-	case float64:
-		if math.IsNaN(r) || math.IsInf(r, 0) {
-			return Value{}, fmt.Errorf("a value is %v, and must be finite", r)
-		}
-		return Value{Data: []float64{r}}, nil
-	case int:
-		return flatten(float64(r))
-	case bool:
-		if r {
-			return flatten(1)
-		}
-		return flatten(0)
 	case []int:
 		return flattenList(r)
 	case []any:
 		return flattenList(r)
 	}
-	return Value{}, fmt.Errorf("%#v is not a number or a list of numbers", result)
+	x, err := expression.Number(result)
+	if err == nil && !float.Finite(x) {
+		err = fmt.Errorf("a value is %v, and must be finite", x)
+	}
+	return Value{Data: []float64{x}}, err
 }
 
 func flattenList[T any](list []T) (Value, error) {

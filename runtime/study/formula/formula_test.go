@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
+
+	"msd/diag"
 )
 
 func scope() *Scope {
@@ -18,7 +20,7 @@ func scope() *Scope {
 }
 
 func run(text string) (Value, error) {
-	f, err := Compile("--flag", text, true)
+	f, err := Compile(diag.Option("generate"), text, true)
 	if err != nil {
 		return Value{}, err
 	}
@@ -28,6 +30,8 @@ func run(text string) (Value, error) {
 func TestValues(t *testing.T) {
 	for text, want := range map[string][]float64{
 		"1 / 2":                       {0.5},
+		"[-1 % 3, 2.5 % 2]":           {2, 0.5},
+		"1..2 * 2 | sum()":            {10},
 		"-2^2":                        {-4},
 		"K[2][2] + K[1][2]":           {3},
 		"0..2":                        {0, 1, 2},
@@ -68,8 +72,8 @@ func TestErrors(t *testing.T) {
 		_, err := run(text)
 		assert.ErrorContains(t, err, want, text)
 	}
-	_, err := Compile("-n", "normal()", false)
-	assert.ErrorContains(t, err, "only --generate")
+	_, err := Compile(diag.Option("rows"), "normal()", false)
+	assert.ErrorContains(t, err, "only Generate")
 }
 
 func TestMomentsOfDraws(t *testing.T) {
@@ -92,7 +96,7 @@ func TestMomentsOfDraws(t *testing.T) {
 		"dirichlet([3, 0.5, 0.5])[1]":  {0.75, 0.0375},
 		"sum(multi_normal([1, 2], K))": {3, 8},
 	} {
-		f, err := Compile("--generate", text, true)
+		f, err := Compile(diag.Option("generate"), text, true)
 		require.NoError(t, err, text)
 		s, draws := scope(), make([]float64, n)
 		for k := range draws {

@@ -15,39 +15,22 @@ import (
 	"gonum.org/v1/gonum/stat/distmv"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"msd/runtime/data"
+	"msd/internal/expression"
 )
 
-// listFunctions are those of expr's own that formulas keep.
-var listFunctions = []string{"map", "filter", "sum", "mean", "len", "concat"}
-
-type function struct {
-	usage       string
-	least, most int  // arguments
-	random      bool // whether call takes a *rand.Rand before them
-	call        func(args ...any) (any, error)
-}
-
-var functions = sync.OnceValue(func() map[string]function {
-	all := map[string]function{
-		"seq":          {"seq(from, to, by = 1)", 2, 3, false, onValues(seq)},
-		"dot":          {"dot(a, b)", 2, 2, false, onValues(dot)},
-		"choice":       {"choice(list)", 1, 1, true, onValues(choice)},
-		"dirichlet":    {"dirichlet(alpha)", 1, 1, true, onValues(dirichlet)},
-		"multi_normal": {"multi_normal(mu, Sigma)", 2, 2, true, onValues(multiNormal)},
-	}
-	for name, f := range data.Functions() {
-		if t := f.Types[0]; t.IsVariadic() {
-			all[name] = function{name + "(x, y, ...)", 2, math.MaxInt, false, f.Func}
-		} else {
-			all[name] = function{name + []string{"(x)", "(x, y)"}[t.NumIn()-1], t.NumIn(), t.NumIn(), false, f.Func}
-		}
-	}
+var dialect = sync.OnceValue(func() expression.Dialect {
+	all := expression.Mathematics()
+	all[indexName] = expression.Function{Least: 2, Most: 2, Call: index}
+	all["seq"] = expression.Function{Usage: "seq(from, to, by = 1)", Least: 2, Most: 3, Call: onValues(seq)}
+	all["dot"] = expression.Function{Usage: "dot(a, b)", Least: 2, Most: 2, Call: onValues(dot)}
+	all["choice"] = expression.Function{Usage: "choice(list)", Least: 1, Most: 1, Implicit: randomName, Call: onValues(choice)}
+	all["dirichlet"] = expression.Function{Usage: "dirichlet(alpha)", Least: 1, Most: 1, Implicit: randomName, Call: onValues(dirichlet)}
+	all["multi_normal"] = expression.Function{Usage: "multi_normal(mu, Sigma)", Least: 2, Most: 2, Implicit: randomName, Call: onValues(multiNormal)}
 	for _, d := range distributions() {
 		name, f := d.function()
 		all[name] = f
 	}
-	return all
+	return expression.Dialect{Functions: all, Builtins: []string{"map", "filter", "sum", "mean", "len", "concat"}}
 })
 
 // A distribution draws one number. In its usage, an argument marked > must be positive.
@@ -85,27 +68,29 @@ func distributions() []distribution {
 }
 
 // function reads the names, defaults and constraints of the arguments from the usage.
-func (d distribution) function() (string, function) {
+func (d distribution) function() (string, expression.Function) {
 	name, list, _ := strings.Cut(strings.TrimSuffix(d.usage, ")"), "(")
 	arguments := strings.Split(list, ", ")
-	f, defaults := function{usage: strings.ReplaceAll(d.usage, ">", ""), most: len(arguments), random: true}, make([]float64, len(arguments))
+	f := expression.Function{Usage: strings.ReplaceAll(d.usage, ">", ""), Most: len(arguments), Implicit: randomName}
+	defaults := make([]float64, len(arguments))
 	for k, argument := range arguments {
 		if before, value, optional := strings.Cut(argument, " = "); optional {
 			arguments[k] = before
 			defaults[k], _ = strconv.ParseFloat(value, 64)
 		} else {
-			f.least++
+			f.Least++
 		}
 	}
-	f.call = onValues(func(r *rand.Rand, given []Value) (Value, error) {
+	f.Call = onValues(func(r *rand.Rand, given []Value) (Value, error) {
 		a := slices.Clone(defaults)
 		for k, v := range given {
 			argument, positive := strings.CutPrefix(arguments[k], ">")
 			if len(v.Shape) > 0 {
-				return v, fmt.Errorf("%s in %s must be a number, not a list: write v[j] for the current coordinate of a vector v", argument, f.usage)
+				return v, fmt.Errorf("%s in %s must be a number, not a list: write v[j] for the current coordinate of a vector v", argument, f.Usage)
 			}
-			if a[k] = v.Data[0]; positive && a[k] <= 0 {
-				return v, fmt.Errorf("%s in %s must be positive, not %g", argument, f.usage, a[k])
+			a[k] = v.Data[0]
+			if positive && a[k] <= 0 {
+				return v, fmt.Errorf("%s in %s must be positive, not %g", argument, f.Usage, a[k])
 			}
 		}
 		return Value{Data: []float64{d.draw(r, a)}}, nil
@@ -150,7 +135,8 @@ func index(args ...any) (any, error) {
 }
 
 func seq(_ *rand.Rand, args []Value) (Value, error) {
-	const most = 100_000
+	const most = 100_000 // values: far more than a study can sweep
+	const digits = 9     // of a step, that rounding leaves alone
 	if slices.ContainsFunc(args, func(v Value) bool { return len(v.Shape) > 0 }) {
 		return Value{}, errors.New("seq takes numbers, as in seq(0, 1, 0.25)")
 	}
@@ -158,14 +144,14 @@ func seq(_ *rand.Rand, args []Value) (Value, error) {
 	if len(args) == 3 {
 		by = args[2].Data[0]
 	}
-	steps := math.Floor((to-from)/by + 1e-9)
+	steps := math.Floor((to-from)/by + math.Pow10(-digits))
 	if !(0 <= steps && steps < most) {
 		return Value{}, fmt.Errorf("steps of %g do not lead from %g to %g within %d values", by, from, to, most)
 	}
 	values := make([]float64, int(steps)+1)
 	for k := range values {
 		// Rounding to a billionth of a step makes 0.1 + 0.2 the 0.3 that was meant.
-		decimals := max(0, 9-int(math.Log10(math.Abs(by))))
+		decimals := max(0, digits-int(math.Log10(math.Abs(by))))
 		values[k], _ = strconv.ParseFloat(strconv.FormatFloat(from+float64(k)*by, 'f', decimals, 64), 64)
 	}
 	return vector(values), nil
@@ -188,7 +174,8 @@ func choice(r *rand.Rand, args []Value) (Value, error) {
 }
 
 func dirichlet(r *rand.Rand, args []Value) (Value, error) {
-	if alpha := args[0]; len(alpha.Shape) != 1 || len(alpha.Data) == 0 || floats.Min(alpha.Data) <= 0 {
+	alpha := args[0]
+	if len(alpha.Shape) != 1 || len(alpha.Data) == 0 || floats.Min(alpha.Data) <= 0 {
 		return Value{}, errors.New("dirichlet needs a list of positive numbers")
 	}
 	return vector(distmv.NewDirichlet(args[0].Data, r).Rand(nil)), nil
@@ -200,7 +187,9 @@ func multiNormal(r *rand.Rand, args []Value) (Value, error) {
 		return Value{}, errors.New("multi_normal needs a list of d means and a d×d covariance, as a list of rows")
 	}
 	var root mat.Cholesky
-	if dense := mat.NewDense(d, d, covariance.Data); !mat.EqualApprox(dense, dense.T(), 1e-8) || !root.Factorize(mat.NewSymDense(d, covariance.Data)) {
+	const asymmetry = 1e-8 // that rounding may have caused
+	dense := mat.NewDense(d, d, covariance.Data)
+	if !mat.EqualApprox(dense, dense.T(), asymmetry) || !root.Factorize(mat.NewSymDense(d, covariance.Data)) {
 		return Value{}, errors.New("the covariance in multi_normal must be symmetric and positive definite")
 	}
 	return vector(distmv.NormalRand(nil, mean.Data, &root, r)), nil

@@ -1,28 +1,24 @@
-package data
+package expression
 
 import (
+	"fmt"
 	"math"
-	"sync"
-
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/builtin"
-	"github.com/expr-lang/expr/conf"
+	"reflect"
 )
 
-// newConfig offers mathematics in place of expr's built-in functions, some of
-// which, like now, would make a fit unrepeatable.
-func newConfig() *conf.Config {
-	config := conf.CreateNew()
-	expr.DisableAllBuiltins()(config)
-	config.Builtins, config.Functions = nil, Functions()
-	return config
+// A Function can be called from a formula.
+type Function struct {
+	Usage       string // such as "log(x)"; empty if users cannot write the call
+	Least, Most int    // arguments
+	Implicit    string // the name of a value that Call gets before them, if any
+	Call        func(args ...any) (any, error)
+
+	types []reflect.Type
 }
 
-// Functions returns the mathematical functions of formulas, by name. The map must not be changed.
-func Functions() map[string]*builtin.Function { return functions() }
-
-var functions = sync.OnceValue(func() map[string]*builtin.Function {
-	config := conf.CreateNew()
+// Mathematics returns the functions of numbers that every formula has, in a new map.
+func Mathematics() map[string]Function {
+	all := map[string]Function{}
 	for name, f := range map[string]func(float64) float64{
 		"abs": math.Abs, "sign": sign, "floor": math.Floor, "ceil": math.Ceil, "round": math.RoundToEven, "trunc": math.Trunc,
 		"sqrt": math.Sqrt, "cbrt": math.Cbrt, "exp": math.Exp, "expm1": math.Expm1,
@@ -35,26 +31,46 @@ var functions = sync.OnceValue(func() map[string]*builtin.Function {
 		"logit":   func(p float64) float64 { return math.Log(p / (1 - p)) },
 		"radians": func(x float64) float64 { return x * math.Pi / 180 },
 	} {
-		expr.Function(name, func(args ...any) (any, error) {
-			x, err := toFloat(args[0])
+		call := func(args ...any) (any, error) {
+			x, err := Number(args[0])
 			return f(x), err
-		}, f)(config)
+		}
+		all[name] = Function{Usage: name + "(x)", Least: 1, Most: 1, Call: call, types: typeOf(f)}
 	}
 	for name, f := range map[string]func(x, y float64) float64{"pow": math.Pow, "atan2": math.Atan2, "hypot": math.Hypot, "mod": mod} {
-		expr.Function(name, reduce(f), f)(config)
+		all[name] = Function{Usage: name + "(x, y)", Least: 2, Most: 2, Call: reduce(f), types: typeOf(f)}
 	}
+	variadic := []reflect.Type{reflect.TypeFor[func(x, y float64, more ...float64) float64]()}
 	for name, f := range map[string]func(x, y float64) float64{"min": math.Min, "max": math.Max} {
-		expr.Function(name, reduce(f), new(func(x, y float64, more ...float64) float64))(config)
+		all[name] = Function{Usage: name + "(x, y, ...)", Least: 2, Most: math.MaxInt, Call: reduce(f), types: variadic}
 	}
-	return config.Functions
-})
+	return all
+}
+
+func typeOf[F any](F) []reflect.Type { return []reflect.Type{reflect.TypeFor[F]()} }
+
+// Number converts a value of expr. True and false count as 1 and 0.
+func Number(value any) (float64, error) {
+	switch v := value.(type) {
+	case float64:
+		return v, nil
+	case int:
+		return float64(v), nil
+	case bool:
+		if v {
+			return 1, nil
+		}
+		return 0, nil
+	}
+	return math.NaN(), fmt.Errorf("%#v is not a number", value)
+}
 
 func reduce(f func(x, y float64) float64) func(...any) (any, error) {
 	return func(args ...any) (any, error) {
-		result, err := toFloat(args[0])
+		result, err := Number(args[0])
 		for i := 1; i < len(args) && err == nil; i++ {
 			var y float64
-			y, err = toFloat(args[i])
+			y, err = Number(args[i])
 			result = f(result, y)
 		}
 		return result, err
