@@ -82,7 +82,7 @@ func (m *Model) markHollow() {
 		formulas = append(formulas, *m.Penalty)
 	}
 	for _, p := range m.Params {
-		if p.Type.Kind == Symmetric && p.Shape[0] > 1 && (m.Diffusion == nil || !m.Diffusion.Body.Uses(p.Var)) {
+		if p.Symmetric && p.Type.Entrywise && p.Shape[0] > 1 && (m.Diffusion == nil || !m.Diffusion.Body.Uses(p.Var)) {
 			i := symbolic.NewIndex(p.Shape[0])
 			p.Hollow = !slices.ContainsFunc(formulas, func(e symbolic.Expr) bool { return !symbolic.Gradient(e, p.Var)[0].At(i, i).Is(0) })
 		}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"msd/plugin"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/params"
 	"msd/symbolic"
 )
 
@@ -38,7 +40,7 @@ var domains = []plugin.Plugin{
 }
 
 func registry(t testing.TB, more ...plugin.Plugin) *plugin.Registry {
-	r, err := plugin.NewRegistry(append(append(append(functions.Plugins(), modules.Plugins()...), domains...), more...)...)
+	r, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), params.Plugins(), domains, more)...)
 	require.NoError(t, err)
 	return r
 }

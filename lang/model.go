@@ -69,35 +69,9 @@ type Param struct {
 	StartNeedsData bool
 }
 
-// A Type is the set in which a parameter lies.
-type Type struct {
-	Kind      string  // the bare name, such as "interval"
-	Name      string  // as a model writes it without sizes, such as "interval(0, 1)"
-	Low, High float64 // open bounds on every entry; infinite where there is none
-
-	Entrywise bool // each entry may take any value between the bounds, whatever the others are
-	Unitless  bool // the coordinates of its chart have no units
-	Compact   bool // it has no edge and no infinity to drift to
-	Convex    bool // it is an open convex set of its packed entries, so a closed form can land in it
-}
-
-// ParamType is about to name the plugin: use Type.
-type ParamType = Type
-
-// ParamKind is about to go, with its constants: ask the Type.
-type ParamKind = string
-
-// The types of parameters.
-const (
-	Real      ParamKind = "real"
-	Positive  ParamKind = "positive"
-	Interval  ParamKind = "interval"
-	Angle     ParamKind = "angle"
-	Symmetric ParamKind = "symmetric"
-	SPD       ParamKind = "spd"
-	Sphere    ParamKind = "sphere"
-	Simplex   ParamKind = "simplex"
-)
+// Admit says why values, one for each entry, lie outside the parameter's type, in words
+// that follow its name. Otherwise it removes their rounding in place.
+func (p Param) Admit(values []float64) error { return p.Type.Admit(values) }
 
 // A Kernel is K(U, V), of rank 0 or 2. U and V have the shape of the data's embedding.
 type Kernel struct {

@@ -104,14 +104,12 @@ func (e *elaborator) size(d *definition) (symbolic.Tensor, error) {
 // checkType checks what can be known of a declaration's type without computing anything.
 func (f *File) checkType(d *definition) error {
 	t := d.Type
-	args, names, what := []string(nil), plugin.Names[Domain](f.registry), "domain"
 	domain, known := plugin.Find[Domain](f.registry, t.Name.Text)
-	if args = domain.Args; d.Keyword == syntax.Param {
-		names, what = paramKinds, "type of parameter"
-		known, args = slices.Contains(names, t.Name.Text), nil
-		if ParamKind(t.Name.Text) == Interval {
-			args = []string{"a", "b"}
-		}
+	args, names, what := domain.Args, plugin.Names[Domain](f.registry), "domain"
+	if d.Keyword == syntax.Param {
+		var family ParamType
+		family, known = plugin.Find[ParamType](f.registry, t.Name.Text)
+		args, names, what = family.Args, plugin.Names[ParamType](f.registry), "type of parameter"
 	}
 	switch {
 	case !known:
@@ -122,8 +120,8 @@ func (f *File) checkType(d *definition) error {
 		return t.Name.Errorf("%s is written %s, with constants", t.Name.Text, signature(t.Name.Text, args))
 	case d.Keyword != syntax.Param && len(t.Sizes) > 1:
 		return t.Sizes[1].At().Errorf("one observation is a number or a vector, and the rows are not declared: write %s or %[1]s[d]", t.Name.Text)
-	case d.Keyword == syntax.Param:
-		return checkParamSizes(t)
+	case len(t.Sizes) > 2:
+		return t.Sizes[2].At().Errorf("a parameter is a number, a vector or a matrix: give two sizes at most")
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
 	"msd/stdlib/optimizers"
+	"msd/stdlib/params"
 )
 
 // Plugins returns the standard library.
@@ -25,5 +26,6 @@ func Plugins() []plugin.Plugin {
 		functions.Plugins(),
 		modules.Plugins(),
 		optimizers.Plugins(),
+		params.Plugins(),
 	)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"msd/lang"
 	"msd/lang/syntax"
 )
 
@@ -33,8 +32,10 @@ func (sh *shell) complete(line string, cursor int) (head string, words []string,
 		words = sh.session.registered("estimator")
 	case fields[0] == string(syntax.Import):
 		words = sh.session.registered("module")
+	case strings.HasSuffix(strings.TrimSpace(head), ":") && fields[0] == string(syntax.Param):
+		words = sh.session.registered("type")
 	case strings.HasSuffix(strings.TrimSpace(head), ":"):
-		words = append(sh.session.registered("domain"), string(lang.Symmetric), string(lang.SPD))
+		words = sh.session.registered("domain")
 	default:
 		words = names
 	}

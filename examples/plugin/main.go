@@ -1,4 +1,4 @@
-// This is msdc with five plugins of its own: a function, a kernel, a domain, an estimator and an optimiser.
+// This is msdc with six plugins of its own: a function, a kernel, a domain, a type of parameter, an estimator and an optimiser.
 package main
 
 import (
@@ -6,6 +6,6 @@ import (
 	"msd/plugin"
 )
 
-var plugins = []plugin.Plugin{lambertW, inverseLog, above, huber, spectral}
+var plugins = []plugin.Plugin{lambertW, inverseLog, above, increasing, huber, spectral}
 
 func main() { cli.Main(plugins...) }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -125,4 +126,21 @@ func TestOptimizer(t *testing.T) {
 	assert.Equal(t, "spectral", result.Solver)
 	assert.InEpsilon(t, mean, result.Estimate["mu"].Float(), 1e-5)
 	assert.InEpsilon(t, sd, result.Estimate["sigma"].Float(), 1e-5)
+}
+
+func TestParamType(t *testing.T) {
+	const mixture = "data x: real\nparam s: %s\nlogp = logsumexp(-(x / s)^2 / 2 - log(s))"
+	x := draw(20_000, func(random *rand.Rand) float64 { return random.NormFloat64() * []float64{1, 4}[random.IntN(2)] })
+	result := fit(t, fmt.Sprintf(mixture, "increasing[2]"), x, msd.Options{})
+	assert.InEpsilonSlice(t, []float64{1, 4}, result.Estimate["s"].Data, 0.1)
+
+	// Inside the type, the constraint changes neither the estimate nor its standard errors.
+	free := fit(t, fmt.Sprintf(mixture, "positive[2] = [1, 4]"), x, msd.Options{})
+	assert.InEpsilonSlice(t, free.Estimate["s"].Data, result.Estimate["s"].Data, 1e-5)
+	assert.InEpsilonSlice(t, free.StdErr["s"].Data, result.StdErr["s"].Data, 1e-4)
+
+	model, err := msd.Compile("model.msd", fmt.Sprintf(mixture, "increasing[2] = [2, 1]"), plugins...)
+	require.NoError(t, err)
+	_, err = model.Fit(t.Context(), msd.FromMatrix(mat.NewVecDense(len(x), x)), msd.Options{})
+	assert.ErrorContains(t, err, "the start of s must be positive and increasing")
 }

@@ -3,6 +3,7 @@ package modeltest
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,12 +15,13 @@ import (
 	"msd/stdlib/domains"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/params"
 )
 
 // Problem returns the model with the given columns of each variable, and of objective.Weight if they are weighted.
-func Problem(tb testing.TB, source string, columns map[string][][]float64) *objective.Problem {
+func Problem(tb testing.TB, source string, columns map[string][][]float64, more ...plugin.Plugin) *objective.Problem {
 	tb.Helper()
-	registry, err := plugin.NewRegistry(append(append(functions.Plugins(), modules.Plugins()...), domains.Plugins()...)...)
+	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), domains.Plugins(), params.Plugins(), more)...)
 	require.NoError(tb, err)
 	file, err := lang.Parse(registry, "model.msd", []byte(source))
 	require.NoError(tb, err)

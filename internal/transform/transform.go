@@ -1,4 +1,4 @@
-// Package transform gives unconstrained coordinates to parameters of every type.
+// Package transform joins the parameters' patches into one chart of unconstrained coordinates.
 //
 // A Chart is centred on a point: u = 0 there, and any u names a legal value. It has one
 // coordinate for each degree of freedom, so a sphere or a simplex has one fewer than
@@ -16,29 +16,11 @@ import (
 	"msd/runtime/objective"
 )
 
-// A patch is the chart of one parameter.
-type patch interface {
-	// at sets theta to the value at u, and returns the derivatives there.
-	at(theta, u []float64) tangent
-	// locate is the inverse of at.
-	locate(u, theta []float64)
-	// entry returns the entry of the parameter that coordinate k chiefly moves.
-	entry(k int) int
-}
-
-// A tangent holds the derivatives of a patch at a point. J is ∂θ/∂u.
-type tangent interface {
-	push(out, du []float64)       // out = J du
-	pull(out, gradient []float64) // out = Jᵀ gradient
-	// curve calls add(r, c, x), with c ≤ r, for the entries of Σ gradient[k] ∇²θ[k].
-	curve(gradient []float64, add func(r, c int, x float64))
-}
-
 // A Chart maps unconstrained coordinates u to packed parameters θ.
 type Chart struct {
 	params  []lang.Param
 	layout  *objective.Layout
-	patches []patch
+	patches []lang.Patch
 	offsets []int // of each parameter in u
 }
 
@@ -47,18 +29,9 @@ func New(params []lang.Param, layout *objective.Layout, theta []float64) *Chart 
 	c := &Chart{params: params, layout: layout, offsets: []int{0}}
 	for k, p := range params {
 		from, to := layout.Range(k)
-		centre, size := slices.Clone(theta[from:to]), to-from
-		switch p.Type.Kind {
-		case lang.SPD:
-			c.patches = append(c.patches, newCone(centre, p.Shape[0]))
-		case lang.Sphere:
-			c.patches, size = append(c.patches, newSphere(centre)), size-1
-		case lang.Simplex:
-			c.patches, size = append(c.patches, newSimplex(centre)), size-1
-		default:
-			c.patches = append(c.patches, entrywise{centre, p.Type})
-		}
-		c.offsets = append(c.offsets, c.Dim()+size)
+		patch := p.Type.Patch(slices.Clone(theta[from:to]))
+		c.patches = append(c.patches, patch)
+		c.offsets = append(c.offsets, c.Dim()+patch.Dim())
 	}
 	return c
 }
@@ -70,7 +43,7 @@ func (c *Chart) Dim() int { return c.offsets[len(c.offsets)-1] }
 func (c *Chart) Position(coordinate int) int {
 	k, _ := slices.BinarySearch(c.offsets, coordinate+1)
 	from, _ := c.layout.Range(k - 1)
-	return from + c.patches[k-1].entry(coordinate-c.offsets[k-1])
+	return from + c.patches[k-1].Entry(coordinate-c.offsets[k-1])
 }
 
 // Unitless reports, for each coordinate, whether 1 is a large step whatever the units of the data.
@@ -78,7 +51,7 @@ func (c *Chart) Unitless() []bool {
 	unitless := make([]bool, 0, c.Dim())
 	for k, p := range c.params {
 		for range c.offsets[k+1] - c.offsets[k] {
-			unitless = append(unitless, p.Type.Kind != lang.Real && p.Type.Kind != lang.Symmetric)
+			unitless = append(unitless, p.Type.Unitless)
 		}
 	}
 	return unitless
@@ -88,25 +61,19 @@ func (c *Chart) Unitless() []bool {
 // such as "S becomes singular" or "nu grows", and whether that is a finite edge of its type.
 func (c *Chart) Limit(coordinate int, rising bool, theta []float64) (words string, finite bool) {
 	position := c.Position(coordinate)
-	param, label := c.params[c.layout.Owner(position)], c.layout.Label(position)
-	from, to := c.layout.Range(c.layout.Owner(position))
-	root := math.Sqrt(float64(8*(position-from) + 9))
-	limit := param.Type.Low
+	owner := c.layout.Owner(position)
+	from, to := c.layout.Range(owner)
+	limit := c.params[owner].Type.Limit(theta[from:to], position-from, rising)
+	label := c.layout.Label(from + limit.Entry)
 	switch {
-	case param.Type.Kind == lang.SPD && (!rising || root != math.Floor(root)):
-		return param.Name + " becomes singular", true
-	case param.Type.Kind == lang.Simplex:
-		label = c.layout.Label(from + slices.Index(theta[from:to], slices.Min(theta[from:to])))
-	case rising:
-		limit = param.Type.High
-	}
-	switch {
-	case math.IsInf(limit, 1):
+	case limit.Words != "":
+		return c.params[owner].Name + " " + limit.Words, true
+	case math.IsInf(limit.Bound, 1):
 		return label + " grows", false
-	case math.IsInf(limit, -1):
+	case math.IsInf(limit.Bound, -1):
 		return label + " decreases", false
 	}
-	return fmt.Sprintf("%s tends to %v", label, limit), true
+	return fmt.Sprintf("%s tends to %v", label, limit.Bound), true
 }
 
 // parts returns the k-th parameter's share of vectors shaped like θ and like u.
@@ -120,7 +87,7 @@ func (c *Chart) Locate(theta []float64) []float64 {
 	u := make([]float64, c.Dim())
 	for k, p := range c.patches {
 		values, coordinates := c.parts(k, theta, u)
-		p.locate(coordinates, values)
+		p.Locate(coordinates, values)
 	}
 	return u
 }
@@ -129,14 +96,14 @@ func (c *Chart) Locate(theta []float64) []float64 {
 type Point struct {
 	Theta    []float64
 	chart    *Chart
-	tangents []tangent
+	tangents []lang.Tangent
 }
 
 // At returns the point with coordinates u.
 func (c *Chart) At(u []float64) *Point {
 	p := &Point{Theta: make([]float64, c.layout.Size()), chart: c}
 	for k, patch := range c.patches {
-		p.tangents = append(p.tangents, patch.at(c.parts(k, p.Theta, u)))
+		p.tangents = append(p.tangents, patch.At(c.parts(k, p.Theta, u)))
 	}
 	return p
 }
@@ -148,7 +115,7 @@ func (c *Chart) Centre() *Point { return c.At(make([]float64, c.Dim())) }
 func (p *Point) Push(du []float64) []float64 {
 	out := make([]float64, len(p.Theta))
 	for k, t := range p.tangents {
-		t.push(p.chart.parts(k, out, du))
+		t.Push(p.chart.parts(k, out, du))
 	}
 	return out
 }
@@ -158,7 +125,7 @@ func (p *Point) Pull(gradient []float64) []float64 {
 	out := make([]float64, p.chart.Dim())
 	for k, t := range p.tangents {
 		byTheta, byU := p.chart.parts(k, gradient, out)
-		t.pull(byU, byTheta)
+		t.Pull(byU, byTheta)
 	}
 	return out
 }
@@ -175,7 +142,7 @@ func (p *Point) Hessian(hessian *mat.SymDense, gradient []float64) *mat.SymDense
 	for k, t := range p.tangents {
 		from, to := p.chart.layout.Range(k)
 		first := p.chart.offsets[k]
-		t.curve(gradient[from:to], func(r, c int, x float64) {
+		t.Curve(gradient[from:to], func(r, c int, x float64) {
 			h.SetSym(first+r, first+c, h.At(first+r, first+c)+x)
 		})
 	}
@@ -208,12 +175,18 @@ func Inside(params []lang.Param, layout *objective.Layout, theta []float64) bool
 	return !slices.ContainsFunc(params, func(p lang.Param) bool { return p.Admit(values[p.Name]) != nil })
 }
 
-// Wrap moves every angle in theta into [-π, π].
+// Interval returns the ends of value ± margin for one entry of a parameter, built
+// on a scale on which they cannot leave the entry's range. Entries count row by row.
+func Interval(p lang.Param, entry int, value, margin float64) (low, high float64) {
+	return p.Type.Interval(entry, value, margin)
+}
+
+// Wrap moves every periodic entry of theta to within half a period of 0.
 func Wrap(params []lang.Param, layout *objective.Layout, theta []float64) {
 	for k, p := range params {
-		if p.Type.Kind == lang.Angle {
+		if p.Type.Period > 0 {
 			for from, to := layout.Range(k); from < to; from++ {
-				theta[from] = math.Remainder(theta[from], 2*math.Pi)
+				theta[from] = math.Remainder(theta[from], p.Type.Period)
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"msd/internal/modeltest"
 	"msd/internal/transform"
 	"msd/lang"
-	"msd/symbolic"
+	"msd/stdlib/params"
 )
 
 const everyType = `data x: real
@@ -25,8 +25,16 @@ param e: symmetric[2] = [[1, 2], [2, -1]]
 param f: spd[3] = [[2, 0.5, -0.3], [0.5, 1, 0.2], [-0.3, 0.2, 4]]
 param g: sphere[3] = [1, -3, 2]
 param h: simplex[3] = [0.2, 0.5, 0.3]
+param i: outside(1, -1) = -3
+param j: outside(-2, 1)
 logp = -x^2
 `
+
+// outside(a, side) is the half-line on one side of a.
+var outside = lang.ParamType{Name: "outside", Args: []string{"a", "side"}, New: func(args []float64, sizes []int) (lang.Type, []int, error) {
+	far := math.Inf(int(args[1]))
+	return params.Box{Low: min(args[0], far), High: max(args[0], far)}.Type(), sizes, nil
+}}
 
 func normals(random *rand.Rand, n int, sd float64) []float64 {
 	x := make([]float64, n)
@@ -37,7 +45,7 @@ func normals(random *rand.Rand, n int, sd float64) []float64 {
 }
 
 func TestChartCoversTheTypes(t *testing.T) {
-	p := modeltest.Problem(t, everyType, map[string][][]float64{"x": {{1, 2}}})
+	p := modeltest.Problem(t, everyType, nil, outside)
 	start, random := p.Start(), rand.New(rand.NewPCG(1, 1))
 	chart := transform.New(p.Model.Params, p.Layout, start)
 	assert.Equal(t, len(start)-2, chart.Dim(), "a sphere and a simplex each lose a coordinate")
@@ -54,7 +62,7 @@ func TestChartCoversTheTypes(t *testing.T) {
 }
 
 func TestDerivativesMatchDifferences(t *testing.T) {
-	p := modeltest.Problem(t, everyType, map[string][][]float64{"x": {{1, 2}}})
+	p := modeltest.Problem(t, everyType, nil, outside)
 	random, size := rand.New(rand.NewPCG(2, 2)), p.Layout.Size()
 	chart := transform.New(p.Model.Params, p.Layout, p.Start())
 	// f = a·θ + (b·θ)² / 2
@@ -83,23 +91,23 @@ func TestDerivativesMatchDifferences(t *testing.T) {
 func TestIntervalsStayInRange(t *testing.T) {
 	logistic := func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 	for _, c := range []struct {
-		kind                     lang.ParamKind
+		declared                 string
 		entry                    int
 		value, margin, low, high float64
 	}{
-		{lang.Real, 0, 1, 3, -2, 4},
-		{lang.Positive, 0, 1, 3, math.Exp(-3), math.Exp(3)},
-		{lang.Interval, 0, 3, 1, 2 + 2*logistic(-2), 2 + 2*logistic(2)},
-		{lang.Simplex, 0, 0.5, 1, logistic(-4), logistic(4)},
-		{lang.Sphere, 0, 0, 2, math.Tanh(-2), math.Tanh(2)},
-		{lang.Sphere, 0, 1, 0, 1, 1},
-		{lang.Angle, 0, 3, 10, 3 - math.Pi, 3 + math.Pi},
-		{lang.SPD, 3, 1, 3, math.Exp(-3), math.Exp(3)},
-		{lang.SPD, 1, 1, 3, -2, 4},
+		{"real", 0, 1, 3, -2, 4},
+		{"positive", 0, 1, 3, math.Exp(-3), math.Exp(3)},
+		{"interval(2, 4)", 0, 3, 1, 2 + 2*logistic(-2), 2 + 2*logistic(2)},
+		{"simplex[2]", 0, 0.5, 1, logistic(-4), logistic(4)},
+		{"sphere[2]", 0, 0, 2, math.Tanh(-2), math.Tanh(2)},
+		{"sphere[2]", 0, 1, 0, 1, 1},
+		{"angle", 0, 3, 10, 3 - math.Pi, 3 + math.Pi},
+		{"spd[2]", 3, 1, 3, math.Exp(-3), math.Exp(3)},
+		{"spd[2]", 1, 1, 3, -2, 4},
 	} {
-		param := lang.Param{Var: &symbolic.Var{Shape: []int{2, 2}}, Type: lang.ParamType{Kind: c.kind, Low: 2, High: 4}}
+		param := modeltest.Problem(t, "data x: real\nlogp = 0\nparam a: "+c.declared, nil).Model.Params[0]
 		low, high := transform.Interval(param, c.entry, c.value, c.margin)
-		assert.InDeltaSlice(t, []float64{c.low, c.high}, []float64{low, high}, 1e-12, c.kind)
+		assert.InDeltaSlice(t, []float64{c.low, c.high}, []float64{low, high}, 1e-12, c.declared)
 	}
 }
 
@@ -108,4 +116,29 @@ func TestWrapMovesOnlyAngles(t *testing.T) {
 	theta := []float64{7, 7}
 	transform.Wrap(p.Model.Params, p.Layout, theta)
 	assert.InDeltaSlice(t, []float64{7, 7 - 2*math.Pi}, theta, 1e-15)
+}
+
+func TestLimits(t *testing.T) {
+	p := modeltest.Problem(t, everyType, nil, outside)
+	chart := transform.New(p.Model.Params, p.Layout, p.Start())
+	for _, c := range []struct {
+		coordinate int
+		rising     bool
+		words      string
+		finite     bool
+	}{
+		{0, false, "a[1] decreases", false},
+		{3, true, "b[2] grows", false},
+		{3, false, "b[2] tends to 0", true},
+		{4, true, "c[1] tends to 5", true},
+		{10, true, "f[2, 2] grows", false},
+		{10, false, "f becomes singular", true},
+		{11, true, "f becomes singular", true},
+		{17, true, "h[1] tends to 0", true},
+		{18, true, "i tends to 1", true},
+	} {
+		words, finite := chart.Limit(c.coordinate, c.rising, p.Start())
+		assert.Equal(t, c.words, words)
+		assert.Equal(t, c.finite, finite, c.words)
+	}
 }

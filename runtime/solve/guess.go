@@ -184,7 +184,7 @@ func (g *guesser) placeMarks(theta []float64, settled []bool, trial int) {
 }
 
 // admits reports whether one entry may be x whatever the others are.
-func admits(t lang.ParamType, x float64) bool {
+func admits(t lang.Type, x float64) bool {
 	return t.Kind == lang.Real || t.Kind == lang.Angle || t.Kind == lang.Positive && x > 0 || t.Kind == lang.Interval && t.Low < x && x < t.High
 }
 

@@ -62,7 +62,7 @@ func NewLoss(ctx context.Context, p *objective.Problem, e objective.Estimator, o
 }
 
 // Along returns the loss at n values of θ[position] from low to high, with the other parameters
-// fixed. The other entries of a sphere or a simplex are scaled, so that the point stays on it.
+// fixed. The parameter's type may rescale its other entries, as a simplex does.
 func (l *Loss) Along(ctx context.Context, position int, low, high float64, n int) (c Curve, err error) {
 	c = Curve{floats.Span(make([]float64, n), low, high), make([]float64, n)}
 	for k := 0; k < n && err == nil; k++ {
@@ -99,8 +99,8 @@ func (l *Loss) Around(ctx context.Context, position, n int) (Curve, error) {
 	var ends [2]float64
 	for side := range ends {
 		reach := 2 * margin / math.Sqrt(0.02)
-		if l.param(position).Type.Kind == lang.Positive {
-			reach = min(reach, 1.5*centre) // a factor of 4.5
+		if t := l.param(position).Type; !math.IsInf(t.Low, -1) && math.IsInf(t.High, 1) {
+			reach = min(reach, 1.5*(centre-t.Low)) // a factor of 4.5
 		}
 		for tries := 0; tries < 30 && !(rise(side, reach) <= 4.5); tries++ {
 			reach *= 0.8
@@ -120,27 +120,20 @@ func (l *Loss) param(position int) lang.Param {
 // ends returns θ[position] ± margin, within the parameter's type.
 func (l *Loss) ends(position int, margin float64) [2]float64 {
 	param, centre := l.param(position), l.theta[position]
-	switch param.Type.Kind {
-	case lang.Angle:
-		margin = min(margin, math.Pi)
-	case lang.Positive, lang.Interval, lang.Sphere, lang.Simplex:
-		low, high := transform.Interval(param, 0, centre, margin)
-		return [2]float64{low, high}
+	if param.Symmetric { // whose packed positions are not its entries
+		return [2]float64{centre - margin, centre + margin}
 	}
-	return [2]float64{centre - margin, centre + margin}
+	from, _ := l.problem.Layout.Range(l.problem.Layout.Owner(position))
+	low, high := param.Type.Interval(position-from, centre, margin)
+	return [2]float64{low, high}
 }
 
 // at returns the loss with θ[position] set to value.
 func (l *Loss) at(ctx context.Context, position int, value float64) (float64, error) {
 	p, theta := l.problem, slices.Clone(l.theta)
 	from, to := p.Layout.Range(p.Layout.Owner(position))
-	switch old := theta[position]; l.param(position).Type.Kind {
-	case lang.Sphere:
-		floats.Scale(math.Sqrt((1-value*value)/(1-old*old)), theta[from:to])
-	case lang.Simplex:
-		floats.Scale((1-value)/(1-old), theta[from:to])
-	}
-	if theta[position] = value; !transform.Inside(p.Model.Params, p.Layout, theta) {
+	l.param(position).Type.Set(theta[from:to], position-from, value)
+	if !transform.Inside(p.Model.Params, p.Layout, theta) {
 		return math.NaN(), nil
 	}
 	loss, err := l.objective.Evaluate(ctx, theta, nil)

@@ -3,6 +3,7 @@ package functions_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,13 +14,14 @@ import (
 	"msd/lang/syntax"
 	"msd/plugin"
 	"msd/stdlib/functions"
+	"msd/stdlib/params"
 	"msd/symbolic"
 )
 
 // at evaluates a formula of the number x, the vectors v and w and the matrices A and S.
 func at(t *testing.T, text string, x float64) []float64 {
 	t.Helper()
-	registry, err := plugin.NewRegistry(functions.Plugins()...)
+	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), params.Plugins())...)
 	require.NoError(t, err)
 	file, err := lang.Parse(registry, "m.msd", []byte("param x: real; param v: real[3]; param w: real[3]; param A: real[2, 2]; param S: symmetric[2]"))
 	require.NoError(t, err)

@@ -2,6 +2,7 @@ package modules_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +14,7 @@ import (
 	"msd/plugin"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/params"
 	"msd/symbolic"
 )
 
@@ -21,7 +23,7 @@ const x = 0.3
 var v = []float64{0.25, 0.75}
 
 func formula(t *testing.T, text string) symbolic.Tensor {
-	registry, err := plugin.NewRegistry(append(functions.Plugins(), modules.Plugins()...)...)
+	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), params.Plugins())...)
 	require.NoError(t, err)
 	file, err := lang.Parse(registry, "m.msd", []byte(`import "densities"; import "diffusions"
 		param x: real; param v: real[2]; const S = [[2, 1], [1, 3]]`))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"msd/stdlib/domains"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/params"
 	"msd/symbolic"
 	"msd/symbolic/format"
 )
@@ -34,7 +36,7 @@ let z = (x - mu) / s
 // elaborate returns the value of a formula after the definitions, and the model around it.
 func elaborate(t *testing.T, d int, definitions, formula string) (symbolic.Tensor, *lang.Model) {
 	t.Helper()
-	registry, err := plugin.NewRegistry(append(append(functions.Plugins(), modules.Plugins()...), domains.Plugins()...)...)
+	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), domains.Plugins(), params.Plugins())...)
 	require.NoError(t, err)
 	source := declarations + definitions + "let result = " + formula
 	file, err := lang.Parse(registry, "model.msd", []byte(source))

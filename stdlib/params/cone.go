@@ -1,10 +1,12 @@
-package transform
+package params
 
 import (
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/mat"
+
+	"msd/lang"
 )
 
 // cone charts positive definite matrices as θ = (R M)(R M)ᵀ. R is the centre's Cholesky factor,
@@ -13,8 +15,6 @@ type cone struct {
 	d    int
 	root *mat.Dense
 }
-
-func newCone(centre []float64, d int) cone { return cone{d, cholesky(unpack(centre, d, 1))} }
 
 // cholesky returns the lower factor of a. Rounding can make a pivot
 // of a nearly singular matrix negative, so pivots have a floor.
@@ -65,9 +65,10 @@ func product(a, b mat.Matrix) *mat.Dense {
 	return &c
 }
 
-func (p cone) entry(k int) int { return k }
+func (p cone) Dim() int        { return p.d * (p.d + 1) / 2 }
+func (p cone) Entry(k int) int { return k }
 
-func (p cone) at(theta, u []float64) tangent {
+func (p cone) At(theta, u []float64) lang.Tangent {
 	m, slope := mat.NewDense(p.d, p.d, nil), slices.Repeat([]float64{1}, len(u))
 	eachLower(p.d, func(k, r, c int) {
 		m.Set(r, c, u[k])
@@ -82,7 +83,7 @@ func (p cone) at(theta, u []float64) tangent {
 	return coneTangent{p, factor, slope}
 }
 
-func (p cone) locate(u, theta []float64) {
+func (p cone) Locate(u, theta []float64) {
 	m := cholesky(unpack(theta, p.d, 1))
 	eachLower(p.d, func(k, r, c int) { // forward substitution: M = R⁻¹ (R M)
 		rest := m.At(r, c)
@@ -90,7 +91,8 @@ func (p cone) locate(u, theta []float64) {
 			rest -= p.root.At(r, j) * m.At(j, c)
 		}
 		u[k] = rest / p.root.At(r, r)
-		if m.Set(r, c, u[k]); r == c {
+		m.Set(r, c, u[k])
+		if r == c {
 			u[k] = 2 * math.Log(u[k])
 		}
 	})
@@ -102,23 +104,23 @@ type coneTangent struct {
 	slope  []float64  // of each entry of M by its coordinate
 }
 
-func (t coneTangent) push(out, du []float64) {
+func (t coneTangent) Push(out, du []float64) {
 	dm := mat.NewDense(t.d, t.d, nil)
 	eachLower(t.d, func(k, r, c int) { dm.Set(r, c, t.slope[k]*du[k]) })
 	half := product(product(t.root, dm), t.factor.T())
 	eachLower(t.d, func(k, r, c int) { out[k] = half.At(r, c) + half.At(c, r) })
 }
 
-// pull uses gradient · θ = tr(Mᵀ Rᵀ Γ R M), with Γ the gradient shared between mirrored entries.
-func (t coneTangent) pull(out, gradient []float64) {
+// Pull uses gradient · θ = tr(Mᵀ Rᵀ Γ R M), with Γ the gradient shared between mirrored entries.
+func (t coneTangent) Pull(out, gradient []float64) {
 	byM := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.factor))
 	eachLower(t.d, func(k, r, c int) { out[k] = 2 * t.slope[k] * byM.At(r, c) })
 }
 
-func (t coneTangent) curve(gradient []float64, add func(r, c int, x float64)) {
+func (t coneTangent) Curve(gradient []float64, add func(r, c int, x float64)) {
 	form := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.root))
 	pulled := make([]float64, len(gradient))
-	t.pull(pulled, gradient)
+	t.Pull(pulled, gradient)
 	eachLower(t.d, func(k, r, c int) {
 		if r == c {
 			add(k, k, pulled[k]/2)
