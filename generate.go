@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"msd/codegen/gosource"
+	"msd/internal/generate"
 	"msd/lang/syntax"
+	"msd/plugin"
+	"msd/runtime/objective"
 )
 
 // Generated is a model as Go source.
@@ -33,7 +35,7 @@ func (m *Model) Generate(ctx context.Context, packageName string, d Data, option
 		return nil, err
 	}
 	printed.Layout = p.Layout
-	request := gosource.Request{Package: packageName, Problem: &printed, Estimator: p.Estimator}
+	request := generate.Request{Package: packageName, Problem: &printed, Estimator: p.Estimator, Registered: plugin.All[objective.Estimator](m.registry)}
 	for _, s := range m.file.Statements {
 		if value, ok := options.Set[s.Name.Text]; ok && s.Keyword == syntax.Const {
 			request.Statements = append(request.Statements, "const "+s.Name.Text+" = "+value)
@@ -47,6 +49,6 @@ func (m *Model) Generate(ctx context.Context, packageName string, d Data, option
 			generated.Warnings = append(generated.Warnings, fmt.Sprintf("the start of %s needs the data, so Start returns its type's first guess: give a data file", param.Name))
 		}
 	}
-	generated.Source, err = gosource.Generate(request)
+	generated.Source, err = generate.Source(request)
 	return generated, err
 }

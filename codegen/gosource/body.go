@@ -18,17 +18,17 @@ const (
 	afterRows
 )
 
-// A result is a value and the Go operand that receives it.
-type result struct {
-	target string
-	value  tensor
-	adds   bool // whether it is added to the target, rather than assigned
+// A Result is a value and the Go operand that receives it.
+type Result struct {
+	Target string // if empty, the value is returned; if it has the subscript [n], it is set in each row
+	Value  symbolic.Tensor
+	Adds   bool // whether it is added to the target, rather than assigned
 }
 
 // A body is the statements of one function. Each Node is either stored in a
 // variable, by a nest of loops, or written inside the one expression that reads it.
 type body struct {
-	*generator
+	*File
 	operands map[string]string // the Go operand of each variable
 	overRows bool              // whether Row variables are read in a loop over rows
 
@@ -38,13 +38,13 @@ type body struct {
 	variables int
 }
 
-// statements returns the code that computes the results. With overRows, whatever depends on
+// Statements returns the code that computes the results, given the Go operand of each variable. With overRows, whatever depends on
 // a row goes inside a loop over rows[n], and everything else outside it.
-func (g *generator) statements(operands map[string]string, overRows bool, results ...result) string {
-	b := &body{generator: g, operands: operands, overRows: overRows, stages: map[symbolic.ID]stage{}, stored: map[symbolic.ID]string{}}
+func (f *File) Statements(operands map[string]string, overRows bool, results ...Result) string {
+	b := &body{File: f, operands: operands, overRows: overRows, stages: map[symbolic.ID]stage{}, stored: map[symbolic.ID]string{}}
 	roots := make([]expr, len(results))
 	for k, r := range results {
-		roots[k] = r.value.Map(g.prepare).Entry()
+		roots[k] = r.Value.Map(f.prepare).Entry()
 	}
 	nodes := symbolic.Nodes(func(*symbolic.Node) bool { return true }, roots...)
 	b.plan(nodes, roots, results)
@@ -54,18 +54,18 @@ func (g *generator) statements(operands map[string]string, overRows bool, result
 		}
 	}
 	for k, r := range results {
-		if roots[k].Is(0) && (r.adds || r.value.Rank() > 0) {
+		if roots[k].Is(0) && (r.Adds || r.Value.Rank() > 0) {
 			continue // targets start at zero
 		}
-		at, operator := counters(r.value.Shape()), " = "
-		if r.adds {
+		at, operator := counters(r.Value.Shape()), " = "
+		if r.Adds {
 			operator = " += "
 		}
-		statement := r.target + subscripts(at) + operator + b.read(roots[k], at).text
-		if r.target == "" {
+		statement := r.Target + subscripts(at) + operator + b.read(roots[k], at).text
+		if r.Target == "" {
 			statement = "return " + b.read(roots[k], at).text
 		}
-		b.code[b.stageOf(r)].WriteString(nest(at, r.value.Shape(), statement))
+		b.code[b.stageOf(r)].WriteString(nest(at, r.Value.Shape(), statement))
 	}
 	rows := b.code[eachRow].String()
 	if rows != "" {
@@ -78,11 +78,11 @@ func (g *generator) statements(operands map[string]string, overRows bool, result
 	return strings.TrimPrefix(b.code[beforeRows].String()+rows+b.code[afterRows].String(), "\n")
 }
 
-func (b *body) stageOf(r result) stage {
+func (b *body) stageOf(r Result) stage {
 	switch {
 	case !b.overRows:
 		return beforeRows
-	case strings.Contains(r.target, "[n]"):
+	case strings.Contains(r.Target, "[n]"):
 		return eachRow
 	}
 	return afterRows
@@ -92,7 +92,7 @@ func (b *body) stageOf(r result) stage {
 const maxInline = 12
 
 // plan chooses the Nodes to store: those read more than once, or in an earlier stage than their reader.
-func (b *body) plan(nodes []*symbolic.Node, roots []expr, results []result) {
+func (b *body) plan(nodes []*symbolic.Node, roots []expr, results []Result) {
 	for _, n := range nodes {
 		at := beforeRows
 		for _, arg := range n.Args {
@@ -115,7 +115,7 @@ func (b *body) plan(nodes []*symbolic.Node, roots []expr, results []result) {
 		reads[e.ID] += times
 	}
 	for k, root := range roots {
-		read(root, 1, results[k].value.Rank(), b.stageOf(results[k]))
+		read(root, 1, results[k].Value.Rank(), b.stageOf(results[k]))
 	}
 	for _, n := range slices.Backward(nodes) {
 		times, loops, at := 1, len(n.Shape)+len(n.Bound), b.stages[n.ID]
@@ -218,13 +218,14 @@ func (b *body) store(n *symbolic.Node) {
 	name := b.localNames[n.ID]
 	if name == "" {
 		b.variables++
-		if name = "t" + strconv.Itoa(b.variables); n.Op == symbolic.OpTotal {
+		name = "t" + strconv.Itoa(b.variables)
+		if n.Op == symbolic.OpTotal {
 			name = "total" + name[1:]
 		}
 	}
 	shape, code := slices.Concat(n.Shape, n.Bound), &b.code[b.stages[n.ID]]
 	at := counters(shape)
-	entry, declaration := name+subscripts(at[:len(n.Shape)]), "var "+name+" "+arrayType(n.Shape)+"\n"
+	entry, declaration := name+subscripts(at[:len(n.Shape)]), "var "+name+" "+ArrayType(n.Shape)+"\n"
 	switch n.Op {
 	case symbolic.OpConst:
 		code.WriteString(name + " := &" + b.table(n) + "\n")

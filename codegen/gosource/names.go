@@ -8,11 +8,11 @@ import (
 	"unicode"
 )
 
-// A namespace hands out exported identifiers that differ from one another.
-type namespace map[string]bool
+// A Namespace hands out exported identifiers that differ from one another.
+type Namespace map[string]bool
 
-// exported returns an exported identifier that looks like a name of the model.
-func (taken namespace) exported(name string) string {
+// Exported returns an exported identifier that looks like a name of the model.
+func (taken Namespace) Exported(name string) string {
 	letters := []rune(strings.Map(func(r rune) rune {
 		switch {
 		case '₀' <= r && r <= '₉':
@@ -22,7 +22,8 @@ func (taken namespace) exported(name string) string {
 		}
 		return '_'
 	}, name))
-	if letters[0] = unicode.ToUpper(letters[0]); !unicode.IsUpper(letters[0]) {
+	letters[0] = unicode.ToUpper(letters[0])
+	if !unicode.IsUpper(letters[0]) {
 		letters = slices.Insert(letters, 0, 'X')
 	}
 	identifier := string(letters)
@@ -52,8 +53,8 @@ func isPackageName(name string) bool {
 	return token.IsIdentifier(name) && !slices.Contains([]string{"_", "main", "init", "documentation"}, name)
 }
 
-// plain returns text that is safe inside one line of a comment.
-func plain(text string) string {
+// Plain returns text that is safe inside one line of a comment.
+func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '
@@ -67,12 +68,13 @@ func plain(text string) string {
 func listing(statements []string) string {
 	var b strings.Builder
 	for k, line := range strings.Split(strings.Join(statements, "\n"), "\n") {
-		fmt.Fprintf(&b, "//\t%02d  %s\n", k+1, plain(line))
+		fmt.Fprintf(&b, "//\t%02d  %s\n", k+1, Plain(line))
 	}
 	return b.String()
 }
 
-func arrayType(shape []int) string {
+// ArrayType returns the Go type of a value of the shape.
+func ArrayType(shape []int) string {
 	var b strings.Builder
 	for _, size := range shape {
 		fmt.Fprintf(&b, "[%d]", size)
@@ -80,12 +82,12 @@ func arrayType(shape []int) string {
 	return b.String() + "float64"
 }
 
-// literal returns a value of the shape's arrayType.
-func literal(shape []int, data []float64) string {
+// Literal returns a value of the shape's ArrayType.
+func Literal(shape []int, data []float64) string {
 	if len(shape) == 0 {
 		return number(data[0]).text
 	}
-	return arrayType(shape) + elements(shape, data)
+	return ArrayType(shape) + elements(shape, data)
 }
 
 // elements lists the entries that are not zero, by their index if there are few.

@@ -7,9 +7,8 @@ import (
 )
 
 type (
-	expr   = symbolic.Expr
-	index  = symbolic.Index
-	tensor = symbolic.Tensor
+	expr  = symbolic.Expr
+	index = symbolic.Index
 )
 
 // These primitives exist only to be printed. The simplifier does not look inside them.

@@ -39,25 +39,20 @@ type steinKernel struct {
 
 func newSteinKernel(p *objective.Problem, kernel lang.Kernel, op stein.Operator) (k *steinKernel, err error) {
 	k = &steinKernel{x: op.X, covariates: newCovariates(p), scalar: kernel.Value.Rank() == 0, carrier: op.Diffusion}
-	d, embedding := op.X.Size(), op.X.Tensor()
-	if embed := p.Model.Data.Space.Embed; embed != nil {
-		embedding = embed(embedding)
-	}
+	d := op.X.Size()
+	embedded, jacobian := embedding(p.Model)
 	u := pairs.Sides{Left: kernel.U, Right: kernel.V}
-	point := &point{sides: []pairs.Sides{u}, values: []symbolic.Tensor{embedding}}
+	point := &point{sides: []pairs.Sides{u}, values: []symbolic.Tensor{embedded}}
 	similarity := k.covariates.similarity(point)
 	seen := len(point.sides)
 
 	// The form differentiates along the columns of M = (∂u/∂x) m.
 	axes := d + len(k.covariates.columns)
-	if k.split = axes > pairs.MaxAxes && !op.Diffusion.Body.Parametric; k.split {
+	k.split = axes > pairs.MaxAxes && !op.Diffusion.Body.Parametric
+	if k.split {
 		k.carrier = symbolic.Scalar(symbolic.Num(1))
 	}
 	b, carrier := pairs.NewSides("drift", []int{d}), pairs.NewSides("diffusion", k.carrier.Shape())
-	jacobian := symbolic.Jacobian(embedding.Vector(), op.X)
-	if jacobian.Rank() == 1 {
-		jacobian.Axes = append(jacobian.Axes, symbolic.NewIndex(1))
-	}
 	left, right := point.carry(jacobian)
 	if k.split {
 		left, right = point.carry(symbolic.MatMul(jacobian, op.Matrix()))
@@ -69,8 +64,8 @@ func newSteinKernel(p *objective.Problem, kernel lang.Kernel, op stein.Operator)
 	}
 	ties := ties{u: u, points: sync.OnceValue(func() [][]float64 { return k.place(p.Sample.Subsample(tieRows, 0).Rows) })}
 	k.value = symbolic.Mul(similarity, steinFormula(kernel, ties,
-		Side{b.Left, symbolic.MatMul(left, carrier.Left.Tensor().Matrix(d))},
-		Side{b.Right, symbolic.MatMul(right, carrier.Right.Tensor().Matrix(d))}))
+		side{b.Left, symbolic.MatMul(left, carrier.Left.Tensor().Matrix(d))},
+		side{b.Right, symbolic.MatMul(right, carrier.Right.Tensor().Matrix(d))}))
 	k.full = pairs.NewForm(k.value, k.point, k.features)
 	k.fixed = k.full.Without(d)
 	k.plain = plainForm(kernel, ties, similarity, k.point[:seen], b)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/validity"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
@@ -56,24 +57,26 @@ type deriver struct {
 	reserved []string
 	steps    []Step
 
-	x, score, diffusion format.Formula // names
+	x, y, score, diffusion, drift, kernel format.Formula // names
 }
 
 func derive(model *lang.Model, scope format.Scope, r Request) ([]Step, error) {
 	scope.Abridge = true
-	d := &deriver{Printer: format.NewPrinter(scope), model: model, op: stein.NewOperator(model, r.Estimator.UsesDiffusion), reserved: scope.Reserved}
+	op, usesOperator := validity.Operator(model, r.Estimator)
+	d := &deriver{Printer: format.NewPrinter(scope), model: model, op: op, reserved: scope.Reserved}
 	d.x = named(model.Data.Name)
 	d.step("logp", "Log-density, up to a constant", "", d.equation(notation("log p", `\log p`), symbolic.Scalar(withoutConstant(model.LogP))))
 	if !model.Data.Space.Discrete {
 		d.derivatives()
 	}
-	if r.Estimator.Stein {
-		d.diffusionStep(r.Estimator)
+	if usesOperator {
+		d.diffusionStep(r.Estimator.Name)
 	}
-	switch r.Estimator.Name {
-	case "sm", "dsm":
-		d.matching()
-	case "ksd", "dksd":
+	formulas := r.Estimator.Formulas
+	switch {
+	case formulas.Loss != nil:
+		d.rowObjective(formulas)
+	case formulas.Pairs != nil:
 		if err := d.discrepancy(r); err != nil {
 			return nil, err
 		}
@@ -149,13 +152,13 @@ func (d *deriver) derivatives() {
 	d.step("laplacian", "Laplacian", "", d.equation(notation("Δ log p", `\Delta \log p`), laplacian))
 }
 
-func (d *deriver) diffusionStep(estimator objective.Estimator) {
+func (d *deriver) diffusionStep(method string) {
 	d.diffusion = d.fresh("m", "M", "diffusion")
 	var remarks []string
-	switch own := d.model.Diffusion == nil || !estimator.UsesDiffusion; {
-	case own && d.model.Diffusion != nil:
-		remarks = append(remarks, "The method "+estimator.Name+" leaves out the model's diffusion, and takes the domain's own.")
-	case own:
+	switch {
+	case !d.op.FromFile && d.model.Diffusion != nil:
+		remarks = append(remarks, "The method "+method+" leaves out the model's diffusion, and takes the domain's own.")
+	case !d.op.FromFile:
 		remarks = append(remarks, "This is the domain's own diffusion.")
 	case d.model.Data.Space.Adapt != nil:
 		remarks = append(remarks, "This is the model's diffusion, made tangent to the domain.")
@@ -168,11 +171,27 @@ func (d *deriver) diffusionStep(estimator objective.Estimator) {
 		d.equation(notation("∇·%s", `\nabla \cdot %s`, d.diffusion), symbolic.Divergence(d.op.Matrix(), d.op.X)))
 }
 
-func (d *deriver) matching() {
+// rowObjective writes an objective that is a mean over rows.
+func (d *deriver) rowObjective(formulas objective.Formulas) {
 	loss := d.fresh("F", "loss")
-	d.step("objective", "Objective", "",
-		Equation{Left: named("objective"), Right: notation("mean of %s(%s) over the rows", `\frac{1}{n} \sum_{i=1}^{n} %s(%s_i)`, loss, d.x)},
-		Equation{Left: loss, Right: notation("‖%[1]sᵀ%[2]s‖² + 2 ∇·(%[1]s %[1]sᵀ%[2]s)",
-			`\lVert %[1]s^{\top} %[2]s \rVert^{2} + 2\,\nabla \cdot \left(%[1]s %[1]s^{\top} %[2]s\right)`, d.diffusion, d.score)},
-		d.equation(loss, symbolic.Scalar(d.op.Loss())))
+	mean := notation("mean of %s(%s) over the rows", `\frac{1}{n} \sum_{i=1}^{n} %s(%s_i)`, loss, d.x)
+	equations, remark := d.objective(mean, loss, formulas)
+	equations = append(equations, d.equation(loss, symbolic.Scalar(formulas.Loss(d.model))))
+	d.step("objective", "Objective", remark, equations...)
+}
+
+// objective says that the objective is a mean of some term, and what that is in the estimator's own notation.
+func (d *deriver) objective(mean, term format.Formula, formulas objective.Formulas) (equations []Equation, remark string) {
+	equations = []Equation{{Left: named("objective"), Right: mean}}
+	if formulas.Notation == nil {
+		return equations, ""
+	}
+	var texts, latexes []string
+	for symbol, name := range map[string]format.Formula{"$x": d.x, "$y": d.y, "$s": d.score, "$m": d.diffusion, "$b": d.drift, "$K": d.kernel} {
+		texts = append(texts, symbol, name.Text)
+		latexes = append(latexes, symbol, "{"+name.LaTeX+"}")
+	}
+	n := formulas.Notation(d.model)
+	written := format.Formula{Text: strings.NewReplacer(texts...).Replace(n.Text), LaTeX: strings.NewReplacer(latexes...).Replace(n.LaTeX)}
+	return append(equations, Equation{Left: term, Right: written}), n.Remark
 }

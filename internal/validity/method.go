@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"msd/diag"
+	"msd/lang"
 	"msd/runtime/objective"
+	"msd/runtime/stein"
 )
 
 // A method is an estimator as the checks see it.
@@ -30,6 +32,12 @@ func methodOf(est objective.Estimator) method {
 		m.terms = loss
 	}
 	return m
+}
+
+// Operator returns the Stein operator whose conditions are checked for the estimator, and whether the estimator rests on one.
+func Operator(model *lang.Model, est objective.Estimator) (op stein.Operator, used bool) {
+	m := methodOf(est)
+	return stein.NewOperator(model, m.ownDiffusion), m.integratesByParts()
 }
 
 func (m method) needs(q condition) bool  { return slices.Contains(m.conditions, q) }

@@ -114,6 +114,9 @@ type Estimator struct {
 	// Objective returns what the method minimises.
 	Objective func(ctx context.Context, p *Problem) (Objective, error)
 
+	// Formulas may be left empty. The method is then explained by its Doc, and cannot be written as Go.
+	Formulas Formulas
+
 	// Default, if set, offers the method for a model that names none. Offers are tried from the highest
 	// rank down, and the first that is valid for all values of the parameters is taken. A rank of 0 is no offer.
 	Default func(model *lang.Model) (rank int, reason string)

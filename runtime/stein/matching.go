@@ -8,6 +8,7 @@ import (
 
 	"msd/codegen"
 	"msd/internal/family"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -23,6 +24,14 @@ func ScoreMatching(ctx context.Context, p *objective.Problem, op Operator) (obje
 		op.Score, natural.Layout = score, layout
 		return newPass(&natural, op), nil
 	})
+}
+
+// MatchingNotation writes Operator.Loss.
+func MatchingNotation(*lang.Model) objective.Notation {
+	return objective.Notation{
+		Text:  "‖$mᵀ$s‖² + 2 ∇·($m $mᵀ$s)",
+		LaTeX: `\lVert $m^{\top} $s \rVert^{2} + 2\,\nabla \cdot \left($m $m^{\top} $s\right)`,
+	}
 }
 
 // maxGramEntries limits the memory of a quadratic's blocks, to 800 MB.

@@ -12,6 +12,7 @@ type Operator struct {
 	X         *symbolic.Var
 	Score     symbolic.Tensor // s = ∇ log p
 	Diffusion symbolic.Tensor // m: a scalar (times I), a diagonal or a matrix
+	FromFile  bool            // whether m is the file's diffusion, and not the domain's own
 }
 
 // NewOperator returns the model's operator, with the file's diffusion if it has one
@@ -21,7 +22,8 @@ func NewOperator(model *lang.Model, useDiffusion bool) Operator {
 	op := Operator{X: x, Score: symbolic.Gradient(model.LogP, x)[0].Vector(), Diffusion: symbolic.Scalar(symbolic.Num(1))}
 	switch {
 	case useDiffusion && model.Diffusion != nil:
-		if op.Diffusion = *model.Diffusion; space.Adapt != nil {
+		op.Diffusion, op.FromFile = *model.Diffusion, true
+		if space.Adapt != nil {
 			op.Diffusion = space.Adapt(x.Tensor(), op.Diffusion)
 		}
 	case space.Diffusion != nil:

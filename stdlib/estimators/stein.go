@@ -9,6 +9,7 @@ import (
 	"msd/plugin"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
+	"msd/symbolic"
 )
 
 // Plugins returns sm, dsm, ksd and dksd.
@@ -46,6 +47,10 @@ func offerDiscrepancy(model *lang.Model) (rank int, reason string) {
 func matching(name, doc string, diffusion bool) objective.Estimator {
 	return objective.Estimator{
 		Name: name, Doc: doc, Stein: true, UsesDiffusion: diffusion,
+		Formulas: objective.Formulas{
+			Notation: stein.MatchingNotation,
+			Loss:     func(model *lang.Model) symbolic.Expr { return stein.NewOperator(model, diffusion).Loss() },
+		},
 		Objective: func(ctx context.Context, p *objective.Problem) (objective.Objective, error) {
 			return stein.ScoreMatching(ctx, p, stein.NewOperator(p.Model, diffusion))
 		},
@@ -55,6 +60,12 @@ func matching(name, doc string, diffusion bool) objective.Estimator {
 func discrepancy(name, doc string, diffusion bool) objective.Estimator {
 	return objective.Estimator{
 		Name: name, Doc: doc, Stein: true, UsesKernel: true, UsesDiffusion: diffusion,
+		Formulas: objective.Formulas{
+			Notation: dksd.Notation,
+			Pairs: func(p *objective.Problem) (objective.PairKernel, error) {
+				return dksd.PairKernel(p, stein.NewOperator(p.Model, diffusion))
+			},
+		},
 		Objective: func(ctx context.Context, p *objective.Problem) (objective.Objective, error) {
 			if err := dksd.Admit(name, p); err != nil {
 				return nil, err

@@ -1,4 +1,4 @@
-package gosource_test
+package generate_test
 
 import (
 	"encoding/json"
@@ -16,7 +16,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd"
-	"msd/codegen/gosource"
 	"msd/internal/modeltest"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -283,11 +282,5 @@ func TestRefusals(t *testing.T) {
 		require.NoError(t, err)
 		_, err = model.Generate(t.Context(), "model", msd.Data{}, msd.Options{})
 		assert.ErrorContains(t, err, want)
-	}
-}
-
-func TestPackageName(t *testing.T) {
-	for folder, want := range map[string]string{"Student-T": "studentt", "func": "model", "main": "model", "2d": "model", "模型": "model"} {
-		assert.Equal(t, want, gosource.PackageName(folder))
 	}
 }
