@@ -87,7 +87,7 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 		return none, moved(err, d.Source, x.Span, signature(x.Func, formalsOf(d.Statement)))
 	}
 	if fault := (*syntax.Error)(nil); errors.As(err, &fault) && !d.unit.library && len(e.active) <= 2 {
-		return none, fault.Span.Errorf("%w (in %s, called at %s)", fault.Err, x.Func, x.Span)
+		return none, fault.Span.Errorf("%w (in %s, called at %v)", fault.Err, x.Func, x.Span.Place())
 	}
 	return value, err
 }

@@ -1,11 +1,11 @@
 package lang
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"msd/diag"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 	"msd/symbolic"
@@ -57,20 +57,20 @@ func (f *File) newElaborator(inputs Inputs) (*elaborator, error) {
 		results: map[*definition]result{}, variables: map[*definition]Variable{}, params: map[*definition]Param{},
 		reading: newReads(), kernelReads: newReads(), startReads: newReads(),
 	}
-	if err := e.override("--set", inputs.Set, syntax.Const, size); err != nil {
+	if err := e.override("set", inputs.Set, syntax.Const, size); err != nil {
 		return nil, err
 	}
-	return e, e.override("--start", inputs.Start, syntax.Param)
+	return e, e.override("start", inputs.Start, syntax.Param)
 }
 
-// override parses the expressions that a flag gives for definitions of the given kinds.
-func (e *elaborator) override(flag string, texts map[string]string, kinds ...syntax.Keyword) error {
+// override parses the expressions that a setting gives for definitions of the given kinds.
+func (e *elaborator) override(setting string, texts map[string]string, kinds ...syntax.Keyword) error {
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		d := e.main.values[name]
 		if d == nil || !slices.Contains(kinds, d.Keyword) {
-			return e.badOverride(flag, name, kinds)
+			return e.badOverride(setting, name, kinds)
 		}
-		x, err := syntax.ParseExpr(flag+" "+name, texts[name])
+		x, err := syntax.ParseSetting(diag.Set(setting, name), texts[name])
 		if err != nil {
 			return err
 		}
@@ -82,20 +82,21 @@ func (e *elaborator) override(flag string, texts map[string]string, kinds ...syn
 	return nil
 }
 
-func (e *elaborator) badOverride(flag, name string, kinds []syntax.Keyword) error {
+func (e *elaborator) badOverride(setting, name string, kinds []syntax.Keyword) error {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(e.main.values)), func(name string) bool {
 		return !slices.Contains(kinds, e.main.values[name].Keyword)
 	})
-	advice := suggest.Hint(name, names)
-	switch d := e.main.values[name]; {
+	missing := diag.Errorf("%v: %s has no %s %q", diag.Set(setting, name), e.Name, kinds[0], name)
+	d, hint := e.main.values[name], suggest.Hint(name, names)
+	switch {
 	case d != nil && d.Keyword == syntax.Param:
-		advice = "; it is a parameter, so give its start with --start, or declare it as a const"
+		return diag.Errorf("%w; it is a parameter, so give its start with %v, or declare it as a const", missing, diag.Option("start"))
 	case d != nil && d.Keyword == syntax.Const:
-		advice = "; it is a const, so use --set"
-	case advice == "" && len(names) > 0:
-		advice = " (it has: " + strings.Join(names, ", ") + ")"
+		return diag.Errorf("%w; it is a const, so use %v", missing, diag.Option("set"))
+	case hint == "" && len(names) > 0:
+		hint = " (it has: " + strings.Join(names, ", ") + ")"
 	}
-	return fmt.Errorf("%s %s: %s has no %s %[2]q%[5]s", flag, name, e.Name, kinds[0], advice)
+	return diag.Errorf("%w%s", missing, hint)
 }
 
 // valueOf returns what follows the "=" of a statement, or its override.

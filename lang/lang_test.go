@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"msd/diag"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -38,6 +39,9 @@ var domains = []plugin.Plugin{
 		return circle, nil
 	}},
 }
+
+// asFlags returns an error's text as a command line would show it.
+var asFlags = diag.Spelling(func(s diag.Setting) string { return strings.TrimSpace("--" + s.Name + " " + s.Value) }).Text
 
 func registry(t testing.TB, more ...plugin.Plugin) *plugin.Registry {
 	r, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), params.Plugins(), domains, more)...)
@@ -97,7 +101,7 @@ func TestErrors(t *testing.T) {
 		var fault *syntax.Error
 		if assert.ErrorAs(t, err, &fault, source) {
 			assert.Equal(t, "m.msd:"+strconv.Itoa(row)+":"+want[1], fault.Span.String(), source)
-			assert.ErrorContains(t, fault.Err, want[2])
+			assert.Contains(t, asFlags(fault.Err), want[2])
 		}
 	}
 }

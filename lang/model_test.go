@@ -71,7 +71,9 @@ func TestBadOverrides(t *testing.T) {
 		"x is a number, but the data gives it 2 columns":               {Columns: map[string][][]float64{"x": {{1}, {2}}}},
 	} {
 		_, err := elaborate(t, "data x: real\nconst shape = 1\nparam a: positive\nlogp = 0", inputs)
-		assert.ErrorContains(t, err, want)
+		require.Error(t, err, want)
+		assert.Contains(t, asFlags(err), want)
+		assert.NotContains(t, err.Error(), "--")
 	}
 }
 

@@ -32,7 +32,7 @@ func TestThirdPartyPlugins(t *testing.T) {
 	assert.Equal(t, []float64{0.2}, symbolic.Evaluate(kernel.Value, at))
 
 	_, err = f.Elaborate(lang.Inputs{Set: map[string]string{"two": "fail()"}})
-	assert.ErrorContains(t, err, "--set two:1:1: fail: no luck")
+	assert.Contains(t, asFlags(err), "--set two:1:1: fail: no luck")
 
 	assert.Subset(t, lang.Catalogue(r), []lang.Entry{
 		{Kind: "function", Name: "hypot", Signature: "hypot(x1, x2)", Doc: "A length."},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"msd/diag"
 	"msd/lang/stats"
 	"msd/lang/syntax"
 	"msd/symbolic"
@@ -76,7 +77,7 @@ func (c *Call) points(t symbolic.Tensor) (stats.Points, error) {
 			return nil, c.Errorf(0, "%s is taken from the data before the fit, so it cannot depend on %s", c.Name, describeVar(v))
 		}
 		if e.inputs.Columns[v.Name] == nil {
-			return nil, c.span.Errorf("%s of %s %w: give a data file, or put a number in its place (for a const, with --set)", c.Name, v.Name, ErrNoData)
+			return nil, c.span.Errorf("%s of %s %w: give a data file, or put a number in its place (for a const, with %v)", c.Name, v.Name, ErrNoData, diag.Option("set"))
 		}
 	}
 	width := 0

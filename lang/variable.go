@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 
+	"msd/diag"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -96,7 +97,7 @@ func (e *elaborator) size(d *definition) (symbolic.Tensor, error) {
 		}
 	}
 	if !known {
-		return none, d.Errorf("the size %s %w: give a data file, or --set %[1]s=3", name, ErrNoData)
+		return none, d.Errorf("the size %s %w: give a data file, or %v", name, ErrNoData, diag.Set("set", name+"=3"))
 	}
 	return symbolic.Scalar(symbolic.Num(float64(n))), nil
 }

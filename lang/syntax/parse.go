@@ -9,6 +9,8 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"msd/diag"
 )
 
 // Limits on a model's text.
@@ -24,22 +26,29 @@ func tooDeep(at Span) error {
 
 // Parse returns the statements of a file in UTF-8, or in UTF-16 with a byte-order mark.
 func Parse(name string, text []byte) ([]*Statement, error) {
-	return parse(name, text, false)
+	return parse(Source{Name: name}, text, false)
 }
 
 // ParseInput is Parse for a prompt: it also accepts Bare expressions.
 func ParseInput(name, text string) ([]*Statement, error) {
-	return parse(name, []byte(text), true)
+	return parse(Source{Name: name}, []byte(text), true)
 }
 
 // ParseExpr parses one expression.
-func ParseExpr(name, text string) (Expr, error) {
-	statements, err := ParseInput(name, text)
+func ParseExpr(name, text string) (Expr, error) { return parseExpr(Source{Name: name, Text: text}) }
+
+// ParseSetting parses the expression that a user gave for a setting, by which errors name its place.
+func ParseSetting(setting diag.Setting, text string) (Expr, error) {
+	return parseExpr(Source{Name: setting.String(), Text: text, Setting: setting})
+}
+
+func parseExpr(source Source) (Expr, error) {
+	statements, err := parse(source, []byte(source.Text), true)
 	if err != nil {
 		return nil, err
 	}
 	if len(statements) != 1 || statements[0].Keyword != Bare {
-		return nil, Span{Source: &Source{name, text}}.Errorf("expected one expression, such as 2.5 or [1, 2]")
+		return nil, Span{Source: &source}.Errorf("expected one expression, such as 2.5 or [1, 2]")
 	}
 	return statements[0].Value, nil
 }
@@ -60,14 +69,15 @@ func NewSource(name string, text []byte) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return &Source{name, strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")}, nil
+	return &Source{Name: name, Text: strings.ReplaceAll(strings.ReplaceAll(string(text), "\r\n", "\n"), "\r", "\n")}, nil
 }
 
-func parse(name string, text []byte, allowBare bool) ([]*Statement, error) {
-	source, err := NewSource(name, text)
+func parse(origin Source, text []byte, allowBare bool) ([]*Statement, error) {
+	source, err := NewSource(origin.Name, text)
 	if err != nil {
 		return nil, err
 	}
+	source.Setting = origin.Setting
 	lines, err := scan(source)
 	if err != nil {
 		return nil, err

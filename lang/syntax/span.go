@@ -1,7 +1,6 @@
 package syntax
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,6 +13,7 @@ import (
 // A Source is a named text, in UTF-8 with "\n" ending its lines.
 type Source struct {
 	Name, Text string
+	Setting    diag.Setting // if the text is the value of one, this stands for Name
 }
 
 // A Span is a place in a source. The zero Span is nowhere.
@@ -39,8 +39,16 @@ func (s Span) String() string {
 	if s.Source == nil {
 		return ""
 	}
+	return s.Place().Error()
+}
+
+// Place is String as an argument for a message, so that each front end spells a Source's Setting.
+func (s Span) Place() *diag.Message {
 	line, column := s.Position()
-	return fmt.Sprintf("%s:%d:%d", s.Source.Name, line, column)
+	if s.Source.Setting.Name != "" {
+		return diag.Errorf("%v:%d:%d", s.Source.Setting, line, column)
+	}
+	return diag.Errorf("%s:%d:%d", s.Source.Name, line, column)
 }
 
 // Errorf returns an *Error at the span, formatted as by diag.Errorf.
@@ -65,9 +73,12 @@ type Error struct {
 }
 
 // Error returns "file:line:column: message", the line, and a caret under the place.
-func (e *Error) Error() string {
+func (e *Error) Error() string { return e.Unwrap().Error() }
+
+// Unwrap returns the same text as a message that quotes Err.
+func (e *Error) Unwrap() error {
 	if e.Span.Source == nil {
-		return e.Err.Error()
+		return e.Err
 	}
 	const shown = 100 // characters on each side of the caret
 	left, right := e.Span.splitLine()
@@ -78,11 +89,8 @@ func (e *Error) Error() string {
 	if len(after) > shown {
 		after = append(after[:shown], []rune("...")...)
 	}
-	return fmt.Sprintf("%s: %s\n    %s%s\n    %s^", e.Span, e.Err, string(before), string(after), blank(before))
+	return diag.Errorf("%v: %w\n    %s%s\n    %s^", e.Span.Place(), e.Err, string(before), string(after), blank(before))
 }
-
-// Unwrap returns the message without its place.
-func (e *Error) Unwrap() error { return e.Err }
 
 // printable keeps a file's control codes away from the terminal.
 func printable(r rune) rune {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"msd/diag"
 	"msd/lang"
 	"msd/stdlib/functions/special"
 	"msd/symbolic"
@@ -24,7 +25,7 @@ const logBesselPrefix = "log_xn_besselk_"
 
 func applyBesselK(c *lang.Call) (tensor, error) {
 	if c.Args[0].Body.Parametric {
-		return none, c.Errorf(0, "the order of besselk cannot be estimated, so it may not depend on a parameter: make it a const, and try other values with --set")
+		return none, c.Errorf(0, "the order of besselk cannot be estimated, so it may not depend on a parameter: make it a const, and try other values with %v", diag.Option("set"))
 	}
 	orders, err := c.Numbers(0)
 	if err != nil {

@@ -13,7 +13,7 @@ func matrices() []lang.Function {
 	return []lang.Function{
 		{Name: "dot", Args: []string{"a", "b"}, Apply: dot, Doc: "The sum of the products of the entries of a and b, which have one shape."},
 		{Name: "outer", Args: []string{"a", "b"}, Apply: outer, Doc: "The matrix of the products a[i] * b[j]."},
-		{Name: "diag", Args: []string{"x"}, Apply: diag, Doc: "The diagonal matrix of a vector, or the diagonal of a matrix."},
+		{Name: "diag", Args: []string{"x"}, Apply: applyDiag, Doc: "The diagonal matrix of a vector, or the diagonal of a matrix."},
 		ofSquare("offdiag", "A with zeros on its diagonal.", func(a tensor) tensor {
 			return a.Map(func(entry expr) expr {
 				return symbolic.Mul(symbolic.Sub(one, symbolic.Delta(a.Axes[0], a.Axes[1])), entry)
@@ -68,7 +68,7 @@ func diagonal(a tensor) tensor {
 	return symbolic.Build(a.Shape()[:1], func(at ...symbolic.Index) expr { return a.At(at[0], at[0]) })
 }
 
-func diag(c *lang.Call) (tensor, error) {
+func applyDiag(c *lang.Call) (tensor, error) {
 	switch x := c.Args[0]; {
 	case x.Rank() == 0 && len(x.Body.Vars) > 0: // so that a model of vectors also serves scalar data
 		return x, nil
