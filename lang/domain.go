@@ -25,7 +25,8 @@ func (d Domain) About() plugin.Info { return plugin.Info{Kind: "domain", Name: d
 type Space struct {
 	Name      string  // as a model writes it, such as "interval(2, 5)"
 	Low, High float64 // where each coordinate meets a face of the space; infinite where it meets none
-	Discrete  bool    // whether coordinates take only the values Low and High
+	Discrete  bool    // whether a coordinate moves in whole steps from Low, which must be finite, to High
+	Step      float64 // of a discrete space; if 0, Low and High are its only values
 	Period    float64 // if not 0, a coordinate names the same point after each step of this length
 
 	// Admit enforces what the bounds cannot: it says why a row lies outside the

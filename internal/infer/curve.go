@@ -16,6 +16,18 @@ import (
 	"msd/symbolic"
 )
 
+const (
+	// nearBoundary is the coordinate that stands for a row on the boundary: within exp(-10) of it.
+	nearBoundary = 10
+	// maxCentreRows is enough rows to find a central one, and the data's spread.
+	maxCentreRows = 10_000
+	// maxAxes limits the cost of Bounded in many dimensions.
+	maxAxes = 30
+	// An influence is bounded if it grows by less than boundedGrowth from far points to
+	// the farthest, or is there a negligible share of its size near the centre.
+	boundedGrowth, negligibleShare = 1.5, 0.01
+)
+
 // A Curve is the influence of a point that moves along one coordinate of the
 // data, while its other coordinates and covariates are those of a central row.
 type Curve struct {
@@ -56,7 +68,7 @@ func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error)
 
 // Bounded reports, for each entry of θ, whether a point's influence stays bounded as the point
 // goes to infinity or to the edge of the domain. It compares far points with much farther
-// ones, along up to 30 axes and along diagonals, with the covariates of a central row.
+// ones, along some axes and along diagonals, with the covariates of a central row.
 func (a *Analysis) Bounded(ctx context.Context) ([]bool, error) {
 	r := a.newRays()
 	reaches := []float64{1, 12, 24}
@@ -81,7 +93,7 @@ func (a *Analysis) Bounded(ctx context.Context) ([]bool, error) {
 			largest[row%3] = max(largest[row%3], math.Abs(influence.At(row, k)))
 		}
 		bounded[k] = a.problem.Model.Data.Space.Period > 0 && !math.IsNaN(largest[2]) ||
-			largest[2] <= 1.5*largest[1] || largest[2] <= 0.01*largest[0]
+			largest[2] <= boundedGrowth*largest[1] || largest[2] <= negligibleShare*largest[0]
 	}
 	return bounded, nil
 }
@@ -97,7 +109,7 @@ type rays struct {
 }
 
 func (a *Analysis) newRays() rays {
-	model, sample := a.problem.Model, a.problem.Sample.Subsample(10_000, a.problem.Seed)
+	model, sample := a.problem.Model, a.problem.Sample.Subsample(maxCentreRows, a.problem.Seed)
 	space, columns := model.Data.Space, sample.Columns[model.Data.Name]
 	r := rays{model: model, chart: space.Coordinates(), straight: space.Chart == nil && math.IsInf(space.Low, 0) && math.IsInf(space.High, 0)}
 	free, x, u := codegen.NewColumns(len(columns), sample.N), make([]float64, len(columns)), make([]float64, len(columns))
@@ -107,8 +119,9 @@ func (a *Analysis) newRays() rays {
 		}
 		r.chart.Free(u, x)
 		for j := range u {
-			if free[j][row] = u[j]; math.IsInf(u[j], 0) { // on the boundary
-				free[j][row] = math.Copysign(10, u[j])
+			free[j][row] = u[j]
+			if math.IsInf(u[j], 0) {
+				free[j][row] = math.Copysign(nearBoundary, u[j])
 			}
 		}
 	}
@@ -136,7 +149,7 @@ func (r rays) directions() (directions [][]float64) {
 	d := len(r.centre)
 	diagonal, alternating := slices.Repeat([]float64{1}, d), slices.Repeat([]float64{1, -0.7}, d)[:d]
 	lines := [][]float64{diagonal, alternating}
-	for j := 0; j < d; j += 1 + (d-1)/30 {
+	for j := 0; j < d; j += 1 + (d-1)/maxAxes {
 		lines = append(lines, make([]float64, d))
 		lines[len(lines)-1][j] = 1
 	}
@@ -158,7 +171,7 @@ func (r rays) points(places [][]float64) objective.Sample {
 	for row, u := range places {
 		for j, x := range point.Run(symbolic.Values{free.Name: u})[0] {
 			if data.Space.Discrete {
-				x = math.Round(x)
+				x = data.Space.Nearest(x)
 			}
 			rows.Columns[data.Name][j][row] = x
 		}

@@ -91,9 +91,14 @@ func (p *density) evaluate(at *points) {
 		}
 	}
 	p.bound.RunRange(at.input, 0, len(at.height), at.output)
-	for k, height := range at.height {
+	ruleOutUndefined(at.height)
+}
+
+// ruleOutUndefined replaces log-densities that are NaN or +Inf by -Inf.
+func ruleOutUndefined(heights []float64) {
+	for k, height := range heights {
 		if !(height <= math.MaxFloat64) {
-			at.height[k] = math.Inf(-1)
+			heights[k] = math.Inf(-1)
 		}
 	}
 }

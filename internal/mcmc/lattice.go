@@ -12,7 +12,14 @@ import (
 	"msd/symbolic"
 )
 
-// A lattice is a model whose coordinates each take two values.
+const (
+	// startingLevels is the number of a space's lowest values from which chains start.
+	startingLevels = 64
+	// burnIn is the number of sweeps in which chains leave values where logp does not exist.
+	burnIn = 32
+)
+
+// A lattice is a model on a discrete space.
 type lattice struct {
 	data lang.Variable
 	logp *codegen.Map
@@ -28,85 +35,94 @@ func (*lattice) observe(_ context.Context, columns [][]float64) ([][]float64, er
 }
 
 func (l *lattice) populate(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
-	x := codegen.NewColumns(l.data.Size(), size.chains)
+	space, x := l.data.Space, codegen.NewColumns(l.data.Size(), size.chains)
+	levels := int(min(space.Levels(), startingLevels))
 	for _, column := range x {
 		for chain := range column {
-			column[chain] = [...]float64{l.data.Space.Low, l.data.Space.High}[random.IntN(2)]
+			column[chain] = space.Low + space.Spacing()*float64(random.IntN(levels))
 		}
 	}
-	f := newFlips(l.data, l.logp.Bind(values), x, random)
-	if err := advance(ctx, f, 32); err != nil {
+	c := newLatticeChains(l.data, l.logp.Bind(values), x, random)
+	if err := advance(ctx, c, burnIn); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(f.height, func(height float64) bool { return math.IsInf(height, -1) }) {
+	if slices.ContainsFunc(c.height, func(height float64) bool { return math.IsInf(height, -1) }) {
 		return nil, errors.New("logp does not exist at the points that were tried: check the parameters' values")
 	}
-	return f, nil
+	return c, nil
 }
 
-// flips is a population on a lattice.
-type flips struct {
+// latticeChains is a population on a lattice.
+type latticeChains struct {
 	data         lang.Variable
 	logp         codegen.BoundMap
 	x            codegen.Rows
+	before       [][]float64 // the columns that a proposal has replaced
 	height, next []float64
 	random       *rand.Rand
 }
 
-func newFlips(data lang.Variable, logp codegen.BoundMap, x [][]float64, random *rand.Rand) *flips {
+func newLatticeChains(data lang.Variable, logp codegen.BoundMap, x [][]float64, random *rand.Rand) *latticeChains {
 	n := len(x[0])
-	f := &flips{data, logp, codegen.Rows{N: n, Columns: map[string][][]float64{data.Name: x}}, make([]float64, n), make([]float64, n), random}
-	f.evaluate(f.height)
-	return f
-}
-
-func (f *flips) evaluate(heights []float64) {
-	f.logp.RunRange(f.x, 0, f.x.N, [][]float64{heights})
-	for chain, height := range heights {
-		if !(height <= math.MaxFloat64) {
-			heights[chain] = math.Inf(-1)
-		}
+	c := &latticeChains{
+		data: data, logp: logp, x: codegen.Rows{N: n, Columns: map[string][][]float64{data.Name: x}},
+		before: codegen.NewColumns(len(x), n), height: make([]float64, n), next: make([]float64, n), random: random,
 	}
+	c.evaluate(c.height)
+	return c
 }
 
-// sweep is a Gibbs update of each coordinate. It then offers to flip them
-// all, which joins the two modes of a strongly coupled model.
-func (f *flips) sweep() {
-	x, _ := f.state()
+func (c *latticeChains) evaluate(heights []float64) {
+	c.logp.RunRange(c.x, 0, c.x.N, [][]float64{heights})
+	ruleOutUndefined(heights)
+}
+
+// sweep offers each coordinate a step to a neighbour, which between two values is a Gibbs update.
+// In a finite range it then offers to reflect them all, which joins the two modes of a strongly coupled model.
+func (c *latticeChains) sweep() {
+	space, directions := c.data.Space, c.data.Space.Directions()
+	reflect := func(x float64) float64 { return space.Low + space.High - x }
+	step := func(x float64) float64 { return space.Next(x, directions[c.random.IntN(len(directions))]) }
+	if space.Levels() == 2 {
+		step = reflect
+	}
+	x, _ := c.state()
 	for j := range x {
-		f.offer(x[j : j+1])
+		c.offer(x[j:j+1], step)
 	}
-	f.offer(x)
+	if !math.IsInf(space.High, 1) {
+		c.offer(x, reflect)
+	}
 }
 
-// offer flips the columns in each chain with probability p' / (p + p').
-func (f *flips) offer(columns [][]float64) {
-	ends := f.data.Space.Low + f.data.Space.High
-	for _, column := range columns {
+// offer makes a symmetric move of the columns in each chain, with Barker's probability p' / (p + p').
+func (c *latticeChains) offer(columns [][]float64, move func(x float64) float64) {
+	for j, column := range columns {
+		copy(c.before[j], column)
 		for chain, x := range column {
-			column[chain] = ends - x
+			column[chain] = move(x)
 		}
 	}
-	f.evaluate(f.next)
-	for chain, next := range f.next {
-		if f.random.Float64()*(1+math.Exp(f.height[chain]-next)) < 1 || math.IsInf(f.height[chain], -1) && f.random.IntN(2) == 0 {
-			f.height[chain] = next
+	c.evaluate(c.next)
+	for chain, next := range c.next {
+		if c.random.Float64()*(1+math.Exp(c.height[chain]-next)) < 1 || math.IsInf(c.height[chain], -1) && c.random.IntN(2) == 0 {
+			c.height[chain] = next
 			continue
 		}
-		for _, column := range columns {
-			column[chain] = ends - column[chain]
+		for j, column := range columns {
+			column[chain] = c.before[j][chain]
 		}
 	}
 }
 
-func (f *flips) state() ([][]float64, []float64) { return f.x.Columns[f.data.Name], f.height }
+func (c *latticeChains) state() ([][]float64, []float64) { return c.x.Columns[c.data.Name], c.height }
 
-func (f *flips) fork(random *rand.Rand) population {
-	x, _ := f.state()
-	return newFlips(f.data, f.logp, cloneColumns(x), random)
+func (c *latticeChains) fork(random *rand.Rand) population {
+	x, _ := c.state()
+	return newLatticeChains(c.data, c.logp, cloneColumns(x), random)
 }
 
 // cost counts a sweep as few evaluations in any dimension, since none takes a gradient and no fewer will do.
-func (*flips) cost() int                 { return 8 }
-func (*flips) intensify()                {}
-func (*flips) review(*Diagnostics) error { return nil }
+func (*latticeChains) cost() int                 { return 8 }
+func (*latticeChains) intensify()                {}
+func (*latticeChains) review(*Diagnostics) error { return nil }

@@ -22,6 +22,9 @@ const MaxCovariateRows = 400
 // sampleKnots is the number of observations that show the quadrature where the mass may be.
 const sampleKnots = 200
 
+// tailLevels is the number of values past the frame that stand for the tail of an endless discrete space.
+const tailLevels = 10_000
+
 // A Density is a fitted density of one coordinate, beside a histogram of the data on the same scale.
 // With covariates it is the mean of the conditional densities of some rows.
 type Density struct {
@@ -50,7 +53,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	frame := NewFrame(data.Space, x, weights)
 	d := &Density{Histogram: frame.Histogram(x, weights, 0)}
 	if data.Space.Discrete {
-		cells = 2
+		cells = frame.levels()
 	}
 	g := grid{model: p.Model, logp: logp.Bind(p.Layout.Values(theta)), edges: floats.Span(make([]float64, cells+1), frame.Low, frame.High)}
 	g.knots = slices.Concat(g.edges, frame.Wrap(p.Sample.Observations(sampleKnots, p.Seed).Columns[data.Name][0]), frame.tails())
@@ -133,9 +136,7 @@ func (g grid) conditional(row codegen.Rows, own float64) conditional {
 		return out[0]
 	}
 	if data.Space.Discrete {
-		heights := logp([]float64{data.Space.Low, data.Space.High})
-		first := 1 / (1 + math.Exp(heights[1]-heights[0]))
-		return conditional{masses: []float64{first, 1 - first}}
+		return conditional{masses: discreteMasses(data.Space, logp, len(g.edges)-1)}
 	}
 	knots, c := append(slices.Clone(g.knots), own), conditional{}
 	q := integrate(logp, knots)
@@ -147,4 +148,18 @@ func (g grid) conditional(row codegen.Rows, own float64) conditional {
 	}
 	c.rank = q.below(own)
 	return c
+}
+
+// discreteMasses returns the probabilities of the first few values of a discrete space.
+func discreteMasses(space lang.Space, logp func(x []float64) []float64, shown int) []float64 {
+	values := make([]float64, int(min(space.Levels(), float64(shown+tailLevels))))
+	for k := range values {
+		values[k] = space.Low + float64(k)*space.Spacing()
+	}
+	heights, masses := logp(values), make([]float64, shown)
+	total := floats.LogSumExp(heights)
+	for k := range masses {
+		masses[k] = math.Exp(heights[k] - total)
+	}
+	return masses
 }

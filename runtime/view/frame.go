@@ -20,8 +20,11 @@ type Frame struct {
 func NewFrame(space lang.Space, x, weights []float64) Frame {
 	switch {
 	case space.Discrete:
-		half := (space.High - space.Low) / 2
-		return Frame{space.Low - half, space.High + half, space}
+		top := space.High
+		if math.IsInf(top, 1) {
+			top = floats.Max(x)
+		}
+		return Frame{space.Low - space.Spacing()/2, top + space.Spacing()/2, space}
 	case space.Period > 0 && floats.Min(x) >= 0 && floats.Max(x) > space.Period/2:
 		return Frame{0, space.Period, space}
 	case space.Period > 0:
@@ -38,6 +41,9 @@ func NewFrame(space lang.Space, x, weights []float64) Frame {
 	return Frame{low, high, space}
 }
 
+// levels returns the number of values of a discrete space that the frame shows.
+func (f Frame) levels() int { return int(math.Round((f.High - f.Low) / f.space.Spacing())) }
+
 // Wrap returns the values as they are plotted: those of a periodic space are moved into the frame.
 func (f Frame) Wrap(x []float64) []float64 {
 	period := f.space.Period
@@ -52,10 +58,10 @@ func (f Frame) Wrap(x []float64) []float64 {
 }
 
 // Histogram counts the values in the frame. With bins = 0 it chooses their number: Bins, or more if the
-// values lie in clusters that leave most bins empty. A discrete space has one for each of its two values.
+// values lie in clusters that leave most bins empty. A discrete space has one for each value.
 func (f Frame) Histogram(x, weights []float64, bins int) Histogram {
 	if f.space.Discrete {
-		bins = 2
+		bins = f.levels()
 	}
 	if bins == 0 {
 		bins = Bins(stats.Count(x, weights))

@@ -10,6 +10,7 @@ import (
 	"context"
 	"math"
 
+	"msd/lang"
 	"msd/plugin"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -23,10 +24,17 @@ func Plugins() []plugin.Plugin {
 			Doc: "Contrastive divergence: one step of a Markov chain from each row, with the expected update taken exactly.",
 		},
 		objective.Estimator{
-			Name: "mpf", Objective: flow.objective,
+			Name: "mpf", Objective: flow.objective, Default: offerForDiscrete,
 			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",
 		},
 	}
+}
+
+func offerForDiscrete(model *lang.Model) (rank int, reason string) {
+	if !model.Data.Space.Discrete {
+		return 0, ""
+	}
+	return 10, "the data are discrete"
 }
 
 // A contrast is a loss for each pair of a row and a neighbour.

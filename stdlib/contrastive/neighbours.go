@@ -15,7 +15,7 @@ var always = symbolic.Scalar(symbolic.Num(1))
 func findNeighbours(p *objective.Problem, reach float64) (neighbours, error) {
 	switch space := p.Model.Data.Space; {
 	case space.Discrete:
-		return neighbours{flipped(p.Model), always}, nil
+		return neighbours{stepped(p.Model), always}, nil
 	case space.Chart != nil:
 		return neighbours{}, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
 	}
@@ -47,27 +47,32 @@ func shifted(model *lang.Model, offsets [][]float64) neighbours {
 	return neighbours{symbolic.List(deltas...), symbolic.List(insides...)}
 }
 
-// flipped returns Δ for the flip of each coordinate.
-func flipped(model *lang.Model) symbolic.Tensor {
+// stepped returns Δ for each step of each coordinate in a discrete space.
+// A step that the space does not allow has Δ = 0, which adds only a constant to the loss.
+func stepped(model *lang.Model) symbolic.Tensor {
 	x, space := model.Data.Var, model.Data.Space
-	ends, gap := space.Low+space.High, space.High-space.Low
-	step := x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.Linear(ends, []float64{-2}, []symbolic.Expr{e}) })
-	if len(x.Shape) == 0 {
-		return change(model, symbolic.Zip(symbolic.Add, x.Tensor(), step)).Vector()
+	steps := func(direction float64) symbolic.Tensor {
+		return x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return space.StepFrom(e, direction) })
 	}
 	// For a quadratic, such as an Ising model, two terms of Taylor's series give all flips for the price of a gradient.
-	if degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
-		slope := symbolic.Gradient(model.LogP, x)[0]
+	if space.Levels() == 2 && len(x.Shape) > 0 && degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
+		step, slope := steps(1), symbolic.Gradient(model.LogP, x)[0]
 		return symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
 			curvature := symbolic.Partial(x, at...)(slope.At(at...))
-			return symbolic.Add(symbolic.Mul(step.At(at...), slope.At(at...)), symbolic.Scale(gap*gap/2, curvature))
+			return symbolic.Add(symbolic.Mul(step.At(at...), slope.At(at...)), symbolic.Scale(space.Spacing()*space.Spacing()/2, curvature))
 		})
 	}
-	deltas := make([]symbolic.Tensor, x.Size())
-	for j := range deltas {
-		deltas[j] = change(model, symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
-			return symbolic.Add(x.At(at...), symbolic.Mul(symbolic.Delta(at[0], symbolic.Position(j)), step.At(symbolic.Position(j))))
-		}))
+	var deltas []symbolic.Tensor
+	for _, direction := range space.Directions() {
+		step := steps(direction)
+		for j := range x.Size() {
+			deltas = append(deltas, change(model, symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
+				if len(at) == 0 {
+					return symbolic.Add(x.At(), step.Body)
+				}
+				return symbolic.Add(x.At(at...), symbolic.Mul(symbolic.Delta(at[0], symbolic.Position(j)), step.At(symbolic.Position(j))))
+			})))
+		}
 	}
 	return symbolic.List(deltas...)
 }
