@@ -1,67 +1,23 @@
 package msd
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
-	"msd/internal/suggest"
-	"msd/lang"
+	"msd/internal/guard"
+	"msd/internal/present"
 	"msd/plugin"
 )
 
-// A Catalogue documents plugins, kind by kind.
-type Catalogue []lang.Entry
+// Version is the release of msd.
+const Version = "0.1.0"
+
+// A Catalogue documents plugins, kind by kind. It prints as a list, and its method Find picks by name, kind or module.
+type Catalogue = present.Catalogue
 
 // NewCatalogue lists the standard library and the given plugins.
-func NewCatalogue(plugins ...plugin.Plugin) (Catalogue, error) {
+func NewCatalogue(plugins ...plugin.Plugin) (_ Catalogue, err error) {
+	defer guard.Recover(&err)
 	registry, err := NewRegistry(plugins...)
 	if err != nil {
 		return nil, err
 	}
-	var c Catalogue
-	for _, p := range plugin.All[plugin.Plugin](registry) {
-		info := p.About()
-		entry := lang.Entry{Kind: info.Kind, Name: info.Name, Signature: info.Name, Doc: info.Doc}
-		if domain, ok := p.(lang.Domain); ok && len(domain.Args) > 0 {
-			entry.Signature += "(" + strings.Join(domain.Args, ", ") + ")"
-		}
-		if _, listedBelow := p.(lang.Function); !listedBelow {
-			c = append(c, entry)
-		}
-	}
-	c = append(c, lang.Catalogue(registry)...)
-	slices.SortStableFunc(c, func(a, b lang.Entry) int { return strings.Compare(a.Kind, b.Kind) })
-	return c, nil
-}
-
-// Find returns the entries that have the given name, kind or module.
-func (c Catalogue) Find(name string) (Catalogue, error) {
-	var found Catalogue
-	var known []string
-	for _, e := range c {
-		if known = append(known, e.Name, e.Kind); name == e.Name || name == e.Import || name == e.Kind || name == e.Kind+"s" {
-			found = append(found, e)
-		}
-	}
-	if found == nil {
-		return nil, fmt.Errorf("nothing is registered as %q%s", name, suggest.Hint(name, known))
-	}
-	return found, nil
-}
-
-// String lists the entries under their kinds.
-func (c Catalogue) String() string {
-	var text strings.Builder
-	for k, e := range c {
-		if k == 0 || e.Kind != c[k-1].Kind {
-			fmt.Fprintf(&text, "%s%ss\n", strings.Repeat("\n", min(k, 1)), e.Kind)
-		}
-		fmt.Fprintf(&text, "  %s", e.Signature)
-		if e.Import != "" {
-			fmt.Fprintf(&text, "  (import %q)", e.Import)
-		}
-		fmt.Fprintf(&text, "\n      %s\n", strings.ReplaceAll(e.Doc, "\n", "\n      "))
-	}
-	return text.String()
+	return present.NewCatalogue(registry), nil
 }

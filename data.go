@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen/vector"
+	"msd/internal/value"
 	"msd/plugin"
 	"msd/runtime/data"
 )
@@ -101,7 +102,7 @@ func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error)
 		return d.held.copy(), nil
 	case d.Matrix != nil && len(d.Files) > 0:
 		return nil, errors.New("the data has both files and a matrix: give one or the other")
-	case !isNil(d.Matrix):
+	case !value.IsNil(d.Matrix):
 		return data.FromMatrix(d.Matrix, d.Names, request)
 	case len(d.Files) == 0:
 		return nil, ErrNoData

@@ -11,6 +11,7 @@ import (
 	"msd/internal/float"
 	"msd/internal/sparse"
 	"msd/internal/table"
+	"msd/internal/value"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -39,7 +40,7 @@ func (m *Model) Eval(ctx context.Context, d Data, at Values, options Options) (*
 
 // Eval returns the objective at the given values.
 func (p *Problem) Eval(ctx context.Context, at Values) (*Evaluation, error) {
-	theta, err := pack(p.Model, at)
+	theta, err := value.Pack(p.Model, at)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (e *Evaluation) String() string {
 	fmt.Fprintf(&text, "%s\n%s objective %.10g\n\n", strings.TrimSpace(e.Data.String()), e.Method, e.Objective)
 	rows := [][]string{{"parameter", "gradient"}}
 	for _, name := range e.order {
-		for label, k := range e.Gradient[name].entries(name) {
+		for label, k := range e.Gradient[name].Labels(name) {
 			rows = append(rows, []string{label, fmt.Sprintf("%.7g", e.Gradient[name].Data[k])})
 		}
 	}

@@ -130,7 +130,7 @@ func (p *Problem) describe(found *search) (*Fit, error) {
 		Method: p.Estimator.Name, Reason: p.Reason, Solver: result.Solver, N: int(p.Count()),
 		Converged: result.Converged, Failure: result.Failure, Objective: Real(result.Objective),
 		Estimate: p.Unpack(result.Theta), Warnings: append([]string{}, p.Warnings...), Evaluations: result.Evaluations,
-		Model: Source{p.source.name, p.source.source}, Consts: Values{},
+		Model: Source{Name: p.source.name, Text: p.source.source}, Consts: Values{},
 		Data: p.Summary, Reading: p.data.Request, Settings: p.options,
 		Problem: p, Search: result, found: found,
 	}
@@ -138,14 +138,14 @@ func (p *Problem) describe(found *search) (*Fit, error) {
 		fit.Warnings = append(fit.Warnings, p.path.warnings()...)
 	}
 	for _, param := range p.Model.Params {
-		fit.Parameters = append(fit.Parameters, Declaration{param.Name, string(param.Type.Kind)})
+		fit.Parameters = append(fit.Parameters, Declaration{Name: param.Name, Type: string(param.Type.Kind)})
 	}
 	for _, file := range p.source.file.Imports {
-		fit.Imports = append(fit.Imports, Source{file.Path, file.Text})
+		fit.Imports = append(fit.Imports, Source{Name: file.Path, Text: file.Text})
 	}
 	for _, c := range p.Model.Consts {
 		if c.FromData {
-			fit.Consts[c.Name] = Value{c.Value.Shape(), symbolic.Evaluate(c.Value, nil)}
+			fit.Consts[c.Name] = Value{Shape: c.Value.Shape(), Data: symbolic.Evaluate(c.Value, nil)}
 		}
 	}
 	if !p.Estimator.UsesKernel {

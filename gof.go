@@ -10,6 +10,7 @@ import (
 	"msd/internal/float"
 	"msd/internal/gof"
 	"msd/internal/mcmc"
+	"msd/internal/value"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
@@ -81,7 +82,7 @@ func (p *Problem) asDiscrepancy(ctx context.Context) (*Problem, error) {
 
 // test runs the test on a problem whose method is the discrepancy. The fitting is nil if the values are fixed.
 func (p *Problem) test(ctx context.Context, at Values, fitting *gof.Fitting) (*Test, error) {
-	theta, err := pack(p.Model, at)
+	theta, err := value.Pack(p.Model, at)
 	if err != nil {
 		return nil, err
 	}

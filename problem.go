@@ -155,7 +155,7 @@ func (p *Problem) restart(ctx context.Context) error {
 func (p *Problem) Unpack(packed []float64) Values {
 	entries, values := p.Layout.Values(packed), Values{}
 	for _, v := range p.Layout.Vars {
-		values[v.Name] = Value{v.Shape, entries[v.Name]}
+		values[v.Name] = Value{Shape: v.Shape, Data: entries[v.Name]}
 	}
 	return values
 }

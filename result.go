@@ -1,54 +1,53 @@
 package msd
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
-	"fmt"
 
+	"msd/internal/guard"
+	"msd/internal/present"
+	"msd/internal/report"
+	"msd/internal/saved"
+	"msd/lang"
 	"msd/runtime/data"
 	"msd/runtime/solve"
 )
 
-// FormatVersion is the version of a Fit's JSON. Every later release reads every earlier version.
-const FormatVersion = 1
-
 // A Fit is the result of fitting a model. Its JSON is a saved fit.
 type Fit struct {
-	Format    int    `json:"format"`
-	Method    string `json:"method"`
-	Reason    string `json:"reason,omitempty"` // why that method, if none was named
-	Solver    string `json:"solver"`           // "closed-form", or the optimiser
-	N         int    `json:"n"`                // the number of observations
-	Converged bool   `json:"converged"`
-	Failure   string `json:"failure,omitempty"` // why not
-	Objective Real   `json:"objective"`
+	Format    int // the version of the JSON
+	Method    string
+	Reason    string // why that method, if none was named
+	Solver    string // "closed-form", or the optimiser
+	N         int    // the number of observations
+	Converged bool
+	Failure   string // why not
+	Objective Real
 
-	Estimate Values `json:"estimate"`
+	Estimate Values
 	// StdErr, Interval and Covariance are empty if they were not computed or would not be
 	// valid. Interval holds the 95% limits as a pair [low, high] in place of each entry.
-	StdErr   Values `json:"stderr"`
-	Interval Values `json:"interval"`
+	StdErr   Values
+	Interval Values
 	// Covariance has a row and a column for each of Labels, such as "K[2, 1]".
-	Covariance Value    `json:"covariance"`
-	Labels     []string `json:"labels,omitempty"`
+	Covariance Value
+	Labels     []string
 
-	Path     *Path      `json:"path,omitempty"` // if one was asked for
-	Reports  []Reported `json:"reports,omitempty"`
-	Warnings []string   `json:"warnings"`
+	Path     *Path // if one was asked for
+	Reports  []Reported
+	Warnings []string
 
-	Evaluations int `json:"evaluations"` // of the objective, by the search
+	Evaluations int // of the objective, by the search
 
 	// The rest is what repeating the fit needs.
-	Parameters []Declaration `json:"parameters"`
-	Model      Source        `json:"model"`
-	Imports    []Source      `json:"imports,omitempty"`
-	Consts     Values        `json:"consts,omitempty"` // those computed from the sample
-	Data       data.Summary  `json:"data"`
-	Reading    data.Request  `json:"reading"`
-	Settings   Options       `json:"settings"`
-	Version    string        `json:"version"` // of msd
+	Parameters []Declaration
+	Model      Source
+	Imports    []Source
+	Consts     Values // those computed from the sample
+	Data       data.Summary
+	Reading    data.Request
+	Settings   Options
+	Version    string // of msd
 
 	// Problem and Search are for looking further. A saved fit has neither.
 	Problem *Problem      `json:"-"`
@@ -56,55 +55,62 @@ type Fit struct {
 	found   *search
 }
 
-// A Declaration is a parameter's name and type.
-type Declaration struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
+type (
+	// A Declaration is a parameter's Name and Type.
+	Declaration = saved.Declaration
+	// A Source is the Name and Text of a file.
+	Source = saved.Source
+	// Reported is a report statement's Name and Estimate, with its StdErr and Interval if the fit has a covariance.
+	Reported = saved.Quantity
+	// An Influence says how observations move an estimate: one more among n moves it by about its influence / n.
+	// It prints as tables, and has the methods EachRow, WriteCSV, WriteCurves and WriteJSON.
+	Influence = present.Influence
+)
+
+// InfluenceOptions say how much of the influence to sum up.
+type InfluenceOptions struct {
+	Top        int // the number of most influential rows; 10 by default
+	Coordinate int // the one coordinate, from 1, along which to follow a curve; by default each of the first 8
 }
 
-// A Source is the text of a file.
-type Source struct {
-	Name string `json:"name"`
-	Text string `json:"text"`
+// String returns the fit as a table, under a few lines on how it was found.
+func (f *Fit) String() string { return f.shown().String() }
+
+// Influence finds the most influential rows and the influence curves, and whether those stay bounded.
+// It needs a fit that has its data and standard errors.
+func (f *Fit) Influence(ctx context.Context, options InfluenceOptions) (_ *Influence, err error) {
+	defer guard.Recover(&err)
+	if f.Problem == nil {
+		return nil, errors.New("influence needs the data, which a saved fit does not hold: fit the model again")
+	}
+	return f.shownWithData().Influence(ctx, options.Top, 0, options.Coordinate)
 }
 
-// Reported is the value of a report statement, with delta-method errors if the fit has a covariance.
-type Reported struct {
-	Name     string `json:"name"`
-	Estimate Value  `json:"estimate"`
-	StdErr   Value  `json:"stderr"`
-	Interval Value  `json:"interval"`
+// Report returns a page on the fit, which need not have converged, with figures of the density,
+// the loss, the influence and the search. Its method WriteHTML writes it.
+func (f *Fit) Report(ctx context.Context) (_ *report.Page, err error) {
+	defer guard.Recover(&err)
+	if f.Problem == nil {
+		return nil, errors.New("a report needs the data, which a saved fit does not hold: fit the model again")
+	}
+	return f.shownWithData().Report(ctx)
 }
 
-// ReadFit reads a saved fit.
-func ReadFit(saved []byte) (*Fit, error) {
-	var version struct{ Format int }
-	saved, err := readJSON(bytes.NewReader(saved))
-	if err == nil {
-		err = json.Unmarshal(saved, &version)
+// Inputs returns the rows and the consts of a fit that has its data, for evaluating formulas as it would.
+func (f *Fit) Inputs() lang.Inputs { return inputsOf(f.Problem.Sample, f.Settings) }
+
+func (f *Fit) shown() present.Fit {
+	shown := present.Fit{Fit: f.record(), DataText: f.Data.String(), Spelling: f.Settings.Spelling}
+	if f.Path != nil {
+		shown.PathText = f.Path.String()
 	}
-	if err != nil {
-		return nil, fmt.Errorf("this is not a saved fit, which `msdc fit --json` writes: %w", err)
-	}
-	if version.Format > FormatVersion {
-		return nil, fmt.Errorf("this fit was saved in format %d, and this release reads up to %d: upgrade msd", version.Format, FormatVersion)
-	}
-	fit := &Fit{}
-	if err := cmp.Or(json.Unmarshal(saved, fit), fit.checkSaved()); err != nil {
-		return nil, fmt.Errorf("this saved fit is damaged, so fit the model again: %w", err)
-	}
-	return fit, nil
+	return shown
 }
 
-// checkSaved makes sure that there is an estimate, and that its errors, if any, match it in size.
-func (f *Fit) checkSaved() error {
-	if len(f.Estimate) == 0 {
-		return errors.New("it has no estimate")
+func (f *Fit) shownWithData() *present.Fitted {
+	p := f.Problem
+	return &present.Fitted{
+		Fit: f.shown(), Problem: p.Problem, Estimator: p.Estimator, Loss: p.Objective,
+		Search: f.Search, Place: p.Place, Analyse: f.Analyse,
 	}
-	for name, value := range f.Estimate {
-		if size := len(f.StdErr[name].Data); size > 0 && (len(value.Data) != size || len(f.Interval[name].Data) != 2*size) {
-			return fmt.Errorf("the errors of %s do not match its estimate", name)
-		}
-	}
-	return nil
 }

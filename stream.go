@@ -131,8 +131,8 @@ func (p *Problem) checkStream() error {
 		if !c.FromData {
 			continue
 		}
-		value := Value{c.Value.Shape(), symbolic.Evaluate(c.Value, nil)}
-		moved := Value{value.Shape, slices.Clone(value.Data)}
+		value := Value{Shape: c.Value.Shape(), Data: symbolic.Evaluate(c.Value, nil)}
+		moved := Value{Shape: value.Shape, Data: slices.Clone(value.Data)}
 		for k, x := range moved.Data {
 			moved.Data[k] = 1.001*x + 1e-9
 		}
@@ -175,7 +175,7 @@ func (p *Problem) modelWith(name string, value Value) (*lang.Model, error) {
 func withConst(set map[string]string, name string, value Value) map[string]string {
 	changed := map[string]string{}
 	maps.Copy(changed, set)
-	changed[name] = string(value.appendJSON(nil))
+	changed[name] = string(value.AppendJSON(nil))
 	return changed
 }
 

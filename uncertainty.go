@@ -44,9 +44,9 @@ func (p *Problem) addUncertainty(ctx context.Context, fit *Fit) error {
 		}
 	}
 	for _, r := range reports {
-		reported := Reported{Name: r.Name, Estimate: Value{r.Shape, r.Value}}
+		reported := Reported{Name: r.Name, Estimate: Value{Shape: r.Shape, Data: r.Value}}
 		if r.StdErr != nil {
-			reported.StdErr, reported.Interval = Value{r.Shape, r.StdErr}, pairs(Value{r.Shape, r.Low}, Value{r.Shape, r.High})
+			reported.StdErr, reported.Interval = Value{Shape: r.Shape, Data: r.StdErr}, pairs(Value{Shape: r.Shape, Data: r.Low}, Value{Shape: r.Shape, Data: r.High})
 		}
 		fit.Reports = append(fit.Reports, reported)
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 
@@ -145,4 +146,18 @@ func TestFilesInUTF16AreSavedAndReadAsText(t *testing.T) {
 	at, _, err := model.At(save("fit.json", string(saved)), msd.Options{})
 	require.NoError(t, err)
 	assert.InDelta(t, 3, at["θ"].Float(), 1e-12)
+}
+
+// every-key.json has each key of format 1, with a value that is not empty.
+func TestNoKeyOfASavedFitIsLost(t *testing.T) {
+	saved, err := os.ReadFile("testdata/saved/every-key.json")
+	require.NoError(t, err)
+	var fit msd.Fit
+	require.NoError(t, json.Unmarshal(saved, &fit))
+	var again strings.Builder
+	require.NoError(t, fit.WriteJSON(&again))
+	assert.Equal(t, string(saved), again.String())
+
+	_, err = msd.ReadFit([]byte(`{"format": 2, "estimate": "a later kind"}`))
+	assert.ErrorContains(t, err, "upgrade msd")
 }

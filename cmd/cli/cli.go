@@ -20,10 +20,8 @@ import (
 	"msd"
 	"msd/cmd/internal/flags"
 	"msd/cmd/repl"
-	"msd/internal/atomicfile"
 	"msd/internal/hugepage"
 	"msd/plugin"
-	"msd/runtime/data"
 )
 
 // The exit statuses.
@@ -116,42 +114,38 @@ func (e *env) warn(warnings ...string) {
 	}
 }
 
+func (e *env) note(notes ...string) {
+	for _, note := range notes {
+		fmt.Fprintln(e.stderr, "note:", note)
+	}
+}
+
 // outputFlags say how and where a result is written.
 type outputFlags struct {
 	JSON   bool   `help:"Print the result as JSON." group:"Output"`
 	Output string `short:"o" placeholder:"FILE" help:"Write the result to a file, whole or not at all: as JSON if its name ends in .json." group:"Output"`
 }
 
-// check refuses, before any long work, an output that could not be written.
-func (o outputFlags) check(inputs []string) error {
-	if o.Output == "" {
-		return nil
-	}
-	return atomicfile.Check(o.Output, inputs)
-}
-
 func (o outputFlags) wantsJSON() bool {
 	return o.JSON || strings.EqualFold(filepath.Ext(o.Output), ".json")
 }
 
-// mention repeats on standard error the choices made in reading the data, unless the table will show them.
-func (o outputFlags) mention(e *env, read data.Summary) {
-	if o.JSON || o.Output != "" {
-		for _, note := range read.Notes {
-			fmt.Fprintln(e.stderr, "note:", note)
-		}
-	}
-}
-
 // print writes a result, as its table or as JSON.
 func (o outputFlags) print(e *env, result fmt.Stringer, inputs []string) error {
+	if fit, ok := result.(*msd.Fit); ok && o.wantsJSON() { // which spares a pass over a large covariance
+		return writeOutput(e, o.Output, inputs, fit.WriteJSON)
+	}
 	if o.wantsJSON() {
 		return writeOutput(e, o.Output, inputs, asJSON(result))
 	}
-	return writeOutput(e, o.Output, inputs, func(w io.Writer) error {
-		_, err := io.WriteString(w, result.String())
+	return writeOutput(e, o.Output, inputs, asText(result.String()))
+}
+
+func asText(text string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
 		return err
-	})
+	}
 }
 
 func asJSON[T any](result T) func(io.Writer) error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,7 +32,7 @@ Examples:
 }
 
 func (c *compileCommand) Run(e *env) error {
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
 	}
@@ -45,7 +44,7 @@ func (c *compileCommand) Run(e *env) error {
 	if old, err := os.ReadFile(path); err == nil && !bytes.HasPrefix(old, []byte(gosource.Header)) {
 		return fmt.Errorf("%s was not written by msdc, and would be lost: move it, or choose another folder", path)
 	}
-	generated, err := model.Generate(e.ctx, name, d, c.options())
+	generated, err := j.model.Generate(e.ctx, name, j.data, j.options)
 	if err != nil {
 		return err
 	}
@@ -53,19 +52,13 @@ func (c *compileCommand) Run(e *env) error {
 	if err := os.MkdirAll(c.Output, 0o777); err != nil {
 		return fmt.Errorf("cannot make the folder for the package: %w", err)
 	}
-	write := func(path string, content []byte) error {
-		return atomicfile.Write(path, inputs(model, d.Files...), func(w io.Writer) error {
-			_, err := w.Write(content)
-			return err
-		})
-	}
-	if err := write(path, generated.Source); err != nil {
+	if err := atomicfile.Write(path, j.inputs, asText(string(generated.Source))); err != nil {
 		return err
 	}
 	done := compiled{[]string{path}, name, generated.Method}
 	if !inModule(folder) {
 		module := filepath.Join(c.Output, "go.mod")
-		if err := write(module, fmt.Appendf(nil, "module generated/%s\n\ngo 1.22\n", name)); err != nil {
+		if err := atomicfile.Write(module, j.inputs, asText("module generated/"+name+"\n\ngo 1.22\n")); err != nil {
 			return err
 		}
 		done.Files = append(done.Files, module)

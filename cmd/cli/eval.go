@@ -1,5 +1,7 @@
 package cli
 
+import "msd"
+
 type evalCommand struct {
 	problemArgs
 	At string `required:"" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
@@ -10,26 +12,20 @@ type evalCommand struct {
 }
 
 func (c *evalCommand) Run(e *env) error {
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
 	}
-	read := append(inputs(model, d.Files...), c.At)
-	if err := c.check(read); err != nil {
-		return err
-	}
-	at, options, err := e.at(model, c.At, c.options())
+	at, err := j.at(c.At)
 	if err != nil {
 		return err
 	}
-	bar := newProgress(e.stderr)
-	options.Progress = bar.show
-	evaluation, err := model.Eval(e.ctx, d, at, options)
-	if bar.clear(); err != nil {
+	evaluation, err := run(j, []string{c.Output}, func(options msd.Options) (*msd.Evaluation, error) {
+		return j.model.Eval(e.ctx, j.data, at, options)
+	})
+	if err != nil {
 		return err
 	}
-	evaluation.Warnings = append(evaluation.Warnings, cautions(c.At, d)...)
-	c.mention(e, evaluation.Data)
-	e.warn(evaluation.Warnings...)
-	return c.print(e, evaluation, read)
+	evaluation.Warnings = append(evaluation.Warnings, j.cautions...)
+	return j.conclude(c.outputFlags, evaluation, evaluation.Data, evaluation.Warnings)
 }

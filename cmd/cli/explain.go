@@ -29,26 +29,21 @@ func (c *explainCommand) Help() string {
 	msdc explain model.msd -o derivation.tex`
 }
 
-// A document is text that is ready to print.
-type document string
-
-func (d document) String() string { return string(d) }
-
 func (c *explainCommand) Run(e *env) error {
 	extension := strings.ToLower(filepath.Ext(c.Output))
 	if c.LaTeX && (c.JSON || extension == ".json") {
 		return errors.New("choose LaTeX or JSON: the JSON already has each formula in LaTeX too")
 	}
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
 	}
-	derivation, err := model.Explain(e.ctx, d, c.options())
+	derivation, err := j.model.Explain(e.ctx, j.data, j.options)
 	if err != nil {
 		return err
 	}
 	if c.LaTeX || extension == ".tex" && !c.JSON {
-		return c.print(e, document(derivation.LaTeX()), inputs(model, d.Files...))
+		return writeOutput(e, c.Output, j.inputs, asText(derivation.LaTeX()))
 	}
-	return c.print(e, derivation, inputs(model, d.Files...))
+	return c.print(e, derivation, j.inputs)
 }

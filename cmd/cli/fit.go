@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"msd"
 	"msd/internal/sparse"
@@ -39,18 +38,16 @@ func (c *fitCommand) options() msd.Options {
 }
 
 func (c *fitCommand) Run(e *env) error {
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
 	}
-	read := inputs(model, d.Files...)
-	if err := c.checkReport(read, c.Output); err != nil {
+	if err := checkPlot(c.Plots); err != nil {
 		return err
 	}
-	options, bar := c.options(), newProgress(e.stderr)
-	options.Progress = bar.show
-	fit, err := model.Fit(e.ctx, d, options)
-	bar.clear()
+	fit, err := run(j, append(c.paths(), c.Output), func(options msd.Options) (*msd.Fit, error) {
+		return j.model.Fit(e.ctx, j.data, options)
+	})
 	if fit == nil {
 		return err
 	}
@@ -58,9 +55,7 @@ func (c *fitCommand) Run(e *env) error {
 		e.session.Keep(fit)
 	}
 	if fit.Reason != "" && !fit.Problem.Model.HasKernel {
-		fmt.Fprintln(e.stderr, "note:", fit.Reason)
+		e.note(fit.Reason)
 	}
-	c.mention(e, fit.Data)
-	e.warn(fit.Warnings...)
-	return errors.Join(c.print(e, fit, read), c.writeReport(e, fit, read), err)
+	return errors.Join(j.conclude(c.outputFlags, fit, fit.Data, fit.Warnings), c.writeReport(j, fit), err)
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"msd"
-	"msd/cmd/internal/flags"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -40,7 +39,7 @@ type methodFlags struct {
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream), Spelling: flags.Spelling}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
 }
 
 // searchFlags steer the search for an estimate.
@@ -71,13 +70,4 @@ func choice(flag *bool) msd.Choice {
 type problemArgs struct {
 	Model string   `arg:"" help:"The .msd file."`
 	Data  []string `arg:"" help:"The data: CSV, TSV, text, .npy, Parquet or .xlsx, perhaps gzipped, or - for standard input."`
-}
-
-// inputs lists the files that no output may replace.
-func inputs(model *msd.Model, files ...string) []string {
-	paths := append([]string{model.File().Name}, files...)
-	for _, imported := range model.File().Imports {
-		paths = append(paths, imported.Path)
-	}
-	return paths
 }

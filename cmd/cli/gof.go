@@ -24,32 +24,26 @@ func (c *testCommand) Help() string {
 }
 
 func (c *testCommand) Run(e *env) error {
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
 	}
-	read := append(inputs(model, d.Files...), c.At)
-	if err := c.check(read); err != nil {
-		return err
-	}
+	j.options.Start = c.Start
 	var at msd.Values
-	options := c.options()
-	if options.Start = c.Start; c.At != "" {
-		if at, options, err = model.At(c.At, options); err != nil {
+	if c.At != "" {
+		if at, err = j.at(c.At); err != nil {
 			return err
 		}
 	}
-	bar := newProgress(e.stderr)
-	options.Progress = bar.show
-	test, err := model.Test(e.ctx, d, at, options)
-	if bar.clear(); err != nil {
+	test, err := run(j, []string{c.Output}, func(options msd.Options) (*msd.Test, error) {
+		return j.model.Test(e.ctx, j.data, at, options)
+	})
+	if err != nil {
 		return err
 	}
-	test.Warnings = append(test.Warnings, cautions(c.At, d)...)
-	if fit := savedFit(c.At); fit != nil && reflect.DeepEqual(fit.Data, test.Data) {
+	test.Warnings = append(test.Warnings, j.cautions...)
+	if j.saved != nil && reflect.DeepEqual(j.saved.Data, test.Data) {
 		test.Warnings = append(test.Warnings, c.At+" was fitted to these same rows, which makes the p-value too large: leave out --at")
 	}
-	c.mention(e, test.Data)
-	e.warn(test.Warnings...)
-	return c.print(e, test, read)
+	return j.conclude(c.outputFlags, test, test.Data, test.Warnings)
 }

@@ -30,35 +30,34 @@ func (c *influenceCommand) Help() string {
 }
 
 func (c *influenceCommand) Run(e *env) error {
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, c.apply(c.options()))
 	if err != nil {
 		return err
 	}
-	read := inputs(model, d.Files...)
-	if err := c.check(read, c.Curve); err != nil {
+	if err := checkPlot(c.Plot); err != nil {
 		return err
 	}
-	options, bar := c.apply(c.options()), newProgress(e.stderr)
-	options.StdErr, options.Progress = msd.Yes, bar.show
-	var influence *msd.Influence
-	fit, err := model.Fit(e.ctx, d, options)
-	if err == nil {
-		influence, err = fit.Influence(e.ctx, msd.InfluenceOptions{Top: c.Top, Coordinate: c.Coordinate})
-	}
-	bar.clear()
+	j.options.StdErr = msd.Yes
+	var fit *msd.Fit
+	influence, err := run(j, []string{c.Curve, c.Output, c.Plot}, func(options msd.Options) (_ *msd.Influence, err error) {
+		if fit, err = j.model.Fit(e.ctx, j.data, options); err != nil {
+			return nil, err
+		}
+		return fit.Influence(e.ctx, msd.InfluenceOptions{Top: c.Top, Coordinate: c.Coordinate})
+	})
 	if reason, ok := errors.AsType[infer.Unavailable](err); ok {
-		return fmt.Errorf("influence needs valid standard errors, and this fit has none: %s", string(reason))
+		return fmt.Errorf("influence needs valid standard errors, and this fit has none: %w", reason)
 	} else if err != nil {
 		return err
 	}
 	e.warn(fit.Warnings...)
-	err = c.print(e, influence, func(w io.Writer) error { return influence.WriteJSON(e.ctx, w) },
-		func(w io.Writer) error { return influence.WriteCSV(e.ctx, w) }, read)
+	err = c.print(j, influence, func(w io.Writer) error { return influence.WriteJSON(e.ctx, w) },
+		func(w io.Writer) error { return influence.WriteCSV(e.ctx, w) })
 	if err == nil && c.Curve != "" {
-		err = atomicfile.Write(c.Curve, read, influence.WriteCurves)
+		err = atomicfile.Write(c.Curve, j.inputs, influence.WriteCurves)
 	}
 	if err == nil && c.Plot != "" {
-		err = writePlot(c.Plot, influence.Section().Figure, read)
+		err = writePlot(c.Plot, influence.Section().Figure, j.inputs)
 	}
 	return err
 }

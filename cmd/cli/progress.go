@@ -66,7 +66,8 @@ func (p *progress) show(event msd.Event) {
 func (p *progress) clear() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.timer = nil; p.bar != nil {
+	p.timer = nil
+	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
 }

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -69,28 +66,6 @@ func withoutFiles(parser *kong.Kong) error {
 		}
 	}
 	return nil
-}
-
-// open returns the model and the data that a command names. In the REPL they are the session's, under the flags.
-func (e *env) open(path string, files []string, flags readFlags) (*msd.Model, msd.Data, error) {
-	if e.session != nil {
-		return e.session.Model(), flags.over(e.session.Data()), nil
-	}
-	if k := slices.IndexFunc(files, isModel); k >= 0 && !isModel(path) {
-		return nil, msd.Data{}, fmt.Errorf("the model comes before the data: write %s %s", files[k], path)
-	}
-	model, err := msd.Open(path, e.plugins...)
-	return model, flags.data(files), err
-}
-
-func isModel(path string) bool { return strings.EqualFold(filepath.Ext(path), ".msd") }
-
-// at reads the values of --at, which in the REPL default to the estimate.
-func (e *env) at(model *msd.Model, text string, options msd.Options) (msd.Values, msd.Options, error) {
-	if e.session != nil {
-		return e.session.At(text, options)
-	}
-	return model.At(text, options)
 }
 
 // over returns d, with the flags that were given in place of its own.

@@ -25,40 +25,41 @@ func (f reportFlags) plotPath(section string) string {
 	return strings.TrimSuffix(f.Plots, extension) + "-" + section + extension
 }
 
-// checkReport refuses, before the fit, files that could not be written beside the given output.
-func (f reportFlags) checkReport(inputs []string, output string) error {
-	paths := []string{output, f.Report}
+// paths returns the files that may be written.
+func (f reportFlags) paths() []string {
+	paths := []string{f.Report}
 	if f.Plots != "" {
 		for _, section := range report.SectionNames {
 			paths = append(paths, f.plotPath(section))
 		}
 	}
-	return cmp.Or(checkPlot(f.Plots), checkOutputs(inputs, paths...))
+	return paths
 }
 
-func (f reportFlags) writeReport(e *env, fit *msd.Fit, inputs []string) error {
+func (f reportFlags) writeReport(j *job, fit *msd.Fit) error {
 	if f == (reportFlags{}) {
 		return nil
 	}
-	bar := newProgress(e.stderr)
-	bar.show(msd.Event{Stage: "drawing the report"})
-	page, err := fit.Report(e.ctx)
-	if bar.clear(); err != nil {
+	page, err := run(j, nil, func(options msd.Options) (*report.Page, error) {
+		options.Progress(msd.Event{Stage: "drawing the report"})
+		return fit.Report(j.ctx)
+	})
+	if err != nil {
 		return err
 	}
 	if f.Report != "" {
-		err = atomicfile.Write(f.Report, inputs, page.WriteHTML)
+		err = atomicfile.Write(f.Report, j.inputs, page.WriteHTML)
 	}
 	for _, section := range page.Sections {
 		if f.Plots != "" && section.Figure.Panels != nil && err == nil {
-			err = writePlot(f.plotPath(section.Name), section.Figure, inputs)
+			err = writePlot(f.plotPath(section.Name), section.Figure, j.inputs)
 		}
 	}
 	return err
 }
 
 // checkOutputs refuses files that could not be written, or that would replace each other. An empty path is not wanted.
-func checkOutputs(inputs []string, paths ...string) error {
+func checkOutputs(inputs, paths []string) error {
 	var taken []string
 	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "" }) {
 		absolute, err := filepath.Abs(path)
@@ -97,23 +98,19 @@ type tableFlags struct {
 	Plot   string `placeholder:"FILE.svg" help:"Save a figure too, as .svg or .png."`
 }
 
-func (f tableFlags) check(inputs []string, others ...string) error {
-	return cmp.Or(checkPlot(f.Plot), checkOutputs(inputs, append(others, f.Output, f.Plot)...))
-}
-
 // print writes a result as its table, or by one of the two writers.
-func (f tableFlags) print(e *env, result fmt.Stringer, inJSON, inCSV func(io.Writer) error, inputs []string) error {
-	write := func(w io.Writer) error {
-		_, err := io.WriteString(w, result.String())
-		return err
-	}
-	switch extension := strings.ToLower(filepath.Ext(f.Output)); {
+func (f tableFlags) print(j *job, result fmt.Stringer, inJSON, inCSV func(io.Writer) error) error {
+	var write func(io.Writer) error
+	extension := strings.ToLower(filepath.Ext(f.Output))
+	switch {
 	case f.JSON, !f.CSV && extension == ".json":
 		write = inJSON
 	case f.CSV, extension == ".csv":
 		write = inCSV
+	default:
+		write = asText(result.String())
 	}
-	return writeOutput(e, f.Output, inputs, write)
+	return writeOutput(j.env, f.Output, j.inputs, write)
 }
 
 // writeOutput writes to a file, or without a path to standard output.

@@ -31,31 +31,28 @@ func (c *sampleCommand) Run(e *env) error {
 	if c.Draws != nil {
 		n = *c.Draws
 	}
-	model, d, err := e.open(c.Model, c.Data, c.readFlags)
+	j, err := e.open(c.Model, c.Data, c.readFlags, msd.Options{Set: c.Set, Seed: c.Seed})
 	if err != nil {
 		return err
 	}
-	if n == 0 && (c.Draws != nil || len(d.Files) == 0) {
+	if n == 0 && (c.Draws != nil || len(j.data.Files) == 0) {
 		return errors.New("give the number of draws, as in -n 1000")
 	}
-	read := append(inputs(model, d.Files...), c.At)
-	if err := c.check(read); err != nil {
-		return err
-	}
-	at, options, err := e.at(model, c.At, msd.Options{Set: c.Set, Seed: c.Seed})
+	at, err := j.at(c.At)
 	if err != nil {
 		return err
 	}
-	bar := newProgress(e.stderr)
-	options.Progress = bar.show
-	draws, err := model.Sample(e.ctx, d, at, n, options)
-	if bar.clear(); draws == nil {
+	draws, err := run(j, []string{c.Output}, func(options msd.Options) (*msd.Draws, error) {
+		return j.model.Sample(e.ctx, j.data, at, n, options)
+	})
+	if draws == nil {
 		return err
 	}
-	draws.Warnings = append(draws.Warnings, cautions(c.At, d)...)
+	draws.Warnings = append(draws.Warnings, j.cautions...)
 	e.warn(draws.Warnings...)
+	write := draws.WriteCSV
 	if c.wantsJSON() {
-		return errors.Join(writeOutput(e, c.Output, read, asJSON(draws)), err)
+		write = asJSON(draws)
 	}
-	return errors.Join(writeOutput(e, c.Output, read, draws.WriteCSV), err)
+	return errors.Join(writeOutput(e, c.Output, j.inputs, write), err)
 }

@@ -6,6 +6,7 @@ import (
 
 	"msd"
 	"msd/internal/atomicfile"
+	"msd/internal/present"
 	"msd/runtime/objective"
 	"msd/runtime/study"
 )
@@ -46,64 +47,62 @@ func (c *studyCommand) Help() string {
 }
 
 func (c *studyCommand) Run(e *env) error {
-	model, err := msd.Open(c.Model, e.plugins...)
+	j, err := e.open(c.Model, nil, readFlags{}, c.apply(msd.Options{
+		Statistic: objective.Statistic(c.Statistic), Set: c.Set, Seed: c.Seed, NoChecks: c.NoChecks, StdErr: choice(c.Stderr),
+	}))
 	if err != nil {
 		return err
 	}
 	design := study.Design{
 		Replicates: c.Replicates, Methods: c.Methods, Rows: c.N, Sweep: c.Sweep, Generate: c.Generate, Contaminate: c.Contaminate, Fraction: c.Fraction,
 	}
-	options := c.apply(msd.Options{
-		Statistic: objective.Statistic(c.Statistic), Set: c.Set, Seed: c.Seed, NoChecks: c.NoChecks, StdErr: choice(c.Stderr),
-	})
-	truth, read := msd.Values{}, inputs(model)
+	truth := msd.Values{}
 	for _, text := range c.At {
 		if study.IsAssignment(text) {
 			design.Truth = append(design.Truth, text)
 			continue
 		}
-		values, replayed, err := model.At(text, options)
+		values, err := j.at(text)
 		if err != nil {
 			return err
 		}
 		maps.Copy(truth, values)
-		// Each sample gets its own kernel scale, as each real one would.
-		options, read = replayed, append(read, text)
-		options.KernelScales = nil
 	}
-	if err := c.check(read, c.Estimates); err != nil {
+	j.options.KernelScales = nil // Each sample gets its own, as each real one would.
+	if err := checkPlot(c.Plot); err != nil {
 		return err
 	}
+	outputs := []string{c.Estimates, c.Output, c.Plot}
 	if c.Sample != nil {
-		draws, err := model.StudySample(e.ctx, truth, design, options, *c.Sample)
+		draws, err := run(j, outputs, func(options msd.Options) (*msd.Draws, error) {
+			return j.model.StudySample(e.ctx, truth, design, options, *c.Sample)
+		})
 		if err != nil {
 			return err
 		}
-		return writeOutput(e, c.Output, read, draws.WriteCSV)
+		return writeOutput(e, c.Output, j.inputs, draws.WriteCSV)
 	}
-	bar := newProgress(e.stderr)
-	options.Progress = bar.show
-	result, err := model.Study(e.ctx, truth, design, options)
-	if bar.clear(); err != nil {
+	result, err := run(j, outputs, func(options msd.Options) (*msd.StudyResult, error) {
+		return j.model.Study(e.ctx, truth, design, options)
+	})
+	if err != nil {
 		return err
 	}
-	return c.write(e, result, read)
+	return c.write(j, result)
 }
 
-func (c *studyCommand) write(e *env, result *study.Result, read []string) error {
-	for _, note := range result.Notes() {
-		fmt.Fprintln(e.stderr, "note:", note)
-	}
-	err := c.print(e, result, asJSON(result), result.WriteCSV, read)
+func (c *studyCommand) write(j *job, result *msd.StudyResult) error {
+	j.note(result.Notes()...)
+	err := c.print(j, result, asJSON(result), result.WriteCSV)
 	if err == nil && c.Estimates != "" {
-		err = atomicfile.Write(c.Estimates, read, result.WriteEstimates)
+		err = atomicfile.Write(c.Estimates, j.inputs, result.WriteEstimates)
 	}
 	if err != nil || c.Plot == "" {
 		return err
 	}
 	figure, omitted := result.Figure()
 	if omitted > 0 {
-		fmt.Fprintf(e.stderr, "note: the plot has room for %d rows of panels, and leaves out %d\n", study.MaxFigureRows, omitted)
+		j.note(fmt.Sprintf("the plot has room for %d rows of panels, and leaves out %d", present.MaxFigureRows, omitted))
 	}
-	return writePlot(c.Plot, figure, read)
+	return writePlot(c.Plot, figure, j.inputs)
 }

@@ -65,7 +65,8 @@ func (c chart) draw(columns int) string {
 	for row := range cells {
 		cells[row] = slices.Repeat([]rune{' '}, columns)
 	}
-	if heights := c.bars.Heights; heights != nil {
+	heights := c.bars.Heights
+	if heights != nil {
 		// A density that blows up must not flatten the data.
 		x, y = spanOf(c.bars.Edges), span{0, min(max(y.high, slices.Max(heights)), 2*slices.Max(heights))}
 		for column := range columns {

@@ -48,7 +48,8 @@ func (c *showCommand) Run(ctx context.Context, s *Session) error {
 	}
 	known := []string{"model", "data", "fit"}
 	for _, statement := range s.statements() {
-		if known = append(known, statement.Name.Text); statement.Name.Text == c.What {
+		known = append(known, statement.Name.Text)
+		if statement.Name.Text == c.What {
 			fmt.Fprintln(s.stdout, statement.Text)
 		}
 	}
@@ -117,10 +118,7 @@ func (c *saveCommand) Run(s *Session) error {
 	case !strings.EqualFold(filepath.Ext(path), ".msd"):
 		return fmt.Errorf("save writes the model, so its file must end in .msd, unlike %s; fit -o FILE saves a fit", path)
 	}
-	inputs := slices.Clone(s.data.Files)
-	for _, imported := range s.model.File().Imports {
-		inputs = append(inputs, imported.Path)
-	}
+	inputs := Inputs(s.model, s.data)
 	if err := atomicfile.Check(path, inputs); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/cmd/internal/flags"
 	"msd/internal/suggest"
 	"msd/lang"
 	"msd/lang/syntax"
@@ -27,7 +28,8 @@ func (s *Session) define(ctx context.Context, typed []*syntax.Statement, comment
 		if err != nil {
 			return unplaced(err)
 		}
-		if k := slices.IndexFunc(existing, func(old *syntax.Statement) bool { return redefines(statement, old) }); k >= 0 {
+		k := slices.IndexFunc(existing, func(old *syntax.Statement) bool { return redefines(statement, old) })
+		if k >= 0 {
 			text = replace(text, existing[k], comments+keepComment(statement.Text, existing[k].Text))
 		} else {
 			text = endLine(text) + comments + statement.Text + "\n"
@@ -114,7 +116,7 @@ func (s *Session) rewrite(ctx context.Context, text string, typed []*syntax.Stat
 // unplaced drops the file and line from an error about text that is in no file. Its excerpt and caret remain.
 func unplaced(err error) error {
 	if fault, ok := errors.AsType[*syntax.Error](err); ok && fault.Span.Source != nil {
-		return errors.New(strings.Replace(err.Error(), fault.Span.String()+": ", "", 1))
+		return errors.New(strings.Replace(flags.Spelling.Text(err), fault.Span.String()+": ", "", 1))
 	}
 	return err
 }
@@ -131,13 +133,15 @@ func redefines(a, b *syntax.Statement) bool {
 // replace puts other lines, or none, in place of a statement.
 func replace(text string, old *syntax.Statement, lines string) string {
 	before, after := text[:old.Offset], strings.TrimLeft(text[old.Offset+len(old.Text):], " \t")
-	if rest, shared := strings.CutPrefix(after, ";"); shared { // a comment must not swallow the next statement
+	rest, shared := strings.CutPrefix(after, ";")
+	if shared { // a comment must not swallow the next statement
 		after = "\n" + strings.TrimLeft(rest, " \t")
 	}
 	if lines != "" {
 		return before + lines + after
 	}
-	if before = strings.TrimRight(before, " \t;"); before == endLine(before) {
+	before = strings.TrimRight(before, " \t;")
+	if before == endLine(before) {
 		after = strings.TrimPrefix(after, "\n")
 	}
 	return before + after

@@ -25,7 +25,8 @@ func (s *Session) print(x *syntax.Statement, at *point) error {
 	fit, noFit := s.estimate()
 	q := query{file: file, x: x.Value, inputs: s.inputs()}
 	if at != nil {
-		if q.at = *at; at.estimate && noFit != nil {
+		q.at = *at
+		if at.estimate && noFit != nil {
 			return noFit
 		}
 	}
@@ -35,7 +36,7 @@ func (s *Session) print(x *syntax.Statement, at *point) error {
 	t, err := q.value(q.inputs)
 	fitted := q
 	if fit != nil && err == nil && t.Body.Parametric {
-		fitted.inputs, fitted.fit = inputsOf(fit), fit
+		fitted.inputs, fitted.fit = fit.Inputs(), fit
 	}
 	if at != nil {
 		q = fitted
@@ -108,12 +109,6 @@ func (q query) text() (string, error) {
 		text = shorten(text)
 	}
 	return text, err
-}
-
-// inputsOf returns the rows and the consts that a fit used.
-func inputsOf(fit *msd.Fit) lang.Inputs {
-	sample := fit.Problem.Sample
-	return lang.Inputs{Columns: sample.Columns, Weights: sample.Weights(), Set: fit.Settings.Set}
 }
 
 // substitute puts numbers in place of variables. If no variable is left it evaluates t as a fit would,

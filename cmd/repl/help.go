@@ -74,7 +74,8 @@ func (sh *shell) help(topic string) error {
 		text.WriteString(found.String())
 	}
 	fmt.Fprint(sh.session.stdout, text.String())
-	if command := sh.command(topic); command != nil {
+	command := sh.command(topic)
+	if command != nil {
 		usage, err := kong.Trace(sh.parser, []string{command.Name})
 		if err != nil {
 			return err

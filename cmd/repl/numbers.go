@@ -18,7 +18,8 @@ const (
 
 // formatNumber writes x to so many digits, or more if that keeps three decimals of a large number.
 func formatNumber(x float64, digits int) string {
-	if size := math.Abs(x); 1 < size && size < 1e15 {
+	size := math.Abs(x)
+	if 1 < size && size < 1e15 {
 		digits = max(digits, min(int(math.Log10(size))+4, exactDigits))
 	}
 	return strconv.FormatFloat(x+0, 'g', digits, 64) // adding 0 turns -0 into 0

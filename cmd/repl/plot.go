@@ -38,7 +38,8 @@ func (c *plotCommand) Run(ctx context.Context, s *Session) error {
 		return errors.New("give both --from and --to, the lower one first")
 	}
 	columns := 64
-	if width, _, _ := term.GetSize(int(os.Stdout.Fd())); width > 0 {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	if width > 0 {
 		columns = min(max(width-16, 20), 100)
 	}
 	charts, err := c.charts(ctx, s, columns)
@@ -189,7 +190,7 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	}
 	inputs, estimate := s.inputs(), msd.Values{}
 	if fit, err := s.estimate(); err == nil {
-		inputs, estimate = inputsOf(fit), fit.Estimate
+		inputs, estimate = fit.Inputs(), fit.Estimate
 	}
 	t, err := s.model.File().Evaluate(inputs, x)
 	if err != nil {
@@ -200,7 +201,8 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 		return nil, errors.New("to be plotted, a formula must be one number that depends on one number; after a fit, the parameters are at the estimate")
 	}
 	var low, high float64
-	switch v := free[0]; {
+	v := free[0]
+	switch {
 	case c.From != nil:
 		low, high = *c.From, *c.To
 	case inputs.Columns[v.Name] != nil:

@@ -40,7 +40,8 @@ func parseLine(text string) ([]*syntax.Statement, *point, error) {
 
 func parsePoint(text string) (point, error) {
 	code, _, _ := strings.Cut(text, "#")
-	if code = strings.TrimSpace(code); code == "estimate" || code == "the estimate" {
+	code = strings.TrimSpace(code)
+	if code == "estimate" || code == "the estimate" {
 		return point{estimate: true}, nil
 	}
 	x, err := syntax.ParseExpr(typed, "at("+code+")")
@@ -64,7 +65,8 @@ func (p point) sizes(file *lang.File) map[string]int {
 	}
 	sizes := file.SizesFrom(shapes, nil)
 	for _, s := range file.Statements {
-		if shape := shapes[s.Name.Text]; len(shape) == 1 && s.Type != nil && len(s.Type.Sizes) == 1 {
+		shape := shapes[s.Name.Text]
+		if len(shape) == 1 && s.Type != nil && len(s.Type.Sizes) == 1 {
 			if size, ok := s.Type.Sizes[0].(*syntax.Name); ok {
 				sizes[size.Text] = shape[0]
 			}
@@ -131,16 +133,20 @@ func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (*symbolic.
 	return nil, nil, name.Errorf("only the data, a covariate or a parameter takes a value here: redefine %s instead", name.Text)
 }
 
-// At is Model.At, which here also takes values such as "mu = 1, sigma = 2". Parameters that
-// these leave out are at the estimate, and the options are then completed from its fit.
-func (s *Session) At(text string, options msd.Options) (msd.Values, msd.Options, error) {
+// IsPoint reports whether text is for Session.At, and not JSON or the path of a file.
+func IsPoint(text string) bool {
+	return meansEstimate(text) || strings.Contains(text, "=") && !strings.HasPrefix(strings.TrimSpace(text), "{")
+}
+
+func meansEstimate(text string) bool {
+	return slices.Contains([]string{"", "{}", "estimate"}, strings.TrimSpace(text))
+}
+
+// At reads values such as "mu = 1, sigma = 2". Parameters that these leave out
+// are at the estimate, and the options are then completed from its fit.
+func (s *Session) At(text string, options msd.Options) (_ msd.Values, _ msd.Options, err error) {
 	var at point
-	switch text = strings.TrimSpace(text); {
-	case text == "" || text == "{}" || text == "estimate":
-	case strings.HasPrefix(text, "{") || !strings.Contains(text, "="):
-		return s.model.At(text, options)
-	default:
-		var err error
+	if !meansEstimate(text) {
 		if at, err = parsePoint(text); err != nil {
 			return nil, options, unplaced(err)
 		}

@@ -30,7 +30,8 @@ type reader interface {
 // newReader edits lines where the terminal can, and otherwise sends it no escape codes.
 func newReader(complete liner.WordCompleter) reader {
 	typing := term.IsTerminal(int(os.Stdin.Fd()))
-	if width, _, _ := term.GetSize(int(os.Stdout.Fd())); typing && width > 0 && liner.TerminalSupported() {
+	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
+	if typing && width > 0 && liner.TerminalSupported() {
 		return newEditor(complete)
 	}
 	r := &plainReader{in: bufio.NewReader(os.Stdin)}
@@ -50,7 +51,8 @@ type plainReader struct {
 }
 
 func (r *plainReader) line(prompt string) (line string, err error) {
-	if line, r.ahead = r.ahead, ""; line == "" {
+	line, r.ahead = r.ahead, ""
+	if line == "" {
 		if r.interactive() {
 			fmt.Fprint(r.prompts, prompt)
 		}
@@ -127,7 +129,8 @@ func (e *editor) line(prompt string) (string, error) {
 }
 
 func (e *editor) remember(input string) {
-	if input = oneLine(input); input == "" {
+	input = oneLine(input)
+	if input == "" {
 		return
 	}
 	if e.state.AppendHistory(input); e.history != nil {
@@ -153,7 +156,8 @@ func (e *editor) abort() {}
 func (e *editor) interactive() bool { return true }
 
 func (e *editor) close() {
-	if _ = e.state.Close(); e.history != nil {
+	_ = e.state.Close()
+	if e.history != nil {
 		_ = e.history.Close()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"msd"
+	"msd/cmd/internal/flags"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -90,7 +91,7 @@ func (s *Session) build(ctx context.Context, next state) (_ state, err error) {
 func (s *Session) commit(next state) {
 	switch {
 	case next.unread != nil && (s.unread == nil || s.unread.Error() != next.unread.Error()):
-		fmt.Fprintln(s.stderr, "warning: the data does not suit this model:", next.unread)
+		fmt.Fprintln(s.stderr, "warning: the data does not suit this model:", flags.Spelling.Text(next.unread))
 	case next.rows != nil && next.rows != s.rows:
 		fmt.Fprintln(s.stdout, strings.TrimSpace(next.rows.Summary.String()))
 	}
@@ -173,9 +174,19 @@ func (s *Session) Model() *msd.Model { return s.model }
 // Data returns the data, which has no Files if none was loaded.
 func (s *Session) Data() msd.Data { return s.data }
 
+// Inputs lists the data's files and the model's imports, which no output may replace.
+func Inputs(model *msd.Model, d msd.Data) []string {
+	paths := slices.Clone(d.Files)
+	for _, imported := range model.File().Imports {
+		paths = append(paths, imported.Path)
+	}
+	return paths
+}
+
 // Keep makes fit the last fit of the model as it stands.
 func (s *Session) Keep(fit *msd.Fit) {
-	if s.last = (result{fit, s.draft}); fit.Converged {
+	s.last = result{fit, s.draft}
+	if fit.Converged {
 		s.converged = s.last
 	}
 }

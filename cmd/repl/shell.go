@@ -132,12 +132,14 @@ func (sh *shell) read() (string, error) {
 			return strings.TrimSpace(input.String()), nil
 		}
 		sh.lines++
-		if start, goesOn := strings.CutSuffix(line, `\`); goesOn && !strings.Contains(line, "#") {
+		start, goesOn := strings.CutSuffix(line, `\`)
+		if goesOn && !strings.Contains(line, "#") {
 			input.WriteString(start + " ")
 			continue
 		}
 		input.WriteString(line)
-		if _, isCommand := sh.commandIn(input.String()); !isCommand {
+		_, isCommand := sh.commandIn(input.String())
+		if !isCommand {
 			if _, _, err := parseLine(input.String()); syntax.IsIncomplete(err) {
 				input.WriteString("\n")
 				continue
@@ -151,7 +153,8 @@ func (sh *shell) read() (string, error) {
 // readLine waits for a line or a signal.
 func (sh *shell) readLine(ask string) (string, error) {
 	line := sh.ahead
-	if sh.ahead = ""; line != "" {
+	sh.ahead = ""
+	if line != "" {
 		return line, nil
 	}
 	done := make(chan error, 1)
@@ -210,7 +213,8 @@ func (sh *shell) interruptibly(work func(context.Context) error) error {
 
 // execute carries out one input.
 func (sh *shell) execute(ctx context.Context, input string) error {
-	switch text := strings.TrimSpace(input); {
+	text := strings.TrimSpace(input)
+	switch {
 	case text == "":
 		return nil
 	case strings.HasPrefix(text, "#"):
@@ -235,7 +239,8 @@ func (sh *shell) execute(ctx context.Context, input string) error {
 // enter defines a line's statements together, and then prints its expressions.
 func (sh *shell) enter(ctx context.Context, statements []*syntax.Statement, at *point, comments string) error {
 	isBare := func(s *syntax.Statement) bool { return s.Keyword == syntax.Bare }
-	if definitions := slices.DeleteFunc(slices.Clone(statements), isBare); len(definitions) > 0 {
+	definitions := slices.DeleteFunc(slices.Clone(statements), isBare)
+	if len(definitions) > 0 {
 		if err := sh.session.define(ctx, definitions, comments); err != nil {
 			return err
 		}

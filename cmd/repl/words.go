@@ -99,7 +99,8 @@ func split(command string) (words []string, err error) {
 		case word == nil && r == '#':
 			return words, nil
 		case depth > 0 || !unicode.IsSpace(r):
-			if word = append(word, r); strings.ContainsRune("([{", r) {
+			word = append(word, r)
+			if strings.ContainsRune("([{", r) {
 				depth++
 			} else if strings.ContainsRune(")]}", r) {
 				depth = max(depth-1, 0)

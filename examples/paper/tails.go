@@ -158,7 +158,8 @@ func (l lab) heat(method string, number int, runners []runner) error {
 			return err
 		}
 		path := distances(fit, full)
-		if r.steps = append(r.steps, arrival(path)); number == 0 {
+		r.steps = append(r.steps, arrival(path))
+		if number == 0 {
 			r.first = path
 		}
 	}
@@ -191,7 +192,8 @@ func distances(fit, full *msd.Fit) (path []float64) {
 const never = 1e9
 
 func arrival(path []float64) float64 {
-	if k := slices.IndexFunc(path, func(distance float64) bool { return distance <= 1 }); k >= 0 {
+	k := slices.IndexFunc(path, func(distance float64) bool { return distance <= 1 })
+	if k >= 0 {
 		return float64(k)
 	}
 	return never

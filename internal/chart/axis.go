@@ -8,6 +8,16 @@ import (
 	"gonum.org/v1/plot"
 )
 
+const (
+	maxPlace   = 1e300 // keeps differences finite
+	padding    = 0.04  // beyond the outermost points, as a share of their range
+	resolution = 1e-14 // the least relative width of an axis on which ticks can still differ
+	tickGaps   = 6     // about as many as a panel has room for
+	longLabel  = 1e4   // numbers this large, or this many times their spread, need wider gaps
+	// Below these numbers of decades, a logarithmic axis has too few powers of ten: it gets plain ticks, or 2 and 5 too.
+	plainDecades, fewDecades = 0.7, 2.5
+)
+
 // An Axis says how one coordinate is shown.
 type Axis struct {
 	Label     string
@@ -24,7 +34,7 @@ func (a Axis) apply(axis *plot.Axis, places []float64) {
 	axis.Min, axis.Max = a.span(places)
 }
 
-// places returns where values lie along the axis, or NaN. The bound keeps differences finite.
+// places returns where values lie along the axis, or NaN.
 // gonum's own logarithmic scale is not used, because it misplaces the label and panics at 0.
 func (a Axis) places(values ...float64) []float64 {
 	places := slices.Clone(values)
@@ -32,7 +42,7 @@ func (a Axis) places(values ...float64) []float64 {
 		if a.Log {
 			places[k] = math.Log10(places[k])
 		}
-		if !(math.Abs(places[k]) < 1e300) {
+		if !(math.Abs(places[k]) < maxPlace) {
 			places[k] = math.NaN()
 		}
 	}
@@ -43,15 +53,17 @@ func (a Axis) span(places []float64) (low, high float64) {
 	if a.Names != nil {
 		return -0.5, float64(len(a.Names)) - 0.5
 	}
-	if ends := a.places(a.Low, a.High); ends[0] < ends[1] {
+	ends := a.places(a.Low, a.High)
+	if ends[0] < ends[1] {
 		return ends[0], ends[1]
 	}
-	if places = slices.DeleteFunc(places, math.IsNaN); len(places) == 0 {
+	places = slices.DeleteFunc(places, math.IsNaN)
+	if len(places) == 0 {
 		return 0, 1
 	}
 	low, high = slices.Min(places), slices.Max(places)
-	margin := max(0.04*(high-low), 1e-14*math.Abs(low))
-	if margin < 1e-300 || low == high {
+	margin := max(padding*(high-low), resolution*math.Abs(low))
+	if margin < 1/maxPlace || low == high {
 		margin = max(math.Abs(low)/10, 1)
 	}
 	return low - margin, high + margin
@@ -69,8 +81,8 @@ func (a Axis) ticks(low, high float64) (ticks []plot.Tick) {
 		return logTicks(low, high)
 	}
 	size := max(math.Abs(low), math.Abs(high))
-	wanted := (high - low) / 6
-	if size > 1e4*(high-low) || size >= 1e4 || size < 0.01 {
+	wanted := (high - low) / tickGaps
+	if size > longLabel*(high-low) || size >= longLabel || size < 0.01 {
 		wanted *= 1.6 // the labels are long
 	}
 	if a.Whole {
@@ -82,7 +94,8 @@ func (a Axis) ticks(low, high float64) (ticks []plot.Tick) {
 	step *= factors[slices.IndexFunc(factors, func(f float64) bool { return f == 10 || f*step >= wanted })]
 	digits := max(int(math.Floor(math.Log10(size))-power)+1, 6)
 	for k := range 8 {
-		if value := (math.Ceil(low/step) + float64(k)) * step; value <= high {
+		value := (math.Ceil(low/step) + float64(k)) * step
+		if value <= high {
 			ticks = append(ticks, plot.Tick{Value: value, Label: strconv.FormatFloat(value, 'g', digits, 64)})
 		}
 	}
@@ -91,7 +104,7 @@ func (a Axis) ticks(low, high float64) (ticks []plot.Tick) {
 
 // logTicks marks an axis from 10^low to 10^high.
 func logTicks(low, high float64) (ticks []plot.Tick) {
-	if high-low < 0.7 {
+	if high-low < plainDecades {
 		ticks = Axis{}.ticks(math.Pow(10, low), math.Pow(10, high))
 		for k := range ticks {
 			ticks[k].Value = math.Log10(ticks[k].Value)
@@ -99,13 +112,14 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 		return ticks
 	}
 	from, to, factors := int(math.Floor(low)), int(math.Ceil(high)), []float64{1}
-	if high-low < 2.5 {
+	if high-low < fewDecades {
 		factors = []float64{1, 2, 5}
 	}
 	for power := from; power <= to; power += 1 + (to-from)/7 {
 		for _, factor := range factors {
 			value := factor * math.Pow10(power)
-			if place := math.Log10(value); low <= place && place <= high {
+			place := math.Log10(value)
+			if low <= place && place <= high {
 				ticks = append(ticks, plot.Tick{Value: place, Label: strconv.FormatFloat(value, 'g', 6, 64)})
 			}
 		}

@@ -59,7 +59,8 @@ const (
 )
 
 func (f Figure) grid() (columns, rows int, width, height vg.Length) {
-	if columns = f.Columns; columns == 0 {
+	columns = f.Columns
+	if columns == 0 {
 		columns = max(min(len(f.Panels), 3), 1)
 	}
 	rows = (len(f.Panels) + columns - 1) / columns
@@ -99,7 +100,8 @@ func (f Figure) SVG() string {
 func (f Figure) draw(c draw.Canvas) {
 	c.SetColor(color.White)
 	c.Fill(c.Path())
-	if legend := f.legend(); len(legend) > 0 {
+	legend := f.legend()
+	if len(legend) > 0 {
 		drawLegend(c, legend)
 		c = draw.Crop(c, 0, 0, 0, -legendHeight)
 	}

@@ -51,7 +51,8 @@ func (l Layer) Plot(c draw.Canvas, p *plot.Plot) {
 	case Line:
 		runs := [][]vg.Point{nil}
 		for k, x := range l.X {
-			if point := at(x, l.Y[k]); exists(point) {
+			point := at(x, l.Y[k])
+			if exists(point) {
 				runs[len(runs)-1] = append(runs[len(runs)-1], point)
 			} else {
 				runs = append(runs, nil)
@@ -64,7 +65,8 @@ func (l Layer) Plot(c draw.Canvas, p *plot.Plot) {
 			if l.Low != nil {
 				l.stroke(c, []vg.Point{at(x, l.Low[k]), at(x, l.High[k])})
 			}
-			if point := at(x, l.Y[k]); c.Contains(point) {
+			point := at(x, l.Y[k])
+			if c.Contains(point) {
 				points = append(points, point)
 			}
 		}

@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	maxCoordinates = 4   // in a grid of pairs
-	maxDots        = 400 // of each kind, in one panel
-	maxDraws       = 2000
+	maxCoordinates = 4    // in a grid of pairs
+	maxDots        = 400  // of each kind, in one panel
+	maxDraws       = 2000 // enough for a histogram, and quick
+	densityPoints  = 240  // enough for a smooth curve at a panel's width
+	maxPeak        = 3    // the height at which a pole is cut off, in units of the tallest bar
 )
 
 // Density returns the section that sets the data against the model at theta.
@@ -49,7 +51,7 @@ func densityPanel(label string, h view.Histogram, model chart.Layer, discrete bo
 	}
 	panel := chart.Panel{
 		X:      chart.Axis{Label: label, Low: h.Edges[0], High: h.Edges[len(h.Heights)], Whole: discrete},
-		Y:      chart.Axis{Label: "density", High: 1.06 * max(tallest, min(peak, 3*tallest))},
+		Y:      chart.Axis{Label: "density", High: 1.06 * max(tallest, min(peak, maxPeak*tallest))},
 		Layers: []chart.Layer{bars(h), model},
 	}
 	if discrete {
@@ -59,7 +61,7 @@ func densityPanel(label string, h view.Histogram, model chart.Layer, discrete bo
 }
 
 func (s *Section) addCurve(ctx context.Context, p *objective.Problem, theta []float64) error {
-	d, err := view.NewDensity(ctx, p, theta, 240)
+	d, err := view.NewDensity(ctx, p, theta, densityPoints)
 	if err != nil {
 		return err
 	}
@@ -96,7 +98,8 @@ func logPanel(panel chart.Panel, h view.Histogram) chart.Panel {
 			panel.Y.Low = min(panel.Y.Low, height/4)
 		}
 	}
-	if peak := slices.Max(panel.Layers[1].Y); peak > 0 {
+	peak := slices.Max(panel.Layers[1].Y)
+	if peak > 0 {
 		panel.Y.Low = min(panel.Y.Low, peak/4)
 	}
 	panel.Y.High *= 1.3

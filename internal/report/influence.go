@@ -6,10 +6,14 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/diag"
 	"msd/internal/chart"
 	"msd/runtime/objective"
 	"msd/runtime/view"
 )
+
+// farTail is the ratio of the whole range of the data to its bulk beyond which a plot shows only the bulk.
+const farTail = 3
 
 // NoInfluence returns the section on influence for a fit that has none to show.
 func NoInfluence(reason string) Section {
@@ -37,11 +41,13 @@ func Influence(p *objective.Problem, v *view.Influence, place func(row int) stri
 			X:     chart.Axis{Label: objective.EntryLabel(data.Name, data.Shape, coordinate), Whole: data.Space.Discrete}, Y: chart.Axis{Label: "shift"},
 			Layers: []chart.Layer{{Kind: chart.Rules, Color: chart.Grey, Y: []float64{0}}, {Color: chart.Color(0), X: curve.X, Y: curve.Y}},
 		}
-		if column := p.Sample.Columns[data.Name][coordinate]; data.Space.Period == 0 && !data.Space.Discrete {
+		column := p.Sample.Columns[data.Name][coordinate]
+		if data.Space.Period == 0 && !data.Space.Discrete {
 			ends := []float64{floats.Min(column), floats.Max(column)}
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "range of the data", Color: chart.Color(1), X: ends})
 			// A bounded curve has its shape where the data is dense, which a far tail would squeeze out of sight.
-			if low, high := view.Range(column, p.Sample.Weights()); v.Bounded[position] && ends[1]-ends[0] > 3*(high-low) {
+			low, high := view.Range(column, p.Sample.Weights())
+			if v.Bounded[position] && ends[1]-ends[0] > farTail*(high-low) {
 				panel.X.Low, panel.X.High = max(curve.X[0], low-(high-low)/2), min(curve.X[len(curve.X)-1], high+(high-low)/2)
 			}
 		}
@@ -65,7 +71,6 @@ func Verdict(bounded bool) string {
 
 // boundedness says for which entries of θ the influence is bounded.
 func boundedness(layout *objective.Layout, bounded []bool) string {
-	const most = 8
 	var unbounded []string
 	for position, is := range bounded {
 		if !is {
@@ -75,11 +80,7 @@ func boundedness(layout *objective.Layout, bounded []bool) string {
 	if len(unbounded) == 0 {
 		return "The influence on every parameter is bounded: there is a limit to how far one observation can move the estimate, wherever it lies."
 	}
-	list := strings.Join(unbounded[:min(len(unbounded), most)], ", ")
-	if len(unbounded) > most {
-		list += fmt.Sprintf(" and %d more", len(unbounded)-most)
-	}
-	return fmt.Sprintf("The influence on %s is unbounded: one observation that lies far enough out can move the estimate by any amount.", list)
+	return fmt.Sprintf("The influence on %s is unbounded: one observation that lies far enough out can move the estimate by any amount.", diag.List("and", unbounded))
 }
 
 // leading returns the table of the most influential rows.

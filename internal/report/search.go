@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	maxFeatured = 6   // entries of θ that get a panel
-	maxSteps    = 300 // of a path, in one panel
+	maxFeatured = 6    // entries of θ that get a panel
+	maxSteps    = 300  // of a path, in one panel
+	maxMarked   = 40   // steps that get a mark each, before the marks would touch
+	lossPoints  = 61   // enough for a smooth curve at a panel's width
+	logRatio    = 1000 // values that differ by more need a logarithmic axis
 )
 
 // Loss returns the section with the objective along some entries of theta. interval gives an entry's 95% limits, or nil.
@@ -30,7 +33,7 @@ func Loss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj 
 		s.notef("The curves may use a subsample, and then match the value and slope of the whole objective at the mark.")
 	}
 	for _, position := range view.Featured(p.Layout, maxFeatured) {
-		curve, err := loss.Around(ctx, position, 61)
+		curve, err := loss.Around(ctx, position, lossPoints)
 		if err != nil {
 			return s, err
 		}
@@ -42,7 +45,8 @@ func Loss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj 
 			{Color: chart.Color(0), X: curve.X, Y: curve.Y},
 			{Kind: chart.Marks, Name: "fit", Color: chart.Color(1), X: here.X[:1], Y: here.Y[:1]},
 		}}
-		if limits := interval(position); limits != nil {
+		limits := interval(position)
+		if limits != nil {
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "95% interval", Color: chart.Grey, X: limits})
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
@@ -77,8 +81,8 @@ func Path(layout *objective.Layout, search *solve.Result) Section {
 	steps, last := series(func(k int, _ solve.Step) float64 { return float64(k) }), search.Path[len(search.Path)-1]
 	add := func(label string, y []float64) {
 		panel := chart.Panel{X: chart.Axis{Label: "step", Whole: true}, Y: chart.Axis{Label: label}, Layers: []chart.Layer{{Color: chart.Color(0), X: steps, Y: y}}}
-		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > 1000*slices.Min(y)
-		if len(steps) <= 40 {
+		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > logRatio*slices.Min(y)
+		if len(steps) <= maxMarked {
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Marks, Color: chart.Color(0), X: steps, Y: y})
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)

@@ -1,7 +1,9 @@
 package table
 
 import (
+	"bufio"
 	"encoding/csv"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -31,7 +33,8 @@ func (c *CSV) Text(cells ...string) *CSV {
 // Numbers adds cells with every digit. One that is not finite is left empty.
 func (c *CSV) Numbers(cells ...float64) *CSV {
 	for _, x := range cells {
-		switch size := math.Abs(x); {
+		size := math.Abs(x)
+		switch {
 		case !(size <= math.MaxFloat64):
 			c.line = append(c.line, "")
 		case 1 <= size && size < 1e15:
@@ -53,4 +56,22 @@ func (c *CSV) End() {
 func (c *CSV) Flush() error {
 	c.out.Flush()
 	return c.out.Error()
+}
+
+// WriteColumns writes CSV of numbers, with every digit, under names that need no quoting. It is much faster than a CSV.
+func WriteColumns(w io.Writer, names []string, columns [][]float64) error {
+	out := bufio.NewWriterSize(w, 1<<16)
+	fmt.Fprintln(out, strings.Join(names, ","))
+	var line []byte
+	for row := range columns[0] {
+		line = line[:0]
+		for _, column := range columns {
+			line = append(strconv.AppendFloat(line, column[row], 'g', -1, 64), ',')
+		}
+		line[len(line)-1] = '\n'
+		if _, err := out.Write(line); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
 }

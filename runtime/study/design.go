@@ -7,7 +7,6 @@ package study
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,11 +22,11 @@ const (
 	MaxEstimates = 50_000_000 // over all settings, methods, replicates and parameters
 )
 
-// A Design says what to simulate. Its strings are expr-lang expressions, which errors call by their flags.
+// A Design says what to simulate. Its strings are expr-lang expressions.
 type Design struct {
 	Replicates int      `json:"replicates"`
 	Methods    []string `json:"methods,omitempty"` // by default, the one that a fit would use
-	Rows       string   `json:"n"`                 // -n: the size of each sample, or several to sweep
+	Rows       string   `json:"n"`                 // the size of each sample, or several to sweep
 
 	// Sweep holds "name=list". A name is a const, a parameter (its true value), n, fraction, batch, step, or one that the other formulas read.
 	Sweep []string `json:"sweep,omitempty"`
@@ -43,7 +42,8 @@ type Design struct {
 
 // An assignment gives a name the value of a formula.
 type assignment struct {
-	name, flag string
+	name   string
+	origin diag.Setting // as the user wrote it
 	*formula.Formula
 }
 
@@ -52,22 +52,23 @@ var assignmentPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.Mus
 // IsAssignment reports whether text has the form "name=formula".
 func IsAssignment(text string) bool { return assignmentPattern().MatchString(text) }
 
-// assignments compiles a flag's values. One without a name is for the variable implied, if there is one.
-func assignments(flag string, texts []string, implied string, random bool) (list []assignment, err error) {
+// assignments compiles a setting's values. One without a name is for the variable implied, if there is one.
+func assignments(setting string, texts []string, implied string, random bool) (list []assignment, err error) {
 	for _, text := range split(texts) {
-		a, source := assignment{name: implied, flag: fmt.Sprintf("%s '%s'", flag, text)}, text
-		if match := assignmentPattern().FindStringSubmatch(text); match != nil {
+		a, source := assignment{name: implied, origin: diag.Set(setting, text)}, text
+		match := assignmentPattern().FindStringSubmatch(text)
+		if match != nil {
 			a.name, source = match[1], match[2]
 		}
 		switch {
 		case a.name == "":
-			return nil, fmt.Errorf("%s: write name=value, as in --sweep 'n=[100, 400]' or --at mu=0", a.flag)
+			return nil, diag.Errorf("%v: write name=value, as in %v or %v", a.origin, diag.Set("sweep", "n=[100, 400]"), diag.Set("truth", "mu=0"))
 		case assigns(list, a.name):
-			return nil, fmt.Errorf("%s: %s is given twice: remove one", a.flag, a.name)
-		case flag == "--sweep" && isBareList(source):
+			return nil, diag.Errorf("%v: %s is given twice: remove one", a.origin, a.name)
+		case setting == "sweep" && isBareList(source):
 			source = "[" + source + "]"
 		}
-		if a.Formula, err = formula.Compile(diag.Set(strings.TrimPrefix(flag, "--"), text), source, random); err != nil {
+		if a.Formula, err = formula.Compile(a.origin, source, random); err != nil {
 			return nil, err
 		}
 		list = append(list, a)
@@ -106,19 +107,19 @@ type plan struct {
 
 func (d Design) compile(dataName string) (*plan, error) {
 	if d.Replicates < 1 || d.Replicates > MaxEstimates {
-		return nil, fmt.Errorf("--replicates must be from 1 to %d, not %d", MaxEstimates, d.Replicates)
+		return nil, diag.Errorf("%v must be from 1 to %d, not %d", diag.Option("replicates"), MaxEstimates, d.Replicates)
 	}
 	if isBareList(d.Rows) {
 		d.Sweep, d.Rows = append(slices.Clone(d.Sweep), "n="+d.Rows), ""
 	}
 	p := &plan{}
 	var errs [6]error
-	p.sweep, errs[0] = assignments("--sweep", d.Sweep, "", false)
-	p.truth, errs[1] = assignments("--at", d.Truth, "", false)
-	p.generate, errs[2] = assignments("--generate", d.Generate, dataName, true)
-	p.contaminate, errs[3] = assignments("--contaminate", d.Contaminate, dataName, true)
+	p.sweep, errs[0] = assignments("sweep", d.Sweep, "", false)
+	p.truth, errs[1] = assignments("truth", d.Truth, "", false)
+	p.generate, errs[2] = assignments("generate", d.Generate, dataName, true)
+	p.contaminate, errs[3] = assignments("contaminate", d.Contaminate, dataName, true)
 	if d.Rows != "" {
-		p.rows, errs[4] = formula.Compile(diag.Option("n"), d.Rows, false)
+		p.rows, errs[4] = formula.Compile(diag.Option("rows"), d.Rows, false)
 	}
 	if d.Fraction != "" {
 		p.fraction, errs[5] = formula.Compile(diag.Option("fraction"), d.Fraction, false)
@@ -144,9 +145,9 @@ func (p *plan) grid() ([][]float64, error) {
 		case err != nil:
 			return nil, err
 		case len(values.Shape) > 1 || len(values.Data) == 0:
-			return nil, fmt.Errorf("%s: give a list of numbers, such as [1, 2, 5], 0..4 or seq(0, 1, 0.25)", sweep.flag)
+			return nil, diag.Errorf("%v: give a list of numbers, such as [1, 2, 5], 0..4 or seq(0, 1, 0.25)", sweep.origin)
 		case len(grid)*len(values.Data) > MaxSettings:
-			return nil, fmt.Errorf("%s: the sweeps make more than %d settings: give fewer values", sweep.flag, MaxSettings)
+			return nil, diag.Errorf("%v: the sweeps make more than %d settings: give fewer values", sweep.origin, MaxSettings)
 		}
 		var longer [][]float64
 		for _, before := range grid {

@@ -3,19 +3,19 @@ package study
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 
 	"msd/codegen"
+	"msd/diag"
 	"msd/internal/mcmc"
 	"msd/lang"
 	"msd/runtime/study/formula"
 )
 
 // errPoorMixing reports a replicate whose draws may not follow the model.
-var errPoorMixing = errors.New("the sampler's chains disagree, so the data may not follow the model: write a generator with --generate")
+var errPoorMixing = diag.Errorf("the sampler's chains disagree, so the data may not follow the model: write a generator with %v", diag.Option("generate"))
 
 // The independent uses of randomness in a replicate.
 const (
@@ -51,7 +51,8 @@ func (s *setting) sample(ctx context.Context, seed uint64, replicate int) (codeg
 		if err != nil {
 			return rows, fmt.Errorf("no data can be drawn from the model at the true values: %w", err)
 		}
-		if rows.Columns[s.model.Data.Name] = draws.Columns; !draws.Mixed {
+		rows.Columns[s.model.Data.Name] = draws.Columns
+		if !draws.Mixed {
 			return rows, errPoorMixing
 		}
 	}
@@ -77,7 +78,8 @@ func (s *setting) assign(ctx context.Context, scope *formula.Scope, list []assig
 	s.count(scope, "i", row)
 	for _, a := range list {
 		v := s.model.Data
-		if k := slices.IndexFunc(s.model.Given, func(z lang.Variable) bool { return z.Name == a.name }); k >= 0 {
+		k := slices.IndexFunc(s.model.Given, func(z lang.Variable) bool { return z.Name == a.name })
+		if k >= 0 {
 			v = s.model.Given[k]
 		}
 		entries, err := s.entries(scope, a, v)
@@ -105,7 +107,7 @@ func (s *setting) entries(scope *formula.Scope, a assignment, v lang.Variable) (
 		case len(value.Data) == v.Size() && j == 0:
 			return value.Data, nil
 		default:
-			return nil, fmt.Errorf("%s gives a list of %d, but %s has size %d", a.flag, len(value.Data), v.Name, v.Size())
+			return nil, diag.Errorf("%v gives a list of %d, but %s has size %d", a.origin, len(value.Data), v.Name, v.Size())
 		}
 	}
 	return entries, nil

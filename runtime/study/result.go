@@ -2,11 +2,11 @@ package study
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
 	"slices"
 
 	"msd/internal/float"
+	"msd/internal/value"
 	"msd/lang/stats"
 )
 
@@ -31,8 +31,10 @@ type Cell struct {
 	Warned   *Tally    `json:"warned,omitempty"` // the replicates that gave an estimate with a warning
 	Summary  []Summary `json:"parameters"`
 
-	setting  *setting
-	outcomes []Outcome
+	Values   []float64 `json:"-"` // of the Setting, in the order of Swept
+	Outcomes []Outcome `json:"-"` // of each replicate
+
+	setting *setting
 }
 
 // A Tally counts the replicates in which something happened, and quotes the first.
@@ -63,15 +65,7 @@ type Summary struct {
 }
 
 // A Real is a statistic, which is NaN, and null in JSON, if no replicate bears on it.
-type Real float64
-
-// MarshalJSON implements json.Marshaler.
-func (x Real) MarshalJSON() ([]byte, error) {
-	if !float.Finite(float64(x)) {
-		return []byte("null"), nil
-	}
-	return json.Marshal(float64(x))
-}
+type Real = value.Real
 
 func (r *runner) newResult(design Design) *Result {
 	result := &Result{Design: design, Seed: r.Seed, Swept: []string{}}
@@ -86,7 +80,7 @@ func (r *runner) newResult(design Design) *Result {
 		for _, c := range r.cells[k] {
 			result.Cells = append(result.Cells, Cell{
 				Setting: values, Method: cmp.Or(c.method, "default"), N: s.n, Refused: c.refusal,
-				Failures: []Tally{}, Summary: []Summary{}, setting: s, outcomes: c.outcomes,
+				Failures: []Tally{}, Summary: []Summary{}, Values: s.values, Outcomes: c.outcomes, setting: s,
 			})
 		}
 	}
@@ -99,11 +93,11 @@ func (r *Result) summarise() {
 		if c.Refused != "" {
 			continue
 		}
-		for replicate, outcome := range c.outcomes {
+		for replicate, outcome := range c.Outcomes {
 			c.tally(replicate, outcome)
 		}
 		for position, target := range c.setting.targets {
-			c.Summary = append(c.Summary, summarise(target, position, c.outcomes))
+			c.Summary = append(c.Summary, summarise(target, position, c.Outcomes))
 		}
 	}
 }
@@ -113,7 +107,8 @@ func (c *Cell) tally(replicate int, o Outcome) {
 	case o.Entries == nil:
 		k := slices.IndexFunc(c.Failures, func(t Tally) bool { return t.Cause == o.Cause })
 		if k < 0 {
-			k, c.Failures = len(c.Failures), append(c.Failures, Tally{Cause: o.Cause, Replicate: replicate + 1, Message: o.Failure})
+			k = len(c.Failures)
+			c.Failures = append(c.Failures, Tally{Cause: o.Cause, Replicate: replicate + 1, Message: o.Failure})
 		}
 		c.Failures[k].Count++
 		c.Failed++
@@ -136,9 +131,11 @@ func summarise(t target, position int, outcomes []Outcome) Summary {
 		miss := e.Estimate - truth
 		errors, sizes, squares = append(errors, miss), append(sizes, math.Abs(miss)), append(squares, miss*miss)
 		if float.Finite(e.StdErr) {
-			if stderrs, covered = append(stderrs, e.StdErr), append(covered, 0); e.Low <= truth && truth <= e.High {
-				covered[len(covered)-1] = 1
+			hit := 0.0
+			if e.Low <= truth && truth <= e.High {
+				hit = 1
 			}
+			stderrs, covered = append(stderrs, e.StdErr), append(covered, hit)
 		}
 	}
 	of := func(statistic func(x, weights []float64) float64, x []float64) Real {

@@ -9,21 +9,24 @@ import (
 	"strings"
 	"sync"
 
-	"msd/codegen"
+	"msd/diag"
 	"msd/internal/parallel"
+	"msd/internal/saved"
+	"msd/internal/simulate"
+	"msd/internal/value"
 	"msd/lang"
-	"msd/runtime/study/formula"
+	"msd/runtime/objective"
 )
 
 // A Subject is a model, with the means of fitting it.
 type Subject struct {
 	File  *lang.File
-	Set   map[string]string        // overrides of consts
-	Truth map[string]formula.Value // true values, to which the Design's are added
+	Set   map[string]string // overrides of consts
+	Truth value.Values      // true values, to which the Design's are added
 	Seed  uint64
 
-	// Pack checks values of the parameters, and returns them as θ.
-	Pack func(model *lang.Model, values map[string]formula.Value) ([]float64, error)
+	// Spelling writes the settings that the Result names.
+	Spelling diag.Spelling
 	// Fit runs one trial, and may be called concurrently. Its error, unless it is a Refusal, ends
 	// the study in the first replicate and counts as a failure in later ones.
 	Fit func(ctx context.Context, trial Trial) (Outcome, error)
@@ -33,27 +36,37 @@ type Subject struct {
 
 // A Trial is one method on one sample.
 type Trial struct {
-	Method    string // empty for the default
-	Set       map[string]string
-	Variables []lang.Variable
-	Rows      codegen.Rows // shared by the methods, so not to be changed
-	Seed      uint64
-	Batch     int     // the swept size of a minibatch, or 0
-	Step      float64 // the swept step size, or 0
+	Method string // empty for the default
+	Set    map[string]string
+	Sample simulate.Sample // shared by the methods, so not to be changed
+	Seed   uint64
+	Batch  int     // the swept size of a minibatch, or 0
+	Step   float64 // the swept step size, or 0
 }
 
 // An Outcome is the result of a Trial.
 type Outcome struct {
 	Method string
 	// Entries holds each entry of θ and then of each report, or nothing after a failure.
-	Entries []Entry
+	Entries []saved.Entry
 	// Cause is a word or two for the kind of failure, and Failure says it in full.
 	Cause, Failure string
 	Warnings       []string
 }
 
-// An Entry is an estimate. Its standard error and 95% interval are NaN if it has none.
-type Entry struct{ Estimate, StdErr, Low, High float64 }
+// OutcomeOf returns the outcome of a fit. The cause is why its search failed, if it did.
+func OutcomeOf(fit *saved.Fit, layout *objective.Layout, cause string) Outcome {
+	if !fit.Converged {
+		return Outcome{Method: fit.Method, Cause: cmp.Or(cause, "invalid at the estimate"), Failure: fit.Failure}
+	}
+	entries := fit.Entries(layout)
+	for _, report := range fit.Reports {
+		for k := range report.Estimate.Data {
+			entries = append(entries, report.Entry(k))
+		}
+	}
+	return Outcome{Method: fit.Method, Warnings: fit.Warnings, Entries: entries}
+}
 
 // A Refusal is the error of a method that is invalid for the model. The other methods go on.
 type Refusal struct{ Reason string }
@@ -88,7 +101,7 @@ func Run(ctx context.Context, subject Subject, design Design) (*Result, error) {
 	}
 	result := r.newResult(design)
 	if !slices.ContainsFunc(slices.Concat(r.cells...), func(c cell) bool { return c.refusal == "" }) {
-		return nil, errors.New(strings.Join(result.Notes(), "\n"))
+		return nil, errors.New(strings.Join(r.Spelling.Texts(result.Notes()), "\n"))
 	}
 	if err := r.run(ctx, 1, design.Replicates); err != nil {
 		return nil, err
@@ -98,18 +111,18 @@ func Run(ctx context.Context, subject Subject, design Design) (*Result, error) {
 }
 
 // Sample returns the data of one replicate, counted from 1, of a study that has a single setting.
-func Sample(ctx context.Context, subject Subject, design Design, replicate int) ([]lang.Variable, codegen.Rows, error) {
+func Sample(ctx context.Context, subject Subject, design Design, replicate int) (simulate.Sample, error) {
 	r := &runner{Subject: subject}
 	switch err := r.prepare(design); {
 	case err != nil:
-		return nil, codegen.Rows{}, err
+		return simulate.Sample{}, err
 	case replicate < 1:
-		return nil, codegen.Rows{}, fmt.Errorf("--sample takes the number of a replicate, from 1, not %d", replicate)
+		return simulate.Sample{}, diag.Errorf("%v takes the number of a replicate, from 1, not %d", diag.Option("sample"), replicate)
 	case len(r.settings) > 1:
-		return nil, codegen.Rows{}, errors.New("--sample prints the data at one setting: give each sweep one value, as in --sweep n=100")
+		return simulate.Sample{}, diag.Errorf("%v gives the data at one setting: give each sweep one value, as in %v", diag.Option("sample"), diag.Set("sweep", "n=100"))
 	}
 	rows, err := r.settings[0].sample(ctx, r.Seed, replicate-1)
-	return r.settings[0].variables(), rows, err
+	return simulate.Sample{Variables: r.settings[0].variables(), Rows: rows}, err
 }
 
 func (r *runner) prepare(design Design) error {
@@ -134,8 +147,9 @@ func (r *runner) prepare(design Design) error {
 		if err != nil {
 			return err
 		}
-		// An outcome takes the room of three more estimates.
-		if estimates += (len(s.targets) + 3) * len(methods) * design.Replicates; estimates > MaxEstimates {
+		const overhead = 3 // an Outcome takes the room of this many more estimates
+		estimates += (len(s.targets) + overhead) * len(methods) * design.Replicates
+		if estimates > MaxEstimates {
 			return fmt.Errorf("the study is past the limit of %d estimates: give fewer replicates, settings or methods", MaxEstimates)
 		}
 		r.settings = append(r.settings, s)
@@ -161,7 +175,8 @@ func (r *runner) run(ctx context.Context, from, to int) error {
 		}
 		r.mutex.Lock()
 		defer r.mutex.Unlock()
-		if r.done++; r.Progress != nil {
+		r.done++
+		if r.Progress != nil {
 			r.Progress(r.done, r.total)
 		}
 		return errs[job]
@@ -184,10 +199,13 @@ func (r *runner) replicate(ctx context.Context, k, replicate int) error {
 			continue
 		}
 		if unmixed != nil {
-			c.outcomes[replicate] = Outcome{Cause: "poor mixing", Failure: unmixed.Error()}
+			c.outcomes[replicate] = Outcome{Cause: "poor mixing", Failure: r.Spelling.Text(unmixed)}
 			continue
 		}
-		outcome, err := r.Fit(ctx, Trial{c.method, s.set, s.variables(), rows, source(r.Seed, replicate, forFit).Uint64(), int(s.own["batch"]), s.own["step"]})
+		outcome, err := r.Fit(ctx, Trial{
+			Method: c.method, Set: s.set, Sample: simulate.Sample{Variables: s.variables(), Rows: rows},
+			Seed: source(r.Seed, replicate, forFit).Uint64(), Batch: int(s.own["batch"]), Step: s.own["step"],
+		})
 		if replicate == 0 {
 			// All replicates use the default method of the first.
 			c.method = cmp.Or(outcome.Method, c.method)
@@ -197,10 +215,10 @@ func (r *runner) replicate(ctx context.Context, k, replicate int) error {
 				return err
 			}
 		} else if err != nil {
-			outcome = Outcome{Cause: "refused", Failure: err.Error()}
+			outcome = Outcome{Cause: "refused", Failure: r.Spelling.Text(err)}
 		}
 		if outcome.Entries != nil && len(outcome.Entries) != len(s.targets) {
-			return errors.New("a report uses a statistic of the sample, so it has no true value: give that const a value with --set")
+			return diag.Errorf("a report uses a statistic of the sample, so it has no true value: give that const a value with %v", diag.Option("set"))
 		}
 		c.outcomes[replicate] = outcome
 	}
@@ -211,7 +229,7 @@ func (r *runner) replicate(ctx context.Context, k, replicate int) error {
 func (s *setting) String() string {
 	var parts []string
 	for k, sweep := range s.sweep {
-		parts = append(parts, fmt.Sprintf("%s = %s", sweep.name, number(s.values[k])))
+		parts = append(parts, fmt.Sprintf("%s = %.10g", sweep.name, s.values[k]))
 	}
 	return strings.Join(parts, ", ")
 }

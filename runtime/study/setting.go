@@ -1,16 +1,17 @@
 package study
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 
+	"msd/diag"
 	"msd/internal/infer"
 	"msd/internal/mcmc"
 	"msd/internal/suggest"
+	"msd/internal/value"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/runtime/objective"
@@ -43,22 +44,22 @@ type target struct {
 func newSetting(subject Subject, p *plan, values []float64) (*setting, error) {
 	s := &setting{plan: p, values: values, set: map[string]string{}, own: map[string]float64{}, scope: formula.NewScope()}
 	maps.Copy(s.set, subject.Set)
-	truth := map[string]formula.Value{}
+	truth := value.Values{}
 	maps.Copy(truth, subject.Truth)
+	settable := declared(subject.File, syntax.Const, syntax.Param)
 	for k, sweep := range p.sweep {
-		value := formula.Value{Data: values[k : k+1]}
-		s.scope.Set(sweep.name, value)
-		switch settable := declared(subject.File, syntax.Const, syntax.Param); {
+		s.scope.Set(sweep.name, formula.Value{Data: values[k : k+1]})
+		switch {
 		case slices.Contains(declared(subject.File, syntax.Param), sweep.name):
-			truth[sweep.name] = value
+			truth[sweep.name] = value.Number(values[k])
 		case slices.Contains(settable, sweep.name):
 			s.set[sweep.name] = strconv.FormatFloat(values[k], 'g', -1, 64)
 		case sweep.name == "n" && p.rows == nil, sweep.name == "fraction" && p.fraction == nil,
 			sweep.name == "batch", sweep.name == "step", p.reads(sweep.name):
 			s.own[sweep.name] = values[k]
 		default:
-			return nil, fmt.Errorf("%s would change nothing: sweep a const, a parameter's true value, n in place of -n, fraction in place of --fraction, "+
-				"batch, step, or a name that another flag's formula uses%s", sweep.flag, suggest.Hint(sweep.name, slices.DeleteFunc(settable, func(name string) bool { return name == sweep.name })))
+			return nil, diag.Errorf("%v would change nothing: sweep a const, a parameter's true value, n in place of %v, fraction in place of %v, "+
+				"batch, step, or a name that another formula uses%s", sweep.origin, diag.Option("rows"), diag.Option("fraction"), suggest.Hint(sweep.name, settable))
 		}
 	}
 	if err := s.addConsts(subject.File, truth); err != nil {
@@ -87,16 +88,12 @@ func declared(file *lang.File, keywords ...syntax.Keyword) (names []string) {
 }
 
 // inputs returns the setting's consts, and the sizes that the true values imply.
-func (s *setting) inputs(file *lang.File, truth map[string]formula.Value) lang.Inputs {
-	shapes := map[string][]int{}
-	for name, value := range truth {
-		shapes[name] = value.Shape
-	}
-	return lang.Inputs{Set: s.set, Sizes: file.SizesFrom(shapes, s.set)}
+func (s *setting) inputs(file *lang.File, truth value.Values) lang.Inputs {
+	return lang.Inputs{Set: s.set, Sizes: file.SizesFrom(truth.Shapes(), s.set)}
 }
 
 // addConsts drafts the model, and puts its consts in scope.
-func (s *setting) addConsts(file *lang.File, truth map[string]formula.Value) (err error) {
+func (s *setting) addConsts(file *lang.File, truth value.Values) (err error) {
 	inputs := s.inputs(file, truth)
 	if s.model, err = file.Draft(inputs); err != nil {
 		return err
@@ -112,7 +109,7 @@ func (s *setting) addConsts(file *lang.File, truth map[string]formula.Value) (er
 	return nil
 }
 
-// number returns the value of a flag's formula, or else the swept one that stands for it.
+// number returns the value of a formula, or else the swept one that stands for it.
 func (s *setting) number(f *formula.Formula, name string) (value float64, given bool, err error) {
 	if f == nil {
 		value, given = s.own[name]
@@ -126,16 +123,18 @@ func (s *setting) number(f *formula.Formula, name string) (value float64, given 
 }
 
 func (s *setting) findSizes() error {
+	const rounding = 1e-6 // that a formula for a whole number may suffer
 	n, given, err := s.number(s.rows, "n")
 	switch {
 	case err != nil:
 		return err
 	case !given:
-		return errors.New("give the size of each sample, as in -n 300 or --sweep 'n=[100, 400]'")
-	case n < 2 || n > mcmc.MaxValues || math.Abs(n-math.Round(n)) > 1e-6:
+		return diag.Errorf("give the size of each sample, as in %v or %v", diag.Set("rows", "300"), diag.Set("sweep", "n=[100, 400]"))
+	case n < 2 || n > mcmc.MaxValues || math.Abs(n-math.Round(n)) > rounding:
 		return fmt.Errorf("the size of each sample must be a whole number from 2 to %d, not %g", mcmc.MaxValues, n)
 	}
-	if s.n = int(math.Round(n)); !s.scope.Has("n") {
+	s.n = int(math.Round(n))
+	if !s.scope.Has("n") {
 		s.scope.Count("n", s.n)
 	}
 	fraction, given, err := s.number(s.fraction, "fraction")
@@ -143,28 +142,32 @@ func (s *setting) findSizes() error {
 	case err != nil:
 		return err
 	case s.contaminate != nil && !given:
-		return errors.New("--contaminate needs the share of rows that it replaces, as in --fraction 0.1 or --sweep 'fraction=[0, 0.1]'")
+		return diag.Errorf("%v needs the share of rows that it replaces, as in %v or %v",
+			diag.Option("contaminate"), diag.Set("fraction", "0.1"), diag.Set("sweep", "fraction=[0, 0.1]"))
 	case s.contaminate == nil && (s.fraction != nil || given && !s.reads("fraction")):
-		return errors.New("a fraction needs --contaminate to say what those rows become, as in --contaminate 8")
+		return diag.Errorf("a fraction needs %v to say what those rows become, as in %v", diag.Option("contaminate"), diag.Set("contaminate", "8"))
 	case fraction < 0 || fraction > 1:
-		return fmt.Errorf("the fraction of contaminated rows must be from 0 to 1, not %g: for a count, write --fraction '%[1]g / n'", fraction)
+		return diag.Errorf("the fraction of contaminated rows must be from 0 to 1, not %g: for a count, write %v",
+			fraction, diag.Set("fraction", fmt.Sprintf("%g / n", fraction)))
 	}
 	s.bad = int(math.Round(fraction * n))
 	return nil
 }
 
-func (s *setting) findTruth(subject Subject, truth map[string]formula.Value) (err error) {
-	for name, value := range truth {
-		s.scope.Set(name, value)
+func (s *setting) findTruth(subject Subject, truth value.Values) error {
+	for name, v := range truth {
+		s.scope.Set(name, formula.Value(v))
 	}
 	for _, a := range s.plan.truth {
 		if assigns(s.sweep, a.name) {
 			continue
 		}
-		if truth[a.name], err = s.scope.Run(a.Formula); err != nil {
+		v, err := s.scope.Run(a.Formula)
+		if err != nil {
 			return err
 		}
-		s.scope.Set(a.name, truth[a.name])
+		truth[a.name] = value.Value(v)
+		s.scope.Set(a.name, v)
 	}
 	if err := s.addConsts(subject.File, truth); err != nil {
 		return err
@@ -173,11 +176,11 @@ func (s *setting) findTruth(subject Subject, truth map[string]formula.Value) (er
 	if drawn && s.model.LogP.Node == nil || s.model.Data.Var == nil ||
 		len(s.model.Given)+len(s.model.Params) < len(declared(subject.File, syntax.Given, syntax.Param)) {
 		_, err := subject.File.Elaborate(s.inputs(subject.File, truth))
-		return fmt.Errorf("a study has no data file, so give sizes and consts with --set, or the data with --generate: %w", err)
+		return diag.Errorf("a study has no data file, so give sizes and consts with %v, or the data with %v: %w", diag.Option("set"), diag.Option("generate"), err)
 	}
-	theta, err := subject.Pack(s.model, truth)
+	theta, err := value.Pack(s.model, truth)
 	if err != nil {
-		return fmt.Errorf("--at, the true values: %w", err)
+		return diag.Errorf("%v, the true values: %w", diag.Option("truth"), err)
 	}
 	layout := objective.ModelLayout(s.model)
 	s.truth = layout.Values(theta)
@@ -185,7 +188,9 @@ func (s *setting) findTruth(subject Subject, truth map[string]formula.Value) (er
 		s.scope.Set(param.Name, formula.Value{Shape: param.Shape, Data: s.truth[param.Name]})
 	}
 	for k, value := range theta {
-		s.targets = append(s.targets, target{layout.Label(k), value, s.model.Params[layout.Owner(k)].Type.Kind == lang.Angle})
+		t := s.model.Params[layout.Owner(k)].Type
+		isAngle := t.Entrywise && t.Compact // A number with no edge and no infinity lies on a circle.
+		s.targets = append(s.targets, target{layout.Label(k), value, isAngle})
 	}
 	for _, report := range infer.Reports(&objective.Problem{Model: s.model, Layout: layout}, theta, nil) {
 		for k, value := range report.Value {
@@ -204,18 +209,18 @@ func (s *setting) checkGenerators() error {
 	width := 0
 	for k, v := range s.variables() {
 		if k > 0 && !assigns(s.generate, v.Name) {
-			return fmt.Errorf("the covariate %s needs a formula, as in --generate '%[1]s=normal()'", v.Name)
+			return diag.Errorf("the covariate %s needs a formula, as in %v", v.Name, diag.Set("generate", v.Name+"=normal()"))
 		}
 		names, width = append(names, v.Name), width+v.Size()
 	}
 	for _, a := range slices.Concat(s.generate, s.contaminate) {
 		if !slices.Contains(names, a.name) {
-			return fmt.Errorf("%s: the model has no data or covariate %s%s; name a step with let, as in 'let g = gamma(2); sqrt(g) * normal()'",
-				a.flag, a.name, suggest.Hint(a.name, names))
+			return diag.Errorf("%v: the model has no data or covariate %s%s; name a step with let, as in 'let g = gamma(2); sqrt(g) * normal()'",
+				a.origin, a.name, suggest.Hint(a.name, names))
 		}
 	}
 	if s.n > mcmc.MaxValues/width {
-		return fmt.Errorf("a sample of %d rows of %d columns is past the limit of %d numbers: lower -n", s.n, width, mcmc.MaxValues)
+		return diag.Errorf("a sample of %d rows of %d columns is past the limit of %d numbers: lower %v", s.n, width, mcmc.MaxValues, diag.Option("rows"))
 	}
 	return nil
 }

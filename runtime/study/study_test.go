@@ -26,7 +26,7 @@ func compile(t *testing.T, source string) *msd.Model {
 	return model
 }
 
-func run(t *testing.T, source string, design study.Design) *study.Result {
+func run(t *testing.T, source string, design study.Design) *msd.StudyResult {
 	result, err := compile(t, source).Study(t.Context(), nil, design, msd.Options{Seed: 1})
 	require.NoError(t, err)
 	return result
@@ -102,7 +102,7 @@ func TestRefusalsAndFailuresAreCounted(t *testing.T) {
 	design := study.Design{Replicates: 3, Sweep: []string{"n=[50, 100]"}, Truth: []string{"b=1"}, Generate: []string{"laplace()"}, Methods: []string{"sm", "ksd"}}
 	result := run(t, laplace, design)
 	require.Len(t, result.Notes(), 1)
-	assert.Contains(t, result.Notes()[0], "sm is invalid and was not run (--no-checks")
+	assert.Contains(t, result.Notes()[0], "sm is invalid and was not run (NoChecks")
 	assert.NotContains(t, result.String(), " sm ")
 
 	// Unchecked, the objective is 1/b², which has no minimum.
@@ -122,19 +122,19 @@ func TestMistakes(t *testing.T) {
 	for want, change := range map[string]func(d *study.Design){
 		"give the size of each sample":     func(d *study.Design) { d.Rows = "" },
 		"whole number from 2":              func(d *study.Design) { d.Rows = "10.5" },
-		"--replicates must be":             func(d *study.Design) { d.Replicates = 0 },
+		"Replicates must be":               func(d *study.Design) { d.Replicates = 0 },
 		"past the limit":                   func(d *study.Design) { d.Replicates = study.MaxEstimates },
 		"more than 10000 settings":         func(d *study.Design) { d.Sweep = []string{"s=1..200", "mu=1..200"} },
 		"no value is given for mu":         func(d *study.Design) { d.Truth = nil },
 		"a batch of -1 rows":               func(d *study.Design) { d.Sweep = []string{"batch=-1"} },
-		"'n=1..2' would change nothing":    func(d *study.Design) { d.Sweep = []string{"n=1..2"} },
+		`"n=1..2" would change nothing`:    func(d *study.Design) { d.Sweep = []string{"n=1..2"} },
 		"write name=value":                 func(d *study.Design) { d.Sweep = []string{"[1, 2]"} },
 		"has no data or covariate y":       func(d *study.Design) { d.Generate = []string{"y=1"} },
 		"gives a list of 2":                func(d *study.Design) { d.Generate = []string{"[1, 2]"} },
 		"x is given twice":                 func(d *study.Design) { d.Generate = []string{"1", "x=2"} },
-		"--contaminate needs the share":    func(d *study.Design) { d.Contaminate = []string{"8"} },
-		"a fraction needs --contaminate":   func(d *study.Design) { d.Fraction = "0.1" },
-		"write --fraction '8 / n'":         func(d *study.Design) { d.Contaminate, d.Fraction = []string{"8"}, "8" },
+		"Contaminate needs the share":      func(d *study.Design) { d.Contaminate = []string{"8"} },
+		"a fraction needs Contaminate":     func(d *study.Design) { d.Fraction = "0.1" },
+		`write Fraction: "8 / n"`:          func(d *study.Design) { d.Contaminate, d.Fraction = []string{"8"}, "8" },
 		`there is no estimator "nonsense"`: func(d *study.Design) { d.Methods = []string{"nonsense"} },
 	} {
 		design := study.Design{Replicates: 2, Rows: "10", Truth: []string{"mu=0"}}

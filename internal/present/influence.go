@@ -1,4 +1,4 @@
-package msd
+package present
 
 import (
 	"bufio"
@@ -12,62 +12,59 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
+	"msd/internal/guard"
 	"msd/internal/infer"
 	"msd/internal/report"
 	"msd/internal/table"
+	"msd/internal/value"
 	"msd/runtime/objective"
 	"msd/runtime/view"
 )
 
-// InfluenceOptions say how much of the influence to sum up.
-type InfluenceOptions struct {
-	Top        int // the number of most influential rows; 10 by default
-	Coordinate int // the one coordinate, from 1, along which to follow a curve; by default each of the first 8
-}
+// How much of the influence is summed up, so that its tables and figures stay readable.
+const (
+	defaultTop = 10
+	maxTop     = 10_000
+	maxCurves  = 8
+)
 
 // An Influence says how observations move an estimate. One more observation among n moves it by about its influence / n.
 type Influence struct {
 	*view.Influence
 	Labels []string // of the entries of θ
 
-	fit      *Fit
+	fit      *Fitted
 	analysis *infer.Analysis
 }
 
-// Influence finds the most influential rows and the influence curves, and whether those stay bounded.
-// Its error is an infer.Unavailable for a fit that can have no standard errors.
-func (f *Fit) Influence(ctx context.Context, options InfluenceOptions) (*Influence, error) {
-	return f.influence(ctx, options, 0)
-}
-
-func (f *Fit) influence(ctx context.Context, options InfluenceOptions, maxRows int) (*Influence, error) {
-	const maxTop, maxCurves = 10_000, 8
+// Influence finds the top rows among the first maxRows, and follows the curve along a coordinate,
+// counted from 1. A zero asks for the default number, all rows, or the first few coordinates.
+func (f *Fitted) Influence(ctx context.Context, top, maxRows, coordinate int) (*Influence, error) {
 	analysis, err := f.Analyse(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p, data := f.Problem, f.Problem.Model.Data
-	request := view.InfluenceRequest{Count: p.Count(), Top: cmp.Or(options.Top, 10), MaxRows: maxRows}
+	data := f.Problem.Model.Data
+	request := view.InfluenceRequest{Count: float64(f.N), Top: cmp.Or(top, defaultTop), MaxRows: maxRows}
 	switch {
 	case f.StdErr == nil:
-		return nil, infer.Unavailable("influence is measured with them, so ask for them with --stderr")
-	case options.Top < 0 || options.Top > maxTop:
-		return nil, fmt.Errorf("--top must be from 1 to %d, not %d: --csv gives every row", maxTop, options.Top)
-	case options.Coordinate < 0 || options.Coordinate > data.Size():
-		return nil, fmt.Errorf("--coordinate must be from 1 to %d, the size of %s, not %d", data.Size(), data.Name, options.Coordinate)
-	case options.Coordinate > 0:
-		request.Coordinates = []int{options.Coordinate - 1}
+		return nil, infer.Unavailable(f.sprintf("influence is measured with them, so ask for them with %v", diag.Option("stderr")))
+	case top < 0 || top > maxTop:
+		return nil, diag.Errorf("%v must be from 1 to %d, not %d: %v gives every row", diag.Option("top"), maxTop, top, diag.Option("csv"))
+	case coordinate < 0 || coordinate > data.Size():
+		return nil, diag.Errorf("%v must be from 1 to %d, the size of %s, not %d", diag.Option("coordinate"), data.Size(), data.Name, coordinate)
+	case coordinate > 0:
+		request.Coordinates = []int{coordinate - 1}
 	default:
 		for j := range min(data.Size(), maxCurves) {
 			request.Coordinates = append(request.Coordinates, j)
 		}
 	}
-	stderr := map[string][]float64{}
-	for name, value := range f.StdErr {
-		stderr[name] = value.Data
+	for _, entry := range f.Entries(f.Problem.Layout) {
+		request.StdErr = append(request.StdErr, entry.StdErr)
 	}
-	request.StdErr = p.Layout.Pack(stderr)
-	v, err := view.NewInfluence(ctx, p.Problem, analysis, request)
+	v, err := view.NewInfluence(ctx, f.Problem, analysis, request)
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +73,12 @@ func (f *Fit) influence(ctx context.Context, options InfluenceOptions, maxRows i
 
 // Section returns the influence as a part of a report, with a figure.
 func (v *Influence) Section() report.Section {
-	return report.Influence(v.fit.Problem.Problem, v.Influence, v.fit.Problem.Place)
+	return report.Influence(v.fit.Problem, v.Influence, v.fit.Place)
 }
 
 // EachRow yields the influence of every row, counted from 0, on each of Labels.
-func (v *Influence) EachRow(ctx context.Context, yield func(row int, influence []float64) error) error {
+func (v *Influence) EachRow(ctx context.Context, yield func(row int, influence []float64) error) (err error) {
+	defer guard.Recover(&err)
 	return v.analysis.EachInfluence(ctx, func(first int, rows objective.Sample, influence *mat.Dense) (err error) {
 		for k := 0; k < rows.N && err == nil; k++ {
 			err = yield(first+k, influence.RawRowView(k))
@@ -96,7 +94,7 @@ func (v *Influence) coordinate(curve int) string {
 
 // String returns tables of the parameters, the most influential rows, and the first curve.
 func (v *Influence) String() string {
-	const columns, points = 6, 9
+	const columns, points = 6, 9 // of the curve, to fit a terminal
 	f := v.fit
 	parameters := [][]string{{"parameter", "estimate", "std. error", "influence"}}
 	for _, k := range view.Featured(f.Problem.Layout, maxPrinted) {
@@ -117,23 +115,24 @@ func (v *Influence) String() string {
 		curve = append(curve, line)
 	}
 	text := strings.Join([]string{
-		strings.TrimSpace(f.Data.String()) + "\n" + f.how() + "\n",
+		f.how() + "\n",
 		table.Format(parameters), table.Format(v.Section().Tables[0].Rows), table.Format(curve),
 		"A shift is how far one observation moves an estimate, in standard errors.\n",
 	}, "\n")
 	if len(v.Labels) > columns {
-		text += fmt.Sprintf("--json and --csv give all %d parameters.\n", len(v.Labels))
+		text += f.sprintf("%v and %v give all %d parameters.\n", diag.Option("json"), diag.Option("csv"), len(v.Labels))
 	}
 	return text
 }
 
 // WriteCSV writes a line for each row, with its influence on each parameter.
 func (v *Influence) WriteCSV(ctx context.Context, w io.Writer) error {
+	const block = 4096 // rows between looks for a failed write or a cancellation
 	out := table.NewCSV(w)
 	out.Text("row", "place").Text(v.Labels...).End()
 	err := v.EachRow(ctx, func(row int, influence []float64) error {
-		out.Numbers(float64(row + 1)).Text(v.fit.Problem.Place(row)).Numbers(influence...).End()
-		if row%4096 == 0 {
+		out.Numbers(float64(row + 1)).Text(v.fit.Place(row)).Numbers(influence...).End()
+		if row%block == 0 {
 			return errors.Join(out.Flush(), ctx.Err())
 		}
 		return nil
@@ -156,32 +155,32 @@ func (v *Influence) WriteCurves(w io.Writer) error {
 // WriteJSON writes everything, with the rows last and in bounded memory. Lists of influence follow "labels".
 func (v *Influence) WriteJSON(ctx context.Context, w io.Writer) error {
 	type curve struct {
-		Coordinate string `json:"coordinate"`
-		At         Value  `json:"at"`
-		Influence  Value  `json:"influence"`
+		Coordinate string      `json:"coordinate"`
+		At         value.Value `json:"at"`
+		Influence  value.Value `json:"influence"`
 	}
 	type row struct {
-		Row       int    `json:"row"`
-		Place     string `json:"place"`
-		Parameter string `json:"parameter"`
-		Shift     Real   `json:"shift"`
+		Row       int        `json:"row"`
+		Place     string     `json:"place"`
+		Parameter string     `json:"parameter"`
+		Shift     value.Real `json:"shift"`
 	}
 	summary := struct {
-		Method   string   `json:"method"`
-		N        int      `json:"n"`
-		Labels   []string `json:"labels"`
-		Estimate Value    `json:"estimate"`
-		StdErr   Value    `json:"stderr"`
-		Bounded  []bool   `json:"bounded"`
-		Warnings []string `json:"warnings"`
-		Top      []row    `json:"top"`
-		Curves   []curve  `json:"curves"`
-	}{v.fit.Method, v.fit.N, v.Labels, Vector(v.fit.Search.Theta...), Vector(v.StdErr...), v.Bounded, v.fit.Warnings, nil, nil}
+		Method   string      `json:"method"`
+		N        int         `json:"n"`
+		Labels   []string    `json:"labels"`
+		Estimate value.Value `json:"estimate"`
+		StdErr   value.Value `json:"stderr"`
+		Bounded  []bool      `json:"bounded"`
+		Warnings []string    `json:"warnings"`
+		Top      []row       `json:"top"`
+		Curves   []curve     `json:"curves"`
+	}{v.fit.Method, v.fit.N, v.Labels, value.Vector(v.fit.Search.Theta...), value.Vector(v.StdErr...), v.Bounded, v.fit.Warnings, nil, nil}
 	for _, r := range v.Leading {
-		summary.Top = append(summary.Top, row{r.Row + 1, v.fit.Problem.Place(r.Row), v.Labels[r.Position], Real(r.Shift)})
+		summary.Top = append(summary.Top, row{r.Row + 1, v.fit.Place(r.Row), v.Labels[r.Position], value.Real(r.Shift)})
 	}
 	for k, c := range v.Curves {
-		summary.Curves = append(summary.Curves, curve{v.coordinate(k), Vector(c.X...), Matrix(c.Influence)})
+		summary.Curves = append(summary.Curves, curve{v.coordinate(k), value.Vector(c.X...), value.Matrix(c.Influence)})
 	}
 	text, err := json.Marshal(summary)
 	if err != nil {
@@ -190,7 +189,7 @@ func (v *Influence) WriteJSON(ctx context.Context, w io.Writer) error {
 	out := bufio.NewWriter(w)
 	text = append(text[:len(text)-1], `,"influence":[`...)
 	err = v.EachRow(ctx, func(_ int, influence []float64) error {
-		_, err := out.Write(Vector(influence...).appendJSON(text))
+		_, err := out.Write(value.Vector(influence...).AppendJSON(text))
 		text = append(text[:0], ',')
 		return err
 	})

@@ -1,0 +1,134 @@
+// Package present words and lays out results: as tables for a terminal, CSV, JSON, figures and reports.
+package present
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"msd/diag"
+	"msd/internal/float"
+	"msd/internal/saved"
+	"msd/internal/table"
+)
+
+// maxPrinted is the most entries of one value that a table shows: a symmetric matrix of 15 rows.
+const maxPrinted = 120
+
+// A Fit is the record of a fit, with the parts that have already been put into words.
+type Fit struct {
+	*saved.Fit
+	DataText string // the rows and columns that were used
+	PathText string // the penalty's path, if one was followed
+	Spelling diag.Spelling
+}
+
+// String returns the fit as a table, under a few lines on how it was found.
+func (f Fit) String() string {
+	var text strings.Builder
+	fmt.Fprintln(&text, f.heading())
+	if f.PathText != "" {
+		text.WriteString("\n" + f.PathText)
+	}
+	if !f.Converged {
+		text.WriteString("NOT AN ESTIMATE: these are only the values that the search reached\n")
+	}
+	estimates := f.estimates()
+	text.WriteString("\n" + table.Format(estimates.rows))
+	if estimates.omitted > 0 {
+		text.WriteString(f.sprintf("... and %d more entries, which %v gives\n", estimates.omitted, diag.Option("json")))
+	}
+	return text.String()
+}
+
+// sprintf is fmt.Sprintf for text that names settings.
+func (f Fit) sprintf(format string, args ...any) string {
+	return f.Spelling.Text(diag.Errorf(format, args...))
+}
+
+func (f Fit) heading() string { return fmt.Sprintf("%s, objective %.7g", f.how(), f.Objective) }
+
+// how names the data, and on the last line the method, its settings and the solver.
+func (f Fit) how() string {
+	parts := []string{"method " + f.Method}
+	if f.Settings.Statistic != "" {
+		parts = append(parts, f.Settings.Statistic+"-statistic")
+	}
+	for _, scale := range f.Settings.KernelScales {
+		parts = append(parts, fmt.Sprintf("kernel scale %.4g", scale))
+	}
+	parts = append(parts, "solver "+f.Solver)
+	return strings.TrimSpace(f.DataText) + "\n" + strings.Join(parts, ", ")
+}
+
+// An estimates is a table under a header, with the number of entries that it leaves out.
+type estimates struct {
+	rows    [][]string
+	omitted int
+}
+
+func (f Fit) estimates() estimates {
+	header := []string{"parameter", "estimate"}
+	if f.StdErr != nil {
+		header = append(header, "std. error", "2.5%", "97.5%")
+	}
+	t := estimates{rows: [][]string{header}}
+	for _, p := range f.Parameters {
+		t.add(f.Parameter(p.Name), p.Symmetric())
+	}
+	if len(f.Reports) > 0 {
+		t.rows = append(t.rows, nil, []string{"report"})
+	}
+	for _, report := range f.Reports {
+		t.add(report, false)
+	}
+	return t
+}
+
+// add gives each entry a row, but for those above the diagonal of a symmetric matrix.
+func (t *estimates) add(q saved.Quantity, symmetric bool) {
+	full := len(t.rows) + maxPrinted
+	for label, k := range q.Estimate.Labels(q.Name) {
+		switch {
+		case symmetric && k%q.Estimate.Shape[0] > k/q.Estimate.Shape[0]:
+		case len(t.rows) == full:
+			t.omitted++
+		case q.StdErr.Data == nil:
+			t.rows = append(t.rows, []string{label, formatBeside(q.Estimate.Data[k], math.NaN())})
+		default:
+			e, row := q.Entry(k), []string{label}
+			for _, x := range []float64{e.Estimate, e.StdErr, e.Low, e.High} {
+				row = append(row, formatBeside(x, e.StdErr))
+			}
+			t.rows = append(t.rows, row)
+		}
+	}
+}
+
+// formatBeside writes x down to the fourth significant digit of its standard error, or to 7 digits without one.
+func formatBeside(x, stderr float64) string {
+	const (
+		large, huge       = 1e5, 1e13 // between these, 7 digits would drop the hundredths or need an exponent
+		finest, coarsest  = -9, 6     // a last digit beyond these powers of ten means a long run of zeros
+		precisionOfDouble = 16
+	)
+	size := math.Abs(x)
+	plain := x == 0 || !float.Finite(x) || !float.Finite(stderr) || stderr <= 0
+	switch {
+	case math.IsNaN(x):
+		return "-"
+	case plain && large <= size && size < huge:
+		return strconv.FormatFloat(x, 'f', 2, 64)
+	case plain:
+		return strconv.FormatFloat(x, 'g', 7, 64)
+	}
+	first, last := exponent(size), exponent(stderr)-3
+	if last < finest || last > coarsest {
+		return strconv.FormatFloat(x, 'e', min(max(first-last, 1), precisionOfDouble), 64)
+	}
+	return strconv.FormatFloat(x, 'f', max(-last, 0), 64)
+}
+
+// exponent returns the power of ten of the first digit of a positive number.
+func exponent(x float64) int { return int(math.Floor(math.Log10(x))) }

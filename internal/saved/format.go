@@ -1,0 +1,170 @@
+// Package saved defines the file that holds a fit, and reads and writes it.
+//
+// The types here are the format, and no other type's fields or tags bear on it. Every release reads
+// every earlier version, so a key may be added, but never renamed, removed or given another meaning.
+package saved
+
+import (
+	"math"
+
+	"msd/internal/value"
+	"msd/runtime/objective"
+)
+
+// Format is the version that this release writes.
+const Format = 1
+
+// A Fit is the whole file. Package msd says what its fields mean.
+type Fit struct {
+	Format      int           `json:"format"`
+	Method      string        `json:"method"`
+	Reason      string        `json:"reason,omitempty"`
+	Solver      string        `json:"solver"`
+	N           int           `json:"n"`
+	Converged   bool          `json:"converged"`
+	Failure     string        `json:"failure,omitempty"`
+	Objective   value.Real    `json:"objective"`
+	Estimate    value.Values  `json:"estimate"`
+	StdErr      value.Values  `json:"stderr"`
+	Interval    value.Values  `json:"interval"`
+	Covariance  value.Value   `json:"covariance"`
+	Labels      []string      `json:"labels,omitempty"`
+	Path        *Path         `json:"path,omitempty"`
+	Reports     []Quantity    `json:"reports,omitempty"`
+	Warnings    []string      `json:"warnings"`
+	Evaluations int           `json:"evaluations"`
+	Parameters  []Declaration `json:"parameters"`
+	Model       Source        `json:"model"`
+	Imports     []Source      `json:"imports,omitempty"`
+	Consts      value.Values  `json:"consts,omitempty"`
+	Data        Data          `json:"data"`
+	Reading     Reading       `json:"reading"`
+	Settings    Settings      `json:"settings"`
+	Version     string        `json:"version"`
+}
+
+// A Path is a series of penalised fits.
+type Path struct {
+	Const     string  `json:"const"`
+	Criterion string  `json:"criterion"`
+	Chosen    float64 `json:"chosen"`
+	Steps     []Step  `json:"steps"`
+}
+
+// A Step is one fit of a Path.
+type Step struct {
+	Value     float64      `json:"value"`
+	Objective value.Real   `json:"objective"`
+	NonZero   int          `json:"nonzero"`
+	Score     value.Real   `json:"score"`
+	Failure   string       `json:"failure,omitempty"`
+	Estimate  value.Values `json:"estimate,omitempty"`
+}
+
+// A Quantity is an estimated parameter or report. StdErr and Interval may be empty.
+type Quantity struct {
+	Name     string      `json:"name"`
+	Estimate value.Value `json:"estimate"`
+	StdErr   value.Value `json:"stderr"`
+	Interval value.Value `json:"interval"`
+}
+
+// A Declaration is a parameter's name and type.
+type Declaration struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// A Source is the text of a file.
+type Source struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// Data says which rows and columns were used.
+type Data struct {
+	Files     []string  `json:"files,omitempty"`
+	Variables []Binding `json:"variables"`
+	Where     string    `json:"where,omitempty"`
+	Weights   string    `json:"weights,omitempty"`
+	Rows      int       `json:"rows"`
+	Skipped   Skipped   `json:"skipped"`
+	Notes     []string  `json:"notes,omitempty"`
+}
+
+// A Binding lists the columns or formulas that a variable took.
+type Binding struct {
+	Name    string   `json:"name"`
+	Columns []string `json:"columns"`
+}
+
+// Skipped counts the rows that were not used.
+type Skipped struct {
+	Blank      int `json:"blank"`
+	Comment    int `json:"comment"`
+	Filtered   int `json:"filtered"`
+	Missing    int `json:"missing"`
+	ZeroWeight int `json:"zero_weight"`
+}
+
+// Reading is what the user asked of the data.
+type Reading struct {
+	Bind        map[string]string `json:"bind,omitempty"`
+	Where       string            `json:"where,omitempty"`
+	Weights     string            `json:"weights,omitempty"`
+	DropMissing bool              `json:"drop_missing,omitempty"`
+	Sheet       string            `json:"sheet,omitempty"`
+	Separator   string            `json:"separator,omitempty"`
+	Decimal     string            `json:"decimal,omitempty"`
+	Header      string            `json:"header,omitempty"`
+	Skip        int               `json:"skip,omitempty"`
+}
+
+// Settings are the options of the fit.
+type Settings struct {
+	Method       string            `json:"method,omitempty"`
+	Statistic    string            `json:"statistic,omitempty"`
+	Set          map[string]string `json:"set,omitempty"`
+	Start        map[string]string `json:"start,omitempty"`
+	KernelScales []float64         `json:"kernel_scales,omitempty"`
+	Optimizer    string            `json:"optimizer,omitempty"`
+	Batch        int               `json:"batch,omitempty"`
+	Step         float64           `json:"step,omitempty"`
+	Seed         uint64            `json:"seed"`
+	Path         string            `json:"path,omitempty"`
+	Select       string            `json:"select,omitempty"`
+	Stream       string            `json:"stream,omitempty"`
+	StdErr       string            `json:"stderr,omitempty"`
+	NoChecks     bool              `json:"no_checks,omitempty"`
+}
+
+// Symmetric reports whether the parameter is a symmetric matrix, by the names that the format gives those.
+func (d Declaration) Symmetric() bool { return d.Type == "symmetric" || d.Type == "spd" }
+
+// Parameter returns the estimate of the named parameter, with its errors.
+func (f *Fit) Parameter(name string) Quantity {
+	return Quantity{name, f.Estimate[name], f.StdErr[name], f.Interval[name]}
+}
+
+// An Entry is one estimated number. Its standard error and 95% interval are NaN if it has none.
+type Entry struct{ Estimate, StdErr, Low, High float64 }
+
+// Entry returns the quantity's k-th entry, row by row.
+func (q Quantity) Entry(k int) Entry {
+	if q.StdErr.Data == nil {
+		return Entry{q.Estimate.Data[k], math.NaN(), math.NaN(), math.NaN()}
+	}
+	return Entry{q.Estimate.Data[k], q.StdErr.Data[k], q.Interval.Data[2*k], q.Interval.Data[2*k+1]}
+}
+
+// Entries returns the estimate in the order of θ.
+func (f *Fit) Entries(layout *objective.Layout) []Entry {
+	entries := make([]Entry, layout.Size())
+	for k, v := range layout.Vars {
+		parameter := f.Parameter(v.Name)
+		for entry, position := range layout.Entries(k) {
+			entries[position] = parameter.Entry(entry)
+		}
+	}
+	return entries
+}

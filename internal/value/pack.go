@@ -1,0 +1,68 @@
+package value
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"msd/internal/suggest"
+	"msd/lang"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// Shapes returns the shape of each value.
+func (values Values) Shapes() map[string][]int {
+	shapes := map[string][]int{}
+	for name, value := range values {
+		shapes[name] = value.Shape
+	}
+	return shapes
+}
+
+// Pack checks values against the model's parameters, and packs them as its layout does.
+// A number fills a vector.
+func Pack(model *lang.Model, values Values) ([]float64, error) {
+	var names []string
+	for _, p := range model.Params {
+		names = append(names, p.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("a value is given for %q, but the parameters are %s%s", name, strings.Join(names, ", "), suggest.Hint(name, names))
+		}
+	}
+	checked := symbolic.Values{}
+	for _, p := range model.Params {
+		value, ok := values[p.Name]
+		entries := slices.Clone(value.Data)
+		switch {
+		case !ok:
+			return nil, fmt.Errorf("no value is given for %s: every parameter needs one (%s)", p.Name, strings.Join(names, ", "))
+		case !value.whole():
+			return nil, fmt.Errorf("the value given for %s has %d numbers, but its shape is that of %s", p.Name, len(entries), describeShape(value.Shape))
+		case len(value.Shape) == 0 && len(p.Shape) <= 1:
+			entries = slices.Repeat([]float64{value.Float()}, p.Size())
+		case !slices.Equal(value.Shape, p.Shape):
+			return nil, fmt.Errorf("the value given for %s is %s, but the model needs %s", p.Name, describeShape(value.Shape), describeShape(p.Shape))
+		}
+		if err := p.Admit(entries); err != nil {
+			return nil, fmt.Errorf("the value given for %s %w", p.Name, err)
+		}
+		checked[p.Name] = entries
+	}
+	return objective.ModelLayout(model).Pack(checked), nil
+}
+
+func describeShape(shape []int) string {
+	switch len(shape) {
+	case 0:
+		return "a number"
+	case 1:
+		return fmt.Sprintf("a list of %d", shape[0])
+	case 2:
+		return fmt.Sprintf("a %d×%d matrix", shape[0], shape[1])
+	}
+	return "a list of matrices"
+}

@@ -1,0 +1,158 @@
+package msd
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"maps"
+
+	"msd/internal/saved"
+	"msd/internal/sparse"
+	"msd/lang/syntax"
+	"msd/runtime/data"
+	"msd/runtime/objective"
+)
+
+// FormatVersion is the version of a Fit's JSON. Every later release reads every earlier version.
+const FormatVersion = saved.Format
+
+// WriteJSON saves the fit.
+func (f *Fit) WriteJSON(w io.Writer) error { return f.record().Write(w) }
+
+// MarshalJSON implements json.Marshaler.
+func (f Fit) MarshalJSON() ([]byte, error) {
+	var text bytes.Buffer
+	err := f.WriteJSON(&text)
+	return text.Bytes(), err
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Fit) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	record, err := saved.Parse(text)
+	if err == nil {
+		*f = *restore(record)
+	}
+	return err
+}
+
+// ReadFit reads a saved fit.
+func ReadFit(text []byte) (*Fit, error) {
+	record, err := saved.Read(bytes.NewReader(text))
+	return restore(record), err
+}
+
+// ReadValues reads values of parameters: a JSON object such as {"mu": 1}, or the path of a file
+// that holds one or a saved fit. The Fit is nil unless the values are its estimate.
+func ReadValues(text string) (Values, *Fit, error) {
+	values, record, err := saved.ReadValues(text)
+	return values, restore(record), err
+}
+
+// At is ReadValues and then Replay, so that the values of a saved fit mean what they meant in it.
+func (m *Model) At(text string, options Options) (Values, Options, error) {
+	values, fit, err := ReadValues(text)
+	return values, m.Replay(fit, options), err
+}
+
+// Replay adds a saved fit's consts to the options, and its method too if the model is unchanged. A nil fit adds nothing.
+func (m *Model) Replay(fit *Fit, options Options) Options {
+	if fit == nil {
+		return options
+	}
+	set := map[string]string{}
+	for _, s := range m.file.Statements {
+		name := s.Name.Text
+		if s.Keyword != syntax.Const {
+			continue
+		}
+		if value, ok := fit.Consts[name]; ok {
+			set[name] = string(value.AppendJSON(nil))
+		} else if text, ok := fit.Settings.Set[name]; ok {
+			set[name] = text
+		}
+	}
+	if fit.Model.Text == m.source {
+		for name, text := range fit.Settings.Set { // sizes and imported consts too
+			set[name] = cmp.Or(set[name], text)
+		}
+		options.Method = cmp.Or(options.Method, fit.Method)
+		options.Statistic = cmp.Or(options.Statistic, fit.Settings.Statistic)
+		if options.Statistic == objective.Incomplete { // whose pairs the seed chooses
+			options.Seed = cmp.Or(options.Seed, fit.Settings.Seed)
+		}
+		if options.KernelScales == nil && len(options.Set) == 0 {
+			options.KernelScales = fit.Settings.KernelScales
+		}
+	}
+	maps.Copy(set, options.Set)
+	options.Set = set
+	return options
+}
+
+// record returns the fit in the types of the saved format. It shares their numbers.
+func (f *Fit) record() *saved.Fit {
+	d, r, o := f.Data, f.Reading, f.Settings
+	record := &saved.Fit{
+		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
+		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
+		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports,
+		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
+		Data: saved.Data{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: saved.Skipped(d.Skipped), Notes: d.Notes},
+		Reading: saved.Reading{
+			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
+			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
+		},
+		Settings: saved.Settings{
+			Method: o.Method, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
+			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks,
+		},
+	}
+	for _, binding := range d.Variables {
+		record.Data.Variables = append(record.Data.Variables, saved.Binding(binding))
+	}
+	if f.Path != nil {
+		record.Path = &saved.Path{Const: f.Path.Const, Criterion: string(f.Path.Criterion), Chosen: f.Path.Chosen}
+		for _, step := range f.Path.Steps {
+			record.Path.Steps = append(record.Path.Steps, saved.Step(step))
+		}
+	}
+	return record
+}
+
+// restore is the inverse of record, and returns nil for nil.
+func restore(f *saved.Fit) *Fit {
+	if f == nil {
+		return nil
+	}
+	d, r, o := f.Data, f.Reading, f.Settings
+	fit := &Fit{
+		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
+		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
+		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports,
+		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
+		Data: data.Summary{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: data.Skipped(d.Skipped), Notes: d.Notes},
+		Reading: data.Request{
+			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
+			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
+		},
+		Settings: Options{
+			Method: o.Method, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: sparse.Criterion(o.Select),
+			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
+		},
+	}
+	for _, binding := range d.Variables {
+		fit.Data.Variables = append(fit.Data.Variables, data.Binding(binding))
+	}
+	if f.Path != nil {
+		fit.Path = &Path{Const: f.Path.Const, Criterion: sparse.Criterion(f.Path.Criterion), Chosen: f.Path.Chosen}
+		for _, step := range f.Path.Steps {
+			fit.Path.Steps = append(fit.Path.Steps, PathStep(step))
+		}
+	}
+	return fit
+}
