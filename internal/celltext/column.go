@@ -7,15 +7,19 @@ import (
 	"msd/runtime/data/table"
 )
 
-// SampleRows is how many rows decide the layout of a file and the kinds of its columns.
-const SampleRows = 1000
+// How many rows it takes to judge a column.
+const (
+	SampleRows  = 1000 // decide the layout of a file and the kinds of its columns
+	CounterRows = 4    // fewer may count upwards by chance
+)
 
 // KindOf leans towards Number: a word in a column of numbers is then reported,
 // whereas a column taken for text would be left out without complaint.
 func KindOf(count [Classes]int) table.Kind {
+	const wordsPerNumber = 3 // at most
 	numbers := count[Number] + count[Decorated]
 	switch {
-	case numbers > 0 && 3*numbers >= count[Word]:
+	case numbers > 0 && wordsPerNumber*numbers >= count[Word]:
 		return table.Number
 	case count[Word] > 0:
 		return table.Text
@@ -58,7 +62,7 @@ func RoleOf(t *table.Table, j int, name string, firstCells func() []string) tabl
 		return table.RowNames
 	case rName().MatchString(name) && CouldBeKeys(cells):
 		return table.Doubtful
-	case len(cells) >= 4 && CountsRows(cells):
+	case len(cells) >= CounterRows && CountsRows(cells):
 		return table.Spare
 	}
 	return table.Data

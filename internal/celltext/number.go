@@ -175,7 +175,8 @@ func Classify(cell string) Class {
 	if IsNumber(cell) {
 		return Number
 	}
-	if bare := strings.Trim(cell, decorations); bare != cell && IsNumber(bare) {
+	bare := strings.Trim(cell, decorations)
+	if bare != cell && IsNumber(bare) {
 		return Decorated
 	}
 	if _, ok := ParseBoolean(cell); ok {

@@ -171,13 +171,10 @@ func (b *batch) checkInput(f *formula, in input, row int) error {
 }
 
 func (b *batch) describeInputs(f *formula, row int) (text string) {
-	for i, in := range f.inputs {
-		if i == 0 {
-			text = " with"
-		} else {
-			text += ","
-		}
-		text += fmt.Sprintf(" %s = %s", spell(b.plan.table.Columns[in.column].Name), b.cell(in.want, row))
+	joint := " with"
+	for _, in := range f.inputs {
+		text += fmt.Sprintf("%s %s = %s", joint, spell(b.plan.table.Columns[in.column].Name), b.cell(in.want, row))
+		joint = ","
 	}
 	return text
 }

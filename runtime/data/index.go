@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -103,12 +104,7 @@ func spell(name string) string {
 	return fmt.Sprintf("%.80s", name)
 }
 
-func nameOf(t *table.Table) string {
-	if t.Name == "" {
-		return "the matrix"
-	}
-	return t.Name
-}
+func nameOf(t *table.Table) string { return cmp.Or(t.Name, "the matrix") }
 
 func allColumns(t *table.Table) []int {
 	columns := make([]int, len(t.Columns))

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -221,10 +222,7 @@ func (r *reader) checkRows() error {
 	if s.Rows > 0 {
 		return nil
 	}
-	files := "the matrix"
-	if len(s.Files) > 0 {
-		files = abridge(s.Files, shownFiles)
-	}
+	files := cmp.Or(abridge(s.Files, shownFiles), "the matrix")
 	if s.Skipped.Filtered+s.Skipped.Missing+s.Skipped.ZeroWeight > 0 {
 		return fmt.Errorf("no rows of %s are left after skipping %s", files, s.Skipped)
 	}

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"bufio"
 	"bytes"
 	"compress/gzip"
 	"context"
@@ -36,17 +35,18 @@ func Size(paths []string, req Request) (size int64) {
 	return size
 }
 
+// expansion passes over errors, which reading the file will report.
 func (r Request) expansion(path string) int {
 	f, err := os.Open(path)
 	if err != nil {
 		return 0
 	}
-	defer f.Close()
-	start := peek(bufio.NewReader(f))
+	start, _, _ := peek(f)
+	_ = f.Close() // Nothing was written.
 	if bytes.HasPrefix(start, []byte(gzipMagic)) {
 		return gzipExpansion
 	}
-	format, _ := r.format(path, start) // Reading the file reports any error.
+	format, _ := r.format(path, start)
 	return max(1, format.Expansion)
 }
 
@@ -99,15 +99,19 @@ func (r Request) openPath(ctx context.Context, t *table.Table, path string) (err
 
 // openStream hands a stream to its format. If whole is not nil, it holds the same bytes.
 func (r Request) openStream(ctx context.Context, t *table.Table, stream io.Reader, whole *io.SectionReader) error {
-	in := bufio.NewReader(stream)
-	if bytes.HasPrefix(peek(in), []byte(gzipMagic)) {
-		unzipped, err := gzip.NewReader(in)
-		if err != nil {
-			return t.Damaged("gzip", err)
+	start, in, err := peek(stream)
+	if bytes.HasPrefix(start, []byte(gzipMagic)) {
+		unzipped, gzipErr := gzip.NewReader(in)
+		if gzipErr != nil {
+			return t.Damaged("gzip", gzipErr)
 		}
-		in, whole = bufio.NewReader(unzipped), nil
+		whole = nil
+		start, in, err = peek(unzipped)
 	}
-	format, err := r.format(t.Name, peek(in))
+	if err != nil {
+		return t.ReadError(err)
+	}
+	format, err := r.format(t.Name, start)
 	if err != nil {
 		return err
 	}
@@ -123,9 +127,14 @@ func (r Request) openStream(ctx context.Context, t *table.Table, stream io.Reade
 	return format.Open(t, file, r.options())
 }
 
-func peek(in *bufio.Reader) []byte {
-	start, _ := in.Peek(table.StartBytes) // A read error comes back with the next read.
-	return start
+// peek returns the start of a stream, and a reader of all of it. A stream that has ended is not
+// read again, since a terminal would wait for more.
+func peek(stream io.Reader) (start []byte, all io.Reader, err error) {
+	start, err = io.ReadAll(io.LimitReader(stream, table.StartBytes))
+	if len(start) < table.StartBytes {
+		return start, bytes.NewReader(start), err
+	}
+	return start, io.MultiReader(bytes.NewReader(start), stream), err
 }
 
 // format tells the format of a file from its first bytes, never from its name.

@@ -84,7 +84,8 @@ func (s Summary) String() string {
 		sources = append(sources, "weights = "+s.Weights)
 	}
 	lines := []string{used + ": " + strings.Join(sources, "; ")}
-	if skipped := s.Skipped.String(); skipped != "" {
+	skipped := s.Skipped.String()
+	if skipped != "" {
 		lines = append(lines, "skipped "+skipped)
 	}
 	return strings.Join(append(lines, s.Notes...), "\n")

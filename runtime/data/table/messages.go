@@ -11,7 +11,8 @@ import (
 // Quote shows a user's text in a message, shortened and with controls escaped.
 func Quote(s string) string {
 	const longest = 60
-	if short := fmt.Sprintf("%.*s", longest, s); len(short) < len(s) {
+	short := fmt.Sprintf("%.*s", longest, s)
+	if len(short) < len(s) {
 		return strconv.Quote(short) + "..."
 	}
 	return strconv.Quote(s)

@@ -1,6 +1,7 @@
 package delimited
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,8 @@ func describeColumns(t *table.Table, l *layout, names []string, rows []record) {
 	if shortHeader {
 		names = append([]string{""}, names...)
 	}
-	if t.Named = names != nil; t.Named {
+	t.Named = names != nil
+	if t.Named {
 		width = len(names)
 	}
 	t.Columns = table.UnnamedColumns(width)
@@ -24,11 +26,10 @@ func describeColumns(t *table.Table, l *layout, names []string, rows []record) {
 		if t.Named {
 			name = table.CleanName(names[j])
 		}
-		if name != "" {
-			c.Name = name
-		}
+		c.Name = cmp.Or(name, c.Name)
 		count := tally(rows, j)
-		if c.Kind = celltext.KindOf(count); c.Kind == table.Text {
+		c.Kind = celltext.KindOf(count)
+		if c.Kind == table.Text {
 			words := wordsIn(cellsOf(rows, j))
 			c.Example = strings.Clone(words[0])
 			if count[celltext.Number] > 1 && celltext.CountDistinct(words) == 1 {
@@ -39,7 +40,8 @@ func describeColumns(t *table.Table, l *layout, names []string, rows []record) {
 			c.Role = celltext.RoleOf(t, j, name, func() []string { return cellsOf(rows, j) })
 		}
 	}
-	if first := &t.Columns[0]; !t.Named && width > 1 && first.Role == table.Data && len(rows) >= 4 && ascends(cellsOf(rows, 0)) {
+	first := &t.Columns[0]
+	if !t.Named && width > 1 && first.Role == table.Data && len(rows) >= celltext.CounterRows && ascends(cellsOf(rows, 0)) {
 		first.Role = table.Doubtful // Perhaps the index of a filtered data frame.
 	}
 	// Separators at the ends of the lines make no columns.
@@ -59,9 +61,10 @@ type votes struct {
 }
 
 func vote(cells []string) (v votes) {
+	const enoughVotes = 20 // unopposed, to settle the usual case early
 	for _, cell := range cells {
-		if v.point >= 20 && v.comma == 0 {
-			break // The usual case is settled early.
+		if v.point >= enoughVotes && v.comma == 0 {
+			break
 		}
 		point, pointOK := celltext.ParseLocal(cell, '.')
 		comma, commaOK := celltext.ParseLocal(cell, ',')

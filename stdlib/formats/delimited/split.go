@@ -66,10 +66,12 @@ func (s *splitter) splitLine(line string) bool {
 	}
 	for more := true; more && len(s.cells) <= table.MaxColumns; {
 		cell, rest, found := s.cut(line)
-		if cell = trim(cell); cell != "" && cell[0] == '"' {
+		cell = trim(cell)
+		if cell != "" && cell[0] == '"' {
 			_, line, _ = strings.Cut(line, `"`)
 			inside, after, closed := strings.Cut(line, `"`)
-			if after, rest, found = s.cut(after); !closed || trim(after) != "" {
+			after, rest, found = s.cut(after)
+			if !closed || trim(after) != "" {
 				return false
 			}
 			cell = trim(inside)

@@ -42,8 +42,13 @@ func OpenCells(t *table.Table, cells *table.File, opts table.Options) error {
 	return open(t, cells, opts)
 }
 
-// maxLineBytes bounds the memory that a quotation mark left open can take.
-const maxLineBytes = 8 << 20
+const (
+	maxLineBytes      = 8 << 20 // bounds the memory that a quotation mark left open can take
+	headLines         = 20      // enough to get past the titles, however long the rows are
+	returnsPerNewline = 4       // with more, a lone CR ends the lines, and any LF is inside a cell
+	rowMargin         = 1.1     // on the estimate of the rows, so that one allocation usually holds them
+	rowGrowth         = 4       // how many times longer than the first the later rows may be
+)
 
 // cellsAreTyped is Options.Decimal for text made from a workbook: its numbers
 // have points, whatever the cells that hold text suggest.
@@ -74,7 +79,8 @@ func open(t *table.Table, file *table.File, opts table.Options) error {
 	if !f.atEnd {
 		whole = head[:strings.LastIndexByte(head, '\n')+1]
 	}
-	if first, rest, _ := strings.Cut(whole, "\n"); excelHint().MatchString(first) {
+	first, rest, _ := strings.Cut(whole, "\n")
+	if excelHint().MatchString(first) {
 		whole, head, f.line = rest, head[len(whole)-len(rest):], f.line+1
 		t.Skipped.Comment++
 		if opts.Separator == "" {
@@ -100,10 +106,12 @@ func open(t *table.Table, file *table.File, opts table.Options) error {
 	t.Read, t.AllText = f.read, true
 
 	// Reading resumes just below the header, or at the first row if there is none.
-	start, text := records[l.first-min(l.first, l.header+1, 1)], ""
+	start := records[l.first-min(l.first, l.header+1, 1)]
+	text := start.text
 	t.Skipped.Blank = start.before.Blank
 	t.Skipped.Comment += start.before.Comment + l.first
-	if text, f.line = start.text, start.line; l.header >= 0 {
+	f.line = start.line
+	if l.header >= 0 {
 		var lines int
 		_, text, lines, _ = f.splitter.next(text)
 		f.line += lines
@@ -111,8 +119,8 @@ func open(t *table.Table, file *table.File, opts table.Options) error {
 	}
 	f.unread = []byte(head[len(whole)-len(text):])
 	t.NoRows = len(rows) == 0 && f.atEnd && !slices.ContainsFunc(slices.Collect(strings.Lines(text)), f.isRow)
-	t.Rows = int(1.1 * float64(file.Size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
-	t.Fewest = t.Rows / 4 // Later rows may be longer.
+	t.Rows = int(rowMargin * float64(file.Size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
+	t.Fewest = t.Rows / rowGrowth
 	return nil
 }
 
@@ -127,11 +135,12 @@ func (f *textFile) isRow(line string) bool {
 // readHead passes over skip lines, and returns enough text to show the layout.
 func (f *textFile) readHead(skip int, remedy string) (string, error) {
 	var head bytes.Buffer
-	for lines := 0; lines < 20 && !f.atEnd && head.Len() <= maxLineBytes; {
+	for lines := 0; lines < headLines && !f.atEnd && head.Len() <= maxLineBytes; {
 		if err := f.fill(&head, max(table.BlockBytes, head.Len())); err != nil {
 			return "", err
 		}
-		if b := head.Bytes(); bytes.Count(b, []byte{'\r'}) > 4*bytes.Count(b, []byte{'\n'}) {
+		b := head.Bytes()
+		if bytes.Count(b, []byte{'\r'}) > returnsPerNewline*bytes.Count(b, []byte{'\n'}) {
 			f.macLines = true
 			replaceReturns(b)
 		}
@@ -141,7 +150,8 @@ func (f *textFile) readHead(skip int, remedy string) (string, error) {
 		lines = 0
 		for line := range strings.Lines(view(head.Bytes())) {
 			if !f.splitter.isComment(line, false) && trim(line) != "" {
-				if lines++; lines == 20 {
+				lines++
+				if lines == headLines {
 					break
 				}
 			}
