@@ -16,6 +16,7 @@ import (
 
 	"msd"
 	"msd/codegen/vector"
+	"msd/diag"
 )
 
 // A run is what a case in testdata/cases expects of one method. Its numbers come
@@ -74,8 +75,9 @@ func (r run) check(t *testing.T, folder string) {
 	if want := r.Refused; want != nil {
 		require.Error(t, err)
 		assert.Contains(t, want.Exit, map[bool]int{false: 1, true: 3}[errors.Is(err, msd.ErrNoEstimate)])
+		byName := diag.Spelling(func(s diag.Setting) string { return "--" + s.Name + " " + s.Value }) // as the cases spell them
 		for _, pattern := range want.Mentions {
-			assert.Regexp(t, "(?i)"+pattern, strings.ReplaceAll(err.Error(), folder, ""))
+			assert.Regexp(t, "(?i)"+pattern, strings.ReplaceAll(byName.Text(err), folder, ""))
 		}
 		return
 	}
