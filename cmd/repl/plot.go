@@ -57,8 +57,8 @@ func (c *plotCommand) charts(ctx context.Context, s *Session, columns int) ([]ch
 	subject := strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 	name, indices, _ := strings.Cut(subject, "[")
 	keyword := syntax.Bare
-	if k := slices.IndexFunc(s.statements(), func(d *syntax.Statement) bool { return d.Name.Text == name && d.Type != nil }); k >= 0 &&
-		strings.Trim(indices, "0123456789, ]") == "" {
+	k := slices.IndexFunc(s.statements(), func(d *syntax.Statement) bool { return d.Name.Text == name && d.Type != nil })
+	if k >= 0 && strings.Trim(indices, "0123456789, ]") == "" {
 		keyword = s.statements()[k].Keyword
 	}
 	if !loss && subject != "" && keyword != syntax.Data && keyword != syntax.Param {
@@ -123,6 +123,9 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 	if err != nil {
 		return nil, err
 	}
+	if comparison.Draws == nil {
+		return nil, errors.New(strings.Join(comparison.Warnings, "\n"))
+	}
 	for _, warning := range comparison.Warnings {
 		fmt.Fprintln(s.stderr, "warning:", warning)
 	}
@@ -139,7 +142,8 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 }
 
 func outside(h view.Histogram) string {
-	if h.Outside < 1e-9 {
+	const rounding = 1e-9 // in a sum of shares
+	if h.Outside < rounding {
 		return ""
 	}
 	return fmt.Sprintf(" (%.2g%% lies further out)", 100*h.Outside)
@@ -217,7 +221,8 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	curve := view.Curve{X: floats.Span(make([]float64, dotsAcross*columns), low, high)}
 	for _, at := range curve.X {
 		y := math.NaN()
-		if values[free[0].Name] = []float64{at}; at >= 0 || !free[0].NonNegative {
+		values[v.Name] = []float64{at}
+		if at >= 0 || !v.NonNegative {
 			y = evaluator.Run(values)[0][0]
 		}
 		curve.Y = append(curve.Y, y)
@@ -225,5 +230,5 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	if !slices.ContainsFunc(curve.Y, float.Finite) {
 		return nil, fmt.Errorf("%s does not exist from %g to %g: choose another range with --from and --to", text, low, high)
 	}
-	return []chart{{title: text + " against " + free[0].Name, curve: curve}}, nil
+	return []chart{{title: text + " against " + v.Name, curve: curve}}, nil
 }

@@ -204,7 +204,8 @@ func (sh *shell) interruptibly(work func(context.Context) error) error {
 			if received != os.Interrupt || warned {
 				return errTerminated
 			}
-			if cancel(); stuck == nil {
+			cancel()
+			if stuck == nil {
 				stuck = time.After(patience)
 			}
 		}
