@@ -8,33 +8,42 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// A crowd is a state of all chains, or a proposal for one. Each chain has a position u and
+const (
+	// freedom is that of the Student-t densities in the mixture: heavy tails, so that no label is impossible anywhere.
+	freedom = 4
+	// negligibleLog is the gap between two logarithms past which the smaller term is lost in rounding.
+	negligibleLog = 37
+)
+
+// A chainState is a state of all chains, or a proposal for one. Each chain has a position u and
 // a label k, and their joint density is p(u) r(k | u), where r is the chance that u
 // came from frame k in a mixture of Student-t densities. So u alone has density p.
-type crowd struct {
+type chainState struct {
 	*points
-	label []int
-	share []float64 // log r(k | u)
+	label       []int
+	labelChance []float64 // log r(k | u)
 }
 
-func newCrowd(dim, n int) crowd { return crowd{newPoints(dim, n), make([]int, n), make([]float64, n)} }
+func newChainState(dim, n int) chainState {
+	return chainState{newPoints(dim, n), make([]int, n), make([]float64, n)}
+}
 
-func (c crowd) set(from crowd) {
+func (c chainState) set(from chainState) {
 	c.points.set(from.points)
 	copy(c.label, from.label)
-	copy(c.share, from.share)
+	copy(c.labelChance, from.labelChance)
 }
 
 // chains is a population on a continuous space.
 type chains struct {
 	tuning
 	random    *rand.Rand
-	now, next crowd
+	now, next chainState
 
 	trajectories, divergent int // those with short steps, since the last change of tuning
 
 	momentum, work, spare, gathered, mapped block
-	odds, scratch, steps, acceptance        []float64 // one number for each chain
+	logRatio, scratch, steps, acceptance    []float64 // one number for each chain
 	chosen, short                           []int
 }
 
@@ -48,23 +57,23 @@ type tuning struct {
 }
 
 func newChains(t tuning, n int, random *rand.Rand) *chains {
-	c := &chains{tuning: t, random: random, now: newCrowd(t.dim, n), next: newCrowd(t.dim, n)}
+	c := &chains{tuning: t, random: random, now: newChainState(t.dim, n), next: newChainState(t.dim, n)}
 	for _, b := range []*block{&c.momentum, &c.work, &c.spare, &c.gathered, &c.mapped} {
 		*b = newBlock(t.dim, n)
 	}
-	for _, s := range []*[]float64{&c.odds, &c.scratch, &c.steps, &c.acceptance} {
+	for _, s := range []*[]float64{&c.logRatio, &c.scratch, &c.steps, &c.acceptance} {
 		*s = make([]float64, n)
 	}
 	return c
 }
 
 func (c *chains) fork(random *rand.Rand) population {
-	twin := newChains(c.tuning, len(c.odds), random)
+	twin := newChains(c.tuning, len(c.logRatio), random)
 	twin.now.set(c.now)
 	return twin
 }
 
-func (c *chains) state() ([][]float64, []float64) { return c.now.u.rows, c.now.height }
+func (c *chains) state() ([][]float64, []float64) { return c.now.u.rows, c.now.logDensity }
 
 func forward(f *frame) linear    { return f.forward }
 func transposed(f *frame) linear { return f.transposed }
@@ -114,13 +123,12 @@ func (c *chains) offsets(out block) {
 	}
 }
 
-// apportion sets the shares of a crowd.
-func (c *chains) apportion(at crowd) {
-	const freedom = 4
+// updateLabelChances computes log r(k | u) for each chain.
+func (c *chains) updateLabelChances(at chainState) {
 	if len(c.frames) == 1 {
 		return
 	}
-	total := slices.Repeat([]float64{math.Inf(-1)}, len(at.share))
+	total := slices.Repeat([]float64{math.Inf(-1)}, len(at.labelChance))
 	for k, f := range c.frames {
 		for j, row := range c.gathered.rows {
 			for chain, u := range at.u.rows[j] {
@@ -132,27 +140,29 @@ func (c *chains) apportion(at crowd) {
 		for chain, square := range c.scratch {
 			logq := f.logWeight - f.logDet - float64(freedom+c.dim)/2*math.Log(freedom+square)
 			if at.label[chain] == k {
-				at.share[chain] = logq
+				at.labelChance[chain] = logq
 			}
 			high, low := max(total[chain], logq), min(total[chain], logq)
-			if total[chain] = high; low > high-37 {
+			total[chain] = high
+			if low > high-negligibleLog {
 				total[chain] += math.Log1p(math.Exp(low - high))
 			}
 		}
 	}
-	floats.Sub(at.share, total)
+	floats.Sub(at.labelChance, total)
 }
 
-// decide accepts or rejects each chain's evaluated proposal. The odds hold
+// acceptOrReject accepts or rejects each chain's evaluated proposal. logRatio holds
 // the terms of the log Metropolis-Hastings ratio other than the joint densities.
-func (c *chains) decide() {
-	c.apportion(c.next)
+func (c *chains) acceptOrReject() {
+	c.updateLabelChances(c.next)
 	now, next := c.now, c.next
 	c.chosen = c.chosen[:0]
-	for chain, odds := range c.odds {
-		if odds += (next.height[chain] - now.height[chain]) + (next.share[chain] - now.share[chain]); odds > -c.random.ExpFloat64() {
+	for chain, logRatio := range c.logRatio {
+		logRatio += (next.logDensity[chain] - now.logDensity[chain]) + (next.labelChance[chain] - now.labelChance[chain])
+		if logRatio > -c.random.ExpFloat64() {
 			c.chosen = append(c.chosen, chain)
-			now.label[chain], now.share[chain] = next.label[chain], next.share[chain]
+			now.label[chain], now.labelChance[chain] = next.label[chain], next.labelChance[chain]
 		}
 	}
 	now.take(next.points, c.chosen)

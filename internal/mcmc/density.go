@@ -13,16 +13,16 @@ import (
 // coordinates names the Row variable that holds the chains' positions.
 const coordinates = "chart coordinates"
 
-// A continuum is a model on a continuous space, as a density of the chart's coordinates u.
-type continuum struct {
+// A continuousTarget is a model on a continuous space, as a density of the chart's coordinates u.
+type continuousTarget struct {
 	data      lang.Variable
 	logp      *codegen.Map // the log-density, then its gradient
 	point     *codegen.Map // x(u)
-	landmarks [][]float64  // places that the formula hints at
+	modeHints [][]float64  // places that the formula hints at
 	backend   vector.Backend
 }
 
-func newContinuum(data lang.Variable, logp symbolic.Expr, landmarks [][]float64) (c *continuum, err error) {
+func newContinuousTarget(data lang.Variable, logp symbolic.Expr, modeHints [][]float64) (c *continuousTarget, err error) {
 	u := &symbolic.Var{Name: coordinates, Shape: data.Shape, Role: symbolic.Row}
 	chart := data.Space.Coordinates()
 	x := chart.Point(u.Tensor())
@@ -34,7 +34,7 @@ func newContinuum(data lang.Variable, logp symbolic.Expr, landmarks [][]float64)
 	}).Rewrite(logp)
 	logp = symbolic.Add(logp, chart.LogJacobian(u.Tensor()))
 
-	c = &continuum{data: data, landmarks: landmarks}
+	c = &continuousTarget{data: data, modeHints: modeHints}
 	if c.backend, err = vector.Default(); err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func newContinuum(data lang.Variable, logp symbolic.Expr, landmarks [][]float64)
 // reflectSigmoid writes c - c·sigmoid(u), the distance to an interval's upper end, as c·sigmoid(-u),
 // which does not round to 0.
 func reflectSigmoid(e symbolic.Expr) symbolic.Expr {
-	if e.Op == symbolic.OpAdd && len(e.Args) == 1 && math.Abs(e.Offset+e.Weights[0]) <= 1e-15*math.Abs(e.Offset) {
+	if e.Op == symbolic.OpAdd && len(e.Args) == 1 && math.Abs(e.Offset+e.Weights[0]) <= rounding*math.Abs(e.Offset) {
 		if call := e.Operands()[0]; call.Op == symbolic.OpCall && len(call.Args) == 1 {
 			if u := call.Operands()[0]; symbolic.Sigmoid(u).Same(call) {
 				return symbolic.Scale(e.Offset, symbolic.Sigmoid(symbolic.Neg(u)))
@@ -58,13 +58,13 @@ func reflectSigmoid(e symbolic.Expr) symbolic.Expr {
 	return e
 }
 
-func (c *continuum) observe(ctx context.Context, columns [][]float64) ([][]float64, error) {
+func (c *continuousTarget) observe(ctx context.Context, columns [][]float64) ([][]float64, error) {
 	return c.point.Run(ctx, nil, codegen.Rows{N: len(columns[0]), Columns: map[string][][]float64{coordinates: columns}})
 }
 
-// A density is a continuum at fixed parameters and covariates.
+// A density is a continuousTarget at fixed parameters and covariates.
 type density struct {
-	*continuum
+	*continuousTarget
 	bound  codegen.BoundMap
 	dim    int
 	period float64 // 0 unless coordinates wrap around
@@ -83,22 +83,22 @@ func (p *density) wrap(u float64) float64 {
 	return u - p.period*math.RoundToEven(u/p.period)
 }
 
-// evaluate wraps the positions, and fills in the heights and gradients. Where the density does not exist, the height is -Inf.
+// evaluate wraps the positions, and fills in the log-densities and gradients. Where the density does not exist, the log-density is -Inf.
 func (p *density) evaluate(at *points) {
 	if p.period > 0 {
 		for k, u := range at.u.Data {
 			at.u.Data[k] = p.wrap(u)
 		}
 	}
-	p.bound.RunRange(at.input, 0, len(at.height), at.output)
-	ruleOutUndefined(at.height)
+	p.bound.RunRange(at.input, 0, len(at.logDensity), at.output)
+	ruleOutUndefined(at.logDensity)
 }
 
 // ruleOutUndefined replaces log-densities that are NaN or +Inf by -Inf.
-func ruleOutUndefined(heights []float64) {
-	for k, height := range heights {
-		if !(height <= math.MaxFloat64) {
-			heights[k] = math.Inf(-1)
+func ruleOutUndefined(logDensities []float64) {
+	for k, logDensity := range logDensities {
+		if !(logDensity <= math.MaxFloat64) {
+			logDensities[k] = math.Inf(-1)
 		}
 	}
 }
@@ -151,23 +151,23 @@ func (b block) squares(out []float64) {
 // points are positions, with the log-density and its gradient at each.
 type points struct {
 	u, gradient block
-	height      []float64
+	logDensity  []float64
 
 	input  codegen.Rows
 	output [][]float64
 }
 
 func newPoints(dim, n int) *points {
-	at := &points{u: newBlock(dim, n), gradient: newBlock(dim, n), height: make([]float64, n)}
+	at := &points{u: newBlock(dim, n), gradient: newBlock(dim, n), logDensity: make([]float64, n)}
 	at.input = codegen.Rows{N: n, Columns: map[string][][]float64{coordinates: at.u.rows}}
-	at.output = append([][]float64{at.height}, at.gradient.rows...)
+	at.output = append([][]float64{at.logDensity}, at.gradient.rows...)
 	return at
 }
 
 func (at *points) set(from *points) {
 	copy(at.u.Data, from.u.Data)
 	copy(at.gradient.Data, from.gradient.Data)
-	copy(at.height, from.height)
+	copy(at.logDensity, from.logDensity)
 }
 
 // take copies the listed points from another set.
@@ -175,6 +175,6 @@ func (at *points) take(from *points, which []int) {
 	at.u.take(from.u, which)
 	at.gradient.take(from.gradient, which)
 	for _, k := range which {
-		at.height[k] = from.height[k]
+		at.logDensity[k] = from.logDensity[k]
 	}
 }

@@ -11,8 +11,16 @@ import (
 	"msd/lang/stats"
 )
 
-// maxDense is the largest dimension in which a frame learns correlations.
-const maxDense = 500
+const (
+	// maxDense is the largest dimension in which a frame learns correlations, at a cost of d³.
+	maxDense = 500
+	// outlierSquare is the squared length, in medians, past which a point counts for less: three times as far out.
+	outlierSquare = 9
+	// ridge is added to both covariances, so that a direction with no information keeps its scale.
+	ridge = 1e-5
+	// rounding is the relative error of a few operations.
+	rounding = 1e-15
+)
 
 // A linear map is a diagonal, or else a matrix.
 type linear struct {
@@ -73,7 +81,7 @@ func newFrame(m *mode) *frame {
 	d := len(m.at)
 	dense := d > 1 && d <= maxDense
 	f := &frame{centre: slices.Clone(m.at), forward: scaling(m.width, 1, dense), inverse: scaling(m.width, -1, dense), step: math.Pow(float64(d), -0.25)}
-	f.transposed, f.logDet = f.forward, m.logMass-m.height
+	f.transposed, f.logDet = f.forward, m.logMass-m.logDensity
 	return f
 }
 
@@ -82,14 +90,14 @@ func newFrame(m *mode) *frame {
 // from any d + 1 points, however little of the mode they cover.
 // It returns the logarithm of the most that any direction was stretched or shrunk.
 func (f *frame) learn(backend vector.Backend, v, g block) float64 {
-	weights := damping(v, g)
+	weights := outlierWeights(v, g)
 	shift, moved := newBlock(v.Rows, 1), newBlock(v.Rows, 1)
 	shift.setColumn(0, centre(v, weights))
 	centre(g, weights)
 	f.forward.apply(backend, moved, shift)
 	floats.Add(f.centre, moved.column(0))
 
-	change, undo, scales := balance(backend, v, g, f.forward.matrix != nil)
+	change, undo, scales := geometricMeanMap(backend, v, g, f.forward.matrix != nil)
 	if scales == nil {
 		return 0
 	}
@@ -97,18 +105,19 @@ func (f *frame) learn(backend vector.Backend, v, g block) float64 {
 	f.transposed = f.forward.transpose()
 	most := 0.0
 	for _, scale := range scales {
-		f.logDet, most = f.logDet+math.Log(scale), max(most, math.Abs(math.Log(scale)))
+		f.logDet += math.Log(scale)
+		most = max(most, math.Abs(math.Log(scale)))
 	}
 	return most
 }
 
-// damping returns weights, whose squares sum to 1, that keep any one point from dominating a covariance.
-func damping(blocks ...block) []float64 {
+// outlierWeights returns weights, whose squares sum to 1, that keep any one point from dominating a covariance.
+func outlierWeights(blocks ...block) []float64 {
 	n := blocks[0].Cols
 	weights, squares := slices.Repeat([]float64{1}, n), make([]float64, n)
 	for _, b := range blocks {
 		b.squares(squares)
-		limit := 9 * stats.Median(squares, nil)
+		limit := outlierSquare * stats.Median(squares, nil)
 		for k, square := range squares {
 			if square > limit && limit > 0 {
 				weights[k] = min(weights[k], math.Sqrt(limit/square))
@@ -130,11 +139,8 @@ func centre(b block, weights []float64) []float64 {
 	return mean
 }
 
-// ridge is added to both covariances, so that a direction with no information keeps its scale.
-const ridge = 1e-5
-
-// balance returns G with G Gᵀ (g gᵀ) G Gᵀ = v vᵀ, its inverse and its singular values, or nil for those if it fails.
-func balance(backend vector.Backend, v, g block, dense bool) (change, undo linear, scales []float64) {
+// geometricMeanMap returns G with G Gᵀ (g gᵀ) G Gᵀ = v vᵀ, its inverse and its singular values, or nil for those if it fails.
+func geometricMeanMap(backend vector.Backend, v, g block, dense bool) (change, undo linear, scales []float64) {
 	d := v.Rows
 	scales = make([]float64, d)
 	if !dense {
@@ -180,7 +186,7 @@ func eigen(a linear) ([]float64, linear) {
 	values, vectors := e.Values(nil), &mat.Dense{}
 	e.VectorsTo(vectors)
 	for j := range values {
-		values[j] = max(values[j], 1e-15*values[d-1])
+		values[j] = max(values[j], rounding*values[d-1])
 	}
 	return values, linear{matrix: vectors}
 }

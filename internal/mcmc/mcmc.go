@@ -3,13 +3,13 @@
 // Many chains run together, as the rows of one vector program. On a continuous space they
 // move in the coordinates of its chart:
 //
-//  1. A search from starts of every magnitude finds the modes (search.go, modes.go).
+//  1. A search from starts of every magnitude finds the modes (climb.go, modes.go).
 //  2. Each mode gets a frame, an affine map from a standard normal, which is learnt from
 //     the chains' positions and gradients (frame.go, warmup.go).
 //  3. A sweep is a Hamiltonian trajectory, stretches that cross heavy tails, and a jump from
-//     one mode to another (moves.go). On a discrete space it flips each coordinate (flips.go).
+//     one mode to another (moves.go). On a discrete space it steps each coordinate (discrete.go).
 //  4. Trial runs raise the number of sweeps between draws until successive draws are nearly
-//     uncorrelated, and report if they never are (trial.go).
+//     uncorrelated, and report if they never are (thinning.go).
 package mcmc
 
 import (
@@ -30,6 +30,14 @@ import (
 
 // MaxValues is the most numbers that one call draws.
 const MaxValues = 1 << 28
+
+const (
+	// maxThoroughGroups is the most distinct rows of covariates that can each afford the thorough effort.
+	maxThoroughGroups = 32
+	// The draws are shared among about maxForks copies of the chains, to use every core.
+	// A copy makes at least minForkDraws from each chain, to repay its making.
+	maxForks, minForkDraws = 64, 4
+)
 
 // ErrImproper is wrapped by the error for a density whose integral is infinite.
 var ErrImproper = errors.New("the density cannot be normalised")
@@ -60,21 +68,21 @@ type population interface {
 	// sweep moves every chain once.
 	sweep()
 	// state returns the chains' coordinates, as columns, and their log-densities.
-	state() (columns [][]float64, heights []float64)
+	state() (columns [][]float64, logDensities []float64)
 	// cost returns the evaluations of the density in one sweep of one chain.
 	cost() int
-	// intensify makes sweeps reach farther, after a trial that mixed slowly.
-	intensify()
+	// lengthenMoves makes sweeps reach farther, after a trial that mixed slowly.
+	lengthenMoves()
 	// fork returns a copy that goes its own way.
 	fork(random *rand.Rand) population
-	// review adds what the chains know to the diagnostics of the last trial.
-	review(d *Diagnostics) error
+	// addDiagnostics adds what the chains know to the diagnostics of the last trial.
+	addDiagnostics(d *Diagnostics) error
 }
 
 // A target is a model compiled for sampling.
 type target interface {
-	// populate returns tuned chains for the given parameters and covariates.
-	populate(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error)
+	// newPopulation returns tuned chains for the given parameters and covariates.
+	newPopulation(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error)
 	// observe turns the chains' coordinates into observations.
 	observe(ctx context.Context, columns [][]float64) ([][]float64, error)
 }
@@ -90,7 +98,7 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 		return nil, err
 	}
 	groups, size := groupRows(model, request.Given), thorough
-	if len(groups) > 32 {
+	if len(groups) > maxThoroughGroups {
 		size = brief
 	}
 	columns, reports := codegen.NewColumns(d, n), make([]Diagnostics, len(groups))
@@ -101,10 +109,12 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 		return failures[k]
 	})
 	// Groups start in order, so the first to fail is the same on any number of cores.
-	if k := slices.IndexFunc(failures, func(err error) bool { return err != nil }); k >= 0 {
-		if err = failures[k]; len(model.Given) > 0 && ctx.Err() == nil {
-			err = fmt.Errorf("for the covariates of row %d, %w", groups[k][0]+1, err)
-		}
+	first := slices.IndexFunc(failures, func(err error) bool { return err != nil })
+	switch {
+	case first >= 0 && len(model.Given) > 0 && ctx.Err() == nil:
+		return nil, fmt.Errorf("for the covariates of row %d, %w", groups[first][0]+1, failures[first])
+	case first >= 0:
+		return nil, failures[first]
 	}
 	if err != nil {
 		return nil, err
@@ -121,9 +131,9 @@ func compile(model *lang.Model, values symbolic.Values) (target, error) {
 	}
 	logp := symbolic.Substitution(inputs)(model.LogP)
 	if model.Data.Space.Discrete {
-		return newLattice(model.Data, logp)
+		return newDiscreteTarget(model.Data, logp)
 	}
-	return newContinuum(model.Data, logp, landmarks(model, values))
+	return newContinuousTarget(model.Data, logp, modeHints(model, values))
 }
 
 func inputName(z lang.Variable) string { return "given " + z.Name }
@@ -152,7 +162,9 @@ func groupRows(model *lang.Model, given codegen.Rows) (groups [][]int) {
 		}
 		k, ok := numbers[string(key)]
 		if !ok {
-			k, numbers[string(key)], groups = len(groups), len(groups), append(groups, nil)
+			k = len(groups)
+			numbers[string(key)] = k
+			groups = append(groups, nil)
 		}
 		groups[k] = append(groups[k], row)
 	}
@@ -161,23 +173,23 @@ func groupRows(model *lang.Model, given codegen.Rows) (groups [][]int) {
 
 // draw fills the listed rows of out from one density.
 func draw(ctx context.Context, t target, values symbolic.Values, size effort, random *rand.Rand, out [][]float64, rows []int) (Diagnostics, error) {
-	chains, err := t.populate(ctx, values, size, random)
+	chains, err := t.newPopulation(ctx, values, size, random)
 	if err != nil {
 		return Diagnostics{}, err
 	}
-	trial, err := settle(ctx, chains)
+	trial, err := chooseThinning(ctx, chains)
 	if err != nil {
 		return Diagnostics{}, err
 	}
 	report := trial.diagnostics(len(rows))
-	if err := chains.review(&report); err != nil {
+	if err := chains.addDiagnostics(&report); err != nil {
 		return Diagnostics{}, err
 	}
 	// The trial's own draws come first, latest first. Copies of the chains share out the rest.
 	for _, snapshot := range slices.Backward(trial.snapshots) {
-		rows = deal(out, rows, snapshot[:len(out)])
+		rows = copyDraws(out, rows, snapshot[:len(out)])
 	}
-	share := trial.chains * max(4, len(rows)/trial.chains/64)
+	share := trial.chains * max(minForkDraws, len(rows)/trial.chains/maxForks)
 	parts, seed := slices.Collect(slices.Chunk(rows, share)), random.Uint64()
 	return report, parallel.For(ctx, len(parts), func(k int) error {
 		chains := chains.fork(rand.New(rand.NewPCG(seed, uint64(k))))
@@ -186,14 +198,14 @@ func draw(ctx context.Context, t target, values symbolic.Values, size effort, ra
 				return err
 			}
 			columns, _ := chains.state()
-			rows = deal(out, rows, columns)
+			rows = copyDraws(out, rows, columns)
 		}
 		return nil
 	})
 }
 
-// deal copies a draw from each chain to the first of the listed rows, and returns the rest of the list.
-func deal(out [][]float64, rows []int, columns [][]float64) []int {
+// copyDraws copies a draw from each chain to the first of the listed rows, and returns the rest of the list.
+func copyDraws(out [][]float64, rows []int, columns [][]float64) []int {
 	n := min(len(rows), len(columns[0]))
 	for j, column := range columns {
 		for chain, row := range rows[:n] {

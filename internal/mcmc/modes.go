@@ -13,48 +13,58 @@ import (
 )
 
 const (
-	// faraway is a coordinate, or a height, that no density which falls off has near a mode.
-	faraway = 1e30
+	// huge is a coordinate, or a log-density, that no density which falls off has near a mode.
+	huge = 1e30
 	// maxModes is the most modes that chains jump between.
 	maxModes = 64
+	// A mode is dropped if its log-mass is this far below the heaviest's, and half a unit more for each dimension, as masses are rough.
+	negligibleLogMass = 15
+	// valleyDepth is the dip in the log-density that parts two modes. Chains cross a shallower one unaided.
+	valleyDepth = 1
+	// A ray that meets a boundary has not fallen off if it lost less than levelFall
+	// before a coordinate of nearBoundary, which is within exp(-8) of that boundary.
+	levelFall, nearBoundary = 0.01, 8
+	// A slow tail is ignored if its log-mass is this far below the mode's log-density.
+	negligibleTail = 30
 )
 
 // A mode is a peak that a valley parts from all higher ones.
 type mode struct {
-	at      []float64
-	height  float64
-	width   []float64 // along each axis, the standard deviation of a normal that falls as fast
-	logMass float64   // height + Σ log width
-	visits  int       // the number of starts that led to it
+	at         []float64
+	logDensity float64
+	width      []float64 // along each axis, the standard deviation of a normal that falls as fast
+	logMass    float64   // logDensity + Σ log width
+	visits     int       // the number of starts that led to it
 }
 
 // findModes returns the modes that may matter, heaviest first.
 func (p *density) findModes(ctx context.Context, starts int, random *rand.Rand) ([]*mode, error) {
-	at, step := p.scatter(starts, random)
-	modes, err := p.explore(ctx, nil, at, step)
+	at, step := p.scatteredStarts(starts, random)
+	modes, err := p.addModes(ctx, nil, at, step)
 	if err != nil {
 		return nil, err
 	}
-	at, step = p.surround(modes, starts, random)
-	if modes, err = p.explore(ctx, modes, at, step); err != nil {
+	at, step = p.startsAroundModes(modes, starts, random)
+	if modes, err = p.addModes(ctx, modes, at, step); err != nil {
 		return nil, err
 	}
 	return modes, p.checkTails(modes[0], random)
 }
 
-// explore climbs from the starts, and adds the peaks that they reach to the known modes.
-func (p *density) explore(ctx context.Context, modes []*mode, at *points, step block) ([]*mode, error) {
-	rested := p.climb(ctx, at, step)
-	for k, height := range at.height {
-		if !math.IsInf(height, -1) {
-			modes = append(modes, &mode{at: at.u.column(k), height: height, visits: 1})
+// addModes climbs from the starts, and adds the peaks that they reach to the known modes.
+func (p *density) addModes(ctx context.Context, modes []*mode, at *points, step block) ([]*mode, error) {
+	converged := p.climb(ctx, at, step)
+	for k, logDensity := range at.logDensity {
+		if !math.IsInf(logDensity, -1) {
+			modes = append(modes, &mode{at: at.u.column(k), logDensity: logDensity, visits: 1})
 		}
 	}
 	if len(modes) == 0 {
 		return nil, errors.New("logp does not exist at any point that was tried: check the parameters' values, and the domain of " + p.data.Name)
 	}
 	modes = p.merge(modes)
-	if top := modes[0]; top.height > faraway || floats.Norm(top.at, math.Inf(1)) > faraway {
+	top := modes[0]
+	if top.logDensity > huge || floats.Norm(top.at, math.Inf(1)) > huge {
 		return nil, p.improper("it grows without limit")
 	}
 	for k, m := range modes {
@@ -64,10 +74,10 @@ func (p *density) explore(ctx context.Context, modes []*mode, at *points, step b
 		if m.width != nil {
 			continue
 		}
-		err := p.measure(m)
-		if err == nil && !rested && p.dim > 1 {
-			p.polish(m)
-			err = p.measure(m)
+		err := p.measureWidths(m)
+		if err == nil && !converged && p.dim > 1 {
+			p.refine(m)
+			err = p.measureWidths(m)
 		}
 		if err != nil && k == 0 {
 			return nil, err
@@ -76,21 +86,26 @@ func (p *density) explore(ctx context.Context, modes []*mode, at *points, step b
 	modes = p.merge(slices.DeleteFunc(modes, func(m *mode) bool { return m.width == nil }))
 	slices.SortStableFunc(modes, func(a, b *mode) int { return cmp.Compare(b.logMass, a.logMass) })
 	// The masses are rough, by a factor for each dimension.
-	least := modes[0].logMass - 15 - float64(p.dim)/2
+	least := modes[0].logMass - negligibleLogMass - float64(p.dim)/2
 	return slices.DeleteFunc(modes, func(m *mode) bool { return m.logMass < least }), nil
 }
 
 // merge keeps the highest peak of each hill, highest first.
 func (p *density) merge(peaks []*mode) (modes []*mode) {
-	slices.SortStableFunc(peaks, func(a, b *mode) int { return cmp.Compare(b.height, a.height) })
+	slices.SortStableFunc(peaks, func(a, b *mode) int { return cmp.Compare(b.logDensity, a.logDensity) })
 	path := newPoints(p.dim, len(waypoints))
 	for _, peak := range peaks {
-		if k := slices.IndexFunc(modes, func(m *mode) bool { return p.joined(peak, m, path) }); k >= 0 {
-			if modes[k].visits += peak.visits; modes[k].width == nil && peak.width != nil && modes[k].height < peak.height+1 {
-				modes[k].width, modes[k].logMass = peak.width, peak.logMass
+		k := slices.IndexFunc(modes, func(m *mode) bool { return p.sameHill(peak, m, path) })
+		if k < 0 {
+			if len(modes) < 2*maxModes {
+				modes = append(modes, peak)
 			}
-		} else if len(modes) < 2*maxModes {
-			modes = append(modes, peak)
+			continue
+		}
+		m := modes[k]
+		m.visits += peak.visits
+		if m.width == nil && peak.width != nil && m.logDensity < peak.logDensity+valleyDepth {
+			m.width, m.logMass = peak.width, peak.logMass
 		}
 	}
 	return modes
@@ -99,20 +114,20 @@ func (p *density) merge(peaks []*mode) (modes []*mode) {
 // waypoints are fractions of the way between two peaks. They are uneven, so as not to land on a row of other peaks.
 var waypoints = [...]float64{0.0011, 0.013, 0.071, 0.19, 0.317, 0.463, 0.69, 0.907}
 
-// joined reports whether the straight path from a peak to a higher one never dips far below the first.
-func (p *density) joined(low, high *mode, path *points) bool {
+// sameHill reports whether the straight path from a peak to a higher one never dips far below the first.
+func (p *density) sameHill(low, high *mode, path *points) bool {
 	for j, row := range path.u.rows {
 		for k, t := range waypoints {
 			row[k] = low.at[j] + t*p.wrap(high.at[j]-low.at[j])
 		}
 	}
 	p.evaluate(path)
-	return slices.Min(path.height) >= low.height-1-1e-12*math.Abs(low.height)
+	return slices.Min(path.logDensity) >= low.logDensity-valleyDepth-1e-12*math.Abs(low.logDensity)
 }
 
-// measure sets a mode's widths. It walks out both ways along each axis to where
+// measureWidths sets a mode's widths. It walks out both ways along each axis to where
 // distance × density stops rising, which is one standard deviation for a normal.
-func (p *density) measure(m *mode) error {
+func (p *density) measureWidths(m *mode) error {
 	const stride = 4
 	rays := 2 * p.dim
 	at, width := newPoints(p.dim, rays), make([]float64, p.dim)
@@ -120,7 +135,8 @@ func (p *density) measure(m *mode) error {
 	var walking []int
 	for ray := range rays {
 		at.u.setColumn(ray, m.at)
-		distance[ray], fall[ray], walking = 1e-16*math.Abs(m.at[ray/2])+1/faraway, math.Inf(1), append(walking, ray)
+		distance[ray], fall[ray] = 1e-16*math.Abs(m.at[ray/2])+1/huge, math.Inf(1) // the least distance that rounding keeps
+		walking = append(walking, ray)
 	}
 	for len(walking) > 0 {
 		for _, ray := range walking {
@@ -129,22 +145,23 @@ func (p *density) measure(m *mode) error {
 		p.evaluate(at)
 		still := walking[:0]
 		for _, ray := range walking {
-			j, r, next := ray/2, distance[ray], m.height-at.height[ray]
+			j, r, next := ray/2, distance[ray], m.logDensity-at.logDensity[ray]
 			lost := math.IsInf(next, 1)
 			switch {
-			case r > faraway, lost && p.bounded() && fall[ray] < 0.01 && math.Abs(m.at[j]+side(ray)*r) > 8:
+			case r > huge, lost && p.bounded() && fall[ray] < levelFall && math.Abs(m.at[j]+side(ray)*r) > nearBoundary:
 				return p.improper("it does not fall off " + p.towards(ray))
 			case lost || p.period > 0 && stride*r > p.period/2:
 				width[j] = max(width[j], r)
-			case next-fall[ray] > math.Log(stride)+1e-14*math.Abs(m.height):
+			case next-fall[ray] > math.Log(stride)+1e-14*math.Abs(m.logDensity):
 				width[j] = max(width[j], stride*r/min(math.Sqrt(2*max(next, 0.5)), 2*stride))
 			default:
-				distance[ray], fall[ray], still = stride*r, next, append(still, ray)
+				distance[ray], fall[ray] = stride*r, next
+				still = append(still, ray)
 			}
 		}
 		walking = still
 	}
-	m.width, m.logMass = width, m.height
+	m.width, m.logMass = width, m.logDensity
 	for _, w := range width {
 		m.logMass += math.Log(w)
 	}
@@ -156,7 +173,7 @@ func side(ray int) float64 { return float64(1 - 2*(ray%2)) }
 
 // checkTails refuses a density that falls no faster than 1/r along an axis, or than 1/r^d in a general direction.
 func (p *density) checkTails(m *mode, random *rand.Rand) error {
-	const slanting, near, far = 16, 1e20, 1e25
+	const slanting, near, far = 16, 1e20, 1e25 // random directions, and two distances in widths at which only the tail is left
 	if p.period > 0 {
 		return nil
 	}
@@ -175,12 +192,12 @@ func (p *density) checkTails(m *mode, random *rand.Rand) error {
 	}
 	p.evaluate(inner)
 	p.evaluate(outer)
-	for ray, height := range outer.height {
+	for ray, logDensity := range outer.logDensity {
 		power, where := float64(p.dim), "far from its mode"
 		if ray < 2*p.dim {
 			power, where = 1, p.towards(ray)
 		}
-		if !math.IsInf(inner.height[ray], -1) && inner.height[ray]-height < power*math.Log(far/near)+1e-6 && height+power*math.Log(far) > m.height-30 {
+		if !math.IsInf(inner.logDensity[ray], -1) && inner.logDensity[ray]-logDensity < power*math.Log(far/near)+1e-6 && logDensity+power*math.Log(far) > m.logDensity-negligibleTail {
 			return p.improper("it does not fall off fast enough " + where)
 		}
 	}

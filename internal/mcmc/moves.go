@@ -7,21 +7,26 @@ import (
 )
 
 const (
-	maxLeapfrogs = 64
+	// maxLeapfrogs bounds a trajectory's cost. In one dimension, where a pole or a wall keeps steps short, stretches go farther for less.
+	maxLeapfrogs, maxScalarLeapfrogs = 64, 4
+	// One trajectory in shortOdds has its step divided by 3, one by 6, and so on for shortSizes sizes.
+	shortOdds, shortSizes = 64, 8
+	// maxStretch is the largest standard deviation of the logarithm of a stretch: a factor of 20.
+	maxStretch = 3
 	// divergence is the error in energy past which a trajectory has left the density.
 	divergence = 1000
 )
 
 func (c *chains) sweep() {
-	c.explore()
+	c.moveWithinModes()
 	if len(c.frames) > 1 {
 		c.jump()
 	}
 }
 
-// explore makes the moves that keep each chain's label.
-func (c *chains) explore() {
-	c.glide()
+// moveWithinModes makes the moves that keep each chain's label.
+func (c *chains) moveWithinModes() {
+	c.hamiltonianMove()
 	c.stretch(0, c.dim)
 	for range c.stretches {
 		j := c.random.IntN(c.dim)
@@ -38,21 +43,22 @@ func (c *chains) leapfrogs() int {
 		step += math.Exp(f.logWeight) * f.step
 	}
 	most := float64(maxLeapfrogs)
-	if c.dim == 1 { // where a pole or a wall keeps steps short, stretches go farther for less
-		most = 4
+	if c.dim == 1 {
+		most = maxScalarLeapfrogs
 	}
 	return int(min(math.Ceil(c.duration/step), most))
 }
 
-// glide is a move of Hamiltonian Monte Carlo in each chain's frame. Steps are random, so that no
+// hamiltonianMove is a move of Hamiltonian Monte Carlo in each chain's frame. Steps are random, so that no
 // trajectory is periodic, and now and then far shorter, so that chains can enter narrow places.
-func (c *chains) glide() {
+func (c *chains) hamiltonianMove() {
 	leapfrogs := c.leapfrogs()
 	c.short = c.short[:0]
 	for chain, k := range c.now.label {
 		c.steps[chain] = min(c.frames[k].step, c.duration/float64(leapfrogs)) * (0.5 + c.random.Float64())
-		if lot := c.random.Uint32() % 64; lot < 8 {
-			c.steps[chain] /= float64(int(3) << lot)
+		pick := c.random.Uint32() % shortOdds
+		if pick < shortSizes {
+			c.steps[chain] /= float64(int(3) << pick)
 			c.short = append(c.short, chain)
 		}
 	}
@@ -61,7 +67,7 @@ func (c *chains) glide() {
 			row[chain] = c.random.NormFloat64()
 		}
 	}
-	c.momentum.squares(c.odds)
+	c.momentum.squares(c.logRatio)
 	c.next.set(c.now)
 	c.push(c.momentum, 0.5, c.next.gradient, transposed)
 	for leap := 1; leap <= leapfrogs; leap++ {
@@ -71,17 +77,19 @@ func (c *chains) glide() {
 	}
 	c.momentum.squares(c.scratch)
 	for chain, square := range c.scratch {
-		c.odds[chain] = (c.odds[chain] - square) / 2
-		if c.acceptance[chain] = c.odds[chain] + (c.next.height[chain] - c.now.height[chain]); !(c.acceptance[chain] > -divergence) {
+		c.logRatio[chain] = (c.logRatio[chain] - square) / 2
+		c.acceptance[chain] = c.logRatio[chain] + (c.next.logDensity[chain] - c.now.logDensity[chain])
+		if !(c.acceptance[chain] > -divergence) {
 			c.acceptance[chain] = -divergence
 		}
 	}
 	for _, chain := range c.short {
-		if c.trajectories++; c.acceptance[chain] == -divergence {
+		c.trajectories++
+		if c.acceptance[chain] == -divergence {
 			c.divergent++
 		}
 	}
-	c.decide()
+	c.acceptOrReject()
 }
 
 // push adds a fraction of a step of the mapped rate to b.
@@ -99,10 +107,10 @@ func (c *chains) push(b block, fraction float64, rate block, which func(*frame) 
 // A heavy tail is light on that scale, so it takes a few moves to cross where gradients take thousands.
 func (c *chains) stretch(from, to int) {
 	count := float64(to - from)
-	spread := logUniform(c.random, 1/math.Sqrt(count), 3)
-	for chain := range c.odds {
+	spread := logUniform(c.random, 1/math.Sqrt(count), maxStretch)
+	for chain := range c.logRatio {
 		logFactor := spread * c.random.NormFloat64()
-		c.odds[chain], c.scratch[chain] = count*logFactor, math.Exp(logFactor)
+		c.logRatio[chain], c.scratch[chain] = count*logFactor, math.Exp(logFactor)
 	}
 	c.next.set(c.now)
 	for j := from; j < to; j++ {
@@ -111,7 +119,7 @@ func (c *chains) stretch(from, to int) {
 		}
 	}
 	c.evaluate(c.next.points)
-	c.decide()
+	c.acceptOrReject()
 }
 
 // jump proposes the point that has the same coordinates v in another frame.
@@ -124,11 +132,11 @@ func (c *chains) jump() {
 	floats.CumSum(weights, weights)
 	for chain, k := range c.now.label {
 		aim := 0
-		for lot := c.random.Float64(); aim < len(weights)-1 && lot >= weights[aim]; {
+		for pick := c.random.Float64(); aim < len(weights)-1 && pick >= weights[aim]; {
 			aim++
 		}
 		from, to := c.frames[k], c.frames[aim]
-		c.next.label[chain], c.odds[chain] = aim, (to.logDet-to.logWeight)-(from.logDet-from.logWeight)
+		c.next.label[chain], c.logRatio[chain] = aim, (to.logDet-to.logWeight)-(from.logDet-from.logWeight)
 	}
 	c.offsets(c.work)
 	c.transform(c.spare, c.work, c.now.label, inverse)
@@ -139,13 +147,13 @@ func (c *chains) jump() {
 		}
 	}
 	c.evaluate(c.next.points)
-	c.decide()
+	c.acceptOrReject()
 }
 
 // place sets a proposal's coordinate by its offset from the centre. A move that wraps around could not be reversed.
 func (c *chains) place(j, chain int, offset float64) {
 	if c.period > 0 && math.Abs(offset) > c.period/2 {
-		c.odds[chain] = math.Inf(-1)
+		c.logRatio[chain] = math.Inf(-1)
 	}
 	c.next.u.rows[j][chain] = c.frames[c.next.label[chain]].centre[j] + offset
 }

@@ -12,14 +12,32 @@ import (
 	"msd/symbolic"
 )
 
-func (t *continuum) populate(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
-	p := &density{continuum: t, bound: t.logp.Bind(values), dim: t.data.Size(), period: t.data.Space.Period}
+const (
+	// quarterTurn is the duration after which a standard normal's trajectory has forgotten its start.
+	quarterTurn = math.Pi / 2
+	// maxDuration is a little over a whole turn: longer trajectories only come back.
+	maxDuration = 8
+	// negligibleMass is the share of the mass that the modes past maxModes may hold and be left out.
+	negligibleMass = 1e-3
+	// minChainsPerMode is enough to learn a frame from.
+	minChainsPerMode = 16
+	// evenJumps is the share of jumps that ignore the modes' masses, in case those are wrong.
+	evenJumps = 0.1
+	// Among more than fewModes, the search may have missed some if those that it met only once hold rareMass of the mass.
+	fewModes, rareMass = 4, 0.25
+	// Chains that spread over driftWidths of their mode without losing density are on an endless ridge.
+	driftWidths = 1e8
+)
+
+func (t *continuousTarget) newPopulation(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
+	p := &density{continuousTarget: t, bound: t.logp.Bind(values), dim: t.data.Size(), period: t.data.Space.Period}
 	modes, err := p.findModes(ctx, size.starts, random)
 	if err != nil {
 		return nil, err
 	}
-	plan := tuning{density: p, modes: modes, duration: math.Pi / 2}
-	if rest := modes[min(len(modes), maxModes):]; massOf(rest, modes[0]) < 1e-3*massOf(modes, modes[0]) {
+	plan := tuning{density: p, modes: modes, duration: quarterTurn}
+	rest := modes[min(len(modes), maxModes):]
+	if massOf(rest, modes[0]) < negligibleMass*massOf(modes, modes[0]) {
 		plan.modes = modes[:len(modes)-len(rest)]
 		for _, m := range plan.modes {
 			plan.frames = append(plan.frames, newFrame(m))
@@ -29,7 +47,7 @@ func (t *continuum) populate(ctx context.Context, values symbolic.Values, size e
 		// chains that start on different modes show whether they can cross.
 		plan.frames = []*frame{newFrame(modes[0])}
 	}
-	c := newChains(plan, max(size.chains, 16*len(plan.frames)), random)
+	c := newChains(plan, max(size.chains, minChainsPerMode*len(plan.frames)), random)
 	c.start()
 	return c, c.warmUp(ctx)
 }
@@ -42,10 +60,10 @@ func massOf(modes []*mode, unit *mode) (mass float64) {
 	return mass
 }
 
-// start deals the chains out to the modes, and shakes them.
+// start spreads the chains over the modes, half a width from each peak.
 func (c *chains) start() {
 	var inside []int
-	for chain := range c.odds {
+	for chain := range c.logRatio {
 		m := c.modes[chain%len(c.modes)]
 		c.now.label[chain] = chain % len(c.frames)
 		c.now.u.setColumn(chain, m.at)
@@ -55,20 +73,20 @@ func (c *chains) start() {
 	}
 	c.evaluate(c.now.points)
 	c.evaluate(c.next.points)
-	for chain, height := range c.next.height {
-		if height > c.now.height[chain]-divergence {
+	for chain, logDensity := range c.next.logDensity {
+		if logDensity > c.now.logDensity[chain]-divergence {
 			inside = append(inside, chain)
 		}
 	}
 	c.now.take(c.next.points, inside)
-	c.weigh(make([]float64, len(c.frames)))
+	c.setJumpWeights(make([]float64, len(c.frames)))
 }
 
 // warmUp fits the frames and their steps, window by window, until they stop changing. It then weighs them.
 func (c *chains) warmUp(ctx context.Context) error {
 	const minWindows, maxWindows, steady = 3, 16, 0.25
-	each := len(c.odds) / len(c.frames)
-	sweeps := max(4, min(8*c.dim/each, 24))
+	each := len(c.logRatio) / len(c.frames)
+	sweeps := max(4, min(8*c.dim/each, 24)) // about eight points for each dimension
 	// Chance alone moves the scales of a covariance from few points.
 	tolerance := steady + math.Sqrt(float64(c.dim)/float64(sweeps*each))
 	logMasses := make([]float64, len(c.frames))
@@ -80,15 +98,15 @@ func (c *chains) warmUp(ctx context.Context) error {
 		change := 0.0
 		for k, f := range c.frames {
 			change = max(change, f.learn(c.backend, records[k].u, records[k].gradient))
-			logMasses[k] = stats.Mean(records[k].height, nil) + f.logDet
+			logMasses[k] = stats.Mean(records[k].logDensity, nil) + f.logDet
 		}
-		c.apportion(c.now)
+		c.updateLabelChances(c.now)
 		if window >= minWindows && change < tolerance {
 			break
 		}
 	}
-	c.calibrate()
-	c.weigh(logMasses)
+	c.retuneSteps()
+	c.setJumpWeights(logMasses)
 	return nil
 }
 
@@ -102,7 +120,7 @@ func (c *chains) record(ctx context.Context, sweeps int) ([]*points, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		c.explore()
+		c.moveWithinModes()
 		c.tuneSteps(3)
 		c.offsets(c.work)
 		c.transform(c.spare, c.work, c.now.label, inverse)
@@ -111,9 +129,10 @@ func (c *chains) record(ctx context.Context, sweeps int) ([]*points, error) {
 			members := c.members(c.now.label, k)
 			for at, chain := range members {
 				at += sweep * len(members)
-				record.height[at] = c.now.height[chain]
+				record.logDensity[at] = c.now.logDensity[chain]
 				for j := range c.dim {
-					if record.u.rows[j][at] = c.spare.rows[j][chain]; math.Abs(c.work.rows[j][chain]) < faraway {
+					record.u.rows[j][at] = c.spare.rows[j][chain]
+					if math.Abs(c.work.rows[j][chain]) < huge {
 						record.gradient.rows[j][at] = c.work.rows[j][chain]
 					}
 				}
@@ -131,42 +150,43 @@ func (c *chains) tuneSteps(gain float64) {
 		for _, chain := range members {
 			rate += math.Exp(min(c.acceptance[chain], 0)) - goal
 		}
-		f.step = min(f.step*math.Exp(gain*rate/float64(max(len(members), 8))), math.Pi/2)
+		f.step = min(f.step*math.Exp(gain*rate/float64(max(len(members), 8))), quarterTurn)
 	}
 }
 
-// calibrate settles the steps for the present frames and duration.
-func (c *chains) calibrate() {
+// retuneSteps settles the steps for the present frames and duration.
+func (c *chains) retuneSteps() {
 	for round := range 8 {
-		c.explore()
+		c.moveWithinModes()
 		c.tuneSteps(6 / float64(round+2))
 	}
 	c.trajectories, c.divergent = 0, 0
 }
 
-// weigh aims most jumps by the frames' masses, and a tenth evenly in case those are wrong.
-func (c *chains) weigh(logMasses []float64) {
+// setJumpWeights aims most jumps by the frames' masses.
+func (c *chains) setJumpWeights(logMasses []float64) {
 	total := floats.LogSumExp(logMasses)
 	for k, f := range c.frames {
-		f.logWeight = math.Log(0.9*math.Exp(logMasses[k]-total) + 0.1/float64(len(c.frames)))
+		f.logWeight = math.Log((1-evenJumps)*math.Exp(logMasses[k]-total) + evenJumps/float64(len(c.frames)))
 	}
-	c.apportion(c.now)
+	c.updateLabelChances(c.now)
 }
 
-func (c *chains) intensify() {
-	if c.duration = min(1.5*c.duration, 8); c.dim > 1 {
+func (c *chains) lengthenMoves() {
+	c.duration = min(1.5*c.duration, maxDuration)
+	if c.dim > 1 {
 		c.stretches = min(2*c.stretches+4, c.dim)
 	}
-	c.calibrate()
+	c.retuneSteps()
 }
 
-func (c *chains) review(d *Diagnostics) error {
+func (c *chains) addDiagnostics(d *Diagnostics) error {
 	d.Modes, d.Divergent = len(c.modes), float64(c.divergent)/float64(max(c.trajectories, 100))
 	rare := slices.DeleteFunc(slices.Clone(c.modes), func(m *mode) bool { return m.visits > 1 })
-	d.Unexplored = len(c.frames) > 4 && massOf(rare, c.modes[0]) > massOf(c.modes, c.modes[0])/4
-	level := stats.Median(c.now.height, nil) > c.modes[0].height-float64(c.dim)-2
+	d.Unexplored = len(c.frames) > fewModes && massOf(rare, c.modes[0]) > rareMass*massOf(c.modes, c.modes[0])
+	level := stats.Median(c.now.logDensity, nil) > c.modes[0].logDensity-float64(c.dim)-2
 	for j, row := range c.now.u.rows {
-		if !d.Mixed && level && len(c.modes) == 1 && stats.MAD(row, nil) > 1e8*c.modes[0].width[j] {
+		if !d.Mixed && level && len(c.modes) == 1 && stats.MAD(row, nil) > driftWidths*c.modes[0].width[j] {
 			return c.improper("the chains drift away along a ridge on which it does not fall off")
 		}
 	}

@@ -13,9 +13,19 @@ import (
 	"msd/symbolic"
 )
 
-// landmarks returns the chart coordinates of points that occur in logp as parameters or constants.
+const (
+	// Half of the starts have sizes that suit standardised data, or a chart's coordinates. The others suit any units.
+	usualLow, usualHigh = 0.3, 20
+	anyLow, anyHigh     = 1e-9, 1e10
+	// maxWidthsAway is how far from a known mode others are sought, and maxChartReach the same in coordinates without units.
+	maxWidthsAway, maxChartReach = 1000, 10
+	// A first step is 1 / firstSteps of a start's size, so that it stays on its own hill.
+	firstSteps = 50
+)
+
+// modeHints returns the chart coordinates of points that occur in logp as parameters or constants.
 // A narrow mode is hard to find by chance, but its place is usually one of them.
-func landmarks(model *lang.Model, values symbolic.Values) (found [][]float64) {
+func modeHints(model *lang.Model, values symbolic.Values) (found [][]float64) {
 	d, chart := model.Data.Size(), model.Data.Space.Coordinates()
 	add := func(entries []float64, first, stride int) {
 		for _, sign := range []float64{1, -1} {
@@ -23,7 +33,8 @@ func landmarks(model *lang.Model, values symbolic.Values) (found [][]float64) {
 			for j := range x {
 				x[j] = sign * entries[first+j*stride]
 			}
-			if chart.Free(u, x); floats.Norm(u, 1) < faraway {
+			chart.Free(u, x)
+			if floats.Norm(u, 1) < huge {
 				found = append(found, u)
 			}
 		}
@@ -49,8 +60,8 @@ func landmarks(model *lang.Model, values symbolic.Values) (found [][]float64) {
 	return slices.CompactFunc(found, slices.Equal)
 }
 
-// scatter returns starts of every magnitude, and a first step for each of their coordinates.
-func (p *density) scatter(n int, random *rand.Rand) (*points, block) {
+// scatteredStarts returns starts of every magnitude, and a first step for each of their coordinates.
+func (p *density) scatteredStarts(n int, random *rand.Rand) (*points, block) {
 	at, step := newPoints(p.dim, n), newBlock(p.dim, n)
 	for k := range n {
 		var scale float64
@@ -58,34 +69,34 @@ func (p *density) scatter(n int, random *rand.Rand) (*points, block) {
 		case p.period > 0:
 			scale = p.period
 		case p.bounded() || k%2 == 0:
-			scale = logUniform(random, 0.3, 20)
+			scale = logUniform(random, usualLow, usualHigh)
 		default:
-			scale = logUniform(random, 1e-9, 1e10)
+			scale = logUniform(random, anyLow, anyHigh)
 		}
 		for j, row := range at.u.rows {
-			row[k], step.rows[j][k] = scale*random.NormFloat64(), scale/50
+			row[k], step.rows[j][k] = scale*random.NormFloat64(), scale/firstSteps
 		}
 	}
-	for k, which := range random.Perm(len(p.landmarks))[:min(len(p.landmarks), n/2)] {
-		for j, u := range p.landmarks[which] {
-			step.rows[j][k] = 1e-12*math.Abs(u) + 1e-15
+	for k, which := range random.Perm(len(p.modeHints))[:min(len(p.modeHints), n/2)] {
+		for j, u := range p.modeHints[which] {
+			step.rows[j][k] = 1e-12*math.Abs(u) + 1e-15 // just off the point, which may be a pole
 			at.u.rows[j][k] = u + step.rows[j][k]*random.NormFloat64()
 		}
 	}
 	return at, step
 }
 
-// surround is scatter for starts from one to a thousand widths away from known modes.
-func (p *density) surround(modes []*mode, n int, random *rand.Rand) (*points, block) {
+// startsAroundModes returns starts around the known modes, and their first steps.
+func (p *density) startsAroundModes(modes []*mode, n int, random *rand.Rand) (*points, block) {
 	at, step := newPoints(p.dim, n), newBlock(p.dim, n)
 	for k := range n {
-		m, scale := modes[k%len(modes)], logUniform(random, 1, 1000)
+		m, scale := modes[k%len(modes)], logUniform(random, 1, maxWidthsAway)
 		for j, row := range at.u.rows {
 			reach := scale * m.width[j]
 			if p.bounded() || p.period > 0 {
-				reach = min(reach, 10)
+				reach = min(reach, maxChartReach)
 			}
-			row[k], step.rows[j][k] = m.at[j]+reach*random.NormFloat64(), reach/50
+			row[k], step.rows[j][k] = m.at[j]+reach*random.NormFloat64(), reach/firstSteps
 		}
 	}
 	return at, step
@@ -99,8 +110,8 @@ func logUniform(random *rand.Rand, low, high float64) float64 {
 // and halves when that turns. Only signs matter, so units, kinks and flat tails do not.
 // It reports whether all points have come to rest.
 func (p *density) climb(ctx context.Context, at *points, step block) bool {
-	const rounds, growth, rest = 300, 1.5, 1e-3
-	n := len(at.height)
+	const rounds, growth, rest = 300, 1.5, 1e-3 // enough growth to span every magnitude; at rest, a step gains next to nothing
+	n := len(at.logDensity)
 	next, heading, turned := newPoints(p.dim, n), newBlock(p.dim, n), make([]bool, p.dim*n)
 	kept := make([]int, 0, n)
 	p.evaluate(at)
@@ -111,7 +122,7 @@ func (p *density) climb(ctx context.Context, at *points, step block) bool {
 			for k, slope := range slopes {
 				to[k] = u[k]
 				switch {
-				case !(math.Abs(slope) > 0) || math.IsInf(at.height[k], -1):
+				case !(math.Abs(slope) > 0) || math.IsInf(at.logDensity[k], -1):
 					continue
 				case slope*heading[k] < 0:
 					step[k], heading[k], turned[k] = step[k]/2, 0, true
@@ -130,8 +141,8 @@ func (p *density) climb(ctx context.Context, at *points, step block) bool {
 		}
 		p.evaluate(next)
 		kept = kept[:0]
-		for k, height := range next.height {
-			if !math.IsInf(height, -1) {
+		for k, logDensity := range next.logDensity {
+			if !math.IsInf(logDensity, -1) {
 				kept = append(kept, k)
 				continue
 			}
@@ -144,17 +155,18 @@ func (p *density) climb(ctx context.Context, at *points, step block) bool {
 	return false
 }
 
-// polish moves a mode to the top of a slanting ridge, along which climb is slow, by L-BFGS in units of its widths.
-func (p *density) polish(m *mode) {
+// refine moves a mode to the top of a slanting ridge, along which climb is slow, by L-BFGS in units of its widths.
+func (p *density) refine(m *mode) {
 	at, origin := newPoints(p.dim, 1), slices.Clone(m.at)
 	depth := func(v []float64) float64 {
 		for j, row := range at.u.rows {
 			row[0] = origin[j] + m.width[j]*v[j]
 		}
-		if p.evaluate(at); at.height[0] > m.height {
-			m.at, m.height = at.u.column(0), at.height[0]
+		p.evaluate(at)
+		if at.logDensity[0] > m.logDensity {
+			m.at, m.logDensity = at.u.column(0), at.logDensity[0]
 		}
-		return -at.height[0]
+		return -at.logDensity[0]
 	}
 	slope := func(gradient, v []float64) {
 		depth(v)

@@ -19,22 +19,22 @@ const (
 	burnIn = 32
 )
 
-// A lattice is a model on a discrete space.
-type lattice struct {
+// A discreteTarget is a model on a discrete space.
+type discreteTarget struct {
 	data lang.Variable
 	logp *codegen.Map
 }
 
-func newLattice(data lang.Variable, logp symbolic.Expr) (*lattice, error) {
+func newDiscreteTarget(data lang.Variable, logp symbolic.Expr) (*discreteTarget, error) {
 	m, err := codegen.CompileMap(symbolic.Scalar(logp))
-	return &lattice{data, m}, err
+	return &discreteTarget{data, m}, err
 }
 
-func (*lattice) observe(_ context.Context, columns [][]float64) ([][]float64, error) {
+func (*discreteTarget) observe(_ context.Context, columns [][]float64) ([][]float64, error) {
 	return columns, nil
 }
 
-func (l *lattice) populate(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
+func (l *discreteTarget) newPopulation(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
 	space, x := l.data.Space, codegen.NewColumns(l.data.Size(), size.chains)
 	levels := int(min(space.Levels(), startingLevels))
 	for _, column := range x {
@@ -42,44 +42,44 @@ func (l *lattice) populate(ctx context.Context, values symbolic.Values, size eff
 			column[chain] = space.Low + space.Spacing()*float64(random.IntN(levels))
 		}
 	}
-	c := newLatticeChains(l.data, l.logp.Bind(values), x, random)
+	c := newDiscreteChains(l.data, l.logp.Bind(values), x, random)
 	if err := advance(ctx, c, burnIn); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(c.height, func(height float64) bool { return math.IsInf(height, -1) }) {
+	if slices.ContainsFunc(c.logDensity, func(logDensity float64) bool { return math.IsInf(logDensity, -1) }) {
 		return nil, errors.New("logp does not exist at the points that were tried: check the parameters' values")
 	}
 	return c, nil
 }
 
-// latticeChains is a population on a lattice.
-type latticeChains struct {
-	data         lang.Variable
-	logp         codegen.BoundMap
-	x            codegen.Rows
-	before       [][]float64 // the columns that a proposal has replaced
-	height, next []float64
-	random       *rand.Rand
+// discreteChains is a population on a discrete space.
+type discreteChains struct {
+	data             lang.Variable
+	logp             codegen.BoundMap
+	x                codegen.Rows
+	before           [][]float64 // the columns that a proposal has replaced
+	logDensity, next []float64
+	random           *rand.Rand
 }
 
-func newLatticeChains(data lang.Variable, logp codegen.BoundMap, x [][]float64, random *rand.Rand) *latticeChains {
+func newDiscreteChains(data lang.Variable, logp codegen.BoundMap, x [][]float64, random *rand.Rand) *discreteChains {
 	n := len(x[0])
-	c := &latticeChains{
+	c := &discreteChains{
 		data: data, logp: logp, x: codegen.Rows{N: n, Columns: map[string][][]float64{data.Name: x}},
-		before: codegen.NewColumns(len(x), n), height: make([]float64, n), next: make([]float64, n), random: random,
+		before: codegen.NewColumns(len(x), n), logDensity: make([]float64, n), next: make([]float64, n), random: random,
 	}
-	c.evaluate(c.height)
+	c.evaluate(c.logDensity)
 	return c
 }
 
-func (c *latticeChains) evaluate(heights []float64) {
-	c.logp.RunRange(c.x, 0, c.x.N, [][]float64{heights})
-	ruleOutUndefined(heights)
+func (c *discreteChains) evaluate(logDensities []float64) {
+	c.logp.RunRange(c.x, 0, c.x.N, [][]float64{logDensities})
+	ruleOutUndefined(logDensities)
 }
 
 // sweep offers each coordinate a step to a neighbour, which between two values is a Gibbs update.
 // In a finite range it then offers to reflect them all, which joins the two modes of a strongly coupled model.
-func (c *latticeChains) sweep() {
+func (c *discreteChains) sweep() {
 	space, directions := c.data.Space, c.data.Space.Directions()
 	reflect := func(x float64) float64 { return space.Low + space.High - x }
 	step := func(x float64) float64 { return space.Next(x, directions[c.random.IntN(len(directions))]) }
@@ -96,7 +96,7 @@ func (c *latticeChains) sweep() {
 }
 
 // offer makes a symmetric move of the columns in each chain, with Barker's probability p' / (p + p').
-func (c *latticeChains) offer(columns [][]float64, move func(x float64) float64) {
+func (c *discreteChains) offer(columns [][]float64, move func(x float64) float64) {
 	for j, column := range columns {
 		copy(c.before[j], column)
 		for chain, x := range column {
@@ -105,8 +105,8 @@ func (c *latticeChains) offer(columns [][]float64, move func(x float64) float64)
 	}
 	c.evaluate(c.next)
 	for chain, next := range c.next {
-		if c.random.Float64()*(1+math.Exp(c.height[chain]-next)) < 1 || math.IsInf(c.height[chain], -1) && c.random.IntN(2) == 0 {
-			c.height[chain] = next
+		if c.random.Float64()*(1+math.Exp(c.logDensity[chain]-next)) < 1 || math.IsInf(c.logDensity[chain], -1) && c.random.IntN(2) == 0 {
+			c.logDensity[chain] = next
 			continue
 		}
 		for j, column := range columns {
@@ -115,14 +115,16 @@ func (c *latticeChains) offer(columns [][]float64, move func(x float64) float64)
 	}
 }
 
-func (c *latticeChains) state() ([][]float64, []float64) { return c.x.Columns[c.data.Name], c.height }
+func (c *discreteChains) state() ([][]float64, []float64) {
+	return c.x.Columns[c.data.Name], c.logDensity
+}
 
-func (c *latticeChains) fork(random *rand.Rand) population {
+func (c *discreteChains) fork(random *rand.Rand) population {
 	x, _ := c.state()
-	return newLatticeChains(c.data, c.logp, cloneColumns(x), random)
+	return newDiscreteChains(c.data, c.logp, cloneColumns(x), random)
 }
 
 // cost counts a sweep as few evaluations in any dimension, since none takes a gradient and no fewer will do.
-func (*latticeChains) cost() int                 { return 8 }
-func (*latticeChains) intensify()                {}
-func (*latticeChains) review(*Diagnostics) error { return nil }
+func (*discreteChains) cost() int                         { return 8 }
+func (*discreteChains) lengthenMoves()                    {}
+func (*discreteChains) addDiagnostics(*Diagnostics) error { return nil }

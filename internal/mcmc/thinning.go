@@ -39,7 +39,7 @@ func (d Diagnostics) Warnings(n int) (warnings []string) {
 	case d.EffectiveSize < float64(n)/2:
 		warnings = append(warnings, fmt.Sprintf("slow mixing: the %d draws are worth about %.0f independent ones", n, d.EffectiveSize))
 	}
-	if d.Divergent > 0.05 {
+	if d.Divergent > maxDivergent {
 		warnings = append(warnings, fmt.Sprintf("%.0f%% of even the finest trajectories diverged: the density has a wall or a narrow neck, near which "+
 			"draws may be too few; if logp exists only in part of the domain, declare that part", 100*d.Divergent))
 	}
@@ -60,8 +60,23 @@ func combine(reports []Diagnostics) Diagnostics {
 	return all
 }
 
-// trialLength is the number of draws from each chain in a trial.
-const trialLength = 16
+const (
+	// trialLength is the number of draws from each chain in a trial, after trialBurnIn that are dropped.
+	trialLength, trialBurnIn = 16, 2
+	// Thinning rises until successive draws correlate by goalCorrelation, give or take noiseMargin
+	// standard errors, which the worst of many features reaches by chance.
+	goalCorrelation, noiseMargin = 0.02, 3.5
+	// It begins at firstThinning, and grows by a factor between these two, as a short trial predicts it only roughly.
+	firstThinning, minGrowth, maxGrowth = 4, 1.5, 3
+	// One draw may cost coordinateBudget evaluations divided by the dimension, but within these bounds.
+	coordinateBudget, minBudget, maxBudget = 1 << 16, 512, 4096
+	// maxRHat is the split R-hat, before an allowance for noise, up to which the chains agree.
+	maxRHat = 1.03
+	// maxDivergent is the share of divergent trajectories that earns a warning.
+	maxDivergent = 0.05
+	// A feature that differs in fewer than about minDiffering draws says nothing about mixing.
+	minDiffering = 20
+)
 
 // A trial is a short run at one thinning.
 type trial struct {
@@ -73,26 +88,25 @@ type trial struct {
 	correlation float64 // between a chain's successive draws
 }
 
-// settle runs trials, with ever more sweeps between draws, until draws are uncorrelated or cost too much.
-func settle(ctx context.Context, chains population) (*trial, error) {
-	const goal = 0.02
+// chooseThinning runs trials, with ever more sweeps between draws, until draws are uncorrelated or cost too much.
+func chooseThinning(ctx context.Context, chains population) (*trial, error) {
 	columns, _ := chains.state()
-	budget := min(max(1<<16/len(columns), 512), 4096) // evaluations for one draw
-	for thinning := 4; ; {
+	budget := min(max(coordinateBudget/len(columns), minBudget), maxBudget)
+	for thinning := firstThinning; ; {
 		t, err := runTrial(ctx, chains, thinning)
 		if err != nil {
 			return nil, err
 		}
 		noise := 1 / math.Sqrt(float64(t.chains*trialLength))
-		if t.correlation < goal+3.5*noise && t.rHat < 1+noise {
+		if t.correlation < goalCorrelation+noiseMargin*noise && t.rHat < 1+noise {
 			return t, nil
 		}
-		growth := math.Log(goal) / math.Log(min(max(t.correlation, goal), 0.99))
-		if growth > 3 {
-			chains.intensify()
+		growth := math.Log(goalCorrelation) / math.Log(min(max(t.correlation, goalCorrelation), 0.99))
+		if growth > maxGrowth {
+			chains.lengthenMoves()
 		}
-		thinning = min(int(math.Ceil(float64(thinning)*min(max(growth, 1.5), 3))), budget/chains.cost())
-		if 4*thinning <= 5*t.thinning {
+		thinning = min(int(math.Ceil(float64(thinning)*min(max(growth, minGrowth), maxGrowth))), budget/chains.cost())
+		if 4*thinning <= 5*t.thinning { // The budget leaves too little to gain.
 			return t, nil
 		}
 	}
@@ -100,39 +114,41 @@ func settle(ctx context.Context, chains population) (*trial, error) {
 
 func runTrial(ctx context.Context, chains population, thinning int) (*trial, error) {
 	t := &trial{thinning: thinning, rHat: 1}
-	for draw := -2; draw < trialLength; draw++ {
+	for draw := -trialBurnIn; draw < trialLength; draw++ {
 		if err := advance(ctx, chains, thinning); err != nil {
 			return nil, err
 		}
-		if columns, heights := chains.state(); draw >= 0 {
-			t.snapshots, t.chains = append(t.snapshots, cloneColumns(append(slices.Clip(columns), heights))), len(heights)
+		columns, logDensities := chains.state()
+		t.chains = len(logDensities)
+		if draw >= 0 {
+			t.snapshots = append(t.snapshots, cloneColumns(append(slices.Clip(columns), logDensities)))
 		}
 	}
 	// Stuck chains may show in no one coordinate, but only in how much they resemble each other.
-	likeness := codegen.NewColumns(2, trialLength*t.chains)
+	innerProducts := codegen.NewColumns(2, trialLength*t.chains)
 	feature := make([]float64, 0, trialLength*t.chains)
 	for j := range t.snapshots[0] {
 		feature = feature[:0]
 		for _, snapshot := range t.snapshots {
 			feature = append(feature, snapshot[j]...)
 		}
-		t.examineTwice(feature)
+		t.examineWithSpread(feature)
 		mean := stats.Mean(feature, nil)
-		for chain, sum := range likeness {
+		for chain, sum := range innerProducts {
 			floats.AddScaled(sum, feature[chain]-mean, feature)
 		}
 	}
 	if len(t.snapshots[0]) > 2 {
-		for _, sum := range likeness {
-			t.examineTwice(sum)
+		for _, sum := range innerProducts {
+			t.examineWithSpread(sum)
 		}
 	}
 	return t, nil
 }
 
-// examineTwice examines a feature and its distance from its centre. It first
+// examineWithSpread examines a feature and its distance from its centre. It first
 // squeezes the feature, in place, to a bounded one that has moments whatever the tails.
-func (t *trial) examineTwice(feature []float64) {
+func (t *trial) examineWithSpread(feature []float64) {
 	first := slices.Sorted(slices.Values(feature[:t.chains]))
 	median, scale := first[t.chains/2], first[3*t.chains/4]-first[t.chains/4]+math.SmallestNonzeroFloat64
 	for k, x := range feature {
@@ -153,8 +169,7 @@ func (t *trial) examine(feature []float64) {
 	x := slices.Clone(feature)
 	floats.AddConst(-floats.Sum(x)/float64(len(x)), x)
 	variance := floats.Dot(x, x) / float64(len(x))
-	// A feature that differs in only a handful of draws says nothing about mixing.
-	if variance < 1e-12 || floats.Dot(x, x) < 20*math.Pow(floats.Norm(x, math.Inf(1)), 2) {
+	if variance < 1e-12 || floats.Dot(x, x) < minDiffering*math.Pow(floats.Norm(x, math.Inf(1)), 2) {
 		return
 	}
 	lagged := len(x) - t.chains
@@ -173,7 +188,7 @@ func (t *trial) examine(feature []float64) {
 func (t *trial) diagnostics(n int) Diagnostics {
 	rho := min(t.correlation, 1)
 	return Diagnostics{
-		Mixed:         t.rHat < 1.03+1/math.Sqrt(float64(t.chains*trialLength)),
+		Mixed:         t.rHat < maxRHat+1/math.Sqrt(float64(t.chains*trialLength)),
 		RHat:          t.rHat,
 		EffectiveSize: max(float64(n)*(1-rho)/(1+rho), float64(min(n, t.chains))),
 		Thinning:      t.thinning,
