@@ -13,7 +13,8 @@ import (
 )
 
 func (e *elaborator) call(x *syntax.Call, env env) (symbolic.Tensor, error) {
-	if d := e.function(env.unit, x.Func); d != nil {
+	d := e.function(env.unit, x.Func)
+	if d != nil {
 		return e.callDefined(x, d, env)
 	}
 	f, _ := plugin.Find[Function](e.registry, x.Func)
@@ -51,7 +52,8 @@ func match(x *syntax.Call, formals []string) ([]syntax.Expr, error) {
 		}
 	}
 	for k, name := range names {
-		if _, fallback := splitFormal(formals[k]); given[k] == nil && fallback == "" {
+		_, fallback := splitFormal(formals[k])
+		if given[k] == nil && fallback == "" {
 			return nil, x.Errorf("the argument %s of %s is missing", name, usage())
 		}
 	}
@@ -86,7 +88,8 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 	if err != nil && d.unit.library && d.Source != x.Source {
 		return none, moved(err, d.Source, x.Span, signature(x.Func, formalsOf(d.Statement)))
 	}
-	if fault := (*syntax.Error)(nil); errors.As(err, &fault) && !d.unit.library && len(e.active) <= 2 {
+	fault := (*syntax.Error)(nil)
+	if errors.As(err, &fault) && !d.unit.library && len(e.active) <= 2 {
 		return none, fault.Span.Errorf("%w (in %s, called at %v)", fault.Err, x.Func, x.Span.Place())
 	}
 	return value, err
@@ -113,7 +116,8 @@ func (e *elaborator) expand(d *definition, args []*symbolic.Tensor, mode mode) (
 
 // moved shows a fault in text that the user cannot see at the call that led to it.
 func moved(err error, from *syntax.Source, to syntax.Span, usage string) error {
-	if fault := (*syntax.Error)(nil); errors.As(err, &fault) && fault.Span.Source == from {
+	fault := (*syntax.Error)(nil)
+	if errors.As(err, &fault) && fault.Span.Source == from {
 		return to.Errorf("in %s: %w", usage, fault.Err)
 	}
 	return err

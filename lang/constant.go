@@ -10,7 +10,8 @@ import (
 
 // numbers returns the entries of a value that must be constant. The subject names it in errors.
 func (e *elaborator) numbers(at syntax.Span, subject string, t symbolic.Tensor) ([]float64, error) {
-	if vars := t.Body.Vars; len(vars) > 0 {
+	vars := t.Body.Vars
+	if len(vars) > 0 {
 		return nil, at.Errorf("%s must be a constant, but it depends on %s", subject, describeVar(vars[0]))
 	}
 	if err := requireUnrolled(t); err != nil {
@@ -50,7 +51,8 @@ func (e *elaborator) number(at syntax.Span, subject string, t symbolic.Tensor) (
 func notFinite(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
 
 func checkFinite(at syntax.Span, subject string, values []float64) error {
-	if k := slices.IndexFunc(values, notFinite); k >= 0 {
+	k := slices.IndexFunc(values, notFinite)
+	if k >= 0 {
 		return at.Errorf("%s comes to %v: look for a division by zero, an overflow, or the log or root of a negative number", subject, values[k])
 	}
 	return nil
@@ -90,7 +92,8 @@ func (e *elaborator) fixed(x syntax.Expr, u *unit, subject string) (symbolic.Ten
 	if err != nil {
 		return none, nil, err
 	}
-	if vars := t.Body.Vars; t.Body.Parametric {
+	vars := t.Body.Vars
+	if t.Body.Parametric {
 		v := vars[slices.IndexFunc(vars, func(v *symbolic.Var) bool { return v.Role == symbolic.Parameter })]
 		return none, nil, e.blame(&definition{&syntax.Statement{Value: x}, u}, v).Errorf(
 			"%s cannot depend on the parameter %s: a const or a start is fixed before the fit, and let names a formula", subject, v.Name)

@@ -109,7 +109,8 @@ func (e *elaborator) valueOf(d *definition) syntax.Expr {
 
 // enter notes that a definition is being elaborated, unless it already is.
 func (e *elaborator) enter(at syntax.Span, d *definition) error {
-	if first := slices.Index(e.active, d); first >= 0 {
+	first := slices.Index(e.active, d)
+	if first >= 0 {
 		var names []string
 		for _, step := range append(e.active[first:], d) {
 			names = append(names, step.Name.Text)
@@ -180,7 +181,8 @@ func (e *elaborator) blame(d *definition, v *symbolic.Var) syntax.Span {
 	place, found := d.Value.At(), false
 	_ = walkStatement(d.Statement, func(x syntax.Expr, _ *binding) error {
 		if name, ok := x.(*syntax.Name); ok && !found {
-			if value := e.results[e.value(d.unit, name.Text)].value; value.Body.Node != nil && value.Body.Uses(v) {
+			value := e.results[e.value(d.unit, name.Text)].value
+			if value.Body.Node != nil && value.Body.Uses(v) {
 				place, found = name.Span, true
 			}
 		}

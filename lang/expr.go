@@ -56,7 +56,8 @@ func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
 	case *syntax.Number:
 		return symbolic.Scalar(symbolic.Num(x.Value)), nil
 	case *syntax.Name:
-		if local := env.locals.find(x.Text); local != nil {
+		local := env.locals.find(x.Text)
+		if local != nil {
 			return local.value, nil
 		}
 		return e.name(x, env)

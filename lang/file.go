@@ -85,7 +85,8 @@ func (f *File) define(l *loader) error {
 		case syntax.Import:
 			err = l.importInto(f.main, s)
 		case syntax.Data:
-			if first := f.find(syntax.Data); first != d {
+			first := f.find(syntax.Data)
+			if first != d {
 				return s.Errorf("a model has one data variable, and %s is declared at %s: make it a vector, as in real[2], or declare covariates with given", first.Name.Text, first.Span)
 			}
 			err = f.main.add(d, s.Name.Span)
@@ -111,11 +112,13 @@ func (f *File) defineImplied() {
 	for _, d := range f.definitions {
 		switch d.Keyword {
 		case syntax.Data, syntax.Given:
-			if name := d.sizeName(); name != nil && f.main.values[name.Text] == nil {
+			name := d.sizeName()
+			if name != nil && f.main.values[name.Text] == nil {
 				f.main.values[name.Text] = &definition{&syntax.Statement{Span: name.Span, Keyword: size, Name: *name}, f.main}
 			}
 		case syntax.LogP, syntax.Diffusion, syntax.Penalty, syntax.Report, syntax.Kernel:
-			if names := f.main.namesOf(d); names[d.Name.Text] == nil {
+			names := f.main.namesOf(d)
+			if names[d.Name.Text] == nil {
 				names[d.Name.Text] = d
 			}
 		}
@@ -141,7 +144,8 @@ func (u *unit) namesOf(d *definition) map[string]*definition {
 func (u *unit) add(d *definition, at syntax.Span) error { return enter(u.namesOf(d), d, at) }
 
 func enter(names map[string]*definition, d *definition, at syntax.Span) error {
-	switch first := names[d.Name.Text]; {
+	first := names[d.Name.Text]
+	switch {
 	case first == nil || first == d:
 		names[d.Name.Text] = d
 		return nil

@@ -112,7 +112,8 @@ func Catalogue(registry *plugin.Registry) []Entry {
 func formalsOf(s *syntax.Statement) []string {
 	args := make([]string, len(s.Formals))
 	for k, formal := range s.Formals {
-		if args[k] = formal.Name.Text; formal.Default != nil {
+		args[k] = formal.Name.Text
+		if formal.Default != nil {
 			args[k] += " = " + formal.DefaultText
 		}
 	}

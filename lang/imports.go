@@ -136,7 +136,8 @@ func (l *loader) load(s *syntax.Statement) ([]*definition, error) {
 		}
 		key = canonical(path)
 	}
-	if first := slices.Index(l.loading, key); first >= 0 {
+	first := slices.Index(l.loading, key)
+	if first >= 0 {
 		var cycle []string
 		for _, name := range append(l.loading[first:], key) {
 			cycle = append(cycle, filepath.Base(name))
@@ -185,7 +186,8 @@ func (l *loader) parseFile(at syntax.Span, path string) ([]*syntax.Statement, er
 		return nil, at.Errorf("%w (a path is relative to the file that imports it)", err)
 	}
 	l.file.Imports = append(l.file.Imports, Import{path, string(text)})
-	if l.bytes += len(text); l.bytes > syntax.MaxFileSize || len(l.file.Imports) > MaxImports {
+	l.bytes += len(text)
+	if l.bytes > syntax.MaxFileSize || len(l.file.Imports) > MaxImports {
 		return nil, at.Errorf("a model may import at most %d files, of %d MiB in all: import only what it uses", MaxImports, syntax.MaxFileSize>>20)
 	}
 	return syntax.Parse(path, text)

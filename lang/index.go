@@ -60,7 +60,8 @@ func (e *elaborator) pick(at syntax.Span, name string, t symbolic.Tensor, axis i
 	}
 	axes := append([]symbolic.Index(nil), t.Axes[:axis]...)
 	var body symbolic.Expr
-	switch i := symbolic.NewIndex(len(picked)); {
+	i := symbolic.NewIndex(len(picked))
+	switch {
 	case len(loops) > 0:
 		body = t.Body.Replace(t.Axes[axis], loops[0].Shift(picked[0]))
 	case positions.Rank() == 0:

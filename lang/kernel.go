@@ -74,7 +74,8 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 		}
 	}
 	n := data.Size()
-	if k.Value = squeeze(value); k.Value.Rank() > 0 && !slices.Equal(k.Value.Shape(), []int{n, n}) {
+	k.Value = squeeze(value)
+	if k.Value.Rank() > 0 && !slices.Equal(k.Value.Shape(), []int{n, n}) {
 		return Kernel{}, d.Value.At().Errorf("the kernel is %s, but must be a number or a %d×%[2]d matrix: reduce it, as in sum((u - v)^2), or put it in diag()",
 			Describe(value.Shape()), n)
 	}

@@ -19,7 +19,8 @@ const entriesPerOperation = 120
 
 // spend counts operations against MaxExpansion.
 func (e *elaborator) spend(at syntax.Span, operations int) error {
-	if e.spent += operations; e.spent > MaxExpansion {
+	e.spent += operations
+	if e.spent > MaxExpansion {
 		return at.Errorf("the model expands into more than %d operations: use vectors and matrices in place of loops and nested calls, and name repeated parts with let", MaxExpansion)
 	}
 	return nil
@@ -32,7 +33,8 @@ func checkSize(at syntax.Span, t symbolic.Tensor) error {
 	}
 	entries := 1.0
 	for _, i := range append(loopIndices(t), t.Axes...) {
-		if entries *= float64(i.Size); i.Size > MaxDimension {
+		entries *= float64(i.Size)
+		if i.Size > MaxDimension {
 			return at.Errorf("this has %d entries along one axis, and the limit is %d", i.Size, MaxDimension)
 		}
 	}

@@ -20,7 +20,8 @@ func loopIndices(t symbolic.Tensor) []symbolic.Index {
 
 // requireUnrolled returns an unrollError if t depends on a loop.
 func requireUnrolled(t symbolic.Tensor) error {
-	if loops := loopIndices(t); len(loops) > 0 {
+	loops := loopIndices(t)
+	if len(loops) > 0 {
 		return unrollError{loops[0]}
 	}
 	return nil

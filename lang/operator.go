@@ -127,7 +127,8 @@ func product(run []operand, entries []symbolic.Expr) symbolic.Expr {
 	coefficient := 1.0
 	var factors []symbolic.Expr
 	for k, entry := range entries {
-		switch x, isNumber := entry.Number(); {
+		x, isNumber := entry.Number()
+		switch {
 		case isNumber && run[k].Op == "/":
 			coefficient /= x
 		case isNumber:
@@ -146,7 +147,8 @@ func test(run []operand, entries []symbolic.Expr) symbolic.Expr {
 	no, yes := symbolic.Num(0), symbolic.Num(1)
 	result := entries[0]
 	for k := 1; k < len(run); k++ {
-		switch op := run[k].Op; {
+		op := run[k].Op
+		switch {
 		case op == "or":
 			result = symbolic.Where(result, yes, entries[k])
 		case op == "and":

@@ -165,7 +165,8 @@ func (f *File) unknownFunction(u *unit, call *syntax.Call, locals *binding) erro
 		return call.Errorf("%s is a value, not a function: write %[1]s * (...) to multiply, or %[1]s[i] for an entry", call.Func)
 	}
 	var hints []string
-	if module := f.moduleWith(call.Func); module != "" {
+	module := f.moduleWith(call.Func)
+	if module != "" {
 		hints = append(hints, fmt.Sprintf("add import %q", module))
 	}
 	if advice, ok := foreignFunctions[call.Func]; ok {
@@ -174,7 +175,8 @@ func (f *File) unknownFunction(u *unit, call *syntax.Call, locals *binding) erro
 	if hints != nil {
 		return call.Errorf("unknown function %q: %s", call.Func, strings.Join(hints, ", or "))
 	}
-	if hint := suggest.Hint(call.Func, f.functionNames(u)); hint != "" {
+	hint := suggest.Hint(call.Func, f.functionNames(u))
+	if hint != "" {
 		return call.Errorf("unknown function %q%s", call.Func, hint)
 	}
 	var importable []string

@@ -59,7 +59,8 @@ func (c *Call) Sample() (columns [][]float64, weights []float64, err error) {
 
 func (c *Call) checkRows(columns [][]float64) error {
 	for _, column := range columns {
-		if row := slices.IndexFunc(column, notFinite); row >= 0 {
+		row := slices.IndexFunc(column, notFinite)
+		if row >= 0 {
 			return c.Errorf(0, "this is %v in row %d of the data, so it has no %s: check that the formula exists in every row", column[row], row+1, c.Name)
 		}
 	}
@@ -104,7 +105,8 @@ func (e *elaborator) rows(t symbolic.Tensor) int {
 func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
 	inputs, values, n := make([][][]float64, len(t.Body.Vars)), symbolic.Values{}, 0
 	for k, v := range t.Body.Vars {
-		if inputs[k] = e.inputs.Columns[v.Name]; rows != nil {
+		inputs[k] = e.inputs.Columns[v.Name]
+		if rows != nil {
 			inputs[k] = stats.Rows(inputs[k], rows)
 		}
 		values[v.Name], n = make([]float64, v.Size()), len(inputs[k][0])
@@ -112,7 +114,8 @@ func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
 	columns := make([][]float64, t.Size())
 	if t.Body.Op == symbolic.OpVar && t.Rank() <= 1 { // the columns themselves
 		for k := range columns {
-			if entry := t.At(symbolic.Position(k)); len(entry.At) == 0 {
+			entry := t.At(symbolic.Position(k))
+			if len(entry.At) == 0 {
 				columns[k] = inputs[0][0]
 			} else {
 				columns[k] = inputs[0][entry.At[0].Offset]

@@ -62,7 +62,8 @@ func (e *elaborator) recordUses(m *Model) {
 			return
 		}
 	}
-	if k := slices.IndexFunc(types, (*reads).takesStatistic); k >= 0 {
+	k := slices.IndexFunc(types, (*reads).takesStatistic)
+	if k >= 0 {
 		m.SampleStatistic = &SampleUse{Span: types[k].statistic}
 	}
 }

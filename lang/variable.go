@@ -49,7 +49,8 @@ func (f *File) Variables(set map[string]string) ([]Declared, error) {
 func (f *File) SizeNames() []string {
 	var names []string
 	for _, d := range f.all(syntax.Data, syntax.Given) {
-		if name := d.sizeName(); name != nil && f.main.values[name.Text].Keyword == size && !slices.Contains(names, name.Text) {
+		name := d.sizeName()
+		if name != nil && f.main.values[name.Text].Keyword == size && !slices.Contains(names, name.Text) {
 			names = append(names, name.Text)
 		}
 	}
@@ -92,7 +93,8 @@ func (e *elaborator) size(d *definition) (symbolic.Tensor, error) {
 	name := d.Name.Text
 	n, known := e.inputs.Sizes[name]
 	for _, v := range slices.Backward(e.all(syntax.Data, syntax.Given)) {
-		if columns, own := e.inputs.Columns[v.Name.Text], v.sizeName(); columns != nil && own != nil && own.Text == name {
+		columns, own := e.inputs.Columns[v.Name.Text], v.sizeName()
+		if columns != nil && own != nil && own.Text == name {
 			n, known = len(columns), true
 		}
 	}
@@ -165,7 +167,8 @@ func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
 		return none, err
 	}
 	v := &symbolic.Var{Name: d.Name.Text, Shape: shape, Role: symbolic.Row}
-	if columns := e.inputs.Columns[v.Name]; columns != nil && len(columns) != v.Size() {
+	columns := e.inputs.Columns[v.Name]
+	if columns != nil && len(columns) != v.Size() {
 		return none, d.Name.Errorf("%s is %s, but the data gives it %d columns", v.Name, Describe(shape), len(columns))
 	}
 	args, err := e.typeArgs(d)

@@ -17,7 +17,8 @@ func (sh *shell) complete(line string, cursor int) (head string, words []string,
 	before, tail := string([]rune(line)[:cursor]), string([]rune(line)[cursor:])
 	head = strings.TrimRightFunc(before, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' })
 	fields := strings.Fields(strings.TrimPrefix(strings.TrimSpace(head), ":"))
-	switch names := sh.session.model.File().Names(); {
+	names := sh.session.model.File().Names()
+	switch {
 	case strings.TrimSpace(before) == "": // a pasted indent
 	case strings.TrimSpace(head) == ":":
 		words = sh.commandNames()
@@ -45,10 +46,12 @@ func (sh *shell) complete(line string, cursor int) (head string, words []string,
 
 // arguments returns what a command may take after head, for a word that has been begun.
 func (sh *shell) arguments(command *kong.Node, head, begun string) (words []string) {
-	switch head = strings.TrimSpace(head); {
+	head = strings.TrimSpace(head)
+	switch {
 	case strings.HasPrefix(begun, "-"):
 		for _, flag := range command.Flags {
-			if words = append(words, "--"+flag.Name); flag.Tag.Negatable != "" {
+			words = append(words, "--"+flag.Name)
+			if flag.Tag.Negatable != "" {
 				words = append(words, "--no-"+flag.Name)
 			}
 		}

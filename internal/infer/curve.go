@@ -53,7 +53,8 @@ func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error)
 	for k, t := range along {
 		along[k] = centre + spread*math.Sinh(t)
 	}
-	if period := data.Space.Period; period > 0 {
+	period := data.Space.Period
+	if period > 0 {
 		floats.Span(along, (low+high-period)/2, (low+high+period)/2)
 	}
 	var places [][]float64

@@ -49,8 +49,10 @@ func newContinuousTarget(data lang.Variable, logp symbolic.Expr, modeHints [][]f
 // which does not round to 0.
 func reflectSigmoid(e symbolic.Expr) symbolic.Expr {
 	if e.Op == symbolic.OpAdd && len(e.Args) == 1 && math.Abs(e.Offset+e.Weights[0]) <= rounding*math.Abs(e.Offset) {
-		if call := e.Operands()[0]; call.Op == symbolic.OpCall && len(call.Args) == 1 {
-			if u := call.Operands()[0]; symbolic.Sigmoid(u).Same(call) {
+		call := e.Operands()[0]
+		if call.Op == symbolic.OpCall && len(call.Args) == 1 {
+			u := call.Operands()[0]
+			if symbolic.Sigmoid(u).Same(call) {
 				return symbolic.Scale(e.Offset, symbolic.Sigmoid(symbolic.Neg(u)))
 			}
 		}

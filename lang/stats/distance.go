@@ -89,7 +89,8 @@ func medianAmongTies(columns [][]float64, weights, commonest []float64) float64 
 			others, otherWeights = append(others, row), append(otherWeights, weightAt(weights, row))
 		}
 	}
-	if sum := total(len(others), otherWeights); max(sum, float64(len(others))) > subsampleSize {
+	sum := total(len(others), otherWeights)
+	if max(sum, float64(len(others))) > subsampleSize {
 		drawn := subsample(len(others), otherWeights)
 		for i, other := range drawn {
 			drawn[i] = others[other]

@@ -51,7 +51,8 @@ func notAStatement(source *Source, tokens []lexer.Token) error {
 		second = tokens[1].Value
 	}
 	_, isOperator := levels[first]
-	switch keyword, isForeign := foreignKeywords[first]; {
+	keyword, isForeign := foreignKeywords[first]
+	switch {
 	case isOperator:
 		return at.Errorf("a line cannot begin with %q: to go on with a statement, end the line before with the operator", first)
 	case isForeign:

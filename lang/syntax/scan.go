@@ -51,7 +51,8 @@ func scan(source *Source) ([]line, error) {
 			return nil, s.here().Errorf("the file passes the limit of %d names, numbers and symbols here: check that it is not the data, or use vectors and loops", MaxTokens)
 		}
 	}
-	if n := len(s.open); n > 0 {
+	n := len(s.open)
+	if n > 0 {
 		return nil, s.incomplete(s.open[n-1], "this %q is never closed: add the matching %q", s.open[n-1].Value, closers[s.open[n-1].Value])
 	}
 	if s.continues() {
@@ -152,7 +153,8 @@ func (s *scanner) number(rest string) error {
 		digits()
 	}
 	for _, mark := range []string{"e", "e+", "e-", "e−"} {
-		if after := end + len(mark); after < len(rest) && strings.EqualFold(rest[end:after], mark) && isDigit(rest[after:]) {
+		after := end + len(mark)
+		if after < len(rest) && strings.EqualFold(rest[end:after], mark) && isDigit(rest[after:]) {
 			end = after
 			digits()
 			break
@@ -261,7 +263,8 @@ func (s *scanner) emitSymbol(symbol string, size int) error {
 	case "=":
 		s.assigned = s.assigned || len(s.open) == 0
 	case "(", "[":
-		if s.open = append(s.open, s.line.tokens[len(s.line.tokens)-1]); len(s.open) > MaxNesting {
+		s.open = append(s.open, s.line.tokens[len(s.line.tokens)-1])
+		if len(s.open) > MaxNesting {
 			return tooDeep(at)
 		}
 	case ")", "]":
@@ -274,7 +277,8 @@ func (s *scanner) emitSymbol(symbol string, size int) error {
 			return at.Errorf("expected %q here, to close the %q at %d:%d", closers[opening.Value], opening.Value, line, column)
 		}
 		s.open = s.open[:len(s.open)-1]
-		if n := len(s.line.tokens); s.line.tokens[n-2].Value == "," {
+		n := len(s.line.tokens)
+		if s.line.tokens[n-2].Value == "," {
 			s.line.tokens = slices.Delete(s.line.tokens, n-2, n-1) // a trailing comma means nothing
 		}
 	}

@@ -104,7 +104,8 @@ func printable(r rune) rune {
 func blank(text []rune) string {
 	var b strings.Builder
 	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
+		kind := width.LookupRune(r).Kind()
+		switch {
 		case r == '\t':
 			b.WriteByte('\t')
 		case unicode.In(r, unicode.Mn, unicode.Me):

@@ -140,7 +140,8 @@ func (g grid) conditional(row codegen.Rows, own float64) conditional {
 	}
 	knots, c := append(slices.Clone(g.knots), own), conditional{}
 	q := integrate(logp, knots)
-	if c.improper = data.Space.Period == 0 && q.diverges(); c.improper {
+	c.improper = data.Space.Period == 0 && q.diverges()
+	if c.improper {
 		q = integrate(logp, slices.DeleteFunc(knots, func(x float64) bool { return x < g.edges[0] || x > g.edges[len(g.edges)-1] }))
 	}
 	for k, edge := range g.edges[1:] {

@@ -75,7 +75,8 @@ func NewInfluence(ctx context.Context, p *objective.Problem, a *infer.Analysis, 
 		for k := range rows.N {
 			row := InfluentialRow{Row: first + k, Influence: influence.RawRowView(k)}
 			for position, value := range row.Influence {
-				if shift := value * units[position]; math.Abs(shift) > math.Abs(row.Shift) {
+				shift := value * units[position]
+				if math.Abs(shift) > math.Abs(row.Shift) {
 					row.Position, row.Shift = position, shift
 				}
 			}
@@ -122,7 +123,8 @@ func (v *Influence) addPeak(row InfluentialRow, run int) int {
 		peaks.X, peaks.Y, run = peaks.X[:maxPeaks/2], peaks.Y[:maxPeaks/2], 2*run
 	}
 	number, size := float64(row.Row+1), math.Abs(row.Shift)
-	if k := row.Row / run; k == len(peaks.X) {
+	k := row.Row / run
+	if k == len(peaks.X) {
 		peaks.X, peaks.Y = append(peaks.X, number), append(peaks.Y, size)
 	} else if size > peaks.Y[k] {
 		peaks.X[k], peaks.Y[k] = number, size
@@ -136,7 +138,8 @@ func (v *Influence) Steepest(position int) (c Curve, coordinate int) {
 	for k, curve := range v.Curves {
 		y := mat.Col(nil, position, curve.Influence)
 		floats.Scale(v.Shift(position, 1), y)
-		if width := floats.Max(y) - floats.Min(y); width > widest || k == 0 {
+		width := floats.Max(y) - floats.Min(y)
+		if width > widest || k == 0 {
 			c, coordinate, widest = Curve{curve.X, y}, v.Coordinates[k], width
 		}
 	}
@@ -147,7 +150,8 @@ func (v *Influence) Steepest(position int) (c Curve, coordinate int) {
 func Featured(layout *objective.Layout, n int) (positions []int) {
 	for round := 0; len(positions) < min(n, layout.Size()); round++ {
 		for k := range layout.Vars {
-			if from, to := layout.Range(k); from+round < to && len(positions) < n {
+			from, to := layout.Range(k)
+			if from+round < to && len(positions) < n {
 				positions = append(positions, from+round)
 			}
 		}

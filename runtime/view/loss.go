@@ -92,14 +92,16 @@ func (l *Loss) Around(ctx context.Context, position, n int) (Curve, error) {
 		if math.IsNaN(ratio) {
 			ratio = 0.1
 		}
-		if margin *= min(max(ratio, 0.1), 10); 0.7 < ratio && ratio < 1.5 {
+		margin *= min(max(ratio, 0.1), 10)
+		if 0.7 < ratio && ratio < 1.5 {
 			break
 		}
 	}
 	var ends [2]float64
 	for side := range ends {
 		reach := 2 * margin / math.Sqrt(0.02)
-		if t := l.param(position).Type; !math.IsInf(t.Low, -1) && math.IsInf(t.High, 1) {
+		t := l.param(position).Type
+		if !math.IsInf(t.Low, -1) && math.IsInf(t.High, 1) {
 			reach = min(reach, 1.5*(centre-t.Low)) // a factor of 4.5
 		}
 		for tries := 0; tries < 30 && !(rise(side, reach) <= 4.5); tries++ {
@@ -141,7 +143,8 @@ func (l *Loss) at(ctx context.Context, position int, value float64) (float64, er
 		loss += symbolic.Evaluate(symbolic.Scalar(*p.Model.Penalty), p.Layout.Values(theta))[0]
 	}
 	floats.Sub(theta, l.theta)
-	if loss += l.shift + floats.Dot(l.tilt, theta); math.IsInf(loss, 0) {
+	loss += l.shift + floats.Dot(l.tilt, theta)
+	if math.IsInf(loss, 0) {
 		loss = math.NaN()
 	}
 	return loss, err

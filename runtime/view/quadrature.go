@@ -28,7 +28,8 @@ func integrate(logp func(x []float64) []float64, knots []float64) quadrature {
 	for round := 0; ; round++ {
 		top, density, cumulative := floats.Max(heights), make([]float64, len(x)), make([]float64, len(x))
 		for k := range x {
-			if density[k] = math.Exp(heights[k] - top); k > 0 {
+			density[k] = math.Exp(heights[k] - top)
+			if k > 0 {
 				cumulative[k] = cumulative[k-1] + (x[k]-x[k-1])*(density[k]+density[k-1])/2
 			}
 		}

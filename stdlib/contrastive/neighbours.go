@@ -13,7 +13,8 @@ import (
 var always = symbolic.Scalar(symbolic.Num(1))
 
 func findNeighbours(p *objective.Problem, reach float64) (neighbours, error) {
-	switch space := p.Model.Data.Space; {
+	space := p.Model.Data.Space
+	switch {
 	case space.Discrete:
 		return neighbours{stepped(p.Model), always}, nil
 	case space.Chart != nil:

@@ -56,7 +56,8 @@ func fixed(space lang.Space) func([]float64, []int) (lang.Space, error) {
 func newInterval(args []float64, _ []int) (lang.Space, error) {
 	a, b := args[0], args[1]
 	name := fmt.Sprintf("interval(%g, %g)", a, b)
-	if width := b - a; !(width > 0) || math.IsInf(width, 0) {
+	width := b - a
+	if !(width > 0) || math.IsInf(width, 0) {
 		return lang.Space{}, fmt.Errorf("%s needs two finite ends, the lower one first", name)
 	}
 	vanishing := func(x symbolic.Expr) symbolic.Expr {

@@ -114,7 +114,8 @@ func logSoftmax(u symbolic.Tensor) symbolic.Tensor {
 func centredLogs(u, x []float64) {
 	sum, count := 0.0, 0.0
 	for k := range u {
-		if u[k] = math.Log(x[k]); x[k] > 0 {
+		u[k] = math.Log(x[k])
+		if x[k] > 0 {
 			sum, count = sum+u[k], count+1
 		}
 	}

@@ -41,7 +41,8 @@ func applyBesselK(c *lang.Call) (tensor, error) {
 }
 
 func besselK(order, x expr) expr {
-	if moving := order.Indices(); len(moving) > 0 {
+	moving := order.Indices()
+	if len(moving) > 0 {
 		i := moving[0]
 		entries := make([]expr, i.Size)
 		for k := range entries {
@@ -72,7 +73,8 @@ func logWithBessels(product expr) expr {
 		}
 		nu, _ := strconv.ParseFloat(order, 64)
 		x := factor.Operands()[0].Operands()[0]
-		if rest := symbolic.Mul(product, symbolic.Pow(x, nu)); len(factorsOf(rest)) < len(factorsOf(product)) {
+		rest := symbolic.Mul(product, symbolic.Pow(x, nu))
+		if len(factorsOf(rest)) < len(factorsOf(product)) {
 			product, terms = rest, append(terms, symbolic.Scale(-nu, logOfDistance(x)))
 		}
 	}
@@ -138,7 +140,8 @@ func reducedBessel(nu float64) *symbolic.Primitive {
 		Display:    formula(func(x expr) expr { return symbolic.Add(displayedLogBessel(nu, x), x) }),
 		Go:         fmt.Sprintf("reducedBesselK(%v, %%s+%v)", nu, nudge), GoSource: special.BesselSource(),
 	}
-	if n := nu - 0.5; n == math.Trunc(n) && n <= 5 {
+	n := nu - 0.5
+	if n == math.Trunc(n) && n <= 5 {
 		p.Eval, p.Go, p.GoSource = nil, "", ""
 		p.Expand = formula(func(x expr) expr { return halfOrderBessel(int(n), x) })
 	}

@@ -22,7 +22,8 @@ func derivatives() []lang.Function {
 
 func derivative(name, doc string, apply func(*lang.Call) (tensor, error)) lang.Function {
 	return lang.Function{Name: name, Doc: doc, Args: []string{"e", "x"}, Apply: func(c *lang.Call) (tensor, error) {
-		if x := c.Args[1]; x.Body.Op != symbolic.OpVar || slices.ContainsFunc(x.Axes, func(i symbolic.Index) bool { return !x.Body.Has(i) }) {
+		x := c.Args[1]
+		if x.Body.Op != symbolic.OpVar || slices.ContainsFunc(x.Axes, func(i symbolic.Index) bool { return !x.Body.Has(i) }) {
 			return none, c.Errorf(1, "a derivative is taken by the data, a covariate or a parameter, or by entries of one, not by a formula or a const")
 		}
 		if err := c.Spend(len(symbolic.Nodes(func(*symbolic.Node) bool { return true }, c.Args[0].Body)) * derivativeCost); err != nil {

@@ -69,7 +69,8 @@ func diagonal(a tensor) tensor {
 }
 
 func applyDiag(c *lang.Call) (tensor, error) {
-	switch x := c.Args[0]; {
+	x := c.Args[0]
+	switch {
 	case x.Rank() == 0 && len(x.Body.Vars) > 0: // so that a model of vectors also serves scalar data
 		return x, nil
 	case x.Rank() == 0:
@@ -84,7 +85,8 @@ func applyDiag(c *lang.Call) (tensor, error) {
 }
 
 func requireSquare(c *lang.Call) error {
-	if shape := c.Args[0].Shape(); len(shape) != 2 || shape[0] != shape[1] {
+	shape := c.Args[0].Shape()
+	if len(shape) != 2 || shape[0] != shape[1] {
 		return c.Errorf(0, "%s takes a square matrix, not %s", c.Name, lang.Describe(shape))
 	}
 	return nil

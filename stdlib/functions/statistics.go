@@ -34,7 +34,8 @@ func variance(t tensor) expr {
 // it also serves the entries of any vector that could not be a column of the sample.
 func statistic(name, doc string, ofColumn func(x, weights []float64) float64, formula func(tensor) expr) lang.Function {
 	return lang.Function{Name: name, Doc: doc, Args: []string{"x"}, Statistic: true, Apply: func(c *lang.Call) (tensor, error) {
-		if x := c.Args[0]; formula != nil && (!x.Body.Varies || x.Rank() > 0 && !c.OfData()) {
+		x := c.Args[0]
+		if formula != nil && (!x.Body.Varies || x.Rank() > 0 && !c.OfData()) {
 			return scalar(formula(x))
 		}
 		columns, weights, shape, err := columnsOf(c)
@@ -47,7 +48,8 @@ func statistic(name, doc string, ofColumn func(x, weights []float64) float64, fo
 
 // columnsOf returns the numbers to be summarised, and the shape of their summaries.
 func columnsOf(c *lang.Call) (columns [][]float64, weights []float64, shape []int, err error) {
-	if x := c.Args[0]; x.Body.Varies {
+	x := c.Args[0]
+	if x.Body.Varies {
 		columns, weights, err = c.Sample()
 		return columns, weights, x.Shape(), err
 	}
@@ -88,7 +90,8 @@ func count(c *lang.Call) (tensor, error) {
 }
 
 func covariance(c *lang.Call) (tensor, error) {
-	if x := c.Args[0]; !x.Body.Varies || x.Rank() > 1 || x.Size()*x.Size() > lang.MaxEntries {
+	x := c.Args[0]
+	if !x.Body.Varies || x.Rank() > 1 || x.Size()*x.Size() > lang.MaxEntries {
 		return none, c.Errorf(0, "cov takes the data, or a number or vector computed from it, of at most 2048 entries")
 	}
 	columns, weights, shape, err := columnsOf(c)
