@@ -90,7 +90,7 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 	}
 	fault := (*syntax.Error)(nil)
 	if errors.As(err, &fault) && !d.unit.library && len(e.active) <= 2 {
-		return none, fault.Span.Errorf("%w (in %s, called at %v)", fault.Err, x.Func, x.Span.Place())
+		return none, fault.Span.Errorf("%w (in %s, called at %v)", fault.Err, x.Func, x.Place())
 	}
 	return value, err
 }

@@ -82,6 +82,8 @@ var known = []struct {
 	{"far modes", "data x: real\nlogp = log(0.2 * exp(-(x + 500)^2 / 2) + 0.8 / 3 * exp(-(x - 40)^2 / 18))", []moment{below(0, -100, 0.2), below(0, 43, 0.2+0.8*phi1)}},
 	{"narrow mode", "data x: real\nparam m: real = 7.3\nlogp = log(0.7 * exp(-x^2 / 2) + 3000 * exp(-((x - m) * 1e4)^2 / 2))", []moment{below(0, 7, 0.7)}},
 	{"modes of two sizes", "data x: real[10]\nlogp = log(0.25 * exp(-sum((x + 9)^2) / 2) + 0.75 * 2^10 * exp(-2 * sum((x - 9)^2)))", []moment{below(3, 0, 0.25)}},
+	{"modes on a ridge", "data x: real[4]\nlogp = logsumexp(-(x[1] - 300)^2 / 2, log(3) - (x[1] + 300)^2 / 2) - 1e6 * sum((x[i + 1] - 0.7 * x[i])^2 for i in 1..3)",
+		[]moment{below(0, 0, 0.75)}},
 	{"tilted wells", "data x: real[4]\nlogp = sum(log(exp(-(x + 8)^2 / 2) + 2 * exp(-(x - 8)^2 / 2)))", []moment{below(0, 0, 1.0/3), product(1, 2, 64.0/9)}},
 	{"gamma", "data x: positive\nlogp = 2 * log(x) - x / 1e6", []moment{mean(0, 3e6), product(0, 0, 12e12)}},
 	{"gamma with a pole", "data x: positive[2]\nlogp = sum(-0.9 * log(x) - x)", []moment{mean(0, 0.1), product(1, 1, 0.11)}},
@@ -151,6 +153,13 @@ func TestPoorMixingIsReported(t *testing.T) {
 		assert.False(t, draws.Mixed, "%s %+v", source, draws.Diagnostics)
 		assert.NotEmpty(t, draws.Warnings(1000))
 	}
+}
+
+func TestLongerMovesCrossADeepFunnel(t *testing.T) {
+	draws, err := sample(t, "data x: real[6]\nlogp = -x[1]^2 / 18 - 2.5 * x[1] - sum(x[2..6]^2) / 2 * exp(-x[1])", codegen.Rows{N: 1000}, 1)
+	require.NoError(t, err)
+	assert.True(t, draws.Mixed)
+	below(0, 3, phi1).check(t, draws.Columns)
 }
 
 func TestEachRowOfCovariatesGetsItsOwnDraw(t *testing.T) {

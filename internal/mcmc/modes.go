@@ -96,16 +96,10 @@ func (p *density) merge(peaks []*mode) (modes []*mode) {
 	path := newPoints(p.dim, len(waypoints))
 	for _, peak := range peaks {
 		k := slices.IndexFunc(modes, func(m *mode) bool { return p.sameHill(peak, m, path) })
-		if k < 0 {
-			if len(modes) < 2*maxModes {
-				modes = append(modes, peak)
-			}
-			continue
-		}
-		m := modes[k]
-		m.visits += peak.visits
-		if m.width == nil && peak.width != nil && m.logDensity < peak.logDensity+valleyDepth {
-			m.width, m.logMass = peak.width, peak.logMass
+		if k >= 0 {
+			modes[k].visits += peak.visits
+		} else if len(modes) < 2*maxModes {
+			modes = append(modes, peak)
 		}
 	}
 	return modes

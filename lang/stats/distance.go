@@ -14,6 +14,7 @@ type Points func(rows []int) [][]float64
 
 // MedianDistance returns the median of the non-zero distances between n points,
 // or 0 if they all coincide. Past 1,000 rows it uses a fixed subsample.
+// A point that fills over half the rows is counted exactly, and the others are drawn.
 func MedianDistance(n int, weights []float64, points Points) float64 {
 	if total(n, weights) <= subsampleSize {
 		var rows []int

@@ -19,6 +19,12 @@ const (
 	maxLossPairRows = 2000
 )
 
+// Rises of the loss, in units of one row's term.
+const (
+	probeRise = 0.02 // small, but above rounding and the steps of a staircase
+	wallRise  = 4.5  // a little more than a parabola rises over the range that is shown
+)
+
 // A Loss is an objective, with the model's penalty, about a point.
 type Loss struct {
 	// Rows is the number of rows that its curves use. If the sample has more, they are shifted
@@ -86,9 +92,9 @@ func (l *Loss) Around(ctx context.Context, position, n int) (Curve, error) {
 	if margin == 0 {
 		margin = 1e-3
 	}
-	// Find a margin whose rise is about 0.02: small, but above rounding and the steps of a staircase.
+	// Find a margin whose rise is about probeRise.
 	for range 20 {
-		ratio := math.Sqrt(0.02 / ((rise(0, margin) + rise(1, margin)) / 2))
+		ratio := math.Sqrt(probeRise / ((rise(0, margin) + rise(1, margin)) / 2))
 		if math.IsNaN(ratio) {
 			ratio = 0.1
 		}
@@ -99,12 +105,12 @@ func (l *Loss) Around(ctx context.Context, position, n int) (Curve, error) {
 	}
 	var ends [2]float64
 	for side := range ends {
-		reach := 2 * margin / math.Sqrt(0.02)
+		reach := 2 * margin / math.Sqrt(probeRise)
 		t := l.param(position).Type
 		if !math.IsInf(t.Low, -1) && math.IsInf(t.High, 1) {
 			reach = min(reach, 1.5*(centre-t.Low)) // a factor of 4.5
 		}
-		for tries := 0; tries < 30 && !(rise(side, reach) <= 4.5); tries++ {
+		for tries := 0; tries < 30 && !(rise(side, reach) <= wallRise); tries++ {
 			reach *= 0.8
 		}
 		ends[side] = l.ends(position, reach)[side]
