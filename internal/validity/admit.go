@@ -42,7 +42,8 @@ func admitVariable(ctx context.Context, v lang.Variable, rows codegen.Rows, plac
 	if rows.N == 0 || v.Space.Admit == nil && math.IsInf(v.Space.Low, -1) && math.IsInf(v.Space.High, 1) {
 		return false, nil
 	}
-	bounds := codegen.Chunks(rows.N, 8*v.Size(), 256)
+	const costPerEntry, maxChunks = 8, 256
+	bounds := codegen.Chunks(rows.N, costPerEntry*v.Size(), maxChunks)
 	outcomes := make([]admission, len(bounds)-1)
 	if err := parallel.For(ctx, len(outcomes), func(k int) error {
 		outcomes[k] = admitRange(v, rows.Columns[v.Name], bounds[k], bounds[k+1])

@@ -19,31 +19,42 @@ type face struct {
 // A boundary holds the term that integration by parts leaves on the faces of the domain:
 // p times a normal component, of m mᵀs for score matching and of m for a kernel method.
 type boundary struct {
-	*regime
+	*operator
 	faces []face   // those where the term is not known to vanish
 	terms *formula // logp, and the normal component for each coordinate
 }
 
-// vanishes is the least power of the distance from a face that is told from 0.
-const vanishes = 0.005
+const (
+	// vanishingPower is the least power of the distance from a face that is told from 0.
+	vanishingPower = 0.005
+	// minFaces are looked at whatever they cost.
+	minFaces = 4
+)
+
+// A power is the slope between two distances from a face, in lengths.
+// The second pair serves formulas that round to log(0) at the first.
+var faceDistances = [][2]float64{{1e-30, 1e-45}, {1e-7, 1e-11}}
+
+// faceUlps are the least distances from a face other than 0, at which they still have digits.
+var faceUlps = [2]float64{65536, 64}
 
 func (c *Checker) boundary() *boundary { return c.operator().boundary(c.method.usesKernel()) }
 
-func (r *regime) boundary(kernel bool) *boundary {
+func (r *operator) boundary(kernel bool) *boundary {
 	if r.boundaries[kernel] != nil {
 		return r.boundaries[kernel]
 	}
-	b, data := &boundary{regime: r, faces: r.allFaces()}, r.model.Data
+	b, data := &boundary{operator: r, faces: r.allFaces()}, r.model.Data
 	r.boundaries[kernel] = b
 	if len(b.faces) == 0 {
 		return b
 	}
 	m := r.op().Matrix()
 	if !m.Body.Parametric && r.smoothOnBoundary() { // p and s stay finite, so it is enough that m vanishes
-		sizes, g := newFormula(data.Var, symbolic.Scalar(symbolic.Num(0)), rowSizes(m, m)), r.ground()
+		sizes, g := newFormula(data.Var, symbolic.Scalar(symbolic.Num(0)), rowSizes(m, m)), r.domain()
 		b.faces = slices.DeleteFunc(b.sampled(sizes, thoroughBudget), func(f face) bool {
-			_, power := g.approach(sizes, r.guesses[0], g.bases[0], f)
-			return power > vanishes
+			_, power := g.approach(sizes, r.guesses[0], g.testPoints[0], f)
+			return power > vanishingPower
 		})
 	}
 	if len(b.faces) == 0 {
@@ -57,7 +68,7 @@ func (r *regime) boundary(kernel bool) *boundary {
 	return b
 }
 
-func (c *subject) allFaces() (faces []face) {
+func (c *shared) allFaces() (faces []face) {
 	data := c.model.Data
 	for _, end := range []float64{data.Space.Low, data.Space.High} {
 		for k := 0; k < data.Size() && float.Finite(end); k++ {
@@ -67,7 +78,7 @@ func (c *subject) allFaces() (faces []face) {
 	return faces
 }
 
-func (c *subject) smoothOnBoundary() bool {
+func (c *shared) smoothOnBoundary() bool {
 	return len(newRanges(c.model, false).breaksOf(c.model.Data.Var, c.model.LogP)) == 0
 }
 
@@ -82,7 +93,7 @@ func rowSizes(a, b symbolic.Tensor) symbolic.Tensor {
 // sampled returns as many of the faces as f can be evaluated on within the budget.
 func (b *boundary) sampled(f *formula, budget int) []face {
 	var faces []face
-	for _, k := range spaced(len(b.faces), fits(budget, 2*f.cost, 4, len(b.faces))) {
+	for _, k := range spaced(len(b.faces), affordable(budget, 2*f.cost, minFaces, len(b.faces))) {
 		faces = append(faces, b.faces[k])
 	}
 	return faces
@@ -90,24 +101,25 @@ func (b *boundary) sampled(f *formula, budget int) []face {
 
 // approach returns the powers of the distance from the face at which p and the normal component go,
 // for a formula of those two.
-func (g *ground) approach(f *formula, at *guess, b *base, to face) (ofDensity, ofNormal float64) {
+func (g *domain) approach(f *formula, at *guess, b *testPoint, to face) (ofDensity, ofNormal float64) {
 	k := to.coordinate
 	inwards, length := math.Copysign(1, b.x[k]-to.end), min(g.units[k], math.Abs(b.x[k]-to.end))
-	ladders := [][2]float64{{1e-30, 1e-45}, {1e-7, 1e-11}} // the second is for formulas that round to log(0) on the first
-	if g.space.Chart != nil {                              // the projection onto the space leaves rounding errors in m
-		ladders = ladders[1:]
+	pairs := faceDistances
+	if g.space.Chart != nil { // the projection onto the space leaves rounding errors in m
+		pairs = pairs[1:]
 	}
-	for _, ladder := range ladders {
+	for _, distances := range pairs {
 		var logDistance, logp, logNormal [2]float64
-		for rung, least := range [2]float64{65536, 64} {
+		for i, least := range faceUlps {
 			x := slices.Clone(b.x)
-			x[k] = to.end + inwards*max(ladder[rung]*length, least*epsilon*math.Abs(to.end))
+			x[k] = to.end + inwards*max(distances[i]*length, least*epsilon*math.Abs(to.end))
 			x = g.retract(x)
 			out := f.run(at, b, x)
-			logDistance[rung], logp[rung], logNormal[rung] = math.Log(math.Abs(x[k]-to.end)), out[0][0], math.Log(math.Abs(out[1][k]))
+			logDistance[i], logp[i], logNormal[i] = math.Log(math.Abs(x[k]-to.end)), out[0][0], math.Log(math.Abs(out[1][k]))
 		}
 		run := logDistance[1] - logDistance[0]
-		if ofDensity, ofNormal = (logp[1]-logp[0])/run, (logNormal[1]-logNormal[0])/run; math.IsInf(logNormal[1], -1) {
+		ofDensity, ofNormal = (logp[1]-logp[0])/run, (logNormal[1]-logNormal[0])/run
+		if math.IsInf(logNormal[1], -1) {
 			ofNormal = math.Inf(1)
 		}
 		if float.Finite(ofDensity) && !math.IsNaN(ofNormal) && !math.IsInf(ofNormal, -1) {
@@ -118,23 +130,24 @@ func (g *ground) approach(f *formula, at *guess, b *base, to face) (ofDensity, o
 }
 
 // power returns the least power of the distance at which the term goes to the face, over the
-// bases, and that of its normal component there. It is NaN if the model does not exist there.
+// test points, and that of its normal component there. It is NaN if the model does not exist there.
 func (b *boundary) power(at *guess, to face) (ofTerm, ofNormal float64) {
-	g, count := b.ground(), 1
+	g, count := b.domain(), 1
 	if len(b.model.Given) > 0 || g.x.Size() > 1 {
-		count = fits(thoroughBudget, 2*len(b.faces)*b.terms.cost, 1, len(g.bases))
+		count = affordable(thoroughBudget, 2*len(b.faces)*b.terms.cost, 1, len(g.testPoints))
 	}
 	ofTerm = math.NaN()
-	for _, base := range g.bases[:count] {
-		if ofDensity, normal := g.approach(b.terms, at, base, to); math.IsNaN(ofTerm) || ofDensity+normal < ofTerm {
+	for _, point := range g.testPoints[:count] {
+		ofDensity, normal := g.approach(b.terms, at, point, to)
+		if math.IsNaN(ofTerm) || ofDensity+normal < ofTerm {
 			ofTerm, ofNormal = ofDensity+normal, normal
 		}
 	}
 	return ofTerm, ofNormal
 }
 
-// certainLeak returns a face on which the term vanishes at no guess.
-func (b *boundary) certainLeak() *face {
+// alwaysNonzero returns a face on which the term vanishes at no guess.
+func (b *boundary) alwaysNonzero() *face {
 	if len(b.faces) == 0 {
 		return nil
 	}
@@ -143,7 +156,7 @@ func (b *boundary) certainLeak() *face {
 		open = slices.DeleteFunc(open, func(f face) bool {
 			power, _ := b.power(g, f)
 			judged = judged || !math.IsNaN(power)
-			return power > vanishes
+			return power > vanishingPower
 		})
 	}
 	if len(open) == 0 || !judged {
@@ -157,8 +170,8 @@ func (c *Checker) checkBoundary() error {
 		return nil
 	}
 	b := c.boundary()
-	if leak := b.certainLeak(); leak != nil {
-		return c.refuseLeak(*leak, "whatever the parameters")
+	if f := b.alwaysNonzero(); f != nil {
+		return c.refuseFace(*f, "whatever the parameters")
 	}
 	return nil
 }
@@ -173,34 +186,40 @@ func (c *Checker) checkBoundaryAt(at *guess) error {
 	}
 	for _, f := range b.sampled(b.terms, searchBudget/2) {
 		ofTerm, ofNormal := b.power(at, f)
-		if ofTerm <= vanishes {
-			return c.refuseLeak(f, "at the estimate")
+		if ofTerm <= vanishingPower {
+			return c.refuseFace(f, "at the estimate")
 		}
 		// A term that does not vanish can bias the estimate to where it seems to, so ask the data too.
 		// With a density like distance^(α-1), it vanishes if α > 1 - ofNormal. The bias leaves
 		// the fitted α just above that, so such a fit does not get the benefit of the doubt.
-		needed, doubt := 1-ofNormal, 3.0
-		if ofTerm < 0.2*needed && math.Abs(ofTerm-ofNormal) > vanishes {
+		const standardErrors, justAbove = 3.0, 0.2
+		needed, doubt := 1-ofNormal, standardErrors
+		if ofTerm < justAbove*needed && math.Abs(ofTerm-ofNormal) > vanishingPower {
 			doubt = 0
 		}
-		if needed > vanishes && c.crowding(f, doubt) < needed {
-			return c.refuseLeak(f, "for data that lie as close to it as these")
+		if needed > vanishingPower && c.hillExponent(f, doubt) < needed {
+			return c.refuseFace(f, "for data that lie as close to it as these")
 		}
 	}
 	return nil
 }
 
-// crowding returns an upper bound on α, where the share of the data within δ of the face goes like δ^α.
+// hillExponent returns an upper bound on α, where the share of the data within δ of the face goes like δ^α.
 // It is Hill's estimate from the nearest rows, plus doubt standard errors.
-func (c *Checker) crowding(to face, doubt float64) float64 {
+func (c *Checker) hillExponent(to face, doubt float64) float64 {
+	const (
+		enough, tooFew = 4096, 50 // rows
+		onFace         = 1e-12    // units, within which a row says nothing of the power
+	)
 	sample := c.sample
 	var distances []float64
-	for _, row := range spaced(sample.N, 4096) {
-		if distance := math.Abs(sample.Columns[c.model.Data.Name][to.coordinate][row] - to.end); distance > 1e-12*c.ground().units[to.coordinate] {
+	for _, row := range spaced(sample.N, enough) {
+		distance := math.Abs(sample.Columns[c.model.Data.Name][to.coordinate][row] - to.end)
+		if distance > onFace*c.domain().units[to.coordinate] {
 			distances = append(distances, distance)
 		}
 	}
-	if len(distances) < 50 {
+	if len(distances) < tooFew {
 		return math.Inf(1)
 	}
 	slices.Sort(distances)
@@ -211,7 +230,7 @@ func (c *Checker) crowding(to face, doubt float64) float64 {
 	return count / sum * (1 + doubt/math.Sqrt(count))
 }
 
-func (c *Checker) refuseLeak(f face, when string) error {
+func (c *Checker) refuseFace(f face, when string) error {
 	span, term := c.model.Spans["logp"], "p m mᵀs"
 	remedy := "write a diffusion that falls to 0 faster there and use " + c.anyOf(method.takesDiffusion) + ", or choose a logp that can be normalised there"
 	if c.operator().useDiffusion {

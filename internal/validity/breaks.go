@@ -8,40 +8,40 @@ import (
 	"msd/symbolic"
 )
 
-// A brk, or break, is a formula at whose zeros another may fail to be smooth.
-type brk struct {
+// A breakFunc is a formula at whose zeros another may fail to be smooth.
+type breakFunc struct {
 	symbolic.Tensor
-	// A sharp break is that of a switch, such as abs or a comparison. It is there to be
-	// crossed, whereas that of a logarithm or a power may well be meant never to vanish.
-	sharp bool
+	// isSwitch marks that of abs or a comparison. It is there to be crossed,
+	// whereas that of a logarithm or a power may well be meant never to vanish.
+	isSwitch bool
 
-	formula *formula
-	slopes  map[int]*formula // for descent, by entry
+	formula   *formula
+	gradients map[int]*formula // for descent, by entry
 }
 
 // breaksOf returns the breaks in x of the formulas that may vanish, the outermost first.
-func (r *ranges) breaksOf(x *symbolic.Var, roots ...symbolic.Expr) []*brk {
+func (r *ranges) breaksOf(x *symbolic.Var, roots ...symbolic.Expr) []*breakFunc {
 	return r.breaksWhere(func(n *symbolic.Node) bool { return n.Uses(x) }, roots...)
 }
 
 // breaksWhere returns the breaks among the nodes that vary.
-func (r *ranges) breaksWhere(varies func(*symbolic.Node) bool, roots ...symbolic.Expr) []*brk {
-	var breaks []*brk
-	seen := map[symbolic.ID]*brk{}
-	add := func(e symbolic.Expr, sharp bool) {
-		for _, factor := range r.vanishing(varies, e, sharp) {
+func (r *ranges) breaksWhere(varies func(*symbolic.Node) bool, roots ...symbolic.Expr) []*breakFunc {
+	var breaks []*breakFunc
+	seen := map[symbolic.ID]*breakFunc{}
+	add := func(e symbolic.Expr, isSwitch bool) {
+		for _, factor := range r.vanishing(varies, e, isSwitch) {
 			t := symbolic.Tensor{Axes: factor.Indices(), Body: factor}
 			key := t.Entry().Key()
 			if seen[key] == nil {
-				seen[key] = &brk{Tensor: t}
+				seen[key] = &breakFunc{Tensor: t}
 				breaks = append(breaks, seen[key])
 			}
-			seen[key].sharp = seen[key].sharp || sharp
+			seen[key].isSwitch = seen[key].isSwitch || isSwitch
 		}
 	}
 	for _, n := range slices.Backward(symbolic.Nodes(func(n *symbolic.Node) bool { return varies(n) && !n.IsShift() }, roots...)) {
 		if n.Op == symbolic.OpCall && n.Primitive.Break != nil {
-			add(n.Primitive.Break(n.Args), n.Primitive.Derivative == nil || isAbs(n))
+			add(n.Primitive.Break(n.Args), isStep(n) || isKink(n))
 		}
 		for k, power := range n.Weights {
 			if n.Op == symbolic.OpMul && (power < 0 || power != math.Trunc(power)) {
@@ -52,23 +52,39 @@ func (r *ranges) breaksWhere(varies func(*symbolic.Node) bool, roots ...symbolic
 	return breaks
 }
 
-func isAbs(n *symbolic.Node) bool { return n.Op == symbolic.OpCall && n.Primitive.Name == "abs" }
+// isStep reports whether n calls a function that is constant between its jumps.
+func isStep(n *symbolic.Node) bool { return n.Op == symbolic.OpCall && n.Primitive.Derivative == nil }
+
+// isKink reports whether n calls a function of one argument whose derivative is a step, as that of abs is.
+func isKink(n *symbolic.Node) bool {
+	if n.Op != symbolic.OpCall || len(n.Args) != 1 || isStep(n) {
+		return false
+	}
+	generic := &symbolic.Var{Name: "argument"}
+	return isStep(n.Primitive.Derivative([]symbolic.Expr{generic.At()}, 0).Node)
+}
+
+// factorises reports whether e is 0 only where one of its operands is.
+func factorises(e symbolic.Expr) bool {
+	multiple := e.Op == symbolic.OpAdd && len(e.Args) == 1 && e.Offset == 0
+	return e.Op == symbolic.OpMul || multiple || isKink(e.Node) && symbolic.Abs(e.Operands()[0]).Same(e)
+}
 
 // vanishing returns the factors of e that vary and may reach 0. A negative e is kept too,
 // unless only its sign is asked for, since its logarithm or root exists nowhere.
-func (r *ranges) vanishing(varies func(*symbolic.Node) bool, e symbolic.Expr, sharp bool) []symbolic.Expr {
+func (r *ranges) vanishing(varies func(*symbolic.Node) bool, e symbolic.Expr, isSwitch bool) []symbolic.Expr {
 	span := r.of(e.Node)
-	if !varies(e.Node) || span.positive() || sharp && span.scale(-1).positive() {
+	if !varies(e.Node) || span.positive() || isSwitch && span.scale(-1).positive() {
 		return nil
 	}
-	if e.Op != symbolic.OpMul && !isAbs(e.Node) && (e.Op != symbolic.OpAdd || len(e.Args) > 1 || e.Offset != 0) {
+	if !factorises(e) {
 		return []symbolic.Expr{e}
 	}
 	var factors []symbolic.Expr
 	for _, factor := range e.Operands() {
 		factors = append(factors, r.vanishing(varies, factor, true)...)
 	}
-	if len(factors) == 0 && !sharp && span.low.at < 0 {
+	if len(factors) == 0 && !isSwitch && span.low.at < 0 {
 		return []symbolic.Expr{e}
 	}
 	return factors
@@ -118,15 +134,7 @@ func newRanges(model *lang.Model, inside bool) *ranges {
 		r.variables[v.Name] = between(v.Space.Low, v.Space.High, false)
 	}
 	for _, p := range model.Params {
-		switch p.Type.Kind {
-		case lang.Positive:
-			r.variables[p.Name] = positives
-		case lang.Interval:
-			r.variables[p.Name] = between(p.Type.Low, p.Type.High, true)
-		case lang.Simplex:
-			r.variables[p.Name] = between(0, 1, true)
-		default:
-		}
+		r.variables[p.Name] = between(p.Type.Low, p.Type.High, true)
 	}
 	return r
 }
@@ -134,7 +142,8 @@ func newRanges(model *lang.Model, inside bool) *ranges {
 func (r *ranges) of(n *symbolic.Node) interval {
 	span, ok := r.done[n.ID]
 	if !ok {
-		if span = r.derive(n); n.NonNegative && !(span.low.at >= 0) {
+		span = r.derive(n)
+		if n.NonNegative && !(span.low.at >= 0) {
 			span.low = end{}
 		}
 		r.done[n.ID] = span

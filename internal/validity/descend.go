@@ -1,117 +1,97 @@
 package validity
 
 import (
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize"
 
-	"msd/internal/float"
 	"msd/symbolic"
 )
 
-// A foothold is a point of a descent. Its slope is by the coordinates of u in strides.
-type foothold struct {
-	u, slope []float64
-	height   float64
+// The heights of a descent are fractions of the one at its start.
+const (
+	// belowZero is a height that rounding cannot explain, so the function has changed sign.
+	belowZero = -1e-12
+	// nearZero is a height at which a minimum may be a zero, and is worth a closer look.
+	nearZero = 1e-6
+	// atZero ends a descent: even a zero of the tenth order is then located to twelve digits.
+	atZero = 1e-120
+	// patience is the most evaluations that may pass without halving the height.
+	patience = 30
+	// memory is the number of steps that L-BFGS remembers.
+	memory = 8
+)
+
+// descend follows a break function from x towards 0. That finds the zeros
+// that lines miss: a point such as that of norm(x - mu), or a small region.
+func (s *rootFinder) descend(at root, x []float64) {
+	lowest, height := s.minimise(at, x)
+	at.x = lowest
+	if !s.inside(at.x) {
+		return
+	}
+	heading := floats.SubTo(make([]float64, len(x)), x, lowest)
+	switch {
+	case height < belowZero:
+		s.bracket(at, x, lowest)
+	case height <= 0:
+		s.confirm(at, heading, maxWidenings)
+	case height < nearZero:
+		s.confirm(at, heading, 1)
+	}
 }
 
-// descend follows a break from x towards 0 by conjugate gradients. That finds
-// the zeros that lines miss: a point such as that of norm(x - mu), or a small region.
-func (s *search) descend(at site, x []float64) {
-	origin := make([]float64, len(x))
+// minimise runs L-BFGS on the height, in the chart's coordinates and units. It steps the
+// method itself, since it wants the first height under 0 and not a minimum.
+func (s *rootFinder) minimise(at root, x []float64) (lowest []float64, height float64) {
+	f, start, units := s.withGradient(at), s.value(at, x), at.testPoint.chartUnits
+	origin, u := make([]float64, len(x)), make([]float64, len(x))
 	s.chart.Free(origin, x)
-	f, sign := s.slopeOf(at), math.Copysign(1, s.value(at, x))
-	stand := func(u []float64) foothold {
-		out := s.run(f, at.base, u)
-		slope := floats.MulTo(make([]float64, len(u)), out[1], at.base.strides)
-		floats.Scale(sign, slope)
-		return foothold{u, slope, sign * out[0][0]}
+	here := &optimize.Location{X: make([]float64, len(x)), Gradient: make([]float64, len(x))}
+	evaluate := func() {
+		floats.MulTo(u, here.X, units)
+		floats.Add(u, origin)
+		out := s.run(f, at.testPoint, u)
+		here.F = out[0][0] / start
+		floats.MulTo(here.Gradient, out[1], units)
+		floats.Scale(1/start, here.Gradient)
 	}
-	start := stand(origin)
-	here, direction := start, floats.ScaleTo(make([]float64, len(x)), -1, start.slope)
-	patience, mark := 0, start.height
-	for here.height > 1e-120*start.height && patience < min(len(x), 8)+3 && s.work < searchBudget {
-		next := s.stepDown(here, direction, at.base.strides, stand)
-		if !(next.height < here.height) || s.strays(next.u, at.base) {
-			break
-		}
-		if patience++; next.height < mark/2 {
-			patience, mark = 0, next.height
-		}
-		// Polak and Ribière's rule, with a restart if it points uphill.
-		floats.Scale(max(0, (floats.Dot(next.slope, next.slope)-floats.Dot(next.slope, here.slope))/floats.Dot(here.slope, here.slope)), direction)
-		if floats.Sub(direction, next.slope); !(floats.Dot(direction, next.slope) < 0) {
-			floats.ScaleTo(direction, -1, next.slope)
-		}
-		here = next
+	evaluate()
+	best, height := slices.Clone(u), 1.0
+	if !(floats.Norm(here.Gradient, 2) > 0) {
+		return x, height
 	}
-	switch at.x = s.at(here.u); {
-	case !s.inside(at.x) || !(start.height > 0):
-	case here.height < -1e-12*start.height:
-		s.cross(at, x, at.x)
-	case here.height <= 0:
-		s.confirm(at, start.slope, 5)
-	case here.height < 1e-6*start.height:
-		s.confirm(at, start.slope, 1)
+	lbfgs := optimize.LinesearchMethod{NextDirectioner: &optimize.LBFGS{Store: memory}, Linesearcher: &optimize.MoreThuente{}}
+	next, stuck := lbfgs.Init(here)
+	idle, halved := 0, height
+	for stuck == nil && height > atZero && idle < patience && s.work < searchBudget {
+		if next != optimize.MajorIteration {
+			evaluate()
+			idle++
+		}
+		if here.F < height {
+			height = here.F
+			copy(best, u)
+		}
+		if height < halved/2 {
+			idle, halved = 0, height
+		}
+		next, stuck = lbfgs.Iterate(here)
 	}
+	return s.at(best), height
 }
 
-// stepDown returns a lower point along the direction, if it finds one.
-// Its step is exact for a quadratic, and its first trial for one whose least value is 0.
-func (s *search) stepDown(here foothold, direction, strides []float64, stand func(u []float64) foothold) foothold {
-	heading, rate := floats.MulTo(make([]float64, len(direction)), direction, strides), floats.Dot(here.slope, direction)
-	along := func(t float64) foothold {
-		return stand(floats.AddScaledTo(make([]float64, len(heading)), here.u, t, heading))
-	}
-	t := -2 * here.height / rate
-	if s.reach < flat { // a chart bends within a few strides
-		t = min(t, 2/floats.Norm(direction, math.Inf(1)))
-	}
-	if !(t > 0) || !float.Finite(t) {
-		return here
-	}
-	for range 12 {
-		trial := along(t)
-		if trial.height <= 0 {
-			return trial
+// withGradient returns one entry of a break function, and its gradient, as formulas in the chart's coordinates.
+func (s *rootFinder) withGradient(at root) *formula {
+	if at.of.gradients[at.entry] == nil {
+		positions, rest := make([]symbolic.Index, at.of.Rank()), at.entry
+		for axis, size := range slices.Backward(at.of.Shape()) {
+			positions[axis] = symbolic.Position(rest % size)
+			rest /= size
 		}
-		if turn := floats.Dot(trial.slope, direction); turn > rate {
-			t *= min(rate/(rate-turn), 2)
-			if fitted := along(t); fitted.height < trial.height {
-				trial = fitted
-			}
-		}
-		if trial.height < here.height {
-			return trial
-		}
-		if trial.height == here.height {
-			break
-		}
-		t /= 4
+		height := symbolic.Substitution(map[string]symbolic.Tensor{s.x.Name: s.chart.Point(s.u.Tensor())})(at.of.At(positions...))
+		at.of.gradients[at.entry] = newFormula(s.u, symbolic.Scalar(height), symbolic.Gradient(height, s.u)[0])
 	}
-	return here
-}
-
-// strays reports whether u is beyond the reach of the search from b.
-func (s *search) strays(u []float64, b *base) bool {
-	for k := range u {
-		if !(math.Abs(u[k]-b.u[k]) <= s.reach*b.strides[k]) {
-			return true
-		}
-	}
-	return false
-}
-
-// slopeOf returns one entry of a break, and its gradient, as formulas in the chart's coordinates.
-func (s *search) slopeOf(at site) *formula {
-	if at.brk.slopes[at.entry] == nil {
-		positions, rest := make([]symbolic.Index, at.brk.Rank()), at.entry
-		for axis, size := range slices.Backward(at.brk.Shape()) {
-			positions[axis], rest = symbolic.Position(rest%size), rest/size
-		}
-		height := symbolic.Substitution(map[string]symbolic.Tensor{s.x.Name: s.chart.Point(s.u.Tensor())})(at.brk.At(positions...))
-		at.brk.slopes[at.entry] = newFormula(s.u, symbolic.Scalar(height), symbolic.Gradient(height, s.u)[0])
-	}
-	return at.brk.slopes[at.entry]
+	return at.of.gradients[at.entry]
 }

@@ -20,7 +20,7 @@ type formula struct {
 	shared, perCall *symbolic.Evaluator
 	values          symbolic.Values
 	guess           *guess
-	base            *base
+	testPoint       *testPoint
 }
 
 // nodeCost is the cost of visiting a node, apart from its entries.
@@ -58,7 +58,7 @@ func newFormula(x *symbolic.Var, tensors ...symbolic.Tensor) *formula {
 }
 
 // run returns the entries of each tensor at x, with b's covariates. The next run overwrites them.
-func (f *formula) run(g *guess, b *base, x []float64) [][]float64 {
+func (f *formula) run(g *guess, b *testPoint, x []float64) [][]float64 {
 	if g != f.guess {
 		f.guess = g
 		for _, name := range f.parameters {
@@ -68,8 +68,8 @@ func (f *formula) run(g *guess, b *base, x []float64) [][]float64 {
 			f.values[f.hoisted[k]] = value
 		}
 	}
-	if b != f.base {
-		f.base = b
+	if b != f.testPoint {
+		f.testPoint = b
 		maps.Copy(f.values, b.given)
 	}
 	f.values[f.x] = x
@@ -91,8 +91,8 @@ func termsOf(e symbolic.Expr, test func(term symbolic.Expr) bool) symbolic.Expr 
 	return symbolic.Add(kept...)
 }
 
-// fits returns how many jobs of one cost fit a budget, but at least least and at most most.
-func fits(budget, cost, least, most int) int { return min(max(budget/max(cost, 1), least), most) }
+// affordable returns how many jobs of one cost fit a budget, but at least least and at most most.
+func affordable(budget, cost, least, most int) int { return min(max(budget/max(cost, 1), least), most) }
 
 // spaced returns count of the numbers 0, ..., n-1, evenly spaced and with both ends.
 func spaced(n, count int) []int {
@@ -112,7 +112,7 @@ func generic(n int) []float64 {
 	return numbers
 }
 
-// blend returns a weighted sum of t's entries, in which a fault of any of them shows.
-func blend(t symbolic.Tensor) symbolic.Expr {
+// mixEntries returns a weighted sum of t's entries, in which a fault of any of them shows.
+func mixEntries(t symbolic.Tensor) symbolic.Expr {
 	return symbolic.Dot(t, symbolic.Constant(t.Shape(), generic(t.Size())))
 }

@@ -41,40 +41,40 @@ func (c *Checker) TakeLimits(ctx context.Context, theta []float64, place func(ro
 	if c.model.Data.Space.Discrete {
 		return c.sample, c, nil
 	}
-	l, err := c.newLimiter(theta)
+	l, err := c.newRowProbe(theta)
 	if err != nil {
 		return c.sample, c, err
 	}
-	mended, err := l.mend(ctx, c.sample.Rows, place)
+	result, err := l.moveRows(ctx, c.sample.Rows, place)
 	if err != nil {
 		return c.sample, c, err
 	}
 	next := *c
-	next.sample.Rows = mended.rows
-	if len(mended.moved) > 0 {
-		next.moved, next.sound = slices.Concat(c.moved, mended.moved), mended.sound
+	next.sample.Rows = result.rows
+	if len(result.moved) > 0 {
+		next.moved, next.regular = slices.Concat(c.moved, result.moved), result.regular
 	}
 	if c.sample.Stream != nil {
-		next.sample.Stream = mendedSource{c.sample.Stream, l}
+		next.sample.Stream = movedSource{c.sample.Stream, l}
 	}
 	return next.sample, &next, nil
 }
 
-// A mendedSource takes the limits in each batch.
-type mendedSource struct {
-	source  codegen.Source
-	limiter *limiter
+// A movedSource takes the limits in each batch.
+type movedSource struct {
+	source   codegen.Source
+	rowProbe *rowProbe
 }
 
-func (s mendedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+func (s movedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
 	done := 0
 	return s.source.Batches(ctx, func(rows codegen.Rows) error {
-		mended, err := s.limiter.mend(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) })
+		result, err := s.rowProbe.moveRows(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) })
 		if err != nil {
 			return err
 		}
 		done += rows.N
-		return yield(mended.rows)
+		return yield(result.rows)
 	})
 }
 
@@ -83,11 +83,11 @@ func (c *Checker) checkMoved(theta []float64) error {
 	if len(c.moved) == 0 {
 		return nil
 	}
-	l, err := c.newLimiter(theta)
+	l, err := c.newRowProbe(theta)
 	if err != nil {
 		return err
 	}
-	typical := l.typical(c.sound)
+	typical := l.typical(c.regular)
 	for _, m := range c.moved {
 		if l.singular(m.row) && l.limits(m.row, typical)[0] == nil {
 			return l.refuse(m.row, m.place, "at the estimate")
@@ -96,10 +96,10 @@ func (c *Checker) checkMoved(theta []float64) error {
 	return nil
 }
 
-// A limiter evaluates three numbers in each row: a blend of its terms, the derivative of that in a general
-// direction, and a blend of the parts that a fit forms on their own, the score and the second derivative.
+// A rowProbe evaluates three numbers in each row: a mixture of its terms, the derivative of that in a general
+// direction, and a mixture of the parts that a fit forms on their own, the score and the second derivative.
 // The first two must have a limit. A row moves for the third too, which would be 0 · ∞ on the spot.
-type limiter struct {
+type rowProbe struct {
 	*Checker
 	theta   []float64
 	values  symbolic.Values
@@ -107,7 +107,7 @@ type limiter struct {
 	units   []float64
 }
 
-func (c *Checker) newLimiter(theta []float64) (*limiter, error) {
+func (c *Checker) newRowProbe(theta []float64) (*rowProbe, error) {
 	terms, err := c.rowTerms()
 	if err != nil {
 		return nil, err
@@ -115,14 +115,14 @@ func (c *Checker) newLimiter(theta []float64) (*limiter, error) {
 	directions, along := c.problem.Layout.Directions()
 	parts := along(along(terms))
 	if c.method.integratesByParts() {
-		parts = symbolic.Add(parts, blend(c.operator().op().Score))
+		parts = symbolic.Add(parts, mixEntries(c.operator().op().Score))
 	}
 	program, err := codegen.CompileMap(symbolic.Scalar(terms), symbolic.Scalar(along(terms)), symbolic.Scalar(parts))
 	if err != nil {
 		return nil, err
 	}
 	values := directions.Values(generic(directions.Size()))
-	l := &limiter{Checker: c, values: values, program: codegen.BoundMap{Map: program}, units: c.ground().units}
+	l := &rowProbe{Checker: c, values: values, program: codegen.BoundMap{Map: program}, units: c.domain().units}
 	return l.at(theta), nil
 }
 
@@ -135,7 +135,7 @@ func (c *Checker) rowTerms() (symbolic.Expr, error) {
 	if !c.method.usesKernel() {
 		return op.Loss(), nil
 	}
-	terms := symbolic.Add(blend(op.Drift()), blend(op.Diffusion))
+	terms := symbolic.Add(mixEntries(op.Drift()), mixEntries(op.Diffusion))
 	if !c.model.HasKernel {
 		return terms, nil
 	}
@@ -143,14 +143,14 @@ func (c *Checker) rowTerms() (symbolic.Expr, error) {
 	if err != nil {
 		return terms, err
 	}
-	value := blend(c.kernelBetween(kernel, x.Tensor(), symbolic.Constant(x.Shape, c.ground().bases[0].x)))
+	value := mixEntries(c.kernelBetween(kernel, x.Tensor(), symbolic.Constant(x.Shape, c.domain().testPoints[0].x)))
 	// The pair sum forms m and the kernel's slope apart. Adding 1 keeps them from cancelling here.
 	slope := symbolic.Zip(symbolic.Add, symbolic.Gradient(value, x)[0].Vector(), symbolic.Scalar(symbolic.Num(1)))
-	return symbolic.Add(terms, value, blend(symbolic.MatMul(slope, op.Matrix()))), nil
+	return symbolic.Add(terms, value, mixEntries(symbolic.MatMul(slope, op.Matrix()))), nil
 }
 
-// at returns the limiter for other parameters.
-func (l limiter) at(theta []float64) *limiter {
+// at returns the rowProbe for other parameters.
+func (l rowProbe) at(theta []float64) *rowProbe {
 	values := l.problem.Layout.Values(theta)
 	for name, value := range l.values {
 		if values[name] == nil {
@@ -161,20 +161,20 @@ func (l limiter) at(theta []float64) *limiter {
 	return &l
 }
 
-func (l *limiter) terms(rows codegen.Rows) [][]float64 {
+func (l *rowProbe) terms(rows codegen.Rows) [][]float64 {
 	out := codegen.NewColumns(3, rows.N)
 	l.program.RunRange(rows, 0, rows.N, out)
 	return out
 }
 
 // singular reports whether a term of the first row is not finite.
-func (l *limiter) singular(rows codegen.Rows) bool {
+func (l *rowProbe) singular(rows codegen.Rows) bool {
 	terms := l.terms(rows)
 	return !float.Finite(terms[0][0] + terms[1][0])
 }
 
 // typical returns the usual size of each term in the rows.
-func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
+func (l *rowProbe) typical(rows codegen.Rows) (sizes [2]float64) {
 	if rows.N == 0 {
 		return sizes
 	}
@@ -182,7 +182,8 @@ func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
 		for row, term := range column {
 			column[row] = math.Abs(term)
 		}
-		if column = slices.DeleteFunc(column, func(term float64) bool { return !float.Finite(term) }); len(column) > 0 {
+		column = slices.DeleteFunc(column, func(term float64) bool { return !float.Finite(term) })
+		if len(column) > 0 {
 			sizes[k] = stats.Median(column, nil)
 		}
 	}
@@ -192,35 +193,35 @@ func (l *limiter) typical(rows codegen.Rows) (sizes [2]float64) {
 // kept is how many rows of each kind are kept for a second look at the estimate.
 const kept = 32
 
-// A mending is a set of rows in which those that needed it have moved.
-type mending struct {
-	rows  codegen.Rows
-	moved []movedRow   // a few of those, as they were
-	sound codegen.Rows // a few of the others
+// movedRows are a set of rows in which those that needed it have moved.
+type movedRows struct {
+	rows    codegen.Rows
+	moved   []movedRow   // a few of those, as they were
+	regular codegen.Rows // a few of the others
 }
 
-// mend moves the rows that need it, in a copy of the data's columns.
-func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) string) (mending, error) {
+// moveRows moves the rows that need it, in a copy of the data's columns.
+func (l *rowProbe) moveRows(ctx context.Context, rows codegen.Rows, place func(int) string) (movedRows, error) {
 	terms := codegen.NewColumns(3, rows.N)
 	if err := l.program.RunAll(ctx, rows, terms); err != nil {
-		return mending{}, err
+		return movedRows{}, err
 	}
-	var singular, regular []int
+	var singular, finite []int
 	for row := range rows.N {
 		if !float.Finite(terms[0][row] + terms[1][row] + terms[2][row]) {
 			singular = append(singular, row)
-		} else if len(regular) < kept {
-			regular = append(regular, row)
+		} else if len(finite) < kept {
+			finite = append(finite, row)
 		}
 	}
 	if len(singular) == 0 {
-		return mending{rows: rows}, nil
+		return movedRows{rows: rows}, nil
 	}
-	picked, sound := rows.Pick(singular), rows.Pick(regular)
-	points := l.limits(picked, l.typical(sound))
+	picked, regular := rows.Pick(singular), rows.Pick(finite)
+	points := l.limits(picked, l.typical(regular))
 	for k, row := range singular {
 		if points[k] == nil && !float.Finite(terms[0][row]+terms[1][row]) {
-			return mending{}, l.refuseStart(picked.Slice(k, k+1), place(row))
+			return movedRows{}, l.refuseStart(picked.Slice(k, k+1), place(row))
 		}
 	}
 	if slices.ContainsFunc(points, func(x []float64) bool { return x != nil }) {
@@ -235,11 +236,11 @@ func (l *limiter) mend(ctx context.Context, rows codegen.Rows, place func(int) s
 	for _, k := range spaced(len(singular), kept) {
 		moved = append(moved, movedRow{picked.Slice(k, k+1), place(singular[k])})
 	}
-	return mending{rows, moved, sound}, nil
+	return movedRows{rows, moved, regular}, nil
 }
 
 // withOwnData returns the rows with a copy of the data's columns.
-func (l *limiter) withOwnData(rows codegen.Rows) codegen.Rows {
+func (l *rowProbe) withOwnData(rows codegen.Rows) codegen.Rows {
 	var copied [][]float64
 	for _, column := range rows.Columns[l.model.Data.Name] {
 		copied = append(copied, slices.Clone(column))
@@ -252,17 +253,24 @@ func (l *limiter) withOwnData(rows codegen.Rows) codegen.Rows {
 // nudges are pairs of distances from 0, in spreads. The later ones serve formulas that lose digits so close in.
 var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-24, 1e-18}, {1e-14, 1e-12}, {1e-10, 1e-8}}
 
+const (
+	// closerUlps and furtherUlps are the distances from any other number.
+	closerUlps, furtherUlps = 2, 16
+	// agreement is the relative difference within which the terms at two distances have one limit.
+	agreement = 1e-4
+)
+
 // limits returns for each row a point beside it at which the terms have their limit, or nil.
 // They have one if they agree at two distances, and in value on both sides where the domain has two.
 // A closer point is taken unless a further one contradicts it: 1 - exp(-x) rounds to 0 before x does.
-func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
+func (l *rowProbe) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
 	points, taken := make([][]float64, rows.N), codegen.NewColumns(2, rows.N)
 	for _, pair := range nudges {
-		closer := l.nudged(rows, pair[0], 2)
-		terms, further, across := l.terms(closer), l.terms(l.nudged(rows, pair[1], 16)), l.terms(l.nudged(rows, -pair[1], -16))
+		closer := l.nudged(rows, pair[0], closerUlps)
+		terms, further, across := l.terms(closer), l.terms(l.nudged(rows, pair[1], furtherUlps)), l.terms(l.nudged(rows, -pair[1], -furtherUlps))
 		for row := range points {
 			agrees := func(other [][]float64, k int) bool {
-				return float.Finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= 1e-4*(math.Abs(terms[k][row])+typical[k])
+				return float.Finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= agreement*(math.Abs(terms[k][row])+typical[k])
 			}
 			if agrees(further, 0) && agrees(further, 1) && agrees(across, 0) && (points[row] == nil || !agrees(taken, 0) || !agrees(taken, 1)) {
 				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[l.model.Data.Name], row)
@@ -275,7 +283,7 @@ func (l *limiter) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
 
 // nudged returns the rows with each 0 moved by so many spreads and every other number
 // by so many ulps, in the direction of their sign unless that leaves the domain.
-func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows {
+func (l *rowProbe) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows {
 	data := l.model.Data
 	rows = l.withOwnData(rows)
 	for k, column := range rows.Columns[data.Name] {
@@ -285,7 +293,8 @@ func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows 
 				step = spreads * l.units[k]
 			}
 			step *= float64(1 + k%3) // so that equal coordinates part
-			if column[row] = x + step; column[row] <= data.Space.Low || column[row] >= data.Space.High {
+			column[row] = x + step
+			if column[row] <= data.Space.Low || column[row] >= data.Space.High {
 				column[row] = x - step
 			}
 		}
@@ -294,19 +303,15 @@ func (l *limiter) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows 
 }
 
 // refuseStart names a row without a limit, and offers other parameters if those are to blame.
-func (l *limiter) refuseStart(row codegen.Rows, place string) error {
+func (l *rowProbe) refuseStart(row codegen.Rows, place string) error {
 	err := l.refuse(row, place, "for these parameter values")
+	const aside = 1e-3 // of the data's spread, or of the distance to a bound
 	nearby, random := slices.Clone(l.theta), rand.New(rand.NewPCG(0, 7))
-	for k, p := range l.model.Params {
-		from, to := l.problem.Layout.Range(k)
-		for position := from; position < to; position++ {
-			switch step := signed(random); p.Type.Kind {
-			case lang.Real, lang.Angle:
-				nearby[position] += step * (1e-3*slices.Min(l.units) + 16*epsilon*math.Abs(nearby[position]))
-			case lang.Positive:
-				nearby[position] += step * 1e-3 * min(slices.Min(l.units), nearby[position])
-			default:
-			}
+	for position, x := range nearby {
+		t := l.model.Params[l.problem.Layout.Owner(position)].Type
+		if t.Entrywise {
+			length := min(slices.Min(l.units)+furtherUlps*epsilon*math.Abs(x)/aside, x-t.Low, t.High-x)
+			nearby[position] += signed(random) * aside * length
 		}
 	}
 	if !l.at(nearby).singular(row) {
@@ -315,7 +320,7 @@ func (l *limiter) refuseStart(row codegen.Rows, place string) error {
 	return err
 }
 
-func (l *limiter) refuse(row codegen.Rows, place, when string) error {
+func (l *rowProbe) refuse(row codegen.Rows, place, when string) error {
 	data, remedy := l.model.Data, diag.Errorf("leave such rows out with %v", diag.Option("where"))
 	if l.method.integratesByParts() {
 		remedy = diag.Errorf("%v, or use %s with a diffusion that falls to 0 fast enough there", remedy, l.anyOf(method.takesDiffusion))

@@ -4,15 +4,13 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"msd/internal/float"
 )
 
-// A profile is one number on both sides of a site, at the distances listed below.
+// A profile is one number on both sides of a root, at the distances listed below.
 type profile [2][5]float64
 
-// The distances of a profile: two close to the site, two zoom times as far, and one that is not small.
+// The distances of a profile: two close to the root, two zoom times as far, and one that is not small.
 const (
 	closest = iota
 	near
@@ -23,10 +21,23 @@ const (
 	zoom = 64
 )
 
-// continuous is the least Hölder exponent that is told from 0. That of |x|^γ at 0 is γ.
-const continuous = 0.015
+// steps are those distances, in a root's steps.
+var steps = [afar]float64{0.25, 1, zoom / 4, zoom}
 
-// A behaviour is what a formula does at a site.
+const (
+	// afarLengths is the last distance, in lengths. It gives the size of the formula, for judging its rounding.
+	afarLengths = 0.1
+	// relativeNoise is the rounding of a formula, which may cancel five digits.
+	relativeNoise = 1e-11
+	// continuous is the least Hölder exponent that is told from 0. That of |x|^γ at 0 is γ.
+	continuous = 0.015
+	// diverging is the least ratio of an inner difference to an outer one in values that run off. A logarithm's is 1.
+	diverging = 0.7
+	// visibleTrend is the least relative change that the error in a root's place does not explain.
+	visibleTrend = 0.01
+)
+
+// A behaviour is what a formula does at a root.
 type behaviour int
 
 const (
@@ -37,19 +48,15 @@ const (
 )
 
 // profiles returns a profile for each entry of each of f's tensors.
-func (s *search) profiles(f *formula, at site) [][]profile {
-	long := 0.1
-	for k, step := range at.direction { // a tenth of the way back to the base, if that is further
-		long = max(long, min(0.1*math.Abs((at.x[k]-at.base.x[k])/step), 100))
-	}
+func (s *rootFinder) profiles(f *formula, at root) [][]profile {
 	var all [][]profile
 	for side, sign := range []float64{-1, 1} {
-		for distance, t := range [...]float64{at.step / 4, at.step, at.step * zoom / 4, at.step * zoom, long} {
+		for distance, t := range [...]float64{at.step * steps[closest], at.step * steps[near], at.step * steps[further], at.step * steps[furthest], afarLengths} {
 			x := s.move(at.x, sign*t, at.direction)
 			if !s.inside(x) {
 				x = s.move(at.x, sign/2, at.direction)
 			}
-			for k, entries := range s.run(f, at.base, x) {
+			for k, entries := range s.run(f, at.testPoint, x) {
 				if len(all) == k {
 					all = append(all, make([]profile, len(entries)))
 				}
@@ -68,11 +75,8 @@ func (p profile) exists(side int) bool {
 
 func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], float.Finite) }
 
-// undefined counts the values on one side that are NaN, and not merely too large.
-func (p profile) undefined(side int) int { return floats.Count(math.IsNaN, p[side][:afar]) }
-
-// swing returns the range of the values at one distance and the next, on both sides.
-func (p profile) swing(distance int) float64 {
+// oscillation returns the range of the values at one distance and the next, on both sides.
+func (p profile) oscillation(distance int) float64 {
 	values := []float64{p[0][distance], p[0][distance+1], p[1][distance], p[1][distance+1]}
 	return slices.Max(values) - slices.Min(values)
 }
@@ -85,37 +89,35 @@ func (p profile) noise() float64 {
 			size = max(size, math.Abs(x))
 		}
 	}
-	return 1e-11 * size
+	return relativeNoise * size
 }
 
-// exponent returns γ such that the swing falls like distance^γ. It is infinite if the swing
+// exponent returns γ such that the oscillation falls like distance^γ. It is infinite if the oscillation
 // is lost in rounding, or if overflow leaves nothing to judge.
 func (p profile) exponent() float64 {
-	if !p.exists(0) || !p.exists(1) || p.swing(closest) <= p.noise() {
+	if !p.exists(0) || !p.exists(1) || p.oscillation(closest) <= p.noise() {
 		return math.Inf(1)
 	}
-	return math.Log(p.swing(further)/p.swing(closest)) / math.Log(zoom)
+	return math.Log(p.oscillation(further)/p.oscillation(closest)) / math.Log(zoom)
 }
 
 // trend returns +1 or -1 if the values on one side run off to that infinity, and otherwise 0.
 func (p profile) trend(side int) float64 {
 	inner, outer := p[side][closest]-p[side][near], p[side][further]-p[side][furthest]
-	if math.Abs(inner) > p.noise() && inner/outer > 0.7 {
+	if math.Abs(inner) > p.noise() && inner/outer > diverging {
 		return math.Copysign(1, inner)
 	}
 	return 0
 }
 
-// runsOff reports whether a trend on one side is more than the site's own error may cause.
+// runsOff reports whether a trend on one side is more than the root's own error may cause.
 func (p profile) runsOff(side int) bool {
-	return p.trend(side) != 0 && math.Abs(p[side][further]-p[side][furthest]) > 0.01*math.Abs(p[side][furthest])
+	return p.trend(side) != 0 && math.Abs(p[side][further]-p[side][furthest]) > visibleTrend*math.Abs(p[side][furthest])
 }
 
 func (p profile) behaviour() behaviour {
 	switch {
 	case p.lacks(0) && p.exists(1) || p.exists(0) && p.lacks(1):
-		return missing
-	case min(p.undefined(0), p.undefined(1)) == 0 && max(p.undefined(0), p.undefined(1)) == afar:
 		return missing
 	case p.exponent() > continuous:
 		return regular
@@ -129,7 +131,8 @@ func (p profile) behaviour() behaviour {
 func worst(profiles []profile) (behaviour, float64) {
 	found, exponent := regular, math.Inf(1)
 	for _, p := range profiles {
-		if exponent = min(exponent, p.exponent()); found == regular {
+		exponent = min(exponent, p.exponent())
+		if found == regular {
 			found = p.behaviour()
 		}
 	}

@@ -102,6 +102,8 @@ func TestLimitsAreTaken(t *testing.T) {
 		{"data x: simplex[2]; param a: real = 3; logp = (a - 1) * log(x[1])", columns{{0, 0.5}, {1, 0.5}}, 16},
 		{"data x: real[2]; param mu: real[2] = [1, 2]; logp = -norm(x - mu)^3 - dot(x, x) / 2", columns{{1, 0, 3}, {2, 1, 0}}, 5 - 4},
 		{"data x: real; param beta: positive = 3; logp = -abs(x)^beta - x", columns{{0, 1, 2}}, 1},
+		// The singular set is the diagonal, so the coordinates must move apart. There s = (-1, -1), with divergence -2.
+		{"data x: real[2]; param beta: positive = 3; logp = -abs(x[1] - x[2])^beta - dot(x, x) / 2", columns{{1, 0, 3}, {1, 1, 0}}, 2 - 4},
 		// The density is (1 + r) exp(-r), with logp ≈ -r²/2.
 		{"data x: real; param s: positive = 1; logp = symmetric_bessel(x, 2, 0, s)", columns{{0, 1, 2}}, -2},
 		// logp ≈ -r² / (4 (ν - 1)) with ν = 1.8.

@@ -3,12 +3,12 @@
 // Stein methods rest on integration by parts, which needs a density that exists and is
 // continuous throughout its domain, a flux that vanishes on the boundary, and a smooth kernel.
 //
-// A formula can fail to be smooth only where one of its breaks, such as the argument of abs or
-// log, is zero. Ranges rule out most breaks (breaks.go). The zeros of the rest are sought along
-// lines through the domain (search.go) and by descent (descend.go). At each zero, values at
-// shrinking distances tell a limit from a jump or a pole, whatever the units (profile.go).
+// A formula can fail to be smooth only where one of its break functions, such as the argument of abs or log, is
+// zero. Interval arithmetic rules out most of them (breaks.go). The zeros of the rest are sought along lines
+// through the domain (roots.go) and by descent (descend.go). At each zero, values at shrinking distances tell
+// a limit from a jump or a pole, whatever the units (profile.go), for each condition in turn (operator.go).
 //
-// The parameters are not known beforehand, so this is done at several guesses (guess.go).
+// The parameters are not known beforehand, so this is done at several guesses (guesses.go).
 // What fails at all of them is refused; the rest is checked again at the estimate.
 package validity
 
@@ -30,31 +30,31 @@ import (
 // A Checker checks one estimator on one problem, whose sample may be empty. No call changes what another
 // returns, but work is kept between calls, so a Checker and those made from it are not safe for concurrent use.
 type Checker struct {
-	*subject
+	*shared
 	method     method
 	registered []method
 
-	sample objective.Sample // the problem's, after TakeLimits
-	moved  []movedRow       // some of the rows that TakeLimits moved
-	sound  codegen.Rows     // and some that it did not
+	sample  objective.Sample // the problem's, after TakeLimits
+	moved   []movedRow       // some of the rows that TakeLimits moved
+	regular codegen.Rows     // and some that it did not
 }
 
-// A subject is a problem, with the work on it that all estimators share.
-type subject struct {
-	problem *objective.Problem
-	model   *lang.Model
-	ground  func() *ground
-	guesses []*guess
-	regimes map[bool]*regime // by whether the file's diffusion is used
+// shared is a problem, with the work on it that serves all estimators.
+type shared struct {
+	problem   *objective.Problem
+	model     *lang.Model
+	domain    func() *domain
+	guesses   []*guess
+	operators map[bool]*operator // by whether the file's diffusion is used
 }
 
 // Check returns the Checker of an estimator on a problem. Its remedies name others from all.
 func Check(p *objective.Problem, est objective.Estimator, all []objective.Estimator) *Checker {
-	c := &Checker{method: methodOf(est), sample: p.Sample, subject: &subject{
+	c := &Checker{method: methodOf(est), sample: p.Sample, shared: &shared{
 		problem: p, model: p.Model,
-		ground:  sync.OnceValue(func() *ground { return newGround(p) }),
-		guesses: guesses(p.Model.Params),
-		regimes: map[bool]*regime{},
+		domain:    sync.OnceValue(func() *domain { return newDomain(p) }),
+		guesses:   guesses(p.Model.Params),
+		operators: map[bool]*operator{},
 	}}
 	for _, other := range all {
 		c.registered = append(c.registered, methodOf(other))
@@ -70,7 +70,7 @@ func (c *Checker) For(est objective.Estimator) *Checker {
 }
 
 // operator returns the model under the method's diffusion.
-func (c *Checker) operator() *regime { return c.regime(c.method.ownDiffusion) }
+func (c *Checker) operator() *operator { return c.operatorWith(c.method.ownDiffusion) }
 
 // Doubt says why the estimator is invalid, or is for some values of the parameters, where another
 // may be valid. It returns "" if it knows no such reason. Before may still refuse the model itself.
@@ -87,8 +87,8 @@ func (c *Checker) Doubt() string {
 	if doubt := c.doubtScore(); doubt != "" {
 		return doubt
 	}
-	if leak := c.boundary().certainLeak(); leak != nil {
-		return fmt.Sprintf("the boundary term of %s does not vanish at %s", name, leak.name)
+	if f := c.boundary().alwaysNonzero(); f != nil {
+		return fmt.Sprintf("the boundary term of %s does not vanish at %s", name, f.name)
 	}
 	return ""
 }
@@ -113,7 +113,7 @@ func (c *Checker) doubtScore() string {
 }
 
 func (f *fault) isMovingPole() bool {
-	return f != nil && f.behaviour == blowsUp && f.site.brk.Body.Parametric
+	return f != nil && f.behaviour == blowsUp && f.root.of.Body.Parametric
 }
 
 // Before refuses an estimator that is invalid for the model whatever the parameters.
@@ -172,21 +172,21 @@ func (c *Checker) Smoothness(theta []float64) (found Smoothness) {
 	r, terms := c.operator(), c.method.terms
 	worst := r.certain(terms)
 	if worst != nil {
-		found.Rough = r.movers(terms)
+		found.Rough = r.movedBy(terms)
 	}
 	if theta != nil {
 		s := r.survey(known(c.problem.Layout.Values(theta)))
 		worst = s.faults[terms]
 		if len(found.Rough) == 0 {
-			found.Rough = s.movers[terms]
+			found.Rough = s.movedBy[terms]
 		}
 		if c.method.matchesScores() {
-			found.Kinked = s.movers[bend]
-		} else if len(found.Rough) == 0 && s.exponent < barely {
-			found.Rough = s.movers[loss]
+			found.Kinked = s.movedBy[lossGradient]
+		} else if len(found.Rough) == 0 && s.exponent < finiteVariance {
+			found.Rough = s.movedBy[loss]
 		}
 	}
-	found.Pole = c.method.usesKernel() && worst.isMovingPole() && !worst.site.isolated
+	found.Pole = c.method.usesKernel() && worst.isMovingPole() && !worst.root.isolated
 	return found
 }
 
@@ -195,7 +195,7 @@ func (c *Checker) Smoothness(theta []float64) (found Smoothness) {
 func (c *Checker) Switches() (names []string) {
 	variesByRow := func(n *symbolic.Node) bool { return n.Varies }
 	for _, b := range newRanges(c.model, true).breaksWhere(variesByRow, c.model.LogP) {
-		if b.sharp {
+		if b.isSwitch {
 			names = append(names, parameters(b.Body)...)
 		}
 	}
@@ -224,7 +224,7 @@ func (c *Checker) dropsParameters() bool {
 	return c.method.matchesScores() && c.method.ownDiffusion && m != nil && m.Body.Parametric
 }
 
-// checkParameters names the parameters on which the method has no hold.
+// checkParameters names the parameters that the method cannot determine.
 func (c *Checker) checkParameters() error {
 	x := c.model.Data.Var
 	seen := termsOf(c.model.LogP, func(term symbolic.Expr) bool { return term.Uses(x) })
@@ -250,17 +250,18 @@ func (c *Checker) checkParameters() error {
 }
 
 // pointsAcross reports whether a parameter changes the score only across a curved
-// domain, as that of a * dot(x, x) does on a sphere. Its hold is then rounding error.
+// domain, as that of a * dot(x, x) does on a sphere. Along the domain, its effect is then rounding error.
 func (c *Checker) pointsAcross(p lang.Param) bool {
 	if !c.method.integratesByParts() || c.model.Data.Space.Adapt == nil {
 		return false
 	}
-	op := c.regime(false).op()
+	const rounding = 1e-13
+	op := c.operatorWith(false).op()
 	op.Score = op.Score.Map(symbolic.Tangent(map[string]symbolic.Tensor{p.Name: symbolic.Constant(p.Shape, generic(p.Size()))}))
-	f, bases := newFormula(op.X, op.Score, op.Residual()), c.ground().bases
-	return !slices.ContainsFunc(bases, func(b *base) bool {
+	f, testPoints := newFormula(op.X, op.Score, op.Residual()), c.domain().testPoints
+	return !slices.ContainsFunc(testPoints, func(b *testPoint) bool {
 		out := f.run(c.guesses[0], b, b.x)
-		return !(floats.Norm(out[1], 2) < 1e-13*floats.Norm(out[0], 2))
+		return !(floats.Norm(out[1], 2) < rounding*floats.Norm(out[0], 2))
 	})
 }
 
@@ -275,13 +276,7 @@ func parameters(e symbolic.Expr) (names []string) {
 }
 
 // join lists names as a sentence would.
-func join(names []string) string {
-	last := len(names) - 1
-	if last < 1 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last]
-}
+func join(names []string) string { return diag.List("and", names) }
 
 // describe writes "x = 2" or "x = [1, 2, 3, ...]".
 func describe(v *symbolic.Var, x []float64) string {

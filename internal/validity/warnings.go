@@ -16,8 +16,9 @@ func (c *Checker) warnOfDegrees() *diag.Message {
 	if data.Space.Period == 0 || c.problem.Sample.N == 0 {
 		return nil
 	}
-	for k, column := range c.ground().rows.Columns[data.Name] {
-		if low, high := slices.Min(column), slices.Max(column); high-low > 2*data.Space.Period {
+	for k, column := range c.domain().rows.Columns[data.Name] {
+		low, high := slices.Min(column), slices.Max(column)
+		if high-low > 2*data.Space.Period {
 			return diag.Errorf("%s runs from %.4g to %.4g, more than two turns: angles are in radians, so if these are degrees, "+
 				"convert them, as in %v", entryName(data.Var, k), low, high, diag.Set("bind", data.Name+"=degrees * pi / 180"))
 		}
@@ -38,15 +39,15 @@ func (c *Checker) warnOfSteps() *diag.Message {
 		"so %s is imprecise here: %v has a continuous objective, and standard errors", join(rough), c.method.name, c.choose(method.usesKernel))
 }
 
-// barely is a Hölder exponent of the score under which the square of its derivative has no mean: 1/2, less a margin.
-const barely = 0.45
+// finiteVariance is a Hölder exponent of the score under which the square of its derivative has no mean: 1/2, less a margin.
+const finiteVariance = 0.45
 
 // warnOfRoughness notices a score that is valid at the estimate, but too rough for standard errors.
 func (c *Checker) warnOfRoughness(s *survey) *diag.Message {
-	if c.method.matchesScores() && s.faults[flux] == nil && s.exponent < barely {
+	if c.method.matchesScores() && s.faults[flux] == nil && s.exponent < finiteVariance {
 		return diag.Errorf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
 			"and the estimate and its standard errors are unreliable: use %v",
-			c.where(&fault{site: s.steepest}), c.method.name, c.choose(method.usesKernel))
+			c.where(&fault{root: s.steepest}), c.method.name, c.choose(method.usesKernel))
 	}
 	return nil
 }
@@ -57,8 +58,12 @@ func (c *Checker) warnOfScale() *diag.Message {
 	if !c.method.usesKernel() || data.Size() == 1 || data.Space.Embed != nil || c.problem.Sample.N == 0 {
 		return nil
 	}
+	const (
+		unequal                       = 10 // times the spread, at which a column has 1% of the squared distance
+		numbers, fewestRows, mostRows = 16384, 100, 1000
+	)
 	spreads := make([]float64, data.Size())
-	for k, column := range c.problem.Sample.Subsample(fits(16384, data.Size(), 100, 1000), 1).Columns[data.Name] {
+	for k, column := range c.problem.Sample.Subsample(affordable(numbers, data.Size(), fewestRows, mostRows), 1).Columns[data.Name] {
 		spreads[k] = spread(column)
 	}
 	wide := floats.MaxIdx(spreads)
@@ -68,7 +73,7 @@ func (c *Checker) warnOfScale() *diag.Message {
 			narrow = k
 		}
 	}
-	if !(spreads[wide] > 10*spreads[narrow]) || c.model.HasKernel && !c.treatsAlike(wide, narrow, spreads[wide]) {
+	if !(spreads[wide] > unequal*spreads[narrow]) || c.model.HasKernel && !c.treatsAlike(wide, narrow, spreads[wide]) {
 		return nil
 	}
 	return diag.Errorf("the kernel has one scale for all columns, but the spread of %s is %.3g times that of %s, which it will hardly see: "+
@@ -89,7 +94,7 @@ func (c *Checker) treatsAlike(a, b int, step float64) bool {
 		return total.Run(symbolic.Values{kernel.U.Name: origin, kernel.V.Name: v})[0][0]
 	}
 	for _, step := range []float64{step, step / 30, step / 1000} { // one may be past the kernel's reach
-		if !(math.Abs(at(a, step)-at(b, step)) <= 1e-6*math.Abs(at(a, step)-at(a, 0))) {
+		if !(math.Abs(at(a, step)-at(b, step)) <= kernelNoise*math.Abs(at(a, step)-at(a, 0))) {
 			return false
 		}
 	}

@@ -15,7 +15,7 @@ func (c *Checker) checkExistence() error {
 	if c.model.Data.Space.Discrete {
 		return nil
 	}
-	if f := c.operator().certainHole(); f != nil {
+	if f := c.operator().alwaysUndefined(); f != nil {
 		return c.explain(f, "")
 	}
 	return nil
@@ -36,13 +36,13 @@ func (c *Checker) checkSmoothness() error {
 // explain says what a fault is, why it matters and what to write instead.
 func (c *Checker) explain(f *fault, when string) error {
 	logp, m, data, where := c.model.Spans["logp"], c.model.Spans["diffusion"], c.model.Data, c.where(f)
-	if f.behaviour == missing && f.site.brk != nil {
+	if f.behaviour == missing && f.root.of != nil {
 		where = "on one side of " + where[len("at "):]
 	}
 	switch f.condition {
 	case logpExists:
 		remedy := fmt.Sprintf("declare the set on which it does, as in data %s: positive or data %[1]s: interval(a, b)", data.Name)
-		if f.site.brk != nil && f.site.brk.Body.Parametric {
+		if f.root.of != nil && f.root.of.Body.Parametric {
 			remedy += ", with ends that are consts, or give the parameters types that keep logp finite"
 		}
 		return logp.Errorf("%slogp does not exist %s, inside the domain %s: %s", when, where, data.Space.Name, remedy)
@@ -74,15 +74,15 @@ func (f *fault) verb() string {
 
 // where names the place of a fault.
 func (c *Checker) where(f *fault) string {
-	at := f.site
-	if at.brk != nil && at.brk.Body.Parametric {
-		return fmt.Sprintf("at a value of %s that depends on %s", c.model.Data.Name, join(parameters(at.brk.Body)))
+	at := f.root
+	if at.of != nil && at.of.Body.Parametric {
+		return fmt.Sprintf("at a value of %s that depends on %s", c.model.Data.Name, join(parameters(at.of.Body)))
 	}
 	return "at " + describe(c.model.Data.Var, at.rounded())
 }
 
-// rounded returns the site's point without the digits that the search cannot vouch for.
-func (at site) rounded() []float64 {
+// rounded returns the root's point without the digits that the search cannot vouch for.
+func (at root) rounded() []float64 {
 	x := slices.Clone(at.x)
 	for k := range x {
 		if at.direction != nil && math.Abs(x[k]) < math.Abs(at.step*at.direction[k]) {
@@ -117,18 +117,23 @@ func (c *Checker) checkPeriod() error {
 
 // aperiodic returns a coordinate in which f is not periodic, or else -1.
 func (c *Checker) aperiodic(f *formula) int {
-	g := c.ground()
+	const (
+		partTurn         = 0.3         // no small multiple of it is a whole turn
+		ofChange, ofSize = 1e-6, 1e-12 // what rounding may leave after a whole turn
+	)
+	g := c.domain()
 	d := g.x.Size()
-	for _, b := range g.bases[:fits(thoroughBudget, 3*d*f.cost, 1, len(g.bases))] {
+	for _, b := range g.testPoints[:affordable(thoroughBudget, 3*d*f.cost, 1, len(g.testPoints))] {
 		change := func(k int, by float64) (difference, size float64) {
 			x := slices.Clone(b.x)
 			here := slices.Clone(f.run(c.guesses[0], b, x)[0])
 			x[k] += by
 			return floats.Distance(here, f.run(c.guesses[0], b, x)[0], 1), floats.Norm(here, 1)
 		}
-		for _, k := range spaced(d, fits(searchBudget/4, 4*f.cost, 2, d)) {
+		for _, k := range spaced(d, affordable(searchBudget/4, 4*f.cost, 2, d)) {
 			turn, size := change(k, g.space.Period)
-			if part, _ := change(k, 0.3*g.space.Period); turn > 1e-6*part+1e-12*size {
+			part, _ := change(k, partTurn*g.space.Period)
+			if turn > ofChange*part+ofSize*size {
 				return k
 			}
 		}
