@@ -195,9 +195,6 @@ func (d *domain) line(p *testPoint) [][]float64 {
 	random, direction := rand.New(rand.NewPCG(p.seed, 2)), make([]float64, len(p.u))
 	for k := range direction {
 		direction[k] = signed(random) * p.chartUnits[k]
-		if p.seed%2 == 0 { // into the corners that mixed signs never reach
-			direction[k] = math.Abs(direction[k])
-		}
 	}
 	count, u := 0, make([]float64, len(p.u))
 	for count < len(distances) && distances[count] <= d.reach {

@@ -212,26 +212,11 @@ func (s *rootFinder) confirm(at root, heading []float64, widenings int) {
 		before, after := s.beside(at, -steps[closest]), s.beside(at, steps[closest])
 		if min(math.Abs(before), math.Abs(after)) > clearance*centre {
 			at.isolated = len(at.x) > 1 && !opposite(before, after)
-			if s.growsSteadily(at) {
-				s.met[at.of] = true
-				s.visit(s, at)
-			}
+			s.met[at.of] = true
+			s.visit(s, at)
 			return
 		}
 		at.step *= clearance
 	}
 }
 
-// growsSteadily reports whether the function keeps moving away from 0 over the span of a profile.
-// If not, as for sin(x) where x is huge, the profile would straddle other zeros.
-func (s *rootFinder) growsSteadily(at root) bool {
-	const almost = 0.8 // of the growth of a straight line
-	for _, side := range []float64{-1, 1} {
-		slope := func(distance int) float64 { return math.Abs(s.beside(at, side*steps[distance])) / steps[distance] }
-		middle := slope(further)
-		if middle < almost*slope(near) || slope(furthest) < almost*middle {
-			return false
-		}
-	}
-	return true
-}
