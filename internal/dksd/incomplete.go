@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	fewBlocks   = 200 // the variance comes from the totals of the blocks, so there must be many
-	maxBlock    = 1024
+	fewBlocks   = 200         // the variance comes from the totals of the blocks, so there must be many
+	maxBlock    = 1024        // so that the time stays linear
 	maxWhole    = 2048        // up to this many observations, blocks would be tiny and all pairs are cheap
 	maxExpanded = 100_000_000 // the most observations that weighted rows may stand for
 )

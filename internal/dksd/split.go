@@ -29,7 +29,8 @@ func (p *pairing) sumSplit(ctx context.Context, phi vector.Matrix, others [][]fl
 		if err != nil {
 			return fixed, err
 		}
-		if summed = c != nil; summed {
+		summed = c != nil
+		if summed {
 			images, fixed, err = c.sumWithFixed(ctx, columns)
 		} else {
 			fixed, err = p.sumFixed(ctx)

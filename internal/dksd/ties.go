@@ -16,8 +16,8 @@ type ties struct {
 }
 
 const (
-	tieRows  = 32
-	maxRoots = 4 // each doubles the formula
+	tieRows  = 32 // enough to measure a typical distance
+	maxRoots = 4  // each doubles the formula
 	// Within this fraction of a typical distance, rounding costs the written derivatives more than the expansion errs.
 	// A square that vanishes only as large terms cancel has coarser rounding.
 	tieRadius, coarseTieRadius = 1e-9, 1e-4
@@ -80,7 +80,8 @@ func (t ties) vanishes(e symbolic.Expr) bool {
 
 // vanishesOnRows finds what the simplifier cannot, such as that 2 - 2 u·u is 0 on a sphere.
 func (t ties) vanishesOnRows(q symbolic.Expr) bool {
-	bound := 1e-10 * t.typical(q)
+	const rounding = 1e-10 // of a typical value
+	bound := rounding * t.typical(q)
 	return bound > 0 && !slices.ContainsFunc(t.values(q, 0), func(own float64) bool { return !(math.Abs(own) <= bound) })
 }
 
@@ -102,7 +103,8 @@ func (t ties) values(q symbolic.Expr, lag int) (values []float64) {
 // typical returns the median of the positive values of q between neighbouring rows, or 0.
 func (t ties) typical(q symbolic.Expr) float64 {
 	positive := slices.DeleteFunc(t.values(q, 1), func(value float64) bool { return !(value > 0) })
-	if slices.Sort(positive); len(positive) == 0 {
+	slices.Sort(positive)
+	if len(positive) == 0 {
 		return 0
 	}
 	return positive[len(positive)/2]

@@ -15,6 +15,8 @@ const (
 	longWait = 10 * time.Second
 	// slowestPair is the most nanoseconds that one coordinate of one pair takes. Fits that are quick at this rate are not timed.
 	slowestPair = 2.5
+	// timedRows take some milliseconds. Where more would be interpolated, exactRows are timed instead.
+	timedRows, exactRows = 3000, 1000
 )
 
 // announce says how long the passes of obj, which is d or its reduction, will take, if that is long.
@@ -45,9 +47,9 @@ func (d *discrepancy) passTime(ctx context.Context, o objective.Objective, theta
 	if err != nil || plan.Interpolates() {
 		return 0, err
 	}
-	rows := 3000
+	rows := timedRows
 	if d.kernel.space != nil {
-		rows = 1000 // too few to interpolate
+		rows = exactRows
 	}
 	few, nearby := d.given.Subsample(min(rows, d.given.N-1), d.seed), slices.Clone(theta)
 	for k, x := range nearby {

@@ -2,13 +2,13 @@ package explain
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strconv"
 
+	"msd/diag"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -20,6 +20,7 @@ type Request struct {
 	Inputs    lang.Inputs // without Columns if there is no data
 	Estimator objective.Estimator
 	Statistic objective.Statistic
+	Spelling  diag.Spelling // of the settings that notes name
 }
 
 // standIns are the primes that stand for sizes that are not known. Each attempt takes two rows.
@@ -54,7 +55,8 @@ func Derive(r Request) (*Derivation, error) {
 		return nil, err
 	}
 	for _, name := range unknownSizes(r.File, r.Inputs) {
-		d.Notes = append(d.Notes, fmt.Sprintf("The formulas could not be written for every %s, and are shown for %[1]s = %s; --set chooses another.", name, inputs.Set[name]))
+		note := diag.Errorf("The formulas could not be written for every %s, and are shown for %[1]s = %s; %v chooses another.", name, inputs.Set[name], diag.Option("set"))
+		d.Notes = append(d.Notes, r.Spelling.Text(note))
 	}
 	if d.Steps, err = r.derive(inputs, nil); err != nil || inputs.Columns == nil {
 		return d, err
@@ -77,7 +79,8 @@ func unknownSizes(file *lang.File, inputs lang.Inputs) []string {
 func Example(file *lang.File, inputs lang.Inputs) (example lang.Inputs, err error) {
 	for _, sizes := range [][]int{{3, 2, 4}, {7, 6, 8}, {13, 12, 14}, standIns[0], standIns[len(standIns)-1]} {
 		var failure error
-		if example, failure = invent(file, inputs, sizes); failure == nil {
+		example, failure = invent(file, inputs, sizes)
+		if failure == nil {
 			return example, nil
 		}
 		if err == nil {

@@ -42,10 +42,13 @@ func NewDesign(t symbolic.Tensor, layout *objective.Layout) (Design, bool) {
 		feature := symbolic.Tensor{Axes: statistic.Indices(), Body: statistic}
 		key := feature.Entry().Key()
 		if _, ok := offsets[key]; !ok {
-			offsets[key], d.Width, d.Features = d.Width, d.Width+feature.Size(), append(d.Features, feature)
+			offsets[key] = d.Width
+			d.Width += feature.Size()
+			d.Features = append(d.Features, feature)
 		}
 		loops := symbolic.Tensor{Axes: slices.Concat(t.Axes, term.Over), Body: deltas}
-		if budget -= loops.Size(); budget < 0 {
+		budget -= loops.Size()
+		if budget < 0 {
 			return Design{}, false
 		}
 		param, column := position(loops.Axes, term.Natural), position(loops.Axes, (&symbolic.Var{Shape: feature.Shape()}).At(feature.Axes...))

@@ -57,7 +57,8 @@ type centring struct {
 }
 
 func newCentring(sample objective.Sample) *centring {
-	return &centring{rows: sample.Subsample(31, 0).Rows}
+	const enough = 31 // rows, since any centre among the data serves
+	return &centring{rows: sample.Subsample(enough, 0).Rows}
 }
 
 // centre returns the median of each entry of t that lies far from 0 for its spread, and 0
@@ -70,11 +71,12 @@ func (c *centring) centre(t symbolic.Tensor) symbolic.Tensor {
 			seen[entry][row] = x
 		}
 	}
+	const far = 2 // spreads
 	centres := make([]float64, t.Size())
 	for entry, xs := range seen {
 		slices.Sort(xs)
-		median, spread := xs[n/2], xs[n-1-n/10]-xs[n/10]
-		if math.Abs(median) > 2*spread {
+		median, spread := xs[n/2], xs[n-1-n/10]-xs[n/10] // between the outer deciles
+		if math.Abs(median) > far*spread {
 			centres[entry], c.used = median, true
 		}
 	}

@@ -22,6 +22,9 @@ type QuadraticFunc func(score symbolic.Tensor, layout *objective.Layout) (Pass, 
 // maxCentred is the most parameters for which a linear family is centred, which makes its quadratic dense.
 const maxCentred = 500
 
+// scaleRows are enough to measure the size of a row's term.
+const scaleRows = 1000
+
 // Reduce returns an objective that equals direct, but needs one pass over the data for
 // all its values and curvatures. It is an objective.Linear if the score is linear in
 // the parameters. If the model is no exponential family, Reduce returns direct.
@@ -50,8 +53,9 @@ func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, dire
 // compact reports whether the natural parameters are not many more than the declared
 // ones. Those of dot(w, x)^4 are, and a pass in them costs more than a whole search in w.
 func compact(f Family, declared *objective.Layout) bool {
+	const perDeclared, perCoordinate = 4, 32 // besides a matrix, as a Gaussian has
 	d := f.Score.Size()
-	return objective.NewLayout(f.Vars...).Size() <= 4*declared.Size()+32*d+d*d
+	return objective.NewLayout(f.Vars...).Size() <= perDeclared*declared.Size()+perCoordinate*d+d*d
 }
 
 // reduced is Q(η(θ)). Whatever needs single rows goes to the embedded direct objective.
@@ -74,7 +78,7 @@ type summed struct {
 
 func (r reduced) with(direct objective.Objective, sample objective.Sample) objective.Objective {
 	r.Objective, r.sample = direct, sample
-	r.few = sync.OnceValue(func() objective.Objective { return direct.On(sample.Subsample(1000, 0)) })
+	r.few = sync.OnceValue(func() objective.Objective { return direct.On(sample.Subsample(scaleRows, 0)) })
 	if r.linear {
 		return linear{r}
 	}
@@ -123,12 +127,13 @@ func (r reduced) Evaluate(ctx context.Context, theta, gradient []float64) (float
 }
 
 func (r reduced) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	h, bend, err := r.curvature(ctx, theta)
+	h, secondOrder, err := r.curvature(ctx, theta)
 	if err != nil {
 		return nil, err
 	}
-	if h.ScaleSym(2, h); bend != nil {
-		h.AddSym(h, bend)
+	h.ScaleSym(2, h)
+	if secondOrder != nil {
+		h.AddSym(h, secondOrder)
 	}
 	return h, nil
 }
@@ -139,7 +144,7 @@ func (r reduced) Metric(ctx context.Context, theta []float64) (*mat.SymDense, er
 }
 
 // curvature returns BᵀA B, with B = ∂η/∂θ, and Σ ∂Q/∂η ∇²η, which is nil if η is θ.
-func (r reduced) curvature(ctx context.Context, theta []float64) (metric, bend *mat.SymDense, err error) {
+func (r reduced) curvature(ctx context.Context, theta []float64) (metric, secondOrder *mat.SymDense, err error) {
 	q, err := r.inNaturals(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -150,16 +155,16 @@ func (r reduced) curvature(ctx context.Context, theta []float64) (metric, bend *
 	slope := make([]float64, r.naturals.Size())
 	q.Evaluate(r.link.at(theta), slope)
 	p := len(theta)
-	products, bends := mat.NewDense(p, p, nil), mat.NewDense(p, p, nil)
+	products, secondOrders := mat.NewDense(p, p, nil), mat.NewDense(p, p, nil)
 	image := make([]float64, len(slope))
 	for k := range p {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
 		}
-		q.MulVec(image, r.link.along(k, theta, slope, bends.RawRowView(k)))
+		q.MulVec(image, r.link.along(k, theta, slope, secondOrders.RawRowView(k)))
 		r.link.pullBack(products.RawRowView(k), theta, image)
 	}
-	return objective.Symmetrise(products), objective.Symmetrise(bends), nil
+	return objective.Symmetrise(products), objective.Symmetrise(secondOrders), nil
 }
 
 func (r reduced) Scale(ctx context.Context, theta []float64) (float64, error) {

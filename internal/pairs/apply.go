@@ -60,9 +60,10 @@ func (f *Form) addSelf(ctx context.Context, factor float64, points [][]float64, 
 	if err != nil {
 		return err
 	}
+	const worthACore = 1 << 14 // rows
 	var parts []span
 	for _, s := range spans {
-		parts = append(parts, cut(s, 1<<14)...)
+		parts = append(parts, cut(s, worthACore)...)
 	}
 	groups := f.groups(points, phi, psi)
 	return parallel.For(ctx, len(parts), func(k int) error {

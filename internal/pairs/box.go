@@ -51,7 +51,9 @@ func (b *builder) newBox(rows span, parent *box) *box {
 				high = c
 			}
 		}
-		if least := 0x1p-40 * max(b.reach[axis], math.Abs(low)); high-low < least {
+		const thinnest = 0x1p-40 // leaves the nodes of a grid some digits apart
+		least := thinnest * max(b.reach[axis], math.Abs(low))
+		if high-low < least {
 			high = low + least
 			if parent != nil && high > parent.high[axis] {
 				low, high = max(parent.low[axis], parent.high[axis]-least), parent.high[axis]
@@ -194,7 +196,11 @@ func (b *builder) values(point, others [][]float64) [][]float64 {
 
 // measureReach finds, along each axis, the least power of two over which the form changes by a tenth near a middle row.
 func (b *builder) measureReach() {
-	const steps, few = 128, 63
+	const (
+		steps, beyondSpread = 128, 16  // doublings that are tried, and how many of them pass the data's spread
+		few                 = 63       // rows, for a median
+		tiny                = 0x1p-500 // the spread of a constant column, whose square is not yet 0
+	)
 	centre, spread := make([][]float64, len(b.coordinates)), make([]float64, len(b.coordinates))
 	for axis, column := range b.coordinates {
 		some := make([]float64, few)
@@ -204,22 +210,22 @@ func (b *builder) measureReach() {
 		slices.Sort(some)
 		centre[axis], spread[axis] = some[few/2:][:1], some[few-1]-some[0]
 		if spread[axis] == 0 {
-			spread[axis] = max(floats.Max(column)-floats.Min(column), 0x1p-500)
+			spread[axis] = max(floats.Max(column)-floats.Min(column), tiny)
 		}
 	}
 	for axis := range centre {
-		ladder := make([][]float64, len(centre))
-		for k := range ladder {
-			ladder[k] = slices.Repeat(centre[k], steps)
+		probes := make([][]float64, len(centre))
+		for k := range probes {
+			probes[k] = slices.Repeat(centre[k], steps)
 		}
-		step := func(k int) float64 { return math.Ldexp(spread[axis], k-steps+16) }
+		step := func(k int) float64 { return math.Ldexp(spread[axis], k-steps+beyondSpread) }
 		for k := range steps {
-			ladder[axis][k] += step(k)
+			probes[axis][k] += step(k)
 		}
-		values := b.values(b.place(centre), b.place(ladder))[0]
+		values := b.values(b.place(centre), b.place(probes))[0]
 		k := slices.IndexFunc(values, func(v float64) bool { return math.Abs(v-values[0]) > math.Abs(values[0])/10 })
 		if k < 0 {
-			k = steps - 16
+			k = steps - beyondSpread
 		}
 		b.reach = append(b.reach, step(k))
 	}

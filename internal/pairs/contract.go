@@ -48,7 +48,8 @@ func (p *Plan) Contract(ctx context.Context, f *Form, phi vector.Matrix, weights
 					runner.Run(0, own, right, gather(left, inputs, i), out, sum)
 					runner.Run(own+1, columns.size(), right, left, out, sum)
 					for l := range out {
-						if sums.Data[l*sums.Stride+i] += sum[l]; own < columns.size() {
+						sums.Data[l*sums.Stride+i] += sum[l]
+						if own < columns.size() {
 							out[l][own] = 0
 						}
 					}
@@ -63,7 +64,8 @@ func (p *Plan) Contract(ctx context.Context, f *Form, phi vector.Matrix, weights
 		}
 	}
 	return sums, products, p.run(ctx, func(_ int, a, b span) {
-		if oneWay(a, b); a != b {
+		oneWay(a, b)
+		if a != b {
 			oneWay(b, a)
 		}
 	})

@@ -152,7 +152,8 @@ func (f *Form) scalarizer(b *vector.Builder, left, right func(k int) vector.Valu
 func (f *Form) slopes(s *codegen.Scalarizer, right bool) (values []vector.Value) {
 	vars := make([]*symbolic.Var, len(f.features))
 	for k, feature := range f.features {
-		if vars[k] = feature.Left; right {
+		vars[k] = feature.Left
+		if right {
 			vars[k] = feature.Right
 		}
 	}

@@ -45,7 +45,9 @@ func cut(s span, size int) (segments []span) {
 func Complete(points [][]float64) *Plan {
 	n := len(points[0])
 	p := &Plan{rows: n, points: points, pairs: float64(n) * float64(n-1) / 2}
-	p.segments = cut(span{0, n}, min(max(n/256*32, 160), maxSegment))
+	// About eight segments give the cores work to share. Each is a whole number of vectors, and long enough to repay a call.
+	const segments, alignment, minSegment = 8, 32, 160
+	p.segments = cut(span{0, n}, min(max(n/segments/alignment*alignment, minSegment), maxSegment))
 	// In round r, segment a meets segment r - a, so the jobs of one round can run together.
 	count := len(p.segments)
 	p.jobs, p.job = count*count, func(k int) (job, bool) {

@@ -44,6 +44,10 @@ func NewSpace(axes int, place func(coordinates [][]float64) [][]float64) *Space 
 
 // Plan returns a plan for all pairs of rows. It interpolates if that is faster and passes a check against
 // exact sums, and is otherwise Complete. It serves f, and any form whose G is a block of f's.
+//
+// The rows are split into a tree of boxes. A crowded box is replaced by a grid of Chebyshev nodes, and a sparse one
+// keeps its rows. Two boxes meet through their grids only if the form, tried at their edges, interpolates within the
+// tolerance; otherwise they are split. A tree that fails the check is built once more, with a tighter tolerance.
 func (s *Space) Plan(ctx context.Context, f *Form, coordinates [][]float64) (*Plan, error) {
 	const attempts, tightening = 2, 1e-2
 	exact := Complete(s.place(coordinates))

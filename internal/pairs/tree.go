@@ -98,7 +98,7 @@ func (p *Plan) applyTree(ctx context.Context, f *Form, phi, psi vector.Matrix) e
 	t := p.tree
 	in, out := codegen.NewBlock(phi.Rows, len(p.points[0])), codegen.NewBlock(phi.Rows, len(p.points[0]))
 	given, wanted, sorted, sums := codegen.RowsOf(phi), codegen.RowsOf(psi), codegen.RowsOf(in), codegen.RowsOf(out)
-	giants := make([]int, phi.Rows)
+	dominants := make([]int, phi.Rows)
 	var err error
 	each := func(n int, job func(k int)) {
 		if err == nil {
@@ -110,8 +110,9 @@ func (p *Plan) applyTree(ctx context.Context, f *Form, phi, psi vector.Matrix) e
 		for k, row := range t.order {
 			to[k] = from[row]
 		}
-		if giants[c] = giant(to[:p.rows]); giants[c] >= 0 {
-			to[giants[c]] = 0
+		dominants[c] = dominant(to[:p.rows])
+		if dominants[c] >= 0 {
+			to[dominants[c]] = 0
 		}
 	})
 	for _, level := range slices.Backward(t.levels) {
@@ -130,7 +131,7 @@ func (p *Plan) applyTree(ctx context.Context, f *Form, phi, psi vector.Matrix) e
 	if err == nil {
 		err = f.addSelf(ctx, -1, p.points, in, out, t.ownRows)
 	}
-	for c, k := range giants {
+	for c, k := range dominants {
 		if k >= 0 && err == nil {
 			err = p.broadcast(f, f.groups(p.points, in, out)[c/f.width], k, c%f.width, given[c][t.order[k]])
 		}
@@ -153,17 +154,19 @@ func (t *tree) move(tr transfer, columns [][]float64, move func(*grid, []float64
 	}
 }
 
-// giant returns the place of an entry that dwarfs all the others together, or -1.
+// dominant returns the place of an entry that dwarfs all the others together, or -1.
 // Its pair with itself could not be taken back without losing the other pairs' digits.
-func giant(column []float64) int {
+func dominant(column []float64) int {
+	const dwarfs = 16 // times the others' sum of squares
 	var at int
 	var most, total float64
 	for k, x := range column {
-		if total += x * x; x*x > most {
+		total += x * x
+		if x*x > most {
 			at, most = k, x*x
 		}
 	}
-	if most > 16*(total-most) {
+	if most > dwarfs*(total-most) {
 		return at
 	}
 	return -1

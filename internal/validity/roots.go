@@ -219,4 +219,3 @@ func (s *rootFinder) confirm(at root, heading []float64, widenings int) {
 		at.step *= clearance
 	}
 }
-

@@ -63,7 +63,8 @@ func (l *Layout) Range(k int) (from, to int) { return l.offsets[k], l.offsets[k+
 func (l *Layout) Position(k, entry int) int {
 	if v := l.Vars[k]; v.Symmetric {
 		r, c := entry/v.Shape[0], entry%v.Shape[0]
-		if entry = triangle(max(r, c)-hollow(v)) + min(r, c); v.Hollow && r == c {
+		entry = triangle(max(r, c)-hollow(v)) + min(r, c)
+		if v.Hollow && r == c {
 			entry = 0
 		}
 	}

@@ -53,7 +53,8 @@ func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual symbolic.T
 		}),
 		metric: sync.OnceValues(func() (matrixMean, error) {
 			dense := byJacobian(layout, weight, residual)
-			if dense.cost < 2000 { // too little for the sparsity of J to matter
+			const cheap = 2000 // instructions, too few for the sparsity of J to matter
+			if dense.cost < cheap {
 				return dense.compile()
 			}
 			g := gaussNewton(layout, count, weight, residual)

@@ -28,10 +28,12 @@ func NewBlock(index []int, a *mat.Dense) Block {
 	place := make(map[int]int, len(index))
 	for _, k := range index {
 		if _, ok := place[k]; !ok {
-			place[k], block.Index = len(block.Index), append(block.Index, k)
+			place[k] = len(block.Index)
+			block.Index = append(block.Index, k)
 		}
 	}
-	if block.A = a; len(block.Index) < len(index) {
+	block.A = a
+	if len(block.Index) < len(index) {
 		block.A = mat.NewDense(len(block.Index), len(block.Index), nil)
 		for r, row := range index {
 			for c, column := range index {
