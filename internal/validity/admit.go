@@ -78,7 +78,7 @@ func admitRange(v lang.Variable, columns [][]float64, from, to int) (a admission
 			if low < x && x < high && !space.Discrete {
 				continue
 			}
-			if x != low && x != high {
+			if !space.Holds(x) {
 				a.row, to = from+r, from+r
 				a.reason = diag.Errorf("%s = %v is outside the domain %s, which holds %s: correct the row, leave it out with %v, or declare another domain",
 					entryName(v.Var, k), x, space.Name, extent(space), diag.Option("where"))
@@ -92,8 +92,12 @@ func admitRange(v lang.Variable, columns [][]float64, from, to int) (a admission
 
 func extent(space lang.Space) string {
 	switch {
-	case space.Discrete:
+	case space.Discrete && space.Levels() == 2:
 		return fmt.Sprintf("only %v and %v", space.Low, space.High)
+	case space.Discrete:
+		step := space.Spacing()
+		space.Discrete = false
+		return fmt.Sprintf("%s in steps of %v", extent(space), step)
 	case math.IsInf(space.High, 1):
 		return fmt.Sprintf("numbers from %v up", space.Low)
 	}

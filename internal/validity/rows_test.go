@@ -42,6 +42,8 @@ func TestAdmit(t *testing.T) {
 		{"interval(2, 5)", columns{{3, 5.01}}, false, "line 2: x = 5.01 is outside the domain interval(2, 5)"},
 		{"binary", columns{{0, 1}}, false, ""},
 		{"binary", columns{{0, 0.5}}, false, "only 0 and 1"},
+		{"steps(1, 6)", columns{{1, 3, 6}}, false, ""},
+		{"steps(1, 6)", columns{{3, 2.5}}, false, "line 2: x = 2.5 is outside the domain steps, which holds numbers from 1 to 6 in steps of 1"},
 		{"sphere[2]", columns{{1.0009, 0}, {0, -1}}, false, ""},
 		{"sphere[2]", columns{{1, 3}, {0, 4}}, false, "line 2: x = [3, 4] is outside the domain sphere[2]: its length is 5"},
 		{"simplex[2]", columns{{0.5, 0}, {0.499, 1}}, true, ""},
