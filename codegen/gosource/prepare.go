@@ -6,10 +6,7 @@ import (
 	"msd/symbolic"
 )
 
-type (
-	expr  = symbolic.Expr
-	index = symbolic.Index
-)
+type expr = symbolic.Expr
 
 // These primitives exist only to be printed. The simplifier does not look inside them.
 var (

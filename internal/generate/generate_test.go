@@ -274,7 +274,7 @@ func TestWorkOnParametersStaysOutOfTheRowLoop(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	opaque := &symbolic.Primitive{Name: "opaque", Arity: 1, Eval: symbolic.Unary(math.Cbrt)}
 	for source, want := range map[string]string{
-		"data x: real[d]; param a: real; logp = -a * dot(x, x)":            "give a data file, or --set d=3",
+		"data x: real[d]; param a: real; logp = -a * dot(x, x)":            `give a data file, or Set: "d=3"`,
 		"data x: real; param a: real; logp = -abs(x - a); method = sm":     "the score jumps",
 		"data x: real; param a: real; logp = -(x - a)^2 * (2 + opaque(a))": "the function opaque has no Go form",
 	} {
