@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/internal/float"
 )
 
@@ -75,6 +77,9 @@ func (p profile) exists(side int) bool {
 
 func (p profile) lacks(side int) bool { return !slices.ContainsFunc(p[side][:afar], float.Finite) }
 
+// undefined counts the values on one side that are NaN, and not merely too large.
+func (p profile) undefined(side int) int { return floats.Count(math.IsNaN, p[side][:afar]) }
+
 // oscillation returns the range of the values at one distance and the next, on both sides.
 func (p profile) oscillation(distance int) float64 {
 	values := []float64{p[0][distance], p[0][distance+1], p[1][distance], p[1][distance+1]}
@@ -119,6 +124,8 @@ func (p profile) behaviour() behaviour {
 	switch {
 	case p.lacks(0) && p.exists(1) || p.exists(0) && p.lacks(1):
 		return missing
+	case min(p.undefined(0), p.undefined(1)) == 0 && max(p.undefined(0), p.undefined(1)) == afar:
+		return missing // the side that exists has overflowed
 	case p.exponent() > continuous:
 		return regular
 	case p.runsOff(0) || p.runsOff(1):
