@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen/vector"
+	"msd/internal/fit"
+	"msd/internal/guard"
 	"msd/internal/value"
 	"msd/plugin"
 	"msd/runtime/data"
@@ -35,7 +37,8 @@ type held struct {
 
 // Hold reads the rows of the model's variables, and returns Data that keeps them in memory: no later
 // fit reads the files again, unless it asks for other columns or rows. The Set must not be changed.
-func (m *Model) Hold(ctx context.Context, d Data) (Data, *data.Set, error) {
+func (m *Model) Hold(ctx context.Context, d Data) (_ Data, _ *data.Set, err error) {
+	defer guard.Recover(&err)
 	request, err := m.request(d, nil)
 	if err != nil {
 		return d, nil, err
@@ -67,7 +70,7 @@ func (h *held) copy() *data.Set {
 }
 
 // ErrNoData reports Data that has neither files nor a matrix.
-var ErrNoData = errors.New("there is no data: give a file or a matrix")
+var ErrNoData = fit.ErrNoData
 
 // Files returns the data in files of any supported format.
 func Files(paths ...string) Data { return Data{Files: paths} }
@@ -85,15 +88,6 @@ func (m *Model) request(d Data, set map[string]string) (data.Request, error) {
 		request.Variables = append(request.Variables, data.Variable{Name: v.Name, Size: v.Size, Scalar: v.Scalar})
 	}
 	return request, err
-}
-
-// load reads the rows of the model's variables.
-func (m *Model) load(ctx context.Context, d Data, set map[string]string) (*data.Set, error) {
-	request, err := m.request(d, set)
-	if err != nil {
-		return nil, err
-	}
-	return d.load(ctx, request)
 }
 
 func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error) {

@@ -8,6 +8,7 @@ package msd
 import (
 	"slices"
 
+	"msd/internal/guard"
 	"msd/lang"
 	"msd/plugin"
 	"msd/stdlib"
@@ -27,7 +28,8 @@ func NewRegistry(plugins ...plugin.Plugin) (*plugin.Registry, error) {
 
 // Compile reads the text of a model, which may use the standard library and the given
 // plugins. Errors call it by name, and it imports files relative to that name.
-func Compile(name, source string, plugins ...plugin.Plugin) (*Model, error) {
+func Compile(name, source string, plugins ...plugin.Plugin) (_ *Model, err error) {
+	defer guard.Recover(&err)
 	registry, err := NewRegistry(plugins...)
 	if err != nil {
 		return nil, err

@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 
+	"msd/diag"
+	"msd/internal/fit"
 	"msd/internal/guard"
+	"msd/internal/minimise"
 	"msd/internal/present"
 	"msd/internal/report"
 	"msd/internal/saved"
 	"msd/lang"
 	"msd/runtime/data"
-	"msd/runtime/solve"
 )
 
 // A Fit is the result of fitting a model. Its JSON is a saved fit.
@@ -36,6 +38,8 @@ type Fit struct {
 	Path     *Path // if one was asked for
 	Reports  []Reported
 	Warnings []string
+	// Diagnostics are the Warnings before they were worded. A saved fit has none.
+	Diagnostics []*diag.Message
 
 	Evaluations int // of the objective, by the search
 
@@ -50,14 +54,18 @@ type Fit struct {
 	Version    string // of msd
 
 	// Problem and Search are for looking further. A saved fit has neither.
-	Problem *Problem      `json:"-"`
-	Search  *solve.Result `json:"-"`
-	found   *search
+	Problem  *Problem         `json:"-"`
+	Search   *minimise.Result `json:"-"`
+	estimate fit.Estimate
 }
 
 type (
 	// A Declaration is a parameter's Name and Type.
 	Declaration = saved.Declaration
+	// A Path is a series of fits, at values of a Const in the penalty, from which the Criterion has Chosen one.
+	Path = saved.Path
+	// A PathStep is one of its Steps.
+	PathStep = saved.Step
 	// A Source is the Name and Text of a file.
 	Source = saved.Source
 	// Reported is a report statement's Name and Estimate, with its StdErr and Interval if the fit has a covariance.
@@ -97,20 +105,16 @@ func (f *Fit) Report(ctx context.Context) (_ *report.Page, err error) {
 }
 
 // Inputs returns the rows and the consts of a fit that has its data, for evaluating formulas as it would.
-func (f *Fit) Inputs() lang.Inputs { return inputsOf(f.Problem.Sample, f.Settings) }
+func (f *Fit) Inputs() lang.Inputs { return fit.Options(f.Settings).Inputs(f.Problem.Sample) }
 
 func (f *Fit) shown() present.Fit {
-	shown := present.Fit{Fit: f.record(), DataText: f.Data.String(), Spelling: f.Settings.Spelling}
-	if f.Path != nil {
-		shown.PathText = f.Path.String()
-	}
-	return shown
+	return present.Fit{Fit: f.record(), DataText: f.Data.String(), Spelling: f.Settings.Spelling}
 }
 
 func (f *Fit) shownWithData() *present.Fitted {
 	p := f.Problem
 	return &present.Fitted{
 		Fit: f.shown(), Problem: p.Problem, Estimator: p.Estimator, Loss: p.Objective,
-		Search: f.Search, Place: p.Place, Analyse: f.Analyse,
+		Search: f.Search, Place: p.plan.Place, Analyse: f.estimate.Analyse,
 	}
 }

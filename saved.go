@@ -7,7 +7,6 @@ import (
 	"maps"
 
 	"msd/internal/saved"
-	"msd/internal/sparse"
 	"msd/lang/syntax"
 	"msd/runtime/data"
 	"msd/runtime/objective"
@@ -98,7 +97,7 @@ func (f *Fit) record() *saved.Fit {
 	record := &saved.Fit{
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
-		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports,
+		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: saved.Data{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: saved.Skipped(d.Skipped), Notes: d.Notes},
 		Reading: saved.Reading{
@@ -114,12 +113,6 @@ func (f *Fit) record() *saved.Fit {
 	for _, binding := range d.Variables {
 		record.Data.Variables = append(record.Data.Variables, saved.Binding(binding))
 	}
-	if f.Path != nil {
-		record.Path = &saved.Path{Const: f.Path.Const, Criterion: string(f.Path.Criterion), Chosen: f.Path.Chosen}
-		for _, step := range f.Path.Steps {
-			record.Path.Steps = append(record.Path.Steps, saved.Step(step))
-		}
-	}
 	return record
 }
 
@@ -132,7 +125,7 @@ func restore(f *saved.Fit) *Fit {
 	fit := &Fit{
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
-		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports,
+		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: data.Summary{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: data.Skipped(d.Skipped), Notes: d.Notes},
 		Reading: data.Request{
@@ -141,18 +134,12 @@ func restore(f *saved.Fit) *Fit {
 		},
 		Settings: Options{
 			Method: o.Method, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
-			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: sparse.Criterion(o.Select),
+			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
 			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
 		},
 	}
 	for _, binding := range d.Variables {
 		fit.Data.Variables = append(fit.Data.Variables, data.Binding(binding))
-	}
-	if f.Path != nil {
-		fit.Path = &Path{Const: f.Path.Const, Criterion: sparse.Criterion(f.Path.Criterion), Chosen: f.Path.Chosen}
-		for _, step := range f.Path.Steps {
-			fit.Path.Steps = append(fit.Path.Steps, PathStep(step))
-		}
 	}
 	return fit
 }

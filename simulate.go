@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/fit"
 	"msd/internal/guard"
 	"msd/internal/mcmc"
 	"msd/internal/present"
@@ -64,7 +64,7 @@ func (m *Model) Sample(ctx context.Context, d Data, at Values, n int, options Op
 	if d.Matrix != nil || len(d.Files) > 0 {
 		request.Load = d.load
 	}
-	options.report(Event{Stage: "sampling"})
+	fit.Options(options).Stagef("sampling")
 	sample, diagnostics, err := simulate.Draw(ctx, request)
 	if err != nil {
 		return nil, err
@@ -84,14 +84,14 @@ type StudyResult = present.Study
 // of estimators. The design may add to the true values or replace them. The options apply to every fit.
 func (m *Model) Study(ctx context.Context, truth Values, design study.Design, options Options) (_ *StudyResult, err error) {
 	defer guard.Recover(&err)
-	if err := options.check(); err != nil {
+	if err := fit.Options(options).Check(); err != nil {
 		return nil, err
 	}
 	if len(design.Methods) == 0 && options.Method != "" {
 		design.Methods = []string{options.Method}
 	}
 	for _, method := range design.Methods {
-		if _, err := find[objective.Estimator](m.registry, method); err != nil {
+		if _, err := fit.Find[objective.Estimator](m.registry, method); err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +116,7 @@ func (m *Model) subject(truth Values, options Options) study.Subject {
 	return study.Subject{
 		File: m.file, Set: options.Set, Truth: truth, Seed: options.Seed, Spelling: options.Spelling,
 		Fit:      func(ctx context.Context, t study.Trial) (study.Outcome, error) { return m.trial(ctx, t, options) },
-		Progress: func(done, total int) { options.report(Event{Stage: fmt.Sprintf("sample %d of %d", done, total)}) },
+		Progress: func(done, total int) { fit.Options(options).Stagef("sample %d of %d", done, total) },
 	}
 }
 
@@ -135,9 +135,9 @@ func (m *Model) trial(ctx context.Context, t study.Trial, options Options) (stud
 	if err != nil {
 		return study.Outcome{}, err
 	}
-	fit, err := p.Fit(ctx)
-	if fit == nil {
+	f, err := p.Fit(ctx)
+	if f == nil {
 		return study.Outcome{}, err
 	}
-	return study.OutcomeOf(fit.record(), fit.Problem.Layout, string(fit.Search.Cause)), nil
+	return study.OutcomeOf(f.record(), p.Layout, string(f.Search.Cause)), nil
 }

@@ -5,6 +5,7 @@
 package diag
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,9 +26,10 @@ func Set(name, value string) Setting { return Setting{Name: name, Value: value} 
 
 // String spells the setting as a field of the Go API, such as DropMissing or Statistic: "v".
 func (s Setting) String() string {
+	irregular := map[string]string{"json": "JSON", "csv": "CSV", "stderr": "StdErr"}
 	var field strings.Builder
 	for word := range strings.FieldsFuncSeq(s.Name, func(r rune) bool { return r == '-' }) {
-		field.WriteString(strings.ToUpper(word[:1]) + word[1:])
+		field.WriteString(cmp.Or(irregular[word], strings.ToUpper(word[:1])+word[1:]))
 	}
 	if s.Value == "" {
 		return field.String()

@@ -99,7 +99,8 @@ func TestExactZerosTakeTheirLimit(t *testing.T) {
 
 func TestNoEstimateFromNoise(t *testing.T) {
 	x := column(drawn(3, 300, laplace))
-	assert.ErrorContains(t, failure(t, "data x: real; param mu: real = 5; logp = -(x - mu)^2 / 2; diffusion = exp(-(x - mu)^2)", x, "dksd"), "diffusion shrinks")
+	faded := fitText(t, "data x: real; param mu: real = 5; logp = -(x - mu)^2 / 2; diffusion = exp(-(x - mu)^2)", x, msd.Options{Method: "dksd"})
+	assert.InDelta(t, 0, faded.Estimate["mu"].Float(), 0.3, "a start from which the diffusion reaches no row gives way")
 	assert.ErrorContains(t, failure(t, "data x: real; param a: real; param b: real; logp = -abs(x - a - b)", x, "ksd"), "a and b cannot be told apart")
 
 	circle := mat.NewDense(100, 2, nil)

@@ -95,7 +95,7 @@ func TestStreamsRefuse(t *testing.T) {
 		streamedGamma: "part2.csv line 60002: x = -1 is outside",
 		strings.Replace(streamedNormal, "mu: real", "mu: interval(-9, max(x))", 1): "statistic of the rows in a type",
 		streamedNormal + "method = ksd":                                            "compares pairs of rows",
-		strings.Replace(streamedNormal, "x - mu", "x - m - mu", 1):                 "--set m=",
+		strings.Replace(streamedNormal, "x - mu", "x - m - mu", 1):                 `Set: "m=`,
 		streamedNormal + "report shift = mu - m":                                   "m is a statistic of all the rows",
 	} {
 		_, _, err := fitCountingPasses(t, source, d, msd.Options{Stream: msd.Yes})

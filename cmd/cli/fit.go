@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"msd"
-	"msd/internal/sparse"
 )
 
 type fitCommand struct {
@@ -33,7 +32,7 @@ func (c *fitCommand) Help() string {
 
 func (c *fitCommand) options() msd.Options {
 	options := c.apply(c.methodFlags.options())
-	options.Path, options.Select, options.StdErr = c.Path, sparse.Criterion(c.Select), choice(c.Stderr)
+	options.Path, options.Select, options.StdErr = c.Path, msd.Criterion(c.Select), choice(c.Stderr)
 	return options
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"msd"
 	"msd/internal/modeltest"
+	"msd/internal/value"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -146,7 +147,7 @@ func sample(s subject) msd.Data {
 
 // expected returns the runtime's numbers at the start, and the rows as JSON.
 func expected(t *testing.T, p *msd.Problem) (report, []byte) {
-	evaluation, err := p.Eval(t.Context(), p.Unpack(p.Start()))
+	evaluation, err := p.Eval(t.Context(), value.Unpack(p.Layout, p.Start()))
 	require.NoError(t, err)
 	values, x := p.Layout.Values(p.Start()), p.Model.Data.Var
 	var rows []msd.Values

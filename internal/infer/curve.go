@@ -87,7 +87,7 @@ func (a *Analysis) Bounded(ctx context.Context) ([]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	bounded := make([]bool, len(a.theta))
+	bounded := make([]bool, len(a.Theta))
 	for k := range bounded {
 		var largest [3]float64 // near, far and farthest
 		for row := range places {

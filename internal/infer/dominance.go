@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
 	"msd/runtime/objective"
 )
 
@@ -18,10 +19,14 @@ import (
 // limits are set so that the long tails of a well-specified model seldom meet them.
 const (
 	leastObservations = 30
-	mostCulprits      = 50
+	mostOutliers      = 50
 	shareOfThree      = 0.97
 	shareOfGroup      = 0.92
+	mostOfSample      = 0.05
 	gap               = 4 // in influence, between the group and the next row
+
+	// Chance alone does more in a small sample: the gap grows by smallGap / n, and three rows must leave under n / smallShare.
+	smallGap, smallShare = 150, 1e4
 )
 
 // Dominance describes a few rows that decide an estimate.
@@ -29,12 +34,10 @@ type Dominance struct {
 	Position int     // the entry of θ that they decide most
 	Rows     []int   // counted from 0, the most influential first
 	Share    float64 // of that entry's variance
-
-	problem *objective.Problem
 }
 
-// A culprit is a row with its influence on one entry of θ.
-type culprit struct {
+// An outlier is a row with its influence on one entry of θ.
+type outlier struct {
 	row             int
 	size, frequency float64
 }
@@ -45,22 +48,23 @@ func (a *Analysis) Dominance(ctx context.Context, u *Uncertainty) (*Dominance, e
 	if a.count < leastObservations {
 		return nil, nil
 	}
-	totals := make([]float64, len(a.theta)) // of the squares of influence
+	totals := make([]float64, len(a.Theta)) // of the squares of influence
 	for k, stderr := range u.StdErr {
 		totals[k] = stderr * stderr * a.count * a.count
 	}
 	if suspect, err := a.suspect(ctx, totals); err != nil || !suspect {
 		return nil, err
 	}
-	largest := make([][]culprit, len(a.theta))
+	largest := make([][]outlier, len(a.Theta))
 	err := a.EachInfluence(ctx, func(first int, rows objective.Sample, influence *mat.Dense) error {
 		keepLargest(largest, first, rows, influence)
 		return nil
 	})
 	var worst *Dominance
-	for k, culprits := range largest {
-		if d := dominant(culprits, totals[k], a.count); d != nil && (worst == nil || d.Share > worst.Share) {
-			worst, d.Position, d.problem = d, k, a.problem
+	for k, outliers := range largest {
+		d := dominant(outliers, totals[k], a.count)
+		if d != nil && (worst == nil || d.Share > worst.Share) {
+			worst, d.Position = d, k
 		}
 	}
 	return worst, err
@@ -77,8 +81,8 @@ func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) 
 	if err != nil {
 		return false, err
 	}
-	// So many culprits, and hardly more, could be among these rows.
-	expected := mostCulprits * rows / a.count
+	// So many outliers, and hardly more, could be among these rows.
+	expected := mostOutliers * rows / a.count
 	trimmed, squares := int(1+expected+3*math.Sqrt(expected)), make([]float64, rows)
 	for k, total := range totals {
 		for row := range squares {
@@ -97,70 +101,70 @@ func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) 
 }
 
 // keepLargest adds a block to the lists of each entry's most influential rows.
-func keepLargest(largest [][]culprit, first int, rows objective.Sample, influence *mat.Dense) {
+func keepLargest(largest [][]outlier, first int, rows objective.Sample, influence *mat.Dense) {
 	weights := rows.Weights()
 	for row := range rows.N {
 		for k, x := range influence.RawRowView(row) {
-			c, list := culprit{first + row, math.Abs(x), 1}, largest[k]
-			if len(list) > mostCulprits && c.size <= list[mostCulprits].size {
+			c, list := outlier{first + row, math.Abs(x), 1}, largest[k]
+			if len(list) > mostOutliers && c.size <= list[mostOutliers].size {
 				continue
 			}
 			if weights != nil {
 				c.frequency = weights[row]
 			}
-			at, _ := slices.BinarySearchFunc(list, c, func(a, b culprit) int { return cmp.Compare(b.size, a.size) })
-			largest[k] = slices.Insert(list, at, c)[:min(len(list), mostCulprits)+1]
+			at, _ := slices.BinarySearchFunc(list, c, func(a, b outlier) int { return cmp.Compare(b.size, a.size) })
+			largest[k] = slices.Insert(list, at, c)[:min(len(list), mostOutliers)+1]
 		}
 	}
 }
 
-// dominant returns the fewest of the culprits that dominate, or nil.
-func dominant(culprits []culprit, total, count float64) *Dominance {
+// dominant returns the fewest of the outliers that dominate, or nil.
+func dominant(outliers []outlier, total, count float64) *Dominance {
 	d, observations := &Dominance{}, 0.0
-	for k, c := range culprits[:max(0, len(culprits)-1)] {
+	for k, c := range outliers[:max(0, len(outliers)-1)] {
 		d.Rows, d.Share = append(d.Rows, c.row), min(1, d.Share+c.frequency*c.size*c.size/total)
-		if observations += c.frequency; observations > count/20 {
+		observations += c.frequency
+		if observations > mostOfSample*count {
 			break
 		}
-		// Chance alone does more in a small sample.
-		apart := c.size >= (gap+150/count)*culprits[k+1].size
-		if observations <= 3 && d.Share >= max(shareOfThree, 1-count/1e4) || apart && d.Share >= shareOfGroup {
+		apart := c.size >= (gap+smallGap/count)*outliers[k+1].size
+		if observations <= 3 && d.Share >= max(shareOfThree, 1-count/smallShare) || apart && d.Share >= shareOfGroup {
 			return d
 		}
 	}
 	return nil
 }
 
-// Warning puts the finding in words, with a remedy for the estimator that was used. place names a row.
-func (d *Dominance) Warning(estimator objective.Estimator, place func(row int) string) string {
+// warnOf puts a finding in words, with a remedy.
+func (a *Analysis) warnOf(d *Dominance, place func(row int) string) *diag.Message {
 	var places []string
 	for _, row := range d.Rows[:min(3, len(d.Rows))] {
 		places = append(places, place(row))
 	}
-	if more := len(d.Rows) - len(places); more > 0 {
+	more := len(d.Rows) - len(places)
+	if more > 0 {
 		places = append(places, fmt.Sprintf("%d more", more))
 	}
 	subject := fmt.Sprintf("%d rows give", len(d.Rows))
 	if len(d.Rows) == 1 {
 		subject = "one row gives"
 	}
-	return fmt.Sprintf("a few rows dominate this fit: %s %d%% of the variance of %s (%s). Check them; %s",
-		subject, int(100*d.Share), d.problem.Layout.Label(d.Position), strings.Join(places, "; "), d.remedy(estimator))
+	return diag.Errorf("a few rows dominate this fit: %s %d%% of the variance of %s (%s). Check them; %s",
+		subject, int(100*d.Share), a.problem.Layout.Label(d.Position), strings.Join(places, "; "), a.remedy())
 }
 
-func (d *Dominance) remedy(estimator objective.Estimator) string {
-	data, method := d.problem.Model.Data, "dsm"
-	x, space := data.Name, data.Space
-	if estimator.UsesKernel {
-		method = "dksd with kernel(u, v) = gaussian(u, v)"
+func (a *Analysis) remedy() string {
+	x, space, kernel := a.problem.Model.Data.Name, a.problem.Model.Data.Space, ""
+	if a.obj.Traits().Pairs {
+		kernel = "kernel(u, v) = gaussian(u, v) and "
 	}
 	own, power := "1", ""
 	switch {
-	case space.Discrete || space.Period > 0 || space.Chart != nil || !math.IsInf(space.High, 1) || len(d.problem.Model.Given) > 0:
-		return "to bound their influence, use " + method + " and a diffusion that is small at such rows"
+	case space.Discrete || space.Period > 0 || space.Chart != nil || !math.IsInf(space.High, 1) || len(a.problem.Model.Given) > 0:
+		return "to bound their influence, use " + kernel + "a diffusion that is small at such rows"
 	case space.Low == 0:
 		own, power = x+"^2", "^2"
 	}
-	return fmt.Sprintf("to bound their influence, use %s and a diffusion that decays, such as "+
-		"`const centre = median(%s)`, `const width = 3 * mad(%[2]s)`, `diffusion = %s / (1 + sum(((%[2]s - centre) / width)^2))%[4]s`", method, x, own, power)
+	return fmt.Sprintf("to bound their influence, use %sa diffusion that decays, such as "+
+		"`const centre = median(%s)`, `const width = 3 * mad(%[2]s)`, `diffusion = %s / (1 + sum(((%[2]s - centre) / width)^2))%[4]s`", kernel, x, own, power)
 }

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
 	"msd/internal/factor"
+	"msd/internal/precondition"
 	"msd/internal/transform"
 	"msd/runtime/objective"
 )
@@ -25,13 +26,10 @@ type Estimate struct {
 	Theta   []float64
 	Hessian *mat.SymDense // at Theta, if the search has it already
 	Rough   []string      // the parameters in which the objective is a staircase
-	Kinked  bool          // whether kinks hold some of its curvature, which is then taken from the metric
-	Count   float64       // the number of observations in a streamed sample
+	Kinked  []string      // those that move kinks, which hold some of its curvature
 
-	// Basis, if set, maps the objective's parameters to the declared ones, in which all results are then given.
-	Basis *mat.Dense
-	// Estimator is the method that built the objective.
-	Estimator objective.Estimator
+	// Change, if set, maps the objective's parameters to the declared ones, in which all results are given.
+	Change *precondition.Change
 }
 
 // Unavailable is the error that says why an estimate has no valid standard
@@ -42,12 +40,11 @@ func (u Unavailable) Error() string { return "no standard errors: " + string(u) 
 
 // An Analysis is the linearisation of an estimator about its estimate. It is safe for concurrent use.
 type Analysis struct {
-	problem   *objective.Problem
-	obj       objective.Objective
-	theta     []float64
-	count     float64
-	basis     *mat.Dense
-	estimator objective.Estimator
+	Estimate
+	problem *objective.Problem
+	obj     objective.Objective
+	count   float64
+	basis   *mat.Dense // the Jacobian of the Change, or nil
 
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
@@ -58,12 +55,12 @@ type Analysis struct {
 func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e Estimate) (*Analysis, error) {
 	if len(e.Rough) > 0 {
 		return nil, Unavailable(fmt.Sprintf("the objective is a staircase in %s, so it has no curvature to measure them by. "+
-			"A smooth logp has them: for example, write sqrt(r^2 + h^2) with a small const h for abs(r)", strings.Join(e.Rough, ", ")))
+			"A smooth logp has them: for example, write sqrt(r^2 + h^2) with a small const h for abs(r)", diag.List("and", e.Rough)))
 	}
 	hessian, gradient := e.Hessian, make([]float64, len(e.Theta))
 	var err error
 	switch {
-	case e.Kinked: // H = 2G, if the model is right.
+	case len(e.Kinked) > 0: // H = 2G, if the model is right.
 		if hessian, err = obj.Metric(ctx, e.Theta); err == nil {
 			hessian.ScaleSym(2, hessian)
 		}
@@ -85,7 +82,7 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if root == nil {
 		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a := &Analysis{problem: p, obj: obj, theta: e.Theta, basis: e.Basis, estimator: e.Estimator, count: max(e.Count, p.Sample.Count())}
+	a := &Analysis{Estimate: e, problem: p, obj: obj, basis: e.Change.Jacobian(), count: p.Sample.Total()}
 	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
 	return a, nil
 }
@@ -100,13 +97,15 @@ type Uncertainty struct {
 	Errors
 	Covariance *mat.SymDense
 	Reports    []Report
-	// Biased names the parameters whose bias may exceed their standard error. Their intervals allow for it.
-	Biased []string
+
+	biased []string // the parameters whose bias may exceed their standard error
 }
 
 // Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.
 func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
-	spread, err := a.obj.Spread(ctx, a.theta)
+	// The cancellations at which each way of computing it keeps six digits and three.
+	const byProducts, byInfluence = 1e10, 1e26
+	spread, err := a.obj.Spread(ctx, a.Theta)
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +116,11 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if !(mat.Trace(covariance) < math.Inf(1)) {
 		return nil, Unavailable("the gradient of some row is not finite at the estimate")
 	}
-	if a.cancellation(spread, covariance) > 1e10 {
+	if a.cancellation(spread, covariance) > byProducts {
 		if covariance, err = a.byRows(ctx); err != nil {
 			return nil, err
 		}
-		if a.cancellation(spread, covariance) > 1e26 {
+		if a.cancellation(spread, covariance) > byInfluence {
 			return nil, Unavailable("they would be lost in rounding. Put the columns in similar units, and centre those that are far from 0")
 		}
 	}
@@ -130,9 +129,9 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, theta, reports := len(a.theta), a.theta, reportsWith(a.problem, a.theta, covariance, bias)
+	p, theta, reports := len(a.Theta), a.Theta, reportsWith(a.problem, a.Theta, covariance, bias)
 	if a.basis != nil {
-		theta, bias = times(a.basis, theta), times(a.basis, bias)
+		theta, bias = a.Change.Declared(theta), times(a.basis, bias)
 		if covariance, err = sandwich(a.basis, covariance); err != nil {
 			return nil, err
 		}
@@ -141,21 +140,37 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	for j, param := range a.problem.Model.Params {
 		for entry, k := range a.problem.Layout.Entries(j) {
 			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
-			below, above := reach(u.StdErr[k], bias[k])
+			below, above := margins(u.StdErr[k], bias[k])
 			u.Low[k], _ = transform.Interval(param, entry, theta[k], below)
 			_, u.High[k] = transform.Interval(param, entry, theta[k], above)
-			if math.Abs(bias[k]) > u.StdErr[k] && !slices.Contains(u.Biased, param.Name) {
-				u.Biased = append(u.Biased, param.Name)
+			if math.Abs(bias[k]) > u.StdErr[k] && !slices.Contains(u.biased, param.Name) {
+				u.biased = append(u.biased, param.Name)
 			}
 		}
 	}
 	return u, nil
 }
 
+// Warnings returns what a reader of the uncertainty should know. Place names a row.
+func (a *Analysis) Warnings(ctx context.Context, u *Uncertainty, place func(row int) string) (warnings []*diag.Message, err error) {
+	if len(a.Kinked) > 0 {
+		warnings = append(warnings, diag.Errorf("the objective has a kink in %s at every row, so these standard errors assume that the model is right", diag.List("and", a.Kinked)))
+	}
+	if len(u.biased) > 0 {
+		warnings = append(warnings, diag.Errorf("with so few rows for so wide a kernel, the U-statistic may bias %s by more than a standard error, "+
+			"and the intervals are wider to allow for that; a narrower kernel or %v may do better", diag.List("and", u.biased), diag.Set("statistic", string(objective.V))))
+	}
+	dominance, err := a.Dominance(ctx, u)
+	if dominance != nil {
+		warnings = append(warnings, a.warnOf(dominance, place))
+	}
+	return warnings, err
+}
+
 // cancellation returns the largest factor by which the terms of a variance exceed their sum.
 // Rounding grows by that factor in H⁻¹ C H⁻¹, and by its square root in each row's influence.
 func (a *Analysis) cancellation(spread, covariance *mat.SymDense) (worst float64) {
-	sizes := make([]float64, len(a.theta))
+	sizes := make([]float64, len(a.Theta))
 	for k := range sizes {
 		sizes[k] = math.Sqrt(spread.At(k, k))
 	}
@@ -173,7 +188,7 @@ func (a *Analysis) cancellation(spread, covariance *mat.SymDense) (worst float64
 
 // byRows returns H⁻¹ C H⁻¹ as the mean square of the rows' influence.
 func (a *Analysis) byRows(ctx context.Context) (*mat.SymDense, error) {
-	sum, own := mat.NewDense(len(a.theta), len(a.theta), nil), *a
+	sum, own := mat.NewDense(len(a.Theta), len(a.Theta), nil), *a
 	own.basis = nil
 	err := own.EachInfluence(ctx, func(_ int, rows objective.Sample, influence *mat.Dense) error {
 		for row, weight := range rows.Weights() {

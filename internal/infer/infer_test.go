@@ -13,8 +13,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"msd/internal/descend"
 	"msd/internal/dksd"
 	"msd/internal/infer"
+	"msd/internal/minimise"
 	"msd/internal/modeltest"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
@@ -43,10 +45,10 @@ func fitted(t *testing.T, source string, x [][]float64, weights ...[]float64) fi
 	}
 	obj, err := build(t.Context(), p, stein.NewOperator(p.Model, true))
 	require.NoError(t, err)
-	options := solve.Options{Optimizer: optimizers.Plugins()[0].(solve.Optimizer), Estimator: objective.Estimator{UsesKernel: p.Model.HasKernel}}
-	result, err := solve.Minimise(t.Context(), p, obj, options)
+	optimizer := optimizers.Plugins()[0].(solve.Optimizer)
+	result, err := minimise.Run(t.Context(), minimise.Task{Task: descend.Task{Problem: p, Objective: obj, Optimizer: optimizer}})
 	require.NoError(t, err)
-	require.True(t, result.Converged, result.Failure)
+	require.True(t, result.Converged(), result.Failure)
 	analysis, err := infer.New(t.Context(), p, obj, infer.Estimate{Theta: result.Theta, Hessian: result.Hessian})
 	require.NoError(t, err)
 	uncertainty, err := analysis.Sandwich(t.Context())
@@ -155,11 +157,13 @@ func TestOutliersDominate(t *testing.T) {
 		for k := range c.outliers {
 			x[0][3*k+5], want = c.size, append(want, 3*k+5)
 		}
-		d := fitted(t, gaussian, x).dominance(t)
+		f := fitted(t, gaussian, x)
+		d := f.dominance(t)
 		require.NotNil(t, d, "%v", c)
 		assert.ElementsMatch(t, want, d.Rows)
-		warning := d.Warning(objective.Estimator{}, func(row int) string { return fmt.Sprint("row ", row) })
-		assert.Regexp(t, "variance of s .*row \\d+.*`diffusion = ", warning)
+		warnings, err := f.Warnings(t.Context(), f.Uncertainty, func(row int) string { return fmt.Sprint("row ", row) })
+		require.NoError(t, err)
+		assert.Regexp(t, "variance of s .*row \\d+.*`diffusion = ", warnings[0].Error())
 
 		robust := fitted(t, gaussian+"const centre = median(x)\nconst width = 3 * mad(x)\ndiffusion = 1 / (1 + sum(((x - centre) / width)^2))", x)
 		assert.Nil(t, robust.dominance(t), "the remedy works")

@@ -20,12 +20,13 @@ func (a *Analysis) Influence(ctx context.Context, points *objective.Sample) (*ma
 }
 
 func (a *Analysis) influence(ctx context.Context, obj objective.Objective, points *objective.Sample) (*mat.Dense, error) {
-	gradients, err := obj.RowGradients(ctx, a.theta, points)
+	gradients, err := obj.RowGradients(ctx, a.Theta, points)
 	if err != nil {
 		return nil, err
 	}
 	var back mat.Dense
-	if back.Scale(-1, a.bread); a.basis != nil {
+	back.Scale(-1, a.bread)
+	if a.basis != nil {
 		back.Mul(&back, a.basis.T())
 	}
 	return product(gradients, &back)
@@ -34,7 +35,7 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 // EachInfluence yields the influence of all fitted rows, block by block and in bounded
 // memory. first counts the rows before the block, and rows holds the block's own.
 func (a *Analysis) EachInfluence(ctx context.Context, yield func(first int, rows objective.Sample, influence *mat.Dense) error) error {
-	sample, size, first := a.problem.Sample, max(1, blockEntries/len(a.theta)), 0
+	sample, size, first := a.problem.Sample, max(1, blockEntries/len(a.Theta)), 0
 	return sample.Batches(ctx, func(rows codegen.Rows) error {
 		for from := 0; from < rows.N; from += size {
 			block := objective.Sample{Rows: rows.Slice(from, min(from+size, rows.N))}

@@ -20,11 +20,10 @@ type Report struct {
 	Errors
 }
 
-// Reports evaluates the model's reports at theta, with delta-method errors unless covariance is nil.
-func Reports(p *objective.Problem, theta []float64, covariance *mat.SymDense) []Report {
-	return reportsWith(p, theta, covariance, make([]float64, len(theta)))
-}
+// Reports evaluates the model's reports at theta.
+func Reports(p *objective.Problem, theta []float64) []Report { return reportsWith(p, theta, nil, nil) }
 
+// reportsWith adds delta-method errors, unless covariance is nil.
 func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64) []Report {
 	values := p.Layout.Values(theta)
 	var reports []Report
@@ -34,7 +33,7 @@ func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense
 			for k, gradient := range gradients(p.Layout, named.Value, values) {
 				stderr := math.Sqrt(max(0, quadraticForm(covariance, gradient)))
 				r.StdErr = append(r.StdErr, stderr)
-				below, above := reach(stderr, floats.Dot(gradient, bias))
+				below, above := margins(stderr, floats.Dot(gradient, bias))
 				r.Low, r.High = append(r.Low, r.Value[k]-below), append(r.High, r.Value[k]+above)
 			}
 		}
@@ -52,7 +51,8 @@ func gradients(layout *objective.Layout, t symbolic.Tensor, values symbolic.Valu
 		for k := range t.Size() {
 			values[pick.Name] = make([]float64, t.Size())
 			values[pick.Name][k] = 1
-			if layout.Fold(gradient, derivatives.Run(values)); !yield(k, gradient) {
+			layout.Fold(gradient, derivatives.Run(values))
+			if !yield(k, gradient) {
 				return
 			}
 		}

@@ -19,8 +19,11 @@ func NewCatalogue(registry *plugin.Registry) Catalogue {
 	for _, p := range plugin.All[plugin.Plugin](registry) {
 		info := p.About()
 		entry := lang.Entry{Kind: info.Kind, Name: info.Name, Signature: info.Name, Doc: info.Doc}
-		if domain, ok := p.(lang.Domain); ok && len(domain.Args) > 0 {
-			entry.Signature += "(" + strings.Join(domain.Args, ", ") + ")"
+		domain, _ := p.(lang.Domain)
+		paramType, _ := p.(lang.ParamType)
+		args := slices.Concat(domain.Args, paramType.Args)
+		if len(args) > 0 {
+			entry.Signature += "(" + strings.Join(args, ", ") + ")"
 		}
 		if _, listedBelow := p.(lang.Function); !listedBelow {
 			c = append(c, entry)

@@ -20,7 +20,6 @@ const maxPrinted = 120
 type Fit struct {
 	*saved.Fit
 	DataText string // the rows and columns that were used
-	PathText string // the penalty's path, if one was followed
 	Spelling diag.Spelling
 }
 
@@ -28,8 +27,8 @@ type Fit struct {
 func (f Fit) String() string {
 	var text strings.Builder
 	fmt.Fprintln(&text, f.heading())
-	if f.PathText != "" {
-		text.WriteString("\n" + f.PathText)
+	if f.Path != nil {
+		text.WriteString("\n" + pathTable(f.Path))
 	}
 	if !f.Converged {
 		text.WriteString("NOT AN ESTIMATE: these are only the values that the search reached\n")

@@ -9,9 +9,9 @@ import (
 
 	"msd/diag"
 	"msd/internal/infer"
+	"msd/internal/minimise"
 	"msd/internal/report"
 	"msd/runtime/objective"
-	"msd/runtime/solve"
 )
 
 // A report looks at the influence of as many rows as about a second allows.
@@ -26,7 +26,7 @@ type Fitted struct {
 	Problem   *objective.Problem
 	Estimator objective.Estimator
 	Loss      objective.Objective
-	Search    *solve.Result
+	Search    *minimise.Result
 	Place     func(row int) string
 	Analyse   func(context.Context) (*infer.Analysis, error)
 }
@@ -67,8 +67,8 @@ func (f *Fitted) page() (*report.Page, error) {
 	for _, imported := range f.Imports {
 		page.Sources = append(page.Sources, report.Source(imported))
 	}
-	if f.PathText != "" {
-		page.Sources = append(page.Sources, report.Source{Name: "The penalty's path", Text: f.PathText})
+	if f.Path != nil {
+		page.Sources = append(page.Sources, report.Source{Name: "The penalty's path", Text: pathTable(f.Path)})
 	}
 	settings, err := json.Marshal(f.Settings)
 	page.Sources = append(page.Sources, report.Source{Name: "Settings", Text: string(settings)})

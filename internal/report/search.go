@@ -6,8 +6,9 @@ import (
 	"slices"
 
 	"msd/internal/chart"
+	"msd/internal/minimise"
+	"msd/internal/search"
 	"msd/runtime/objective"
-	"msd/runtime/solve"
 	"msd/runtime/view"
 )
 
@@ -60,25 +61,25 @@ func (s *Section) noteFeatured(layout *objective.Layout, shown int) {
 	}
 }
 
-// Path returns the section on the steps of a search.
-func Path(layout *objective.Layout, search *solve.Result) Section {
+// Path returns the section on the steps of a result.
+func Path(layout *objective.Layout, result *minimise.Result) Section {
 	s := Section{Name: "path", Title: "The optimiser's path"}
 	switch {
-	case search.Solver == solve.ClosedForm:
-		s.notef("The objective is quadratic in the parameters, so it was solved in closed form, with no search.")
+	case result.Solver == minimise.ClosedForm:
+		s.notef("The objective is quadratic in the parameters, so it was solved in closed form, with no result.")
 		return s
-	case len(search.Path) < 2:
-		s.notef("The solver, %s, recorded no steps.", search.Solver)
+	case len(result.Path) < 2:
+		s.notef("The solver, %s, recorded no steps.", result.Solver)
 		return s
 	}
-	series := func(value func(k int, step solve.Step) float64) []float64 {
-		values := make([]float64, len(search.Path))
-		for k, step := range search.Path {
+	series := func(value func(k int, step search.Step) float64) []float64 {
+		values := make([]float64, len(result.Path))
+		for k, step := range result.Path {
 			values[k] = value(k, step)
 		}
 		return thin(values, maxSteps)
 	}
-	steps, last := series(func(k int, _ solve.Step) float64 { return float64(k) }), search.Path[len(search.Path)-1]
+	steps, last := series(func(k int, _ search.Step) float64 { return float64(k) }), result.Path[len(result.Path)-1]
 	add := func(label string, y []float64) {
 		panel := chart.Panel{X: chart.Axis{Label: "step", Whole: true}, Y: chart.Axis{Label: label}, Layers: []chart.Layer{{Color: chart.Color(0), X: steps, Y: y}}}
 		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > logRatio*slices.Min(y)
@@ -87,20 +88,20 @@ func Path(layout *objective.Layout, search *solve.Result) Section {
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
 	}
-	s.notef("%s took %d steps, and evaluated the objective %d times.", search.Solver, len(search.Path)-1, search.Evaluations)
-	for _, step := range search.Path {
+	s.notef("%s took %d steps, and evaluated the objective %d times.", result.Solver, len(result.Path)-1, result.Evaluations)
+	for _, step := range result.Path {
 		if step.Rows != last.Rows {
 			s.notef("Some steps saw only a part of the rows, so the objective may jump.")
 			break
 		}
 	}
-	add("objective", series(func(_ int, step solve.Step) float64 { return step.Value }))
+	add("objective", series(func(_ int, step search.Step) float64 { return step.Value }))
 	if last.Theta == nil {
 		return s
 	}
 	s.noteFeatured(layout, maxFeatured-1)
 	for _, position := range view.Featured(layout, maxFeatured-1) {
-		add(layout.Label(position), series(func(_ int, step solve.Step) float64 {
+		add(layout.Label(position), series(func(_ int, step search.Step) float64 {
 			if step.Theta == nil {
 				return math.NaN()
 			}

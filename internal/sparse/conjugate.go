@@ -8,13 +8,32 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"msd/runtime/solve"
+	"msd/internal/search"
 )
 
-// A snag is why a quadratic problem has no single minimum. The zero snag is none.
-type snag struct {
-	cause     solve.Cause
+// A breakdown is why a quadratic problem has no single minimum. The zero breakdown is none.
+type breakdown struct {
+	kind      search.DefectKind
 	direction []float64 // in which the trouble lies, if that is known
+}
+
+// defect returns a breakdown as the diagnosis reads it.
+func (m *matrix) defect(stop breakdown) search.Defect {
+	if stop.direction == nil {
+		return search.NewDefect(stop.kind)
+	}
+	shares := make([]float64, len(stop.direction))
+	var unread []int // the positions that the objective does not depend on at all
+	for k, x := range stop.direction {
+		shares[k] = x * math.Sqrt(m.unit[k])
+		if x != 0 && m.diagonal[k] == 0 {
+			unread = append(unread, k)
+		}
+	}
+	if stop.kind == search.Flat && unread != nil {
+		return search.Defect{Kind: search.Flat, Entries: unread, Directions: len(unread)}
+	}
+	return search.NewDefect(stop.kind, shares)
 }
 
 // A system is (A + diag(extra)) x = b, among the free positions.
@@ -46,21 +65,22 @@ func (s system) precondition(z, r []float64) {
 
 // conjugateGradients shrinks the residual by the tolerance. It stops short at a direction
 // without upward curvature, after limit steps, and on cancellation, which the caller must check.
-func (s system) conjugateGradients(ctx context.Context, b []float64, tolerance float64, limit int) ([]float64, snag) {
+func (s system) conjugateGradients(ctx context.Context, b []float64, tolerance float64, limit int) ([]float64, breakdown) {
 	x, residual, z, image := make([]float64, len(b)), slices.Clone(b), make([]float64, len(b)), make([]float64, len(b))
 	s.precondition(z, residual)
 	direction, left := slices.Clone(z), floats.Dot(residual, z)
 	for target := tolerance * tolerance * left; !(left <= target); limit-- {
 		if limit == 0 || ctx.Err() != nil {
-			return x, snag{cause: solve.Stalled}
+			return x, breakdown{kind: search.Unfinished}
 		}
 		s.mul(image, direction)
 		for k, extra := range s.extra {
 			image[k] += extra * direction[k]
 		}
 		curvature := floats.Dot(direction, image)
-		if cause := s.bend(direction, curvature); cause != "" {
-			return x, snag{cause, direction}
+		kind := s.classify(direction, curvature)
+		if kind != search.None {
+			return x, breakdown{kind, direction}
 		}
 		floats.AddScaled(x, left/curvature, direction)
 		floats.AddScaled(residual, -left/curvature, image)
@@ -69,66 +89,51 @@ func (s system) conjugateGradients(ctx context.Context, b []float64, tolerance f
 		left = floats.Dot(residual, z)
 		floats.AddScaledTo(direction, z, left/before, direction)
 	}
-	return x, snag{}
+	return x, breakdown{}
 }
 
-// bend judges the curvature vᵀAv along v.
-func (m *matrix) bend(v []float64, curvature float64) solve.Cause {
-	switch noise := flat * m.size(v); {
+// classify judges the curvature vᵀAv along v.
+func (m *matrix) classify(v []float64, curvature float64) search.DefectKind {
+	noise := flat * m.size(v)
+	switch {
 	case curvature > noise:
-		return ""
+		return search.None
 	case curvature < -noise:
-		return solve.Saddle
+		return search.Downward
 	}
-	return solve.Unidentified
+	return search.Flat
 }
+
+// probeSteps limits the iterations of a search for a defect.
+const probeSteps = 1000
 
 // nullPart looks for a direction without upward curvature in v, by taking away all that A can see of it.
-func (s system) nullPart(ctx context.Context, v []float64, limit int) snag {
+func (s system) nullPart(ctx context.Context, v []float64) breakdown {
+	const tolerance, leastShare = 1e-10, 1e-14 // a smaller share of v's squared size is what that tolerance leaves
 	image := make([]float64, len(v))
 	s.mul(image, v)
-	seen, stop := s.conjugateGradients(ctx, image, 1e-10, limit)
-	if stop.cause == solve.Saddle {
+	seen, stop := s.conjugateGradients(ctx, image, tolerance, probeSteps)
+	if stop.kind == search.Downward {
 		return stop
 	}
 	rest := floats.SubTo(seen, v, seen)
 	s.mul(image, rest)
-	if cause := s.bend(rest, floats.Dot(rest, image)); cause != "" && s.size(rest) > 1e-14*s.size(v) {
-		return snag{cause, rest}
+	kind := s.classify(rest, floats.Dot(rest, image))
+	if kind != search.None && s.size(rest) > leastShare*s.size(v) {
+		return breakdown{kind, rest}
 	}
-	return snag{}
+	return breakdown{}
 }
 
 // probe looks for a singular or indefinite matrix, from a random vector, which has a part in every direction.
-func (s system) probe(ctx context.Context, limit int) snag {
+func (s system) probe(ctx context.Context) breakdown {
 	random, v := rand.New(rand.NewPCG(1, 2)), make([]float64, len(s.free))
 	for k, free := range s.free {
 		if free {
 			v[k] = random.NormFloat64() / math.Sqrt(s.unit[k])
 		}
 	}
-	return s.nullPart(ctx, v, limit)
-}
-
-// solve returns the x with A x = b, to full accuracy.
-func (r *reduction) solve(ctx context.Context, b []float64) ([]float64, snag, error) {
-	const tolerance, limit, glimpse = 1e-12, 20_000, 20
-	inverse, err := r.inverse(ctx)
-	if err != nil {
-		return nil, snag{}, err
-	}
-	s, steps := system{matrix: r.matrix, free: r.kept, inverse: inverse}, limit
-	var trouble snag
-	if inverse == nil || !r.covered() {
-		if trouble = s.probe(ctx, limit/10); trouble.cause != "" {
-			steps = glimpse // there may be no solution to converge to
-		}
-	}
-	x, stop := s.conjugateGradients(ctx, r.narrow(b), tolerance, steps)
-	if r.widen(x, b); trouble.cause == "" {
-		trouble = stop
-	}
-	return x, trouble, ctx.Err()
+	return s.nullPart(ctx, v)
 }
 
 // covered reports whether A is just its blocks, and they hold every position: it is then positive definite if they are.

@@ -7,7 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"msd/runtime/solve"
+	"msd/internal/penalty"
+	"msd/internal/search"
 )
 
 // After this many sweeps without convergence, conjugate gradients take a turn.
@@ -19,17 +20,17 @@ const sweepsPerLeap = 12
 // additions, so one that stays at its kink costs next to nothing, and needs no screening rule.
 type descent struct {
 	*reduction
-	seats    []seat // those of position k are first[k] to first[k+1]
+	places   []place // those of position k are first[k] to first[k+1]
 	first    []int
 	products []float64 // of every block, one after another
 
-	*kinks
+	*penalty.Kinks
 	origin, slope []float64 // the slope of the quadratic at the origin
 	x             []float64
 }
 
-// A seat is a position's place in one block.
-type seat struct {
+// A place is a position's place in one block.
+type place struct {
 	row        []float64 // of the block's matrix
 	block, own int       // where the block's products start, and which is this position's
 }
@@ -39,12 +40,12 @@ func newDescent(r *reduction) *descent {
 	for k, count := range r.memberships() {
 		d.first = append(d.first, d.first[k]+count)
 	}
-	d.seats = make([]seat, d.first[len(r.kept)])
+	d.places = make([]place, d.first[len(r.kept)])
 	next, block := slices.Clone(d.first), 0
 	for _, s := range r.stacks {
 		for _, index := range s.index {
 			for j, k := range index {
-				d.seats[next[k]] = seat{s.a.Row(j), block, block + j}
+				d.places[next[k]] = place{s.a.Row(j), block, block + j}
 				next[k]++
 			}
 			block += len(index)
@@ -56,10 +57,10 @@ func newDescent(r *reduction) *descent {
 
 // minimise returns the θ that minimises δᵀAδ + gradient·δ + kinks(θ), with δ = θ - origin. It starts
 // from guess, and stops when a sweep moves θ by less than the tolerance, as a share of its size.
-func (d *descent) minimise(ctx context.Context, ks *kinks, origin, gradient, guess []float64, tolerance float64) ([]float64, snag, error) {
-	d.kinks, d.origin, d.slope = ks, origin, d.narrow(gradient)
+func (d *descent) minimise(ctx context.Context, ks *penalty.Kinks, origin, gradient, guess []float64, tolerance float64) ([]float64, breakdown, error) {
+	d.Kinks, d.origin, d.slope = ks, origin, d.narrow(gradient)
 	d.moveTo(slices.Clone(guess))
-	trouble := d.descend(ctx, tolerance)
+	stop := d.descend(ctx, tolerance)
 	step := floats.SubTo(make([]float64, len(origin)), d.x, origin)
 	d.widen(step, floats.ScaleTo(make([]float64, len(origin)), -0.5, gradient))
 	for k, kept := range d.kept {
@@ -67,29 +68,35 @@ func (d *descent) minimise(ctx context.Context, ks *kinks, origin, gradient, gue
 			d.x[k] = origin[k] + step[k]
 		}
 	}
-	return d.x, trouble, ctx.Err()
+	return d.x, stop, ctx.Err()
 }
 
-func (d *descent) descend(ctx context.Context, tolerance float64) snag {
+func (d *descent) descend(ctx context.Context, tolerance float64) breakdown {
 	bounds, anchor := d.groupBounds(), slices.Clone(d.x)
-	maxSweeps := min(20_000, 800+400_000_000/(1+d.work)) // cheap ones get more patience
+	const (
+		leastSweeps, mostSweeps = 800, 20_000
+		spareWork               = 400_000_000 // multiply-adds, about a second: cheap sweeps get more patience
+		stepsPerLeap            = 30          // of conjugate gradients, and as many more at each leap
+	)
+	maxSweeps := min(mostSweeps, leastSweeps+spareWork/(1+d.work))
 	for sweep := 1; sweep <= maxSweeps && ctx.Err() == nil; sweep++ {
-		moved, trouble := d.sweep(bounds)
-		if trouble.cause != "" || moved <= tolerance*tolerance*d.extent() {
-			return trouble
+		moved, stop := d.sweep(bounds)
+		if stop.kind != search.None || moved <= tolerance*tolerance*d.extent() {
+			return stop
 		}
 		if sweep%sweepsPerLeap != 0 {
 			continue
 		}
 		leaps := sweep / sweepsPerLeap
-		if trouble = d.leap(ctx, min(30*leaps, 1000)); trouble.cause == "" && leaps > 1 && leaps&(leaps-1) == 0 {
-			trouble, anchor = d.escape(ctx, anchor), slices.Clone(d.x)
+		stop = d.leap(ctx, min(stepsPerLeap*leaps, probeSteps))
+		if stop.kind == search.None && leaps > 1 && leaps&(leaps-1) == 0 { // at each power of two
+			stop, anchor = d.unbounded(ctx, anchor), slices.Clone(d.x)
 		}
-		if trouble.cause != "" {
-			return trouble
+		if stop.kind != search.None {
+			return stop
 		}
 	}
-	return snag{cause: solve.Stalled}
+	return breakdown{kind: search.Unfinished}
 }
 
 // extent returns the squared size of x, in the units of the value.
@@ -119,7 +126,7 @@ func (d *descent) moveTo(x []float64) {
 func (d *descent) slopeAt(k int) float64 {
 	product := d.ridge[k] * (d.x[k] - d.origin[k])
 	for j := d.first[k]; j < d.first[k+1]; j++ {
-		product += d.products[d.seats[j].own]
+		product += d.products[d.places[j].own]
 	}
 	return d.slope[k] + 2*product
 }
@@ -131,71 +138,72 @@ func (d *descent) set(k int, x float64) float64 {
 		return 0
 	}
 	d.x[k] = x
-	for _, s := range d.seats[d.first[k]:d.first[k+1]] {
+	for _, s := range d.places[d.first[k]:d.first[k+1]] {
 		floats.AddScaled(d.products[s.block:][:len(s.row)], step, s.row)
 	}
 	return d.diagonal[k] * step * step
 }
 
-func (d *descent) sweep(bounds [][]float64) (moved float64, trouble snag) {
-	for k, at := range d.at {
-		if !d.kept[k] || d.within[k] {
+func (d *descent) sweep(bounds [][]float64) (moved float64, stop breakdown) {
+	for k, at := range d.At {
+		if !d.kept[k] || d.Grouped[k] {
 			continue
 		}
 		slope, curvature := d.slopeAt(k), d.diagonal[k]
 		if curvature <= flat*d.unit[k] {
-			if trouble = d.along(k, slope); trouble.cause != "" {
-				return moved, trouble
+			stop = d.along(k, slope)
+			if stop.kind != search.None {
+				return moved, stop
 			}
 			curvature = flat * d.unit[k]
 		}
-		moved += d.set(k, shrink(at, d.x[k], slope, curvature))
+		moved += d.set(k, penalty.Shrink(at, d.x[k], slope, curvature))
 	}
-	for n, g := range d.groups {
-		pull := make([]float64, len(g.index))
-		for j, k := range g.index {
-			pull[j] = shrink(d.at[k], 0, d.slopeAt(k)-2*bounds[n][j]*d.x[k], 0.5)
+	for n, g := range d.Groups {
+		pull := make([]float64, len(g.Index))
+		for j, k := range g.Index {
+			pull[j] = penalty.Shrink(d.At[k], 0, d.slopeAt(k)-2*bounds[n][j]*d.x[k], 0.5)
 		}
-		g.shrink(pull, bounds[n])
-		for j, k := range g.index {
+		g.Shrink(pull, bounds[n])
+		for j, k := range g.Index {
 			moved += d.set(k, pull[j])
 		}
 	}
-	return moved, snag{}
+	return moved, breakdown{}
 }
 
 // along judges a coordinate that has no upward curvature.
-func (d *descent) along(k int, slope float64) snag {
-	trouble := snag{solve.Runaway, nil}
+func (d *descent) along(k int, slope float64) breakdown {
+	stop := breakdown{search.Unbounded, nil}
 	switch {
 	case d.diagonal[k] < -flat*d.unit[k]:
-		trouble.cause = solve.Saddle
-	case len(d.at[k]) == 0:
-		trouble.cause = solve.Unidentified
-	case math.Abs(slope) <= totalWeight(d.at[k]):
-		return snag{}
+		stop.kind = search.Downward
+	case len(d.At[k]) == 0:
+		stop.kind = search.Flat
+	case math.Abs(slope) <= penalty.TotalWeight(d.At[k]):
+		return breakdown{}
 	}
-	trouble.direction = make([]float64, len(d.x))
-	trouble.direction[k] = 1
-	return trouble
+	stop.direction = make([]float64, len(d.x))
+	stop.direction[k] = 1
+	return stop
 }
 
 // groupBounds returns, for each group, a diagonal matrix that exceeds its part of A (by Gershgorin's theorem).
 func (d *descent) groupBounds() [][]float64 {
-	bounds := make([][]float64, len(d.groups))
-	for n, g := range d.groups {
+	bounds := make([][]float64, len(d.Groups))
+	for n, g := range d.Groups {
 		type member struct{ number, column int }
 		byBlock := map[int][]member{}
-		for j, k := range g.index {
-			for _, s := range d.seats[d.first[k]:d.first[k+1]] {
+		for j, k := range g.Index {
+			for _, s := range d.places[d.first[k]:d.first[k+1]] {
 				byBlock[s.block] = append(byBlock[s.block], member{j, s.own - s.block})
 			}
 		}
-		for _, k := range g.index {
+		for _, k := range g.Index {
 			bound := math.Abs(d.ridge[k]) + flat*d.unit[k]
-			for _, s := range d.seats[d.first[k]:d.first[k+1]] {
+			for _, s := range d.places[d.first[k]:d.first[k+1]] {
 				for _, other := range byBlock[s.block] {
-					bound += math.Abs(s.row[other.column]) * math.Sqrt(d.unit[k]/d.unit[g.index[other.number]])
+					bound += math.Abs(s.row[other.column]) * math.Sqrt(d.unit[k]/d.unit[g.Index[other.number]])
 				}
 			}
 			bounds[n] = append(bounds[n], bound)
@@ -206,7 +214,7 @@ func (d *descent) groupBounds() [][]float64 {
 
 // face returns the system among the positions that are free to move a little either way.
 func (d *descent) face() system {
-	free := d.pinned(d.x)
+	free := d.Pinned(d.x)
 	for k, pinned := range free {
 		free[k] = !pinned && d.kept[k]
 	}
@@ -215,75 +223,78 @@ func (d *descent) face() system {
 
 // leap heads for the minimum on the present face, where the kinks are linear and each norm lies under
 // a parabola. Coordinates stop at the first kink that they meet. Sweeps alone crawl if A is ill-conditioned.
-func (d *descent) leap(ctx context.Context, limit int) snag {
+func (d *descent) leap(ctx context.Context, limit int) breakdown {
+	const tolerance, shortest = 1e-4, 1e-5 // The face will change, so a rough step will do.
 	face, size := d.face(), len(d.x)
 	slope, b := make([]float64, size), make([]float64, size)
-	for k, at := range d.at {
+	for k, at := range d.At {
 		slope[k] = d.slopeAt(k)
 		b[k] = -slope[k] / 2
 		for _, kink := range at {
-			b[k] -= math.Copysign(kink.weight, d.x[k]-kink.centre) / 2
+			b[k] -= math.Copysign(kink.Weight, d.x[k]-kink.Centre) / 2
 		}
 	}
-	if len(d.groups) > 0 {
+	if len(d.Groups) > 0 {
 		face.extra = make([]float64, size)
 	}
-	for _, g := range d.groups {
-		for j, norm := 0, g.norm(d.x); j < len(g.index) && norm > 0; j++ {
-			k := g.index[j]
-			face.extra[k] = g.weights[j] / (2 * norm)
+	for _, g := range d.Groups {
+		for j, norm := 0, g.Norm(d.x); j < len(g.Index) && norm > 0; j++ {
+			k := g.Index[j]
+			face.extra[k] = g.Weights[j] / (2 * norm)
 			b[k] -= face.extra[k] * d.x[k]
 		}
 	}
-	direction, stop := face.conjugateGradients(ctx, b, 1e-4, limit)
-	if stop.cause == solve.Saddle {
+	direction, stop := face.conjugateGradients(ctx, b, tolerance, limit)
+	if stop.kind == search.Downward {
 		return stop
 	}
 	next, step, image := make([]float64, size), make([]float64, size), make([]float64, size)
-	for length := 1.0; length > 1e-5; length /= 4 {
-		d.stopAtKinks(d.x, floats.AddScaledTo(next, d.x, length, direction))
+	for length := 1.0; length > shortest; length /= 4 {
+		d.StopAtKinks(d.x, floats.AddScaledTo(next, d.x, length, direction))
 		d.mul(image, floats.SubTo(step, next, d.x))
-		if floats.Dot(step, image)+floats.Dot(step, slope)+d.change(d.x, next) < 0 {
+		if floats.Dot(step, image)+floats.Dot(step, slope)+d.Change(d.x, next) < 0 {
 			d.moveTo(next)
 			break
 		}
 	}
-	return snag{}
+	return breakdown{}
 }
 
-// escape looks in the drift from anchor for proof that the objective is unbounded below:
+// unbounded looks in the drift from anchor for proof that the objective is unbounded below:
 // a direction without curvature in which the quadratic falls faster than the kinks rise.
-func (d *descent) escape(ctx context.Context, anchor []float64) snag {
+func (d *descent) unbounded(ctx context.Context, anchor []float64) breakdown {
 	face, drift := d.face(), make([]float64, len(d.x))
 	for k, free := range face.free {
 		if free {
 			drift[k] = d.x[k] - anchor[k]
 		}
 	}
-	null := face.nullPart(ctx, drift, 1000)
-	if null.cause != solve.Unidentified {
+	null := face.nullPart(ctx, drift)
+	if null.kind != search.Flat {
 		return null
 	}
 	fall := 0.0
 	for k, v := range null.direction {
 		fall -= v * d.slopeAt(k)
 	}
-	if fall > (1+1e-4)*d.growth(null.direction) {
-		return snag{solve.Runaway, null.direction}
+	const margin = 1 + 1e-4 // for the error in the direction
+	if fall > margin*d.Growth(null.direction) {
+		return breakdown{search.Unbounded, null.direction}
 	}
-	return snag{}
+	return breakdown{}
 }
 
 // examine checks that the minimum which was reached is the only one. If A may be indefinite, it looks beyond the face too.
-func (d *descent) examine(ctx context.Context, indefinite bool) snag {
+func (d *descent) examine(ctx context.Context, indefinite bool) breakdown {
 	if indefinite {
-		if trouble := (system{matrix: d.matrix, free: d.kept}).probe(ctx, 1000); trouble.cause == solve.Saddle {
-			return trouble
+		stop := system{matrix: d.matrix, free: d.kept}.probe(ctx)
+		if stop.kind == search.Downward {
+			return stop
 		}
 	}
 	face := d.face()
-	for k, within := range d.within {
+	for k, within := range d.Grouped {
 		face.free[k] = face.free[k] && !within // a norm curves where A does not
 	}
-	return face.probe(ctx, 1000)
+	return face.probe(ctx)
 }

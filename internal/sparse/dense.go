@@ -9,7 +9,7 @@ import (
 )
 
 // flat is the curvature, as a share of the diagonal's, that rounding cannot tell from none.
-const flat = 1e-11
+const flat = 1e-12
 
 // pick returns a copy of the listed rows and columns.
 func pick(a vector.Matrix, rows, cols []int) vector.Matrix {

@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -63,9 +64,7 @@ func newMatrix(q *objective.Quadratic) (*matrix, error) {
 	m.prepare()
 	m.unit = make([]float64, size)
 	for k, x := range m.diagonal {
-		if m.unit[k] = math.Abs(x); x == 0 {
-			m.unit[k] = 1
-		}
+		m.unit[k] = cmp.Or(math.Abs(x), 1)
 	}
 	return m, nil
 }
@@ -113,8 +112,9 @@ func (m *matrix) memberships() []int {
 
 // eachPart calls job on consecutive ranges of the stacks, on all cores if that is worth their waking.
 func (m *matrix) eachPart(ctx context.Context, job func(from, to int)) error {
+	const worthwhile, mostParts = 1 << 17, 64 // multiply-adds for one part
 	n := len(m.stacks)
-	parts := min(n, 1+m.work>>17, 64)
+	parts := min(n, 1+m.work/worthwhile, mostParts)
 	return parallel.For(ctx, parts, func(k int) error {
 		job(k*n/parts, (k+1)*n/parts)
 		return nil
@@ -177,7 +177,8 @@ func (m *matrix) inverse(ctx context.Context) (*matrix, error) {
 	err := m.eachPart(ctx, func(from, to int) {
 		var scratch vector.Matrix
 		for k := from; k < to && ctx.Err() == nil; k++ {
-			if size := m.stacks[k].a.Rows; scratch.Rows < size {
+			size := m.stacks[k].a.Rows
+			if scratch.Rows < size {
 				scratch = codegen.NewBlock(size, size)
 			}
 			inverse.stacks[k] = m.invertStack(m.stacks[k], counts, scratch)

@@ -3,26 +3,24 @@ package sparse
 import (
 	"cmp"
 	"context"
-
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"msd/internal/factor"
 	"msd/internal/float"
+	"msd/internal/penalty"
+	"msd/internal/search"
 	"msd/runtime/objective"
-	"msd/runtime/solve"
 )
 
 const (
-	// maxNewton is the most parameters for which a dense curvature is formed at each step.
-	maxNewton = 6000
+	// MaxNewton is the most parameters for which a dense curvature is formed at each step.
+	MaxNewton = 6000
 	// Beyond maxHessian parameters the metric stands in for the Hessian, which costs a pass for each.
 	maxHessian = 100
-	maxSteps   = 300
-	// damping is the share of its diagonal that is added to a curvature, so that each step exists.
-	damping = 1e-7
 )
 
 // A point is the smooth objective at theta.
@@ -31,108 +29,94 @@ type point struct {
 	value           float64
 }
 
-// A search is one run of the proximal Newton method: each step minimises the kinks plus a quadratic model of the rest.
-type search struct {
-	*fitter
-	*kinks
-	path        []solve.Step
-	evaluations int
+// A newton is one run of the proximal Newton method.
+type newton struct {
+	*objective.Problem
+	*penalty.Kinks
+	smooth objective.Objective
+	trace  *search.Trace
 }
 
-// newton starts from guess, or else from the minimum without the kinks. A start at 0 would often
-// stay there, since a parameter that enters logp as a product has no slope at 0.
-func (f *fitter) newton(ctx context.Context, ks *kinks, guess []float64) (*solve.Result, error) {
-	s := &search{fitter: f, kinks: ks}
-	if guess == nil {
-		smooth, err := solve.Minimise(ctx, f.Problem, f.smooth, f.Options)
+// ProximalNewton minimises a smooth objective plus kinks. Each step minimises the kinks
+// plus a quadratic model of the rest, and goes as far towards that target as lowers the sum.
+func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, progress func(search.Step)) (*search.Trace, error) {
+	const (
+		maxSteps = 300
+		// Gains, in squared standard errors: one that is as good as none, and one that may be lost in rounding.
+		noGain, roundedGain = 1e-14, 1e-6
+	)
+	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, trace: &search.Trace{}}
+	at, err := n.evaluate(ctx, slices.Clone(start))
+	if err != nil || !float.Finite(at.value) {
+		return nil, cmp.Or(err, error(search.ErrNoValue))
+	}
+	var target []float64
+	for range maxSteps {
+		n.moveTo(at)
+		step := search.Step{Theta: at.theta, Value: n.trace.Objective, Rows: p.Sample.N}
+		n.trace.Path = append(n.trace.Path, step)
+		if progress != nil {
+			progress(step)
+		}
+		if target, err = n.target(ctx, at); err != nil || n.trace.Defect.Kind != search.None {
+			return n.trace, err
+		}
+		scale, err := smooth.Scale(ctx, at.theta)
 		if err != nil {
 			return nil, err
 		}
-		if guess, s.evaluations = smooth.Theta, smooth.Evaluations; !smooth.Converged && len(smooth.Path) > 0 && smooth.Path[0].Theta != nil {
-			guess = smooth.Path[0].Theta
+		gain := -floats.Dot(floats.SubTo(make([]float64, len(target)), target, at.theta), at.gradient) - n.Change(at.theta, target)
+		within := func(limit float64) bool { return gain <= limit*scale/p.Sample.Total() && inside(p, target) }
+		if within(noGain) {
+			return n.finish(ctx, target)
 		}
+		next, err := n.advance(ctx, at, target, gain, scale)
+		switch {
+		case err != nil:
+			return nil, err
+		case next.theta == nil && within(roundedGain):
+			return n.finish(ctx, target)
+		case next.theta == nil:
+			return n.giveUp(start, target), nil
+		}
+		at = next
 	}
-	at, err := s.evaluate(ctx, slices.Clone(guess))
-	if err != nil || !float.Finite(at.value) {
-		return nil, cmp.Or(err, solve.ErrNoValue)
-	}
-	at, end, err := s.run(ctx, at)
-	if err != nil {
-		return nil, err
-	}
-	result := f.result(ProximalNewton, at.theta, at.value+ks.value(at.theta), end)
-	result.Path, result.Evaluations, result.Passes = s.path, s.evaluations, s.evaluations
-	return result, nil
+	return n.giveUp(start, target), nil
 }
 
 // evaluate gives the value NaN outside the types, and where the gradient is not finite.
-func (s *search) evaluate(ctx context.Context, theta []float64) (at point, err error) {
+func (n *newton) evaluate(ctx context.Context, theta []float64) (at point, err error) {
 	at = point{theta, make([]float64, len(theta)), math.NaN()}
-	if s.inside(theta) {
-		s.evaluations++
-		at.value, err = s.smooth.Evaluate(ctx, theta, at.gradient)
+	if inside(n.Problem, theta) {
+		n.trace.Evaluations++
+		n.trace.Passes++
+		at.value, err = n.smooth.Evaluate(ctx, theta, at.gradient)
 		at.value += 0 * floats.Sum(at.gradient)
 	}
 	return at, err
 }
 
-func (s *search) run(ctx context.Context, at point) (point, verdict, error) {
-	var target []float64
-	for range maxSteps {
-		s.record(at)
-		model, err := s.model(ctx, at.theta)
-		if err != nil {
-			return at, verdict{}, err
-		}
-		var trouble snag
-		if target, trouble, err = model.minimise(ctx, s.kinks, at.theta, at.gradient, at.theta, exactly); err != nil || trouble.cause != "" {
-			return at, s.explain(trouble, model.unit), err
-		}
-		scale, err := s.smooth.Scale(ctx, at.theta)
-		if err != nil {
-			return at, verdict{}, err
-		}
-		// A gain of scale / n is a step of about one standard error.
-		step := floats.SubTo(make([]float64, len(target)), target, at.theta)
-		gain := -floats.Dot(step, at.gradient) - s.change(at.theta, target)
-		if gain <= 1e-14*scale/s.count() && s.inside(target) {
-			return s.finish(ctx, target)
-		}
-		next, err := s.advance(ctx, at, target, gain, scale)
-		if err != nil || next.theta == nil {
-			if err == nil && gain <= 1e-6*scale/s.count() && s.inside(target) { // as near as rounding allows
-				return s.finish(ctx, target)
-			}
-			return at, s.stalled(target), err
-		}
-		at = next
-	}
-	return at, s.stalled(target), nil
+func (n *newton) moveTo(at point) {
+	n.trace.Theta, n.trace.Objective = at.theta, at.value+n.Value(at.theta)
 }
 
-func (s *search) record(at point) {
-	step := solve.Step{Theta: at.theta, Value: at.value + s.value(at.theta), Rows: s.Sample.N}
-	if s.path = append(s.path, step); s.Progress != nil {
-		s.Progress(step)
+func (n *newton) giveUp(start, target []float64) *search.Trace {
+	n.trace.Defect = search.NewDefect(search.Unfinished)
+	if !inside(n.Problem, target) {
+		stopAtEdge(n.trace, start, edge(n.Problem, n.trace.Theta, target))
 	}
+	return n.trace
 }
 
-func (s *search) stalled(target []float64) verdict {
-	if !s.inside(target) {
-		return s.outside(target)
-	}
-	return verdict{solve.Stalled, "the search found no minimum of the penalised objective: " +
-		"a parameter may be running away, so try other starting values or a stronger penalty"}
-}
-
-// model returns the descent on the Hessian if that is positive definite, and otherwise on the metric.
-func (s *search) model(ctx context.Context, theta []float64) (*descent, error) {
-	curvature, err := s.smooth.Metric(ctx, theta)
+// target minimises the quadratic model, whose curvature is the Hessian if that is positive definite, and otherwise the metric.
+func (n *newton) target(ctx context.Context, at point) ([]float64, error) {
+	const damping = 1e-7 // a share of the diagonal, so that each step exists
+	curvature, err := n.smooth.Metric(ctx, at.theta)
 	if err != nil {
 		return nil, err
 	}
-	if len(theta) <= maxHessian {
-		hessian, err := s.smooth.Hessian(ctx, theta)
+	if len(at.theta) <= maxHessian {
+		hessian, err := n.smooth.Hessian(ctx, at.theta)
 		if err != nil {
 			return nil, err
 		}
@@ -140,65 +124,72 @@ func (s *search) model(ctx context.Context, theta []float64) (*descent, error) {
 			curvature.ScaleSym(0.5, hessian)
 		}
 	}
-	for k := range theta {
+	for k := range at.theta {
 		curvature.SetSym(k, k, (1+damping)*curvature.At(k, k))
 	}
-	m, err := newMatrix(&objective.Quadratic{Blocks: []objective.Block{wholeBlock(curvature)}, Linear: theta})
+	m, err := denseMatrix(curvature)
 	if err != nil {
 		return nil, err
 	}
-	r, err := reduce(ctx, m, s.holds)
+	reduced, err := reduce(ctx, m, n.Holds)
 	if err != nil {
 		return nil, err
 	}
-	return newDescent(r), nil
+	target, stop, err := newDescent(reduced).minimise(ctx, n.Kinks, at.theta, at.gradient, at.theta, Exactly)
+	n.trace.Defect = m.defect(stop)
+	return target, err
+}
+
+func denseMatrix(a *mat.SymDense) (*matrix, error) {
+	return newMatrix(&objective.Quadratic{Blocks: []objective.Block{wholeBlock(a)}, Linear: make([]float64, a.SymmetricDim())})
 }
 
 // advance returns a lower point on the way to the target, or the zero point.
-func (s *search) advance(ctx context.Context, at point, target []float64, gain, scale float64) (point, error) {
-	share := 1.0
-	if smooth := math.Abs(gain + s.change(at.theta, target)); smooth > scale {
-		share = math.Sqrt(scale / smooth) // a longer step might leave the valley
-	}
-	for ; share > 1e-9; share /= 2 {
-		next, err := s.evaluate(ctx, between(at.theta, target, share))
+func (n *newton) advance(ctx context.Context, at point, target []float64, gain, scale float64) (point, error) {
+	const shortest, armijo = 1e-9, 0.1
+	// A step that changes the smooth part by more than a row's term might leave the valley.
+	share := min(1, math.Sqrt(scale/math.Abs(gain+n.Change(at.theta, target))))
+	for ; share > shortest; share /= 2 {
+		next, err := n.evaluate(ctx, Between(at.theta, target, share))
 		if err != nil {
 			return point{}, err
 		}
 		// A change that rounding hides in the values still shows in the slopes, by the trapezoid rule.
 		rise := next.value - at.value
-		if math.Abs(rise) < 1e-10*scale {
+		if math.Abs(rise) < search.ValueNoise*scale {
 			step := floats.SubTo(make([]float64, len(target)), next.theta, at.theta)
 			rise = (floats.Dot(step, at.gradient) + floats.Dot(step, next.gradient)) / 2
 		}
-		if rise+s.change(at.theta, next.theta) < -0.1*share*gain {
+		if rise+n.Change(at.theta, next.theta) < -armijo*share*gain {
 			return next, nil
 		}
 	}
 	return point{}, nil
 }
 
-// finish checks that the objective curves upwards among the positions that no kink holds.
-func (s *search) finish(ctx context.Context, theta []float64) (point, verdict, error) {
-	at, err := s.evaluate(ctx, theta)
+// finish ends at theta, and checks that the objective curves upwards among the positions that no kink holds.
+func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, error) {
+	at, err := n.evaluate(ctx, theta)
 	if err != nil {
-		return at, verdict{}, err
+		return nil, err
 	}
-	curvature := s.smooth.Hessian
+	n.moveTo(at)
+	curvature := n.smooth.Hessian
 	if len(theta) > maxHessian {
-		curvature = s.smooth.Metric
+		curvature = n.smooth.Metric
 	}
 	a, err := curvature(ctx, theta)
 	if err != nil {
-		return at, verdict{}, err
+		return nil, err
 	}
-	m, err := newMatrix(&objective.Quadratic{Blocks: []objective.Block{wholeBlock(a)}, Linear: theta})
+	m, err := denseMatrix(a)
 	if err != nil {
-		return at, verdict{}, err
+		return nil, err
 	}
-	face := system{matrix: m, free: s.pinned(theta)}
+	face := system{matrix: m, free: n.Pinned(theta)}
 	for k, pinned := range face.free {
-		face.free[k] = !pinned && !s.within[k]
+		face.free[k] = !pinned && !n.Grouped[k]
 	}
-	return at, s.explain(face.probe(ctx, 1000), m.unit), ctx.Err()
+	n.trace.Stationary, n.trace.Defect = true, m.defect(face.probe(ctx))
+	return n.trace, ctx.Err()
 }

@@ -1,258 +1,173 @@
-// Package sparse fits large and penalised models.
+// Package sparse minimises quadratics, alone or with the kinks of a penalty.
 //
-// The objective of a linear family is a quadratic whose matrix is a sum of small blocks, one for
-// each coordinate of the data. It is solved by conjugate gradients, which need only those blocks.
-//
-// A penalty is split into a smooth part, which joins the objective, and kinks: absolute values
-// and norms. A quadratic plus kinks is minimised by coordinate descent, which gives exact zeros;
-// any other objective by a series of such problems (the proximal Newton method). Follow repeats
-// this along a path of penalties, and chooses one.
+// The objective of a linear family is a quadratic whose matrix is a sum of small blocks, one for each coordinate
+// of the data. Positions that only one block holds are eliminated exactly, which solves a small model outright,
+// and conjugate gradients find the rest. A quadratic plus kinks is minimised by coordinate descent, which gives
+// exact zeros, and any other objective plus kinks by a series of such problems (the proximal Newton method).
 package sparse
 
 import (
 	"context"
-	"errors"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/float"
+	"msd/internal/penalty"
+	"msd/internal/search"
 	"msd/internal/transform"
-	"msd/lang"
 	"msd/runtime/objective"
-	"msd/runtime/solve"
-	"msd/symbolic"
 )
-
-// The solvers of objectives with kinks.
-const (
-	CoordinateDescent = "coordinate-descent"
-	ProximalNewton    = "proximal-newton"
-)
-
-// maxDense is the most parameters of a linear family that are left to a dense factorisation.
-const maxDense = 500
 
 // Coordinate descent ends when a sweep moves θ by this share of its size.
 const (
-	exactly = 1e-12
-	closely = 1e-6 // enough to compare the steps of a path
+	Exactly = 1e-12
+	Closely = 1e-6 // enough to compare the steps of a path
 )
 
-// Plan returns the solver that Minimise will use, or why it will refuse.
-func Plan(p *objective.Problem, obj objective.Objective, opts solve.Options) (string, error) {
-	pen, err := newSplitter(p).split(p.Model)
-	if err != nil {
-		return "", err
-	}
-	f := &fitter{Problem: p, Options: opts, plain: obj}
-	f.use(pen.smooth)
-	return f.plan(pen)
+// A Quadratic is a linear family's objective, prepared for penalties that hold the same positions.
+type Quadratic struct {
+	problem   *objective.Problem
+	objective objective.Linear
+	reduced   *reduction
+	slope     []float64 // at 0
+	held      []bool
+	descent   *descent // made on first use
 }
 
-// Minimise is solve.Minimise for a model of any size, with its penalty added to the objective.
-func Minimise(ctx context.Context, p *objective.Problem, obj objective.Objective, opts solve.Options) (*solve.Result, error) {
-	pen, err := newSplitter(p).split(p.Model)
-	if err != nil {
-		return nil, err
-	}
-	f, err := newFitter(ctx, p, obj, opts, p.Model.Penalty)
+// NewQuadratic sums the objective, and eliminates what it can of the positions that no kink holds.
+func NewQuadratic(ctx context.Context, p *objective.Problem, obj objective.Linear, kinks *penalty.Kinks) (*Quadratic, error) {
+	sums, err := obj.Quadratic(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result, err := f.fit(ctx, pen, nil, exactly)
-	if err == nil {
-		f.centring.restore(result)
+	m, err := newMatrix(sums)
+	if err != nil {
+		return nil, err
 	}
-	return result, err
+	if !float.Finite(floats.Sum(m.diagonal) + floats.Sum(sums.Linear) + sums.Constant) {
+		return nil, search.ErrNoValue
+	}
+	reduced, err := reduce(ctx, m, kinks.Holds)
+	return &Quadratic{problem: p, objective: obj, reduced: reduced, slope: sums.Linear, held: kinks.Held()}, err
 }
 
-// A fitter minimises one objective under one penalty after another, and keeps what they share.
-type fitter struct {
-	*objective.Problem
-	solve.Options
-	plain    objective.Objective
-	centring *centring // nil if the problem is in the declared parameters
+// Serves reports whether the quadratic was prepared for kinks on the same positions.
+func (q *Quadratic) Serves(kinks *penalty.Kinks) bool { return slices.Equal(q.held, kinks.Held()) }
 
-	formula symbolic.Expr       // the smooth part of the latest penalty
-	smooth  objective.Objective // plain plus formula
-
-	descent *descent  // on the quadratic of smooth, or nil
-	held    []bool    // the positions that it keeps for kinks
-	slope   []float64 // of the quadratic at 0
-}
-
-func (f *fitter) use(formula symbolic.Expr) {
-	if f.smooth == nil || !formula.Same(f.formula) {
-		f.formula, f.smooth, f.descent = formula, f.plain, nil
-		if !formula.Is(0) {
-			f.smooth = newTerm(f.Layout, formula).addTo(f.plain)
+// ClosedForm solves 2Aθ + v = 0. The objective's own gradient has digits that A and v
+// have lost, so the solution is refined by Newton's steps on that, for as long as they gain.
+func (q *Quadratic) ClosedForm(ctx context.Context) (*search.Trace, error) {
+	const (
+		tolerance, maxSteps = 1e-12, 20_000 // of conjugate gradients
+		glimpse             = 20            // steps, where there may be no solution to converge to
+		refinements         = 3
+		solved              = 1e-22 // a decrement, as a share of the first, that the tolerance explains
+	)
+	inverse, err := q.reduced.inverse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, steps := system{matrix: q.reduced.matrix, free: q.reduced.kept, inverse: inverse}, maxSteps
+	var stop breakdown
+	if inverse == nil || !q.reduced.covered() {
+		stop = s.probe(ctx)
+	}
+	if stop.kind != search.None {
+		steps = glimpse
+	}
+	theta, gradient := make([]float64, len(q.slope)), slices.Clone(q.slope)
+	first, value := q.decrement(s, gradient), 0.0
+	for range 1 + refinements {
+		step, failed := s.conjugateGradients(ctx, q.reduced.narrow(gradient), tolerance, steps)
+		q.reduced.widen(step, gradient)
+		floats.AddScaled(theta, -0.5, step)
+		if stop.kind == search.None {
+			stop = failed
 		}
-	}
-}
-
-func (f *fitter) plan(pen penalty) (string, error) {
-	if pen.empty() {
-		return solve.Plan(f.Problem, f.smooth, f.Options), nil
-	}
-	curved := slices.IndexFunc(f.Model.Params, func(p lang.Param) bool { return p.Type.Kind == lang.Sphere || p.Type.Kind == lang.Simplex })
-	_, linear := f.smooth.(objective.Linear)
-	const remedy = "or smooth the penalty, with sqrt(a^2 + 1e-6) for abs(a)"
-	switch span := f.Model.Spans["penalty"]; {
-	case f.Named || f.Batch != 0 || f.Rate != 0:
-		return "", errors.New("a penalty with abs or norm has its own solver, which finds exact zeros: leave out --optimizer, --batch and --step")
-	case curved >= 0:
-		p := f.Model.Params[curved]
-		return "", span.Errorf("abs and norm cannot be minimised beside %s, which lies on a %s: declare it as real and normalise it in logp, %s", p.Name, p.Type.Kind, remedy)
-	case len(f.Rough) > 0:
-		return "", span.Errorf("abs and norm cannot be minimised where the objective is a staircase, as it is in %s: use a smooth logp, %s", f.Rough[0], remedy)
-	case linear:
-		return CoordinateDescent, nil
-	case f.Layout.Size() > maxNewton:
-		return "", span.Errorf("abs and norm beyond %d parameters need a logp that is linear in them and a quadratic for the rest of the penalty: "+
-			"use fewer parameters, %s", maxNewton, remedy)
-	}
-	return ProximalNewton, nil
-}
-
-// fit minimises the objective plus the penalty, from guess unless that is nil.
-func (f *fitter) fit(ctx context.Context, pen penalty, guess []float64, tolerance float64) (result *solve.Result, err error) {
-	f.use(pen.smooth)
-	solver, err := f.plan(pen)
-	switch {
-	case err != nil:
-		return nil, err
-	case solver == CoordinateDescent:
-		return f.descend(ctx, pen.kinks, guess, tolerance)
-	case solver == ProximalNewton:
-		return f.newton(ctx, pen.kinks, guess)
-	case solver == solve.ClosedForm && f.Layout.Size() > maxDense && f.Batch == 0 && f.Rate == 0:
-		result, err = f.closedForm(ctx)
-	default:
-		result, err = solve.Minimise(ctx, f.startingAt(guess), f.smooth, f.Options)
-	}
-	if err == nil {
-		result.Objective += pen.constant
-	}
-	return result, err
-}
-
-// startingAt returns the problem with theta as its start, unless that is nil.
-func (f *fitter) startingAt(theta []float64) *objective.Problem {
-	if theta == nil {
-		return f.Problem
-	}
-	p, model, values := *f.Problem, *f.Model, f.Layout.Values(theta)
-	p.Model, model.Params = &model, slices.Clone(model.Params)
-	for k, param := range model.Params {
-		model.Params[k].Start, model.Params[k].HasStart = values[param.Name], true
-	}
-	return &p
-}
-
-func (f *fitter) start() []float64 {
-	values := symbolic.Values{}
-	for _, param := range f.Model.Params {
-		values[param.Name] = param.Start
-	}
-	return f.Layout.Pack(values)
-}
-
-func (f *fitter) inside(theta []float64) bool {
-	return transform.Inside(f.Model.Params, f.Layout, theta)
-}
-
-// quadratic returns the matrix of the smooth objective, which must be Linear, and its slope at 0.
-func (f *fitter) quadratic(ctx context.Context) (*matrix, []float64, error) {
-	q, err := f.smooth.(objective.Linear).Quadratic(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	m, err := newMatrix(q)
-	if err == nil && !float.Finite(floats.Sum(m.diagonal)+floats.Sum(q.Linear)+q.Constant) {
-		err = solve.ErrNoValue
-	}
-	return m, q.Linear, err
-}
-
-// closedForm solves 2Aθ + v = 0.
-func (f *fitter) closedForm(ctx context.Context) (*solve.Result, error) {
-	m, slope, err := f.quadratic(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r, err := reduce(ctx, m, func(int) bool { return false })
-	if err != nil {
-		return nil, err
-	}
-	theta, trouble, err := r.solve(ctx, floats.ScaleTo(make([]float64, len(slope)), -0.5, slope))
-	if err != nil {
-		return nil, err
-	}
-	return f.conclude(ctx, solve.ClosedForm, theta, &kinks{}, f.explain(trouble, m.unit))
-}
-
-// descend minimises a quadratic plus kinks.
-func (f *fitter) descend(ctx context.Context, ks *kinks, guess []float64, tolerance float64) (*solve.Result, error) {
-	if held := ks.held(); f.descent == nil || !slices.Equal(held, f.held) {
-		m, slope, err := f.quadratic(ctx)
-		if err != nil {
+		if value, err = q.objective.Evaluate(ctx, theta, gradient); err != nil {
 			return nil, err
 		}
-		r, err := reduce(ctx, m, ks.holds)
-		if err != nil {
-			return nil, err
+		if stop.kind != search.None || !(q.decrement(s, gradient) > solved*first) {
+			break
 		}
-		f.descent, f.held, f.slope = newDescent(r), held, slope
 	}
-	origin := make([]float64, len(f.slope))
+	return q.conclude(ctx, theta, value, &penalty.Kinks{}, stop)
+}
+
+// decrement returns about gᵀA⁻¹g, by the preconditioner.
+func (q *Quadratic) decrement(s system, gradient []float64) float64 {
+	step := make([]float64, len(gradient))
+	s.precondition(step, q.reduced.narrow(gradient))
+	q.reduced.widen(step, gradient)
+	return math.Abs(floats.Dot(step, gradient))
+}
+
+// CoordinateDescent minimises the quadratic plus kinks, from a guess or else from 0.
+func (q *Quadratic) CoordinateDescent(ctx context.Context, kinks *penalty.Kinks, guess []float64, tolerance float64) (*search.Trace, error) {
+	if q.descent == nil {
+		q.descent = newDescent(q.reduced)
+	}
+	origin := make([]float64, len(q.slope))
 	if guess == nil {
 		guess = origin
 	}
-	theta, trouble, err := f.descent.minimise(ctx, ks, origin, f.slope, guess, tolerance)
+	theta, stop, err := q.descent.minimise(ctx, kinks, origin, q.slope, guess, tolerance)
 	if err != nil {
 		return nil, err
 	}
-	if trouble.cause == "" && tolerance == exactly {
-		trouble = f.descent.examine(ctx, f.unbiased())
+	if stop.kind == search.None && tolerance == Exactly {
+		stop = q.descent.examine(ctx, q.objective.Traits().Unbiased)
 	}
-	return f.conclude(ctx, CoordinateDescent, theta, ks, f.explain(trouble, f.descent.unit))
+	value, err := q.objective.Evaluate(ctx, theta, nil)
+	if err != nil {
+		return nil, err
+	}
+	return q.conclude(ctx, theta, value, kinks, stop)
 }
 
-// conclude returns the result for the minimum of a quadratic. That is convex, so if its
+// conclude returns the trace for the minimum of a quadratic. That is convex, so if its
 // minimum lies outside the parameters' types, the best value within them is on their edge.
-func (f *fitter) conclude(ctx context.Context, solver string, theta []float64, ks *kinks, end verdict) (*solve.Result, error) {
-	if !f.inside(theta) {
-		if end.cause == "" {
-			end = f.outside(theta)
+func (q *Quadratic) conclude(ctx context.Context, theta []float64, value float64, kinks *penalty.Kinks, stop breakdown) (*search.Trace, error) {
+	trace := &search.Trace{Theta: theta, Objective: value, Stationary: true, Defect: q.reduced.defect(stop), Evaluations: 1, Passes: 1}
+	err := ctx.Err()
+	if err == nil && !inside(q.problem, theta) {
+		start := q.problem.Start()
+		trace.Theta = edge(q.problem, start, theta)
+		trace.Objective, err = q.objective.Evaluate(ctx, trace.Theta, nil)
+		if stop.kind == search.None {
+			stopAtEdge(trace, start, trace.Theta)
 		}
-		theta = f.edge(f.start(), theta)
 	}
-	value, err := f.smooth.Evaluate(ctx, theta, nil)
-	result := f.result(solver, theta, value+ks.value(theta), end)
-	result.Evaluations, result.Passes = 1, 1
-	return result, err
+	trace.Objective += kinks.Value(trace.Theta)
+	return trace, err
 }
 
-func (f *fitter) result(solver string, theta []float64, value float64, end verdict) *solve.Result {
-	transform.Wrap(f.Model.Params, f.Layout, theta)
-	return &solve.Result{Theta: theta, Objective: value, Solver: solver, Converged: end.cause == "", Cause: end.cause, Failure: end.words}
+func stopAtEdge(trace *search.Trace, inner, edge []float64) {
+	trace.Defect, trace.Rounds = search.NewDefect(search.Outside), []search.Round{{Theta: inner}, {Theta: edge}}
+}
+
+func inside(p *objective.Problem, theta []float64) bool {
+	return transform.Inside(p.Model.Params, p.Layout, theta)
 }
 
 // edge returns the last point within the types on the way from a point inside them to one outside.
-func (f *fitter) edge(inside, outside []float64) []float64 {
-	for range 20 {
-		if middle := between(inside, outside, 0.5); f.inside(middle) {
-			inside = middle
+func edge(p *objective.Problem, inner, outer []float64) []float64 {
+	const bisections = 20
+	for range bisections {
+		middle := Between(inner, outer, 0.5)
+		if inside(p, middle) {
+			inner = middle
 		} else {
-			outside = middle
+			outer = middle
 		}
 	}
-	return inside
+	return inner
 }
 
-// between returns the point at a share of the way from one point to another.
-func between(from, to []float64, share float64) []float64 {
+// Between returns the point at a share of the way from one point to another. A share of 1 gives the second exactly.
+func Between(from, to []float64, share float64) []float64 {
 	point := slices.Clone(to)
 	for k := range point {
 		point[k] += (1 - share) * (from[k] - to[k])

@@ -66,3 +66,12 @@ func describeShape(shape []int) string {
 	}
 	return "a list of matrices"
 }
+
+// Unpack returns a vector that is packed by the layout as values by name.
+func Unpack(layout *objective.Layout, packed []float64) Values {
+	entries, values := layout.Values(packed), Values{}
+	for _, v := range layout.Vars {
+		values[v.Name] = Value{Shape: v.Shape, Data: entries[v.Name]}
+	}
+	return values
+}

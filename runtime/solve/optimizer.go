@@ -1,3 +1,4 @@
+// Package solve is the contract of an optimiser plugin.
 package solve
 
 import (

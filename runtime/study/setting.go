@@ -192,7 +192,7 @@ func (s *setting) findTruth(subject Subject, truth value.Values) error {
 		isAngle := t.Entrywise && t.Compact // A number with no edge and no infinity lies on a circle.
 		s.targets = append(s.targets, target{layout.Label(k), value, isAngle})
 	}
-	for _, report := range infer.Reports(&objective.Problem{Model: s.model, Layout: layout}, theta, nil) {
+	for _, report := range infer.Reports(&objective.Problem{Model: s.model, Layout: layout}, theta) {
 		for k, value := range report.Value {
 			s.targets = append(s.targets, target{label: objective.EntryLabel(report.Name, report.Shape, k), truth: value})
 		}

@@ -10,8 +10,10 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/internal/descend"
 	"msd/internal/infer"
 	"msd/internal/mcmc"
+	"msd/internal/minimise"
 	"msd/internal/modeltest"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
@@ -44,9 +46,9 @@ func simulate(tb testing.TB, source string, truth symbolic.Values, n int, seed u
 func fit(tb testing.TB, p *objective.Problem, e objective.Estimator) (theta, stderr []float64) {
 	obj, err := e.Objective(ctx, p)
 	require.NoError(tb, err)
-	result, err := solve.Minimise(ctx, p, obj, solve.Options{Estimator: e, Optimizer: optimizers.Plugins()[0].(solve.Optimizer)})
+	result, err := minimise.Run(ctx, minimise.Task{Task: descend.Task{Problem: p, Objective: obj, Optimizer: optimizers.Plugins()[0].(solve.Optimizer)}})
 	require.NoError(tb, err)
-	require.True(tb, result.Converged, "%v: %s", result.Theta, result.Failure)
+	require.True(tb, result.Converged(), "%v: %s", result.Theta, result.Failure)
 	analysis, err := infer.New(ctx, p, obj, infer.Estimate{Theta: result.Theta})
 	require.NoError(tb, err)
 	uncertainty, err := analysis.Sandwich(ctx)

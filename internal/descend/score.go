@@ -1,0 +1,90 @@
+package descend
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/internal/factor"
+	"msd/runtime/objective"
+)
+
+// setDistance makes the score test, given the root of the spread C of the rows' gradients and Newton's decrement for
+// the curvature B. Where all directions are alike C = 2 · scale · B, which gives the unit for those in which the gradient lies.
+func (at *survey) setDistance(spread *factor.Root, decrement, count float64) {
+	score := floats.Norm(spread.Whiten(at.slope), 2)
+	at.distance = score * math.Sqrt(count)
+	unit := decrement / (2 * score * score)
+	if unit > 0 && unit < at.scale {
+		at.unit = unit
+	}
+}
+
+// scoreTest uses the whole of C.
+func (d *descent) scoreTest(at *survey, decrement float64) bool {
+	spread := d.matrix(d.part.Spread, at.theta)
+	if spread == nil {
+		return false
+	}
+	at.spread = at.withoutFrozen(at.centre.PullForm(spread))
+	for k := range at.slope {
+		at.variances = append(at.variances, at.spread.At(k, k))
+	}
+	root := factor.Regular(at.spread)
+	singular := root == nil
+	if singular {
+		root = factor.Damped(at.spread, 0)
+	}
+	if root == nil {
+		return false
+	}
+	at.setDistance(root, decrement, d.count)
+	// The test cannot see every direction of a singular spread, so the descent must go on until it comes to rest.
+	if singular && len(at.moving) == len(at.slope) {
+		at.distance = max(at.distance, Nearly)
+	}
+	return true
+}
+
+// diagonalScoreTest uses the diagonal of C, which needs few rows. That misses
+// a narrow valley, so the decrement, against one column's share of the scale, has a say too.
+func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {
+	// A rare covariate may be 0 in all of the few rows.
+	unseen := func(k int) bool { return at.variances[k] == 0 && at.slope[k] != 0 }
+	for d.spreadRows = max(d.spreadRows, gradientBlock); ; d.spreadRows *= partGrowth {
+		at.variances = d.variances(at)
+		if at.variances == nil {
+			return false
+		}
+		if d.spreadRows >= d.Sample.N || !slices.ContainsFunc(at.moving, unseen) {
+			break
+		}
+	}
+	at.setDistance(factor.Diagonal(at.variances), decrement, d.count)
+	at.distance = max(at.distance, math.Sqrt(d.count*decrement*float64(d.Model.Data.Size())/(2*at.scale)))
+	return true
+}
+
+// gradientBlock is the number of rows whose gradients are held at once.
+const gradientBlock = 200
+
+// variances returns the mean square of each coordinate's gradient over some rows, or nil on an error.
+func (d *descent) variances(at *survey) []float64 {
+	few, variances := d.Sample.Subsample(d.spreadRows, d.Seed+1), make([]float64, len(at.slope))
+	blocks := (few.N + gradientBlock - 1) / gradientBlock
+	for b := range blocks {
+		block := objective.Sample{Rows: few.Slice(b*few.N/blocks, (b+1)*few.N/blocks)}
+		rows, err := d.Objective.On(block).RowGradients(d.ctx, at.theta, nil)
+		if !d.ok(err) {
+			return nil
+		}
+		for r := range block.N {
+			g := at.centre.Pull(rows.RawRowView(r))
+			for _, k := range at.moving {
+				variances[k] += g[k] * g[k] / float64(few.N)
+			}
+		}
+	}
+	return variances
+}

@@ -1,0 +1,111 @@
+package diagnose
+
+import (
+	"context"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen"
+	"msd/internal/search"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// sharper is the growth in the size of a row's term that may mean a collapse.
+const sharper = 100.0
+
+// collapse recognises a density that has grown far sharper during the search, to gain from a few
+// rows or from the noise of a U-statistic, even if rounding or two close rows ended its fall.
+func (d diagnosis) collapse(ctx context.Context) (Verdict, error) {
+	if len(d.Rounds) == 0 || d.Objective >= 0 {
+		return Verdict{}, nil
+	}
+	last, growth := d.Rounds[len(d.Rounds)-1], sharper
+	if d.Pairs && d.Stationary && last.Identified { // No one row can lure a mean over pairs to a regular minimum.
+		growth *= sharper
+	}
+	before := slices.IndexFunc(d.Rounds, func(r search.Round) bool { return r.Scale < last.Scale/growth && (r.Value < 0 || !d.Pairs) })
+	if before < 0 {
+		return Verdict{}, nil
+	}
+	if !d.Pairs {
+		owed, err := d.owedToFewRows(ctx)
+		if err != nil || !owed {
+			return Verdict{}, err
+		}
+	}
+	moves, _ := d.moves(nil, d.Rounds[before].Theta)
+	if moves == "" {
+		moves = "the score grows"
+	}
+	return d.bottomless(moves), nil
+}
+
+// owedToFewRows reports whether most of some interleaved parts of the sample show little of a negative value.
+func (d diagnosis) owedToFewRows(ctx context.Context) (bool, error) {
+	const (
+		parts   = 7       // a prime, so that no period in the file is likely to match it
+		little  = 0.05    // as a share of the value
+		maxRows = 100_000 // beyond which a few rows cannot outweigh the rest before rounding ends their gain
+	)
+	_, onePass := d.objective.(objective.OnePass)
+	if onePass || d.Sample.N < 2*parts || d.Sample.N > maxRows {
+		return false, nil
+	}
+	without, gradient := 0, make([]float64, len(d.Theta)) // whose code is compiled already
+	for part := range parts {
+		var rows []int
+		for row := part; row < d.Sample.N; row += parts {
+			rows = append(rows, row)
+		}
+		value, err := d.objective.On(objective.Sample{Rows: d.Sample.Pick(rows)}).Evaluate(ctx, d.Theta, gradient)
+		if err != nil {
+			return false, err
+		}
+		if value > little*d.Objective {
+			without++
+		}
+	}
+	return without > parts/2, nil
+}
+
+func (d diagnosis) bottomless(moves string) Verdict {
+	if d.Unbiased {
+		return fail(Saddle, "the U-statistic has no minimum here: it falls without bound as %s. "+
+			"Use %v, which is never negative, a narrower kernel or more rows", moves, vStatistic)
+	}
+	return fail(Collapse, "the objective falls without bound as %s: the density collapses onto a few rows, which is no estimate. "+
+		"Try wider starting values, or none, or give a scale a lower bound with the type interval(low, high)", moves)
+}
+
+// fadedDamping recognises a diffusion that the parameters have carried off the data. It then reaches only
+// a few rows, and the objective is near 0 whatever the others say, with minima that are noise.
+func (d diagnosis) fadedDamping(ctx context.Context) (Verdict, error) {
+	const (
+		rows       = 1000
+		reach      = 0.05 // a row is reached if it has this share of the diffusion at the likeliest row
+		fewReached = 0.05 // as a share of the rows
+	)
+	if d.Damping == nil {
+		return Verdict{}, nil
+	}
+	size := symbolic.Sqrt(symbolic.Zip(symbolic.Mul, *d.Damping, *d.Damping).Sum())
+	program, err := codegen.CompileMap(symbolic.Scalar(d.Model.LogP), symbolic.Scalar(size))
+	if err != nil {
+		return Verdict{}, err
+	}
+	few := d.Sample.Subsample(rows, d.Seed)
+	columns, err := program.Run(ctx, d.Layout.Values(d.Theta), few.Rows)
+	if err != nil {
+		return Verdict{}, err
+	}
+	logp, sizes := columns[0], columns[1]
+	least := reach * sizes[floats.MaxIdx(logp)]
+	reached := floats.Count(func(size float64) bool { return !(size < least) }, sizes)
+	if reached >= int(fewReached*float64(few.N)) {
+		return Verdict{}, nil
+	}
+	return fail(Collapse, "the diffusion shrinks to 0 on all but a few rows, so the objective vanishes whatever the data, "+
+		"which is no estimate. Start nearer the data, or use a diffusion that cannot vanish"), nil
+}

@@ -1,0 +1,82 @@
+package fit
+
+import (
+	"context"
+
+	"msd/codegen"
+	"msd/internal/explain"
+	"msd/internal/minimise"
+	"msd/lang"
+	"msd/runtime/objective"
+)
+
+// Explain runs the stages up to the search, and returns their formulas and choices. The request may have no data.
+// A method that a fit would refuse is explained too.
+func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
+	var example lang.Inputs
+	var err error
+	if r.Data.Load == nil {
+		example, err = explain.Example(r.File, r.Options.Inputs(objective.Sample{}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	input, err := r.readOrElaborate(ctx, example)
+	if err != nil {
+		return nil, err
+	}
+	method, err := Choose(input)
+	if err != nil {
+		return nil, err
+	}
+	derivation, err := explain.Derive(explain.Request{File: r.File, Inputs: r.Options.Inputs(input.Sample), Estimator: method.Estimator, Statistic: input.Statistic})
+	if err != nil {
+		return nil, err
+	}
+	method, refusal := Check(method)
+	derivation.Method = explain.Choice{Name: method.Estimator.Name, Reason: method.Estimator.Doc + "\n" + method.why()}
+	derivation.Warnings = append(derivation.Warnings, r.Options.Spelling.Texts(method.Warnings)...)
+	if input.Sample.N == 0 { // The form of the objective does not depend on the rows.
+		columns := explain.Columns(r.File, example.Set, 0)
+		rows := codegen.Rows{N: len(columns[input.Model.Data.Name][0]), Columns: columns}
+		method.Input = method.Changed(func(p *objective.Problem) { p.Sample.Rows = rows })
+	}
+	if refusal == nil {
+		derivation.Solver, refusal = explainSolver(ctx, method)
+	}
+	if refusal != nil {
+		derivation.Refusal = r.Options.Spelling.Text(refusal)
+	}
+	return derivation, ctx.Err()
+}
+
+func (m Method) why() string {
+	switch {
+	case m.Options.Method != "":
+		return "It was asked for."
+	case m.Model.Method != "":
+		return "The model names it."
+	case m.Reason != "":
+		return "No method is named: " + m.Reason + "."
+	}
+	return "No method is named, and this one is valid for the model."
+}
+
+func explainSolver(ctx context.Context, m Method) (explain.Choice, error) {
+	if m.Layout.Size() == 0 {
+		return explain.Choice{Name: "none", Reason: "The model has no parameters."}, nil
+	}
+	plan, err := build(ctx, m)
+	if err != nil {
+		return explain.Choice{}, err
+	}
+	task, err := plan.task()
+	if err != nil {
+		return explain.Choice{}, err
+	}
+	name, reason, err := minimise.Explain(task)
+	if err != nil {
+		return explain.Choice{}, err
+	}
+	return explain.Choice{Name: name, Reason: reason}, nil
+}

@@ -1,0 +1,106 @@
+package fit
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"msd/codegen"
+	"msd/diag"
+	"msd/internal/validity"
+	"msd/plugin"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A Method is an Input with its estimator.
+type Method struct {
+	Input
+	Estimator objective.Estimator
+	Reason    string // why it was chosen, if none was named and that is not obvious
+	Warnings  []*diag.Message
+
+	checker *validity.Checker
+}
+
+// Choose returns the estimator that the user or the model names, or else the default.
+func Choose(input Input) (Method, error) {
+	const derivatives = 4 // a gradient of the Stein operator costs at least this many logps
+	if err := codegen.Check(derivatives, symbolic.Scalar(input.Model.LogP)); err != nil {
+		return Method{}, input.Model.Spans["logp"].Errorf("%w", err)
+	}
+	name := cmp.Or(input.Options.Method, input.Model.Method)
+	if name == "" {
+		return chooseDefault(input)
+	}
+	estimator, err := Find[objective.Estimator](input.Registry, name)
+	if err != nil && input.Options.Method == "" {
+		err = input.Model.Spans["method"].Errorf("%w", err)
+	}
+	if err != nil {
+		return Method{}, err
+	}
+	return input.With(estimator), nil
+}
+
+// With returns the input with the given estimator, not yet checked.
+func (in Input) With(estimator objective.Estimator) Method {
+	return Method{Input: in, Estimator: estimator, checker: validity.Check(in.Problem, estimator, plugin.All[objective.Estimator](in.Registry))}
+}
+
+// chooseDefault takes the highest offer that is beyond doubt, or else the lowest.
+func chooseDefault(input Input) (Method, error) {
+	type offer struct {
+		objective.Estimator
+		rank   int
+		reason string
+	}
+	var offers []offer
+	for _, estimator := range plugin.All[objective.Estimator](input.Registry) {
+		if estimator.Default == nil {
+			continue
+		}
+		rank, reason := estimator.Default(input.Model)
+		if rank > 0 {
+			offers = append(offers, offer{estimator, rank, reason})
+		}
+	}
+	if offers == nil {
+		return Method{}, errors.New("no method is a default for this model: name one, as in `method = NAME`")
+	}
+	slices.SortStableFunc(offers, func(a, b offer) int { return b.rank - a.rank })
+	method, doubt := input.With(offers[0].Estimator), ""
+	for k, o := range offers {
+		method.Estimator, method.checker, method.Reason = o.Estimator, method.checker.For(o.Estimator), cmp.Or(o.reason, doubt)
+		if k == len(offers)-1 {
+			break
+		}
+		doubt = method.checker.Doubt()
+		if doubt == "" {
+			break
+		}
+	}
+	return method, nil
+}
+
+// Check refuses an estimator that is invalid for the model, whatever its parameters.
+func Check(m Method) (Method, error) {
+	if m.Options.NoChecks {
+		return m, nil
+	}
+	warnings, err := m.checker.Before()
+	return m.warned(warnings...), err
+}
+
+func (m Method) warned(warnings ...*diag.Message) Method {
+	m.Warnings = slices.Concat(m.Warnings, warnings)
+	return m
+}
+
+// CheckAt checks the conditions that depend on the parameters.
+func (m Method) CheckAt(theta []float64) (warnings []*diag.Message, failure error) {
+	if m.Options.NoChecks {
+		return nil, nil
+	}
+	return m.checker.After(theta)
+}

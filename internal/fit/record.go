@@ -1,0 +1,93 @@
+package fit
+
+import (
+	"slices"
+
+	"msd/internal/diagnose"
+	"msd/internal/saved"
+	"msd/internal/value"
+	"msd/symbolic"
+)
+
+// Record returns the fit by the parameters' names, with its messages in the words of the front end.
+func (f *Fit) Record() *saved.Fit {
+	record := &saved.Fit{
+		Format: saved.Format, Method: f.Estimator.Name, Reason: f.Reason, Solver: f.Search.Solver, N: int(f.Sample.Total()),
+		Converged: f.Search.Converged(), Failure: f.failure(f.Search.Verdict), Objective: value.Real(f.Search.Objective), Evaluations: f.Search.Evaluations,
+		Estimate: value.Unpack(f.Layout, f.Search.Theta), Path: f.recordPath(), Warnings: f.Options.Spelling.Texts(f.Warnings), Consts: value.Values{},
+	}
+	for _, param := range f.Model.Params {
+		record.Parameters = append(record.Parameters, saved.Declaration{Name: param.Name, Type: param.Type.Kind})
+	}
+	for _, file := range f.File.Imports {
+		record.Imports = append(record.Imports, saved.Source{Name: file.Path, Text: file.Text})
+	}
+	for _, c := range f.Model.Consts {
+		if c.FromData {
+			record.Consts[c.Name] = value.Value{Shape: c.Value.Shape(), Data: symbolic.Evaluate(c.Value, nil)}
+		}
+	}
+	for _, r := range f.Reports {
+		reported := saved.Quantity{Name: r.Name, Estimate: value.Value{Shape: r.Shape, Data: r.Value}}
+		if r.StdErr != nil {
+			reported.StdErr, reported.Interval = value.Value{Shape: r.Shape, Data: r.StdErr}, intervals(r.Shape, r.Low, r.High)
+		}
+		record.Reports = append(record.Reports, reported)
+	}
+	if f.Uncertainty != nil {
+		f.recordUncertainty(record)
+	}
+	return record
+}
+
+// Settings returns the options with the choices that the objective made, which repeating the fit needs.
+func (f *Fit) Settings() Options {
+	options, traits := f.Options, f.Objective.Traits()
+	if traits.Statistic != "" {
+		options.Statistic, options.KernelScales = traits.Statistic, traits.KernelScales
+	}
+	return options
+}
+
+func (f *Fit) failure(verdict diagnose.Verdict) string {
+	if verdict.Converged() {
+		return ""
+	}
+	return f.Options.Spelling.Text(verdict.Failure)
+}
+
+func (f *Fit) recordUncertainty(record *saved.Fit) {
+	u := f.Uncertainty
+	record.StdErr, record.Interval, record.Covariance = value.Unpack(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
+	low, high := f.Layout.Values(u.Low), f.Layout.Values(u.High)
+	for _, v := range f.Layout.Vars {
+		record.Interval[v.Name] = intervals(v.Shape, low[v.Name], high[v.Name])
+	}
+	for k := range f.Layout.Size() {
+		record.Labels = append(record.Labels, f.Layout.Label(k))
+	}
+}
+
+// intervals returns a value with [low, high] in place of each entry.
+func intervals(shape []int, low, high []float64) value.Value {
+	both := value.Value{Shape: slices.Concat(shape, []int{2})}
+	for k := range low {
+		both.Data = append(both.Data, low[k], high[k])
+	}
+	return both
+}
+
+func (f *Fit) recordPath() *saved.Path {
+	if f.Path == nil {
+		return nil
+	}
+	record := &saved.Path{Const: f.Path.Const, Criterion: string(f.Path.Criterion), Chosen: f.Path.Steps[f.Path.Chosen].Value}
+	for _, step := range f.Path.Steps {
+		kept := saved.Step{Value: step.Value, Objective: value.Real(step.Objective), NonZero: step.Free, Score: value.Real(step.Score), Failure: f.failure(step.Verdict)}
+		if step.Converged() && f.Layout.Size() <= MaxStdErr {
+			kept.Estimate = value.Unpack(f.Layout, step.Theta)
+		}
+		record.Steps = append(record.Steps, kept)
+	}
+	return record
+}

@@ -1,0 +1,116 @@
+package fit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"msd/diag"
+	"msd/internal/float"
+	"msd/internal/path"
+	"msd/internal/suggest"
+	"msd/lang"
+	"msd/plugin"
+	"msd/runtime/data"
+	"msd/runtime/objective"
+)
+
+// A Request is what a user asked for.
+type Request struct {
+	File     *lang.File
+	Registry *plugin.Registry
+	Data     Data
+	Options  Options
+}
+
+// Data says where the rows are.
+type Data struct {
+	Request data.Request
+	// Files may be read in passes. It is empty if the rows are in memory already.
+	Files []string
+	// Load reads all the rows. It is nil if there are none.
+	Load func(context.Context, data.Request) (*data.Set, error)
+}
+
+// Options are those of package msd, which documents them.
+type Options struct {
+	Method       string
+	Statistic    objective.Statistic
+	Set          map[string]string
+	Start        map[string]string
+	KernelScales []float64
+	Optimizer    string
+	Batch        int
+	Step         float64
+	Seed         uint64
+	Path         string
+	Select       path.Criterion
+	Stream       Choice
+	StdErr       Choice
+	NoChecks     bool
+	Spelling     diag.Spelling
+	Progress     func(Event)
+}
+
+// A Choice is Yes, No or, by default, left to msd.
+type Choice string
+
+// The explicit choices.
+const (
+	Yes Choice = "yes"
+	No  Choice = "no"
+)
+
+// An Event is a step in the progress of a fit.
+type Event struct {
+	Stage  string // what is being done now
+	Notice string // if not empty, something to tell the user at once
+}
+
+// Stagef tells of a stage that has begun.
+func (o Options) Stagef(format string, args ...any) {
+	if o.Progress != nil {
+		o.Progress(Event{Stage: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Check refuses options that no model could take.
+func (o Options) Check() error {
+	statistics := []objective.Statistic{"", objective.U, objective.V, objective.Incomplete}
+	choices := []Choice{"", Yes, No}
+	switch {
+	case !slices.Contains(statistics, o.Statistic):
+		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", o.Statistic)
+	case o.Select != "" && o.Path == "":
+		return diag.Errorf("%v chooses among the steps of a path: name its const too, as in %v", diag.Option("select"), diag.Set("path", "lambda"))
+	case !slices.Contains(choices, o.StdErr) || !slices.Contains(choices, o.Stream):
+		return errors.New("the options StdErr and Stream must each be msd.Yes, msd.No or empty")
+	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !float.Finite(scale) }):
+		return fmt.Errorf("the kernel scales %v are impossible: give positive numbers, or none", o.KernelScales)
+	case o.Batch < 0:
+		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
+	case o.Step < 0 || !float.Finite(o.Step):
+		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
+	}
+	return nil
+}
+
+// Inputs returns what to elaborate the model with, for a sample that may be empty.
+func (o Options) Inputs(sample objective.Sample) lang.Inputs {
+	return lang.Inputs{Columns: sample.Columns, Weights: sample.Weights(), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales}
+}
+
+// Find returns the plugin with the given name, in any case, or an error that lists those of its kind.
+func Find[T plugin.Plugin](registry *plugin.Registry, name string) (T, error) {
+	found, ok := plugin.Find[T](registry, name)
+	if !ok {
+		found, ok = plugin.Find[T](registry, strings.ToLower(name))
+	}
+	if !ok {
+		names := plugin.Names[T](registry)
+		return found, fmt.Errorf("there is no %s %q: use one of %s%s", found.About().Kind, name, strings.Join(names, ", "), suggest.Hint(name, names))
+	}
+	return found, nil
+}

@@ -1,0 +1,181 @@
+// Package minimise finds the minimum of an objective plus a penalty, in three stages: start, solve and diagnose.
+package minimise
+
+import (
+	"context"
+	"errors"
+
+	"msd/internal/descend"
+	"msd/internal/diagnose"
+	"msd/internal/penalty"
+	"msd/internal/search"
+	"msd/internal/sparse"
+	"msd/internal/start"
+	"msd/internal/transform"
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// A Task is an objective, without the model's penalty, and the means of minimising it.
+type Task struct {
+	descend.Task
+	// Named says that the user chose the Optimizer, which then replaces a closed form too.
+	Named bool
+	// Rough names the parameters in which the objective is a staircase, and Switches all those that move a kink.
+	Rough, Switches []string
+}
+
+// A Result is the point that a search reached, with the verdict on it. Failing to find an estimate is no error.
+type Result struct {
+	search.Trace
+	diagnose.Verdict
+}
+
+// Run minimises the objective plus the model's penalty, from starts of its own.
+func Run(ctx context.Context, task Task) (*Result, error) { return From(ctx, task, nil) }
+
+// From is Run from one start, unless that is nil.
+func From(ctx context.Context, task Task, guess []float64) (*Result, error) {
+	pen, err := penalty.NewSplitter(task.Problem).Split(task.Model)
+	if err != nil {
+		return nil, err
+	}
+	return New(task).Minimise(ctx, pen, guess, sparse.Exactly)
+}
+
+// A Minimiser minimises one objective under one penalty after another, and keeps what they share.
+type Minimiser struct {
+	Task
+	formula   symbolic.Expr       // the smooth part of the latest penalty
+	smooth    objective.Objective // the objective plus that
+	quadratic *sparse.Quadratic   // of smooth, or nil
+}
+
+// New returns a Minimiser for the task. It is not safe for concurrent use.
+func New(task Task) *Minimiser {
+	return &Minimiser{Task: task, formula: symbolic.Num(0), smooth: task.Objective}
+}
+
+// Minimise starts from guess, unless that is nil. The tolerance is that of coordinate descent.
+func (m *Minimiser) Minimise(ctx context.Context, pen penalty.Penalty, guess []float64, tolerance float64) (*Result, error) {
+	solver, err := m.Solver(pen)
+	if err != nil {
+		return nil, err
+	}
+	var result *Result
+	switch solver {
+	case ClosedForm, CoordinateDescent:
+		result, err = m.solveQuadratic(ctx, pen.Kinks, guess, tolerance)
+	case ProximalNewton:
+		result, err = m.solveProximally(ctx, pen.Kinks, guess)
+	default:
+		result, err = m.descend(ctx, guess)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if pen.Empty() {
+		result.Objective += pen.Constant
+	}
+	result.Solver = solver
+	transform.Wrap(m.Model.Params, m.Layout, result.Theta)
+	return result, nil
+}
+
+func (m *Minimiser) judge(ctx context.Context, trace *search.Trace) (*Result, error) {
+	verdict, err := diagnose.Judge(ctx, m.Problem, m.smooth, trace)
+	return &Result{*trace, verdict}, err
+}
+
+func (m *Minimiser) solveQuadratic(ctx context.Context, kinks *penalty.Kinks, guess []float64, tolerance float64) (_ *Result, err error) {
+	if m.quadratic == nil || !m.quadratic.Serves(kinks) {
+		if m.quadratic, err = sparse.NewQuadratic(ctx, m.Problem, m.smooth.(objective.Linear), kinks); err != nil {
+			return nil, err
+		}
+	}
+	var trace *search.Trace
+	if kinks.Empty() {
+		trace, err = m.quadratic.ClosedForm(ctx)
+	} else {
+		trace, err = m.quadratic.CoordinateDescent(ctx, kinks, guess, tolerance)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.judge(ctx, trace)
+}
+
+// solveProximally starts from guess, or else from the minimum without the kinks. A start at 0 would often
+// stay there, since a parameter that enters logp as a product has no slope at 0.
+func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, guess []float64) (*Result, error) {
+	if guess == nil {
+		smooth, err := m.descend(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		guess = smooth.Theta
+		if !smooth.Converged() {
+			guess = smooth.Rounds[0].Theta
+		}
+	}
+	trace, err := sparse.ProximalNewton(ctx, m.Problem, m.smooth, kinks, guess, m.Progress)
+	if err != nil {
+		return nil, err
+	}
+	return m.judge(ctx, trace)
+}
+
+// descend tries one start after another. It returns the first estimate that one leads to, or else the first failure.
+func (m *Minimiser) descend(ctx context.Context, guess []float64) (failure *Result, err error) {
+	task := m.descent(ctx)
+	starts := start.Candidates(ctx, task)
+	if guess != nil {
+		starts = func(yield func([]float64, error) bool) { yield(guess, nil) }
+	}
+	for theta, err := range starts {
+		var trace *search.Trace
+		if err == nil {
+			trace, err = descend.Run(ctx, task, theta)
+		}
+		if errors.Is(err, search.ErrNoValue) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		result, err := m.judge(ctx, trace)
+		if err != nil || result.Converged() && improves(ctx, task, result, failure) {
+			return result, err
+		}
+		if failure == nil {
+			failure = result
+		}
+	}
+	if failure == nil {
+		return nil, search.ErrNoValue
+	}
+	return failure, nil
+}
+
+// improves reports whether a minimum fits better than the start of a failed search. One that does not would only hide the failure.
+func improves(ctx context.Context, task descend.Task, minimum, failure *Result) bool {
+	if failure == nil {
+		return true
+	}
+	own, errOwn := start.Misfit(ctx, task, minimum.Theta)
+	other, errOther := start.Misfit(ctx, task, failure.Rounds[0].Theta)
+	return errOwn == nil && errOther == nil && own <= other
+}
+
+// descent returns the task for the Optimizer.
+func (m *Minimiser) descent(ctx context.Context) descend.Task {
+	task := m.Task.Task
+	task.Objective = m.smooth
+	switch {
+	case len(m.Rough) > 0:
+		task.Nonsmooth = start.Nonsmooth(ctx, task, m.Rough, true)
+	case len(m.Switches) > 0:
+		task.Nonsmooth = start.Nonsmooth(ctx, task, m.Switches, false)
+	}
+	return task
+}

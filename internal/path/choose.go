@@ -1,0 +1,148 @@
+package path
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"msd/codegen"
+	"msd/diag"
+	"msd/internal/float"
+	"msd/internal/minimise"
+	"msd/internal/penalty"
+	"msd/runtime/objective"
+)
+
+// A Criterion chooses among the steps of a Path.
+type Criterion string
+
+// The criteria.
+const (
+	// EBIC is the extended Bayesian information criterion with γ = 1/2: the deviance,
+	// plus log n + log m for each of the m penalised entries that is not at its kink.
+	EBIC Criterion = "ebic"
+	// BIC is EBIC without log m.
+	BIC Criterion = "bic"
+	// CrossValidation is the objective, without the penalty, on rows that were left out of the fit.
+	CrossValidation Criterion = "cv"
+)
+
+const folds = 5
+
+var byCrossValidation = diag.Set("select", string(CrossValidation))
+
+// forPenalty settles the default, and refuses a criterion that does not apply.
+func (c Criterion) forPenalty(pen penalty.Penalty) (Criterion, error) {
+	switch {
+	case !slices.Contains([]Criterion{"", EBIC, BIC, CrossValidation}, c):
+		return c, fmt.Errorf("there is no criterion %q: use ebic, bic or cv", c)
+	case c == "" && pen.Empty():
+		return CrossValidation, nil
+	case c == "":
+		return EBIC, nil
+	case c != CrossValidation && pen.Empty():
+		return c, diag.Errorf("%s counts the entries that are not 0, and a smooth penalty sets none to 0: use %v", c, byCrossValidation)
+	}
+	return c, nil
+}
+
+func (w *walk) choose(ctx context.Context, trace *Trace) error {
+	first := slices.IndexFunc(trace.Steps, Step.Converged)
+	if first < 0 {
+		return nil
+	}
+	trace.Chosen = first
+	if trace.Criterion == CrossValidation {
+		return w.crossValidate(ctx, trace)
+	}
+	return w.inform(ctx, trace)
+}
+
+// chooseLowest takes the lowest score, and among equals the strongest penalty.
+func (t *Trace) chooseLowest() {
+	lowest := math.Inf(1)
+	for k, step := range t.Steps {
+		if step.Score < lowest {
+			t.Chosen, lowest = k, step.Score
+		}
+	}
+}
+
+func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
+	if w.Sample.N < 2*folds {
+		return fmt.Errorf("cross-validation needs at least %d rows, and there are %d: give more rows", 2*folds, w.Sample.N)
+	}
+	values := make([]float64, len(trace.Steps))
+	for k, step := range trace.Steps {
+		values[k] = step.Value
+		if step.Converged() {
+			trace.Steps[k].Score = 0
+		}
+	}
+	for number := range folds {
+		training := w.Task
+		training.Task = training.With(fold{w.Sample, w.Seed, number, false}.sample())
+		steps, err := w.steps(ctx, minimise.New(training), values)
+		if err != nil {
+			return err
+		}
+		test := w.Objective.On(fold{w.Sample, w.Seed, number, true}.sample())
+		for k := range values {
+			score := math.NaN()
+			if k < len(steps) && steps[k].Converged() {
+				if score, err = test.Evaluate(ctx, steps[k].Theta, nil); err != nil {
+					return err
+				}
+			}
+			trace.Steps[k].Score += score / folds
+		}
+	}
+	trace.chooseLowest()
+	if !float.Finite(trace.Steps[trace.Chosen].Score) {
+		return fmt.Errorf("no value of %s could be fitted in every fold of the cross-validation: give larger values, or more rows", w.path.Const)
+	}
+	return nil
+}
+
+// A fold is the rows that one round of cross-validation leaves out, or else all the others.
+// Each run of rows deals one to every fold at random, so that folds are alike even in a sorted file.
+type fold struct {
+	whole   objective.Sample
+	seed    uint64
+	number  int
+	leftOut bool
+}
+
+func (f fold) sample() objective.Sample {
+	part := objective.Sample{Rows: f.pick(f.whole.Rows, rand.New(rand.NewPCG(f.seed, 0)))}
+	if f.whole.Stream != nil {
+		part.Stream, part.Streamed = f, f.whole.Streamed*float64(part.N)/float64(f.whole.N)
+	}
+	return part
+}
+
+func (f fold) pick(rows codegen.Rows, random *rand.Rand) codegen.Rows {
+	var picked []int
+	for first := 0; first < rows.N; first += folds {
+		for offset, number := range random.Perm(folds) {
+			if first+offset < rows.N && (number == f.number) == f.leftOut {
+				picked = append(picked, first+offset)
+			}
+		}
+	}
+	return rows.Pick(picked)
+}
+
+// Batches implements codegen.Source.
+func (f fold) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
+	random := rand.New(rand.NewPCG(f.seed, 0))
+	return f.whole.Batches(ctx, func(rows codegen.Rows) error {
+		picked := f.pick(rows, random)
+		if picked.N > 0 {
+			return yield(picked)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,155 @@
+package path
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/diag"
+	"msd/internal/float"
+	"msd/internal/penalty"
+	"msd/internal/sparse"
+)
+
+// grid returns values in equal ratios, down from the strongest that is of any interest.
+func (w *walk) grid(ctx context.Context) ([]float64, error) {
+	const (
+		steps = 50
+		// The weakest value, as a share of the strongest. With more parameters than rows, weak ones have no minimum.
+		usualSpan, wideModelSpan, smoothSpan = 1e-3, 1e-2, 1e-6
+
+		maxRefits = 20
+		settled   = 0.9  // a top that falls by less is known to be strong enough
+		margin    = 1.02 // so that the tops come down to it from above
+	)
+	top, span := 1.0, usualSpan
+	if float64(w.Layout.Size()) > w.Sample.Total() {
+		span = wideModelSpan
+	}
+	// The fit from which the top is found depends on the smooth part of the penalty, so it is made again if that moves.
+	for range maxRefits {
+		one, errOne := w.penaltyAt(top)
+		two, errTwo := w.penaltyAt(2 * top)
+		if err := cmp.Or(errOne, errTwo); err != nil {
+			return nil, err
+		}
+		strength := w.threshold
+		if one.Empty() {
+			strength, span = w.stiffness, smoothSpan
+		}
+		excess, err := strength(ctx, one, two)
+		if err != nil {
+			return nil, err
+		}
+		before := top
+		if top, err = w.secant(excess); err != nil {
+			return nil, err
+		}
+		if one.Empty() || one.Smooth.Same(two.Smooth) {
+			break
+		}
+		if top <= before && top > settled*before {
+			top = before
+			break
+		}
+		top = margin * math.Sqrt(top*before) // a stronger ridge weakens the pull, so the whole step could overshoot
+	}
+	return floats.LogSpan(make([]float64, steps), top, top*span), nil
+}
+
+// secant returns the value at which the excess is 1, by secants on logarithmic scales.
+func (w *walk) secant(excess func(penalty.Penalty) float64) (float64, error) {
+	const maxSteps, tolerance, margin = 30, 1e-9, 1e-5 // the margin keeps rounding from freeing an entry
+	var x, y [2]float64
+	x[1] = math.Ln2
+	for step := range maxSteps {
+		if step > 1 {
+			slope := (y[1] - y[0]) / (x[1] - x[0])
+			if !(slope < 0 && float.Finite(slope)) {
+				break
+			}
+			x[0], y[0], x[1] = x[1], y[1], x[1]-y[1]/slope
+		}
+		latest := min(step, 1)
+		pen, err := w.penaltyAt(math.Exp(x[latest]))
+		if err != nil {
+			return 0, err
+		}
+		y[latest] = math.Log(excess(pen))
+		if math.Abs(y[latest]) < tolerance {
+			return math.Exp(x[latest] + margin), nil
+		}
+	}
+	return 0, diag.Errorf("no automatic grid was found for %[1]s, which needs a penalty that grows with it and a model that has a slope "+
+		"where the penalised entries are 0: give the values, as in %v", w.path.Const, diag.Set("path", w.path.Const+"=[1, 0.1, 0.01]"))
+}
+
+// threshold fits the model with the kinks that grow made too strong to leave. It returns the function
+// that tells by what factor the objective's pull there exceeds what a penalty can hold.
+func (w *walk) threshold(ctx context.Context, one, two penalty.Penalty) (func(penalty.Penalty) float64, error) {
+	const rigid = 1e30
+	var grown, grownGroups []int
+	for k, at := range one.At {
+		if penalty.TotalWeight(two.At[k]) > penalty.TotalWeight(at) {
+			grown = append(grown, k)
+			for j := range at {
+				at[j].Weight *= rigid
+			}
+		}
+	}
+	for n, g := range one.Groups {
+		if n < len(two.Groups) && two.Groups[n].Weights[0] > g.Weights[0] {
+			grownGroups = append(grownGroups, n)
+			floats.Scale(rigid*rigid, g.Weights)
+		}
+	}
+	null, err := w.minimiser.Minimise(ctx, one, nil, sparse.Exactly)
+	if err != nil {
+		return nil, err
+	}
+	slope := make([]float64, len(null.Theta))
+	_, err = penalty.Add(w.Objective, w.Layout, &one.Smooth).Evaluate(ctx, null.Theta, slope)
+	return func(pen penalty.Penalty) (excess float64) {
+		for _, k := range grown {
+			if !pen.Grouped[k] || len(grownGroups) == 0 {
+				excess = max(excess, math.Abs(slope[k])/penalty.TotalWeight(pen.At[k]))
+			}
+		}
+		for _, n := range grownGroups {
+			if n < len(pen.Groups) {
+				excess = max(excess, pen.Groups[n].Excess(slope, pen.At))
+			}
+		}
+		return excess
+	}, err
+}
+
+// stiffness is threshold for a smooth penalty, which never gives zeros: its excess is 1
+// where it curves a hundred times as much as the objective does in the same entries.
+func (w *walk) stiffness(ctx context.Context, one, _ penalty.Penalty) (func(penalty.Penalty) float64, error) {
+	const stiffer = 100
+	pilot, err := w.minimiser.Minimise(ctx, one, nil, sparse.Closely)
+	if err != nil {
+		return nil, err
+	}
+	theta := pilot.Theta
+	own, err := curvatures(ctx, w.Objective, theta)
+	return func(pen penalty.Penalty) float64 {
+		// Along a vector of random signs, the curvature of a penalty is about the sum of its diagonal.
+		random, direction := rand.New(rand.NewPCG(1, 2)), make([]float64, len(theta))
+		for k := range direction {
+			direction[k] = float64(2*random.IntN(2) - 1)
+		}
+		slope := penalty.HessianTimes(w.Layout, pen.Smooth, theta, direction)
+		data := 0.0
+		for k, s := range slope {
+			if s != 0 {
+				data += own[k]
+			}
+		}
+		return stiffer * 2 * data / floats.Dot(slope, direction)
+	}, err
+}

@@ -1,0 +1,62 @@
+package present
+
+import (
+	"fmt"
+	"slices"
+
+	"msd/internal/float"
+	"msd/internal/saved"
+	"msd/internal/table"
+	"msd/internal/value"
+	"msd/runtime/objective"
+)
+
+// Evaluation returns an objective's value, and its gradient as a table.
+func Evaluation(method string, total value.Real, layout *objective.Layout, gradient value.Values) string {
+	rows := [][]string{{"parameter", "gradient"}}
+	for _, v := range layout.Vars {
+		for label, k := range gradient[v.Name].Labels(v.Name) {
+			rows = append(rows, []string{label, fmt.Sprintf("%.7g", gradient[v.Name].Data[k])})
+		}
+	}
+	return fmt.Sprintf("%s objective %.10g\n\n%s", method, total, table.Format(rows))
+}
+
+// Test returns the outcome of a test of fit in words. The method is empty if the parameters were given.
+func Test(method string, statistic, pValue value.Real, replicates int) string {
+	const level = 0.05
+	parameters, bootstrap := "fixed", "wild"
+	if method != "" {
+		parameters, bootstrap = "estimated by "+method, "parametric"
+	}
+	verdict := "does not reject"
+	if pValue <= level {
+		verdict = "rejects"
+	}
+	return fmt.Sprintf("kernel Stein test, with the parameters %s\n\nstatistic  %.6g\np-value    %.3g (%d replicates of the %s bootstrap)\n\n"+
+		"At the 5%% level, the test %s the model.\n", parameters, statistic, pValue, replicates, bootstrap, verdict)
+}
+
+// pathTable returns a line for each step of a penalty's path.
+func pathTable(path *saved.Path) string {
+	rows, failure := [][]string{{path.Const, "non-zero", "objective", path.Criterion}}, ""
+	for _, step := range path.Steps {
+		row := []string{fmt.Sprintf("%.4g", step.Value), fmt.Sprint(step.NonZero), fmt.Sprintf("%.7g", step.Objective), "-"}
+		switch {
+		case step.Failure != "":
+			row[1], row[2], failure = "-", "no fit", fmt.Sprintf("no fit at %s = %s: %s\n", path.Const, row[0], step.Failure)
+		case float.Finite(float64(step.Score)):
+			row[3] = fmt.Sprintf("%.7g", step.Score)
+		}
+		if row[3] != "-" && step.Value == path.Chosen {
+			row = append(row, "<- chosen")
+		}
+		rows = append(rows, row)
+	}
+	if !slices.ContainsFunc(path.Steps, func(s saved.Step) bool { return s.NonZero > 0 }) {
+		for k := range rows {
+			rows[k] = slices.Delete(rows[k], 1, 2)
+		}
+	}
+	return table.Format(rows) + failure
+}
