@@ -74,7 +74,7 @@ func (l lab) losses(p part, design study.Design) (panels []chart.Panel, err erro
 				return nil, err
 			}
 			floats.Scale(1/(floats.Max(curve.Y)-floats.Min(curve.Y)), curve.Y)
-			if !problem.Estimator.UsesKernel {
+			if !problem.Objective.Traits().Pairs {
 				panel.Layers = append(panel.Layers, chart.Layer{Name: "no kernel", Color: chart.Color(2), X: curve.X, Y: curve.Y})
 				break
 			}

@@ -29,7 +29,10 @@ func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
 	if err != nil {
 		return nil, err
 	}
-	derivation, err := explain.Derive(explain.Request{File: r.File, Inputs: r.Options.Inputs(input.Sample), Estimator: method.Estimator, Statistic: input.Statistic})
+	derivation, err := explain.Derive(explain.Request{
+		File: r.File, Inputs: r.Options.Inputs(input.Sample),
+		Estimator: method.Estimator, Statistic: input.Statistic, Spelling: r.Options.Spelling,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ type Loss struct {
 func NewLoss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj objective.Objective, theta []float64) (l *Loss, err error) {
 	l = &Loss{Rows: p.Sample.N, problem: p, objective: obj, theta: theta, tilt: make([]float64, len(theta))}
 	limit := maxLossRows
-	if e.UsesKernel {
+	if obj.Traits().Pairs {
 		limit = maxLossPairRows
 	}
 	part := obj

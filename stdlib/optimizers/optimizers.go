@@ -35,11 +35,11 @@ func Plugins() []plugin.Plugin {
 		},
 		solve.Optimizer{
 			Name: "natural", Approach: natural, Minimise: lbfgs,
-			Doc: "Natural gradient on minibatches (--batch), which needs no tuning; a few steps on all rows finish it.",
+			Doc: "Natural gradient on minibatches, which needs no tuning; a few steps on all rows finish it.",
 		},
 		solve.Optimizer{
 			Name: "sgd", Approach: sgd,
-			Doc: "Plain stochastic gradient descent on minibatches (--batch) with a constant step, for comparison.",
+			Doc: "Plain stochastic gradient descent on minibatches with a constant step, for comparison.",
 		},
 	}
 }
