@@ -142,13 +142,15 @@ func (p *Printer) contraction(e expr, axes []index) phrase {
 		return p.total(factors, k)
 	}
 	left, rest := split(factors, axes[0])
-	if len(axes) == 1 && slices.ContainsFunc(left, func(f factor) bool { return repeatsAlong(f.expr, axes[0], k) }) {
-		return p.comprehension(e, axes, p.operation)
-	}
 	if len(axes) == 1 {
+		if slices.ContainsFunc(left, func(f factor) bool { return repeatsAlong(f.expr, axes[0], k) }) {
+			return p.comprehension(e, axes, p.operation)
+		}
 		return p.matrixTimesVector(left, rest, axes[0], k)
 	}
-	if shared, _ := split(left, axes[1]); len(shared) > 0 || !allHave(factors, k) {
+	shared, _ := split(left, axes[1])
+	_, outside := split(factors, k)
+	if len(shared)+len(outside) > 0 {
 		return p.comprehension(e, axes, p.operation)
 	}
 	right, middle := split(rest, axes[1])
@@ -157,11 +159,6 @@ func (p *Printer) contraction(e expr, axes []index) phrase {
 		chain = append(chain, diagonal(p.product(1, middle, bound)))
 	}
 	return matMul(append(chain, p.product(1, right, []index{k, axes[1]}))...)
-}
-
-func allHave(factors []factor, i index) bool {
-	_, without := split(factors, i)
-	return len(without) == 0
 }
 
 // halves returns a and b if the factors are a · b or a².
@@ -195,24 +192,14 @@ func (p *Printer) total(factors []factor, k index) phrase {
 
 // matrixTimesVector sums over k the product of the factors that depend on i, and of the rest.
 func (p *Printer) matrixTimesVector(matrix, rest []factor, i, k index) phrase {
-	axes := []index{i, k}
-	if f := matrix[0]; len(matrix) == 1 && f.Op == symbolic.OpDelta && slices.Contains(f.At, i) && f.Has(k) {
+	f := matrix[0]
+	if len(matrix) == 1 && f.Op == symbolic.OpDelta && slices.Contains(f.At, i) && f.Has(k) {
 		// The adjoint of a slice puts its entries back in place.
 		if from := f.At[1-slices.Index(f.At, i)].Offset; from >= 0 && from+k.Size <= i.Size {
 			return concatenation(slices.Concat(p.zeros(from), []phrase{p.vector(rest, k)}, p.zeros(i.Size-from-k.Size)))
 		}
 	}
-	if a, b, ok := halves(matrix); ok && len(rest) == 0 {
-		return diagonal(matMul(p.value(a, axes), p.value(b, []index{k, i})))
-	}
-	x := matMul(p.product(1, matrix, axes), p.vector(rest, k))
-	if slices.ContainsFunc(matrix, func(f factor) bool { return repeatsAlong(f.expr, k, i) }) {
-		// The matrix is a list of vectors. Unlike the language, LaTeX can add those up.
-		name := p.bind(k)
-		defer delete(p.indices, k)
-		return vectorSum(x, p.product(1, slices.Concat(matrix, rest), axes[:1]), name, p.extent(k.Size))
-	}
-	return x
+	return matMul(p.product(1, matrix, []index{i, k}), p.vector(rest, k))
 }
 
 func (p *Printer) zeros(count int) []phrase {

@@ -68,13 +68,6 @@ func (p *Printer) table(data []float64, shape []int) phrase {
 	if len(shape) == 0 {
 		return p.scaled(data[0], nil)
 	}
-	counts := len(shape) == 1 && len(data) >= few && data[0] == float64(int(data[0]))
-	for k, x := range data {
-		counts = counts && x == data[0]+float64(k)
-	}
-	if counts {
-		return progression(p.count(int(data[0])), p.count(int(data[len(data)-1])))
-	}
 	var items []phrase
 	for row := range slices.Chunk(data, len(data)/shape[0]) {
 		if p.scope.Abridge && shape[0] > maxListed && len(items) == few {

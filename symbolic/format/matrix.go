@@ -2,17 +2,12 @@ package format
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 )
 
 func transposed(x phrase) string { return x.latexAt(atom) + `^{\top}` }
 
-func transpose(a phrase) phrase {
-	x := function("transpose", 2, transposed(a), stacked, a)
-	x.entry = func(at []string) phrase { return a.at([]string{at[1], at[0]}) }
-	return x
-}
+func transpose(a phrase) phrase { return function("transpose", 2, transposed(a), stacked, a) }
 
 // matMul returns the product of matrices, of which the last may be a vector.
 func matMul(chain ...phrase) phrase {
@@ -32,16 +27,11 @@ func dot(a, b phrase) phrase {
 	if a.text == b.text {
 		return function("dot", 0, `\left\lVert `+a.latex+` \right\rVert^{2}`, stacked, a, b)
 	}
-	if a.chain && !b.chain {
-		a, b = b, a
-	}
 	return function("dot", 0, transposed(a)+" "+matMul(b).latex, open, a, b)
 }
 
 func outer(a, b phrase) phrase {
-	x := function("outer", 2, a.latexAt(stacked)+" "+transposed(b), open, a, b)
-	x.entry = func(at []string) phrase { return entryProduct(a.at(at[:1]), b.at(at[1:])) }
-	return x
+	return function("outer", 2, a.latexAt(stacked)+" "+transposed(b), open, a, b)
 }
 
 // rescaled returns diag(rows) a diag(columns), leaving out a vector of ones.
@@ -53,35 +43,13 @@ func rescaled(rows, a, columns phrase) phrase {
 	if !columns.isOnes() {
 		chain = append(chain, diagonal(columns))
 	}
-	x := matMul(chain...)
-	x.entry = func(at []string) phrase { return entryProduct(rows.at(at[:1]), columns.at(at[1:]), a.at(at)) }
-	return x
+	return matMul(chain...)
 }
 
 func (x phrase) isOnes() bool { return x.level == atom && strings.HasPrefix(x.text, "ones(") }
 
-func entryProduct(factors ...phrase) phrase {
-	return multiplication(slices.DeleteFunc(factors, func(f phrase) bool { return f.latex == "1" }))
-}
-
-// vectorSum returns the vector x, which LaTeX writes as the sum of the term over k.
-func vectorSum(x, term, k, end phrase) phrase {
-	sum := func(term phrase) phrase {
-		return phrase{text: x.text, level: x.level, latex: `\sum_{` + k.latex + "=1}^{" + end.latex + "} " + term.latexAt(open), latexLevel: open}
-	}
-	whole := sum(term)
-	whole.rank, whole.entry = 1, func(at []string) phrase { return sum(term.at(at)) }
-	return whole
-}
-
 // diagonal turns a vector into a matrix, and back.
-func diagonal(a phrase) phrase {
-	x := function("diag", 3-a.rank, operator("diag", a), atom, a)
-	if a.rank == 2 {
-		x.entry = func(at []string) phrase { return a.at([]string{at[0], at[0]}) }
-	}
-	return x
-}
+func diagonal(a phrase) phrase { return function("diag", 3-a.rank, operator("diag", a), atom, a) }
 
 func offDiagonal(a phrase) phrase { return function("offdiag", 2, operator("offdiag", a), atom, a) }
 
@@ -93,21 +61,10 @@ func logDet(a phrase) phrase {
 	return function("logdet", 0, `\log\left|\det `+a.latexAt(stacked)+`\right|`, open, a)
 }
 
-func identity(size phrase) phrase {
-	x := function("eye", 2, `\mathbf{I}`, atom, size)
-	x.entry = func(at []string) phrase { return kronecker(literal(at[0]), literal(at[1])) }
-	return x
-}
+func identity(size phrase) phrase { return function("eye", 2, `\mathbf{I}`, atom, size) }
 
 func kronecker(i, j phrase) phrase {
 	return phrase{text: i.text + " == " + j.text, level: compared, latex: `\delta_{` + i.latex + "," + j.latex + "}", latexLevel: atom}
-}
-
-func unitVector(size, k phrase) phrase {
-	x := subscript(identity(size), []phrase{k}, 1)
-	x.latex = `\mathbf{e}_{` + k.latex + "}"
-	x.entry = func(at []string) phrase { return kronecker(literal(at[0]), k) }
-	return x
 }
 
 // filled returns zeros(...) or ones(...).
@@ -126,12 +83,6 @@ func span(from, to phrase) phrase {
 	return phrase{text: from.text + ".." + to.text, latex: from.latex + ":" + to.latex, level: ranged, rank: 1}
 }
 
-func progression(from, to phrase) phrase {
-	x := span(from, to)
-	x.latex, x.latexLevel = `\left(`+from.latex+`, \dots, `+to.latex+`\right)`, atom
-	return x
-}
-
 // subscript returns a part of x, which has the given rank.
 func subscript(x phrase, subscripts []phrase, rank int) phrase {
 	kept := subscripts
@@ -141,31 +92,7 @@ func subscript(x phrase, subscripts []phrase, rank int) phrase {
 	if len(kept) == 0 {
 		return x
 	}
-	part := phrase{text: x.textAt(atom) + "[" + texts(kept) + "]", latex: subscripted(x, latexes(subscripts, ",")), level: atom, latexLevel: atom, rank: rank}
-	if len(subscripts) == x.rank {
-		part.entry = func(at []string) phrase {
-			own := slices.Clone(subscripts)
-			for k, s := range own {
-				if s.rank > 0 {
-					own[k], at = s.along(at[0]), at[1:]
-				}
-			}
-			return subscript(x, own, 0)
-		}
-	}
-	return part
-}
-
-// along returns the position that a range of subscripts has at the index i.
-func (x phrase) along(i string) phrase {
-	from, _, isSpan := strings.Cut(x.latex, ":")
-	if !isSpan {
-		return literal(i)
-	}
-	if first, err := strconv.Atoi(from); err == nil {
-		return shifted(literal(i), first-1)
-	}
-	return shifted(addition(literal(i), literal(from)), -1)
+	return phrase{text: x.textAt(atom) + "[" + texts(kept) + "]", latex: subscripted(x, latexes(subscripts, ",")), level: atom, latexLevel: atom, rank: rank}
 }
 
 // indexedCall returns an entry of a named value of rank 3 or more.

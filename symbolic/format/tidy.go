@@ -20,6 +20,8 @@ var raised = &symbolic.Primitive{Name: "^", Arity: 2, Eval: func(x []float64) fl
 // calls reports whether e is a call of the named primitive.
 func calls(e expr, name string) bool { return e.Op == symbolic.OpCall && e.Primitive.Name == name }
 
+func isLog(e expr) bool { return calls(e, "log") || calls(e, "log1p") }
+
 // tidy is the rule that removes what serves only the computation: shifts, masks and internal primitives.
 func tidy(r *symbolic.Rewriter, e expr) expr {
 	switch {
@@ -27,7 +29,7 @@ func tidy(r *symbolic.Rewriter, e expr) expr {
 		return zero
 	case e.Op == symbolic.OpCall && e.Primitive.Display != nil:
 		return r.Rewrite(e.Primitive.Display(e.Args))
-	case calls(e, "log"), calls(e, "log1p"):
+	case isLog(e):
 		plain := *e.Primitive
 		plain.Simplify = nil // which would shift again
 		return plain.Of(r.Rewrite(e.Args[0]))
@@ -49,7 +51,7 @@ func exponential(e expr) expr {
 	var powers, rest []expr
 	var visit func(c float64, e expr)
 	visit = func(c float64, e expr) {
-		log, exponent := e.Partition(func(base expr) bool { return calls(base, "log") || calls(base, "log1p") })
+		log, exponent := e.Partition(isLog)
 		switch {
 		case e.Op == symbolic.OpAdd && slices.ContainsFunc(e.Args, hasLogarithm):
 			rest = append(rest, symbolic.Num(c*e.Offset))
@@ -76,15 +78,11 @@ func exponential(e expr) expr {
 
 // hasLogarithm looks two levels down, which is where a term or a factor of a term lies.
 func hasLogarithm(e expr) bool {
-	isLog := func(e expr) bool { return calls(e, "log") || calls(e, "log1p") }
 	return isLog(e) || (e.Op == symbolic.OpAdd || e.Op == symbolic.OpMul) && slices.ContainsFunc(e.Args, isLog)
 }
 
 // choose is Where, without the tests that an enclosing one has settled.
 func choose(test, a, b expr) expr {
-	if test.Op == symbolic.OpAdd && len(test.Args) == 1 && test.Offset == 0 {
-		return choose(test.Operands()[0], a, b)
-	}
 	if test.Op == symbolic.OpWhere {
 		inner := test.Operands()
 		_, firstKnown := inner[1].Number()

@@ -156,13 +156,7 @@ func (p *Printer) delta(e expr, axes []index) phrase {
 	if len(axes) == 0 {
 		return kronecker(p.position(e.At[0]), p.position(e.At[1]))
 	}
-	size := p.extent(e.Shape[0])
-	for k, i := range e.At {
-		if len(axes) == 1 && i == axes[0] && i.Size == e.Shape[0] {
-			return unitVector(size, p.position(e.At[1-k]))
-		}
-	}
-	return p.pick(identity(size), e, axes)
+	return p.pick(identity(p.extent(e.Shape[0])), e, axes)
 }
 
 func (p *Printer) values(es []expr, axes []index) []phrase {
