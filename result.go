@@ -9,7 +9,6 @@ import (
 	"msd/internal/guard"
 	"msd/internal/minimise"
 	"msd/internal/present"
-	"msd/internal/report"
 	"msd/internal/saved"
 	"msd/lang"
 	"msd/runtime/data"
@@ -96,7 +95,7 @@ func (f *Fit) Influence(ctx context.Context, options InfluenceOptions) (_ *Influ
 
 // Report returns a page on the fit, which need not have converged, with figures of the density,
 // the loss, the influence and the search. Its method WriteHTML writes it.
-func (f *Fit) Report(ctx context.Context) (_ *report.Page, err error) {
+func (f *Fit) Report(ctx context.Context) (_ *present.Page, err error) {
 	defer guard.Recover(&err)
 	if f.Problem == nil {
 		return nil, errors.New("a report needs the data, which a saved fit does not hold: fit the model again")
@@ -112,9 +111,5 @@ func (f *Fit) shown() present.Fit {
 }
 
 func (f *Fit) shownWithData() *present.Fitted {
-	p := f.Problem
-	return &present.Fitted{
-		Fit: f.shown(), Problem: p.Problem, Estimator: p.Estimator, Loss: p.Objective,
-		Search: f.Search, Place: p.plan.Place, Analyse: f.estimate.Analyse,
-	}
+	return &present.Fitted{Fit: f.shown(), Found: f.estimate}
 }

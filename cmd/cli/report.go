@@ -11,7 +11,7 @@ import (
 	"msd"
 	"msd/internal/atomicfile"
 	"msd/internal/chart"
-	"msd/internal/report"
+	"msd/internal/present"
 )
 
 // reportFlags ask for pictures of a fit.
@@ -29,7 +29,7 @@ func (f reportFlags) plotPath(section string) string {
 func (f reportFlags) paths() []string {
 	paths := []string{f.Report}
 	if f.Plots != "" {
-		for _, section := range report.SectionNames {
+		for _, section := range present.SectionNames {
 			paths = append(paths, f.plotPath(section))
 		}
 	}
@@ -40,7 +40,7 @@ func (f reportFlags) writeReport(j *job, fit *msd.Fit) error {
 	if f == (reportFlags{}) {
 		return nil
 	}
-	page, err := run(j, nil, func(options msd.Options) (*report.Page, error) {
+	page, err := run(j, nil, func(options msd.Options) (*present.Page, error) {
 		options.Progress(msd.Event{Stage: "drawing the report"})
 		return fit.Report(j.ctx)
 	})

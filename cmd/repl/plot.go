@@ -130,12 +130,7 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 		fmt.Fprintln(s.stderr, "warning:", warning)
 	}
 	for _, k := range chosen {
-		frame, bins := comparison.Frames[k], view.Bins(float64(len(comparison.Data[k])))
-		bars, draws := frame.Histogram(comparison.Data[k], nil, bins), frame.Histogram(comparison.Draws[k], nil, bins)
-		curve := view.Curve{Y: draws.Heights}
-		for bin := range draws.Heights {
-			curve.X = append(curve.X, (draws.Edges[bin]+draws.Edges[bin+1])/2)
-		}
+		bars, curve := comparison.Marginal(k)
 		charts = append(charts, chart{title: labels[k] + ": draws from the fitted model over the data" + outside(bars), curve: curve, bars: bars})
 	}
 	return charts, nil

@@ -1,79 +1,165 @@
 package present
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"strings"
+	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/diag"
 	"msd/internal/guard"
 	"msd/internal/infer"
-	"msd/internal/report"
-	"msd/internal/table"
-	"msd/internal/value"
 	"msd/runtime/objective"
 	"msd/runtime/view"
 )
 
 // How much of the influence is summed up, so that its tables and figures stay readable.
 const (
-	defaultTop = 10
-	maxTop     = 10_000
-	maxCurves  = 8
+	defaultTop  = 10
+	maxTop      = 10_000
+	maxCurves   = 8
+	curvePoints = 161
+	maxPeaks    = 500
 )
 
 // An Influence says how observations move an estimate. One more observation among n moves it by about its influence / n.
 type Influence struct {
-	*view.Influence
-	Labels []string // of the entries of θ
+	// These follow the entries of θ.
+	Labels  []string
+	StdErr  []float64
+	Bounded []bool
+
+	Curves []InfluenceCurve
+	// Leading holds the top rows, the most influential first.
+	Leading []InfluentialRow
+	// Peaks holds the largest Shift in each run of rows, by the number of its row from 1.
+	Peaks view.Curve
 
 	fit      *Fitted
 	analysis *infer.Analysis
+	rows     int  // that were looked at
+	cutShort bool // whether there are more
+}
+
+// An InfluenceCurve runs along one coordinate of the data, counted from 0.
+type InfluenceCurve struct {
+	*infer.Curve
+	Coordinate int
+	Label      string
+}
+
+// An InfluentialRow is a row with its effect on the entry of θ that it moves by the most standard errors.
+type InfluentialRow struct {
+	Row       int // from 0
+	X         []float64
+	Position  int // of that entry
+	Influence float64
+	Shift     float64 // in standard errors
 }
 
 // Influence finds the top rows among the first maxRows, and follows the curve along a coordinate,
 // counted from 1. A zero asks for the default number, all rows, or the first few coordinates.
 func (f *Fitted) Influence(ctx context.Context, top, maxRows, coordinate int) (*Influence, error) {
-	analysis, err := f.Analyse(ctx)
-	if err != nil {
-		return nil, err
-	}
-	data := f.Problem.Model.Data
-	request := view.InfluenceRequest{Count: float64(f.N), Top: cmp.Or(top, defaultTop), MaxRows: maxRows}
+	analysis, err := f.Found.Analyse(ctx)
+	data := f.Found.Model.Data
 	switch {
+	case err != nil:
+		return nil, err
 	case f.StdErr == nil:
 		return nil, infer.Unavailable(f.sprintf("influence is measured with them, so ask for them with %v", diag.Option("stderr")))
 	case top < 0 || top > maxTop:
 		return nil, diag.Errorf("%v must be from 1 to %d, not %d: %v gives every row", diag.Option("top"), maxTop, top, diag.Option("csv"))
 	case coordinate < 0 || coordinate > data.Size():
 		return nil, diag.Errorf("%v must be from 1 to %d, the size of %s, not %d", diag.Option("coordinate"), data.Size(), data.Name, coordinate)
-	case coordinate > 0:
-		request.Coordinates = []int{coordinate - 1}
-	default:
-		for j := range min(data.Size(), maxCurves) {
-			request.Coordinates = append(request.Coordinates, j)
+	}
+	v := &Influence{Labels: f.Labels, fit: f, analysis: analysis}
+	for _, entry := range f.Entries(f.Found.Layout) {
+		v.StdErr = append(v.StdErr, entry.StdErr)
+	}
+	first, end := 0, min(data.Size(), maxCurves)
+	if coordinate > 0 {
+		first, end = coordinate-1, coordinate
+	}
+	for j := first; j < end; j++ {
+		curve, err := analysis.Curve(ctx, j, curvePoints)
+		if err != nil {
+			return nil, err
 		}
+		v.Curves = append(v.Curves, InfluenceCurve{curve, j, objective.EntryLabel(data.Name, data.Shape, j)})
 	}
-	for _, entry := range f.Entries(f.Problem.Layout) {
-		request.StdErr = append(request.StdErr, entry.StdErr)
-	}
-	v, err := view.NewInfluence(ctx, f.Problem, analysis, request)
-	if err != nil {
+	if v.Bounded, err = analysis.Bounded(ctx); err != nil {
 		return nil, err
 	}
-	return &Influence{v, f.Labels, f, analysis}, nil
+	if err := v.rankRows(ctx, cmp.Or(top, defaultTop), maxRows); err != nil && !v.cutShort {
+		return nil, err
+	}
+	return v, nil
 }
 
-// Section returns the influence as a part of a report, with a figure.
-func (v *Influence) Section() report.Section {
-	return report.Influence(v.fit.Problem, v.Influence, v.fit.Place)
+// rankRows finds Leading and Peaks in one pass, in bounded memory.
+func (v *Influence) rankRows(ctx context.Context, top, maxRows int) error {
+	run, units := 1, make([]float64, len(v.StdErr))
+	for k := range units {
+		units[k] = v.Shift(k, 1)
+	}
+	return v.analysis.EachInfluence(ctx, func(first int, rows objective.Sample, influence *mat.Dense) error {
+		if maxRows > 0 && first >= maxRows {
+			v.cutShort = true
+			return errors.New("enough rows were seen")
+		}
+		for k := range rows.N {
+			row := InfluentialRow{Row: first + k}
+			for position, value := range influence.RawRowView(k) {
+				shift := value * units[position]
+				if math.Abs(shift) > math.Abs(row.Shift) {
+					row.Position, row.Influence, row.Shift = position, value, shift
+				}
+			}
+			place := len(v.Leading)
+			for place > 0 && math.Abs(row.Shift) > math.Abs(v.Leading[place-1].Shift) {
+				place--
+			}
+			if place < top {
+				row.X = rows.Row(k)[v.fit.Found.Model.Data.Name]
+				v.Leading = slices.Insert(v.Leading, place, row)[:min(len(v.Leading)+1, top)]
+			}
+			run = v.addPeak(row, run)
+		}
+		v.rows = first + rows.N
+		return nil
+	})
+}
+
+// Shift returns the standard errors by which one observation with the given influence moves θ[position].
+func (v *Influence) Shift(position int, influence float64) float64 {
+	if v.StdErr[position] == 0 {
+		return 0
+	}
+	return influence / float64(v.fit.N) / v.StdErr[position]
+}
+
+// addPeak enters a row among runs of the given length, which it doubles when they become too many.
+func (v *Influence) addPeak(row InfluentialRow, run int) int {
+	peaks := &v.Peaks
+	if row.Row == run*maxPeaks {
+		for k := range maxPeaks / 2 {
+			larger := 2*k + floats.MaxIdx(peaks.Y[2*k:2*k+2])
+			peaks.X[k], peaks.Y[k] = peaks.X[larger], peaks.Y[larger]
+		}
+		peaks.X, peaks.Y, run = peaks.X[:maxPeaks/2], peaks.Y[:maxPeaks/2], 2*run
+	}
+	number, size := float64(row.Row+1), math.Abs(row.Shift)
+	k := row.Row / run
+	if k == len(peaks.X) {
+		peaks.X, peaks.Y = append(peaks.X, number), append(peaks.Y, size)
+	} else if size > peaks.Y[k] {
+		peaks.X[k], peaks.Y[k] = number, size
+	}
+	return run
 }
 
 // EachRow yields the influence of every row, counted from 0, on each of Labels.
@@ -85,117 +171,4 @@ func (v *Influence) EachRow(ctx context.Context, yield func(row int, influence [
 		}
 		return err
 	})
-}
-
-func (v *Influence) coordinate(curve int) string {
-	data := v.fit.Problem.Model.Data
-	return objective.EntryLabel(data.Name, data.Shape, v.Coordinates[curve])
-}
-
-// String returns tables of the parameters, the most influential rows, and the first curve.
-func (v *Influence) String() string {
-	const columns, points = 6, 9 // of the curve, to fit a terminal
-	f := v.fit
-	parameters := [][]string{{"parameter", "estimate", "std. error", "influence"}}
-	for _, k := range view.Featured(f.Problem.Layout, maxPrinted) {
-		se := v.StdErr[k]
-		parameters = append(parameters, []string{v.Labels[k], formatBeside(f.Search.Theta[k], se), formatBeside(se, se), report.Verdict(v.Bounded[k])})
-	}
-	featured, first := view.Featured(f.Problem.Layout, columns), v.Curves[0]
-	curve := [][]string{{"shift by a row at " + v.coordinate(0)}}
-	for _, k := range featured {
-		curve[0] = append(curve[0], v.Labels[k])
-	}
-	for point := range points {
-		at := point * (len(first.X) - 1) / (points - 1)
-		line := []string{formatBeside(first.X[at], first.X[len(first.X)-1]-first.X[0])}
-		for _, k := range featured {
-			line = append(line, fmt.Sprintf("%+.3g", v.Shift(k, first.Influence.At(at, k))))
-		}
-		curve = append(curve, line)
-	}
-	text := strings.Join([]string{
-		f.how() + "\n",
-		table.Format(parameters), table.Format(v.Section().Tables[0].Rows), table.Format(curve),
-		"A shift is how far one observation moves an estimate, in standard errors.\n",
-	}, "\n")
-	if len(v.Labels) > columns {
-		text += f.sprintf("%v and %v give all %d parameters.\n", diag.Option("json"), diag.Option("csv"), len(v.Labels))
-	}
-	return text
-}
-
-// WriteCSV writes a line for each row, with its influence on each parameter.
-func (v *Influence) WriteCSV(ctx context.Context, w io.Writer) error {
-	const block = 4096 // rows between looks for a failed write or a cancellation
-	out := table.NewCSV(w)
-	out.Text("row", "place").Text(v.Labels...).End()
-	err := v.EachRow(ctx, func(row int, influence []float64) error {
-		out.Numbers(float64(row + 1)).Text(v.fit.Place(row)).Numbers(influence...).End()
-		if row%block == 0 {
-			return errors.Join(out.Flush(), ctx.Err())
-		}
-		return nil
-	})
-	return cmp.Or(err, out.Flush())
-}
-
-// WriteCurves writes CSV with a line for each point of each influence curve.
-func (v *Influence) WriteCurves(w io.Writer) error {
-	out := table.NewCSV(w)
-	out.Text("coordinate", "at").Text(v.Labels...).End()
-	for k, curve := range v.Curves {
-		for point, x := range curve.X {
-			out.Text(v.coordinate(k)).Numbers(x).Numbers(curve.Influence.RawRowView(point)...).End()
-		}
-	}
-	return out.Flush()
-}
-
-// WriteJSON writes everything, with the rows last and in bounded memory. Lists of influence follow "labels".
-func (v *Influence) WriteJSON(ctx context.Context, w io.Writer) error {
-	type curve struct {
-		Coordinate string      `json:"coordinate"`
-		At         value.Value `json:"at"`
-		Influence  value.Value `json:"influence"`
-	}
-	type row struct {
-		Row       int        `json:"row"`
-		Place     string     `json:"place"`
-		Parameter string     `json:"parameter"`
-		Shift     value.Real `json:"shift"`
-	}
-	summary := struct {
-		Method   string      `json:"method"`
-		N        int         `json:"n"`
-		Labels   []string    `json:"labels"`
-		Estimate value.Value `json:"estimate"`
-		StdErr   value.Value `json:"stderr"`
-		Bounded  []bool      `json:"bounded"`
-		Warnings []string    `json:"warnings"`
-		Top      []row       `json:"top"`
-		Curves   []curve     `json:"curves"`
-	}{v.fit.Method, v.fit.N, v.Labels, value.Vector(v.fit.Search.Theta...), value.Vector(v.StdErr...), v.Bounded, v.fit.Warnings, nil, nil}
-	for _, r := range v.Leading {
-		summary.Top = append(summary.Top, row{r.Row + 1, v.fit.Place(r.Row), v.Labels[r.Position], value.Real(r.Shift)})
-	}
-	for k, c := range v.Curves {
-		summary.Curves = append(summary.Curves, curve{v.coordinate(k), value.Vector(c.X...), value.Matrix(c.Influence)})
-	}
-	text, err := json.Marshal(summary)
-	if err != nil {
-		return err
-	}
-	out := bufio.NewWriter(w)
-	text = append(text[:len(text)-1], `,"influence":[`...)
-	err = v.EachRow(ctx, func(_ int, influence []float64) error {
-		_, err := out.Write(value.Vector(influence...).AppendJSON(text))
-		text = append(text[:0], ',')
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	fmt.Fprintln(out, "]}")
-	return out.Flush()
 }

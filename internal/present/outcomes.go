@@ -29,12 +29,12 @@ func Test(method string, statistic, pValue value.Real, replicates int) string {
 	if method != "" {
 		parameters, bootstrap = "estimated by "+method, "parametric"
 	}
-	verdict := "does not reject"
+	outcome := "does not reject"
 	if pValue <= level {
-		verdict = "rejects"
+		outcome = "rejects"
 	}
 	return fmt.Sprintf("kernel Stein test, with the parameters %s\n\nstatistic  %.6g\np-value    %.3g (%d replicates of the %s bootstrap)\n\n"+
-		"At the 5%% level, the test %s the model.\n", parameters, statistic, pValue, replicates, bootstrap, verdict)
+		"At the 5%% level, the test %s the model.\n", parameters, statistic, pValue, replicates, bootstrap, outcome)
 }
 
 // pathTable returns a line for each step of a penalty's path.

@@ -1,100 +1,109 @@
 package present
 
 import (
+	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"html/template"
+	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"msd/diag"
-	"msd/internal/infer"
-	"msd/internal/minimise"
-	"msd/internal/report"
-	"msd/runtime/objective"
-)
-
-// A report looks at the influence of as many rows as about a second allows.
-const (
-	reportWork = 2e10 // multiplications, of which a row takes the square of the number of parameters
-	leastWidth = 1000 // below this many parameters, a row's gradient costs more than that product
+	"msd/internal/chart"
+	"msd/internal/fit"
+	"msd/internal/saved"
 )
 
 // A Fitted is a Fit that still has its data.
 type Fitted struct {
 	Fit
-	Problem   *objective.Problem
-	Estimator objective.Estimator
-	Loss      objective.Objective
-	Search    *minimise.Result
-	Place     func(row int) string
-	Analyse   func(context.Context) (*infer.Analysis, error)
+	Found fit.Estimate
 }
 
 // Report returns a page on the fit, with figures of the density, the loss, the influence and the search.
-func (f *Fitted) Report(ctx context.Context) (*report.Page, error) {
+func (f *Fitted) Report(ctx context.Context) (*Page, error) {
 	page, err := f.page()
 	if err != nil {
 		return nil, err
 	}
-	density, err := report.Density(ctx, f.Problem, f.Search.Theta)
-	if err != nil {
-		return nil, err
-	}
-	loss, err := report.Loss(ctx, f.Problem, f.Estimator, f.Loss, f.Search.Theta, f.limits)
+	loss, err := f.lossSection(ctx)
 	if err != nil {
 		return nil, err
 	}
 	influence, err := f.influenceSection(ctx)
-	page.Sections = []report.Section{density, loss, influence, report.Path(f.Problem.Layout, f.Search)}
-	return page, err
+	page.Sections = []Section{f.densitySection(ctx), loss, influence, f.pathSection()}
+	return page, cmp.Or(ctx.Err(), err)
 }
 
 // page returns the text of a report.
-func (f *Fitted) page() (*report.Page, error) {
+func (f *Fitted) page() (*Page, error) {
 	estimates := f.estimates()
-	page := &report.Page{
+	page := &Page{
 		Title: "Fit of " + filepath.Base(f.Model.Name), Summary: strings.Split(f.heading(), "\n"),
-		Failure: f.Failure, Warnings: f.Warnings, Estimates: report.Table{Rows: estimates.rows},
-		Sources: []report.Source{report.Source(f.Model)}, Footer: "Written by msd " + f.Version + ".",
+		Failure: f.Failure, Warnings: f.Warnings, Estimates: Table{Rows: estimates.rows},
+		Sources: append([]saved.Source{f.Model}, f.Imports...), Footer: "Written by msd " + f.Version + ".",
 	}
-	if f.Reason != "" && !f.Problem.Model.HasKernel {
+	if f.Reason != "" && !f.Found.Model.HasKernel {
 		page.Summary = append(page.Summary, f.Reason)
 	}
 	if estimates.omitted > 0 {
 		page.Estimates.Caption = f.sprintf("There are %d more entries, which %v gives.", estimates.omitted, diag.Option("json"))
 	}
-	for _, imported := range f.Imports {
-		page.Sources = append(page.Sources, report.Source(imported))
-	}
 	if f.Path != nil {
-		page.Sources = append(page.Sources, report.Source{Name: "The penalty's path", Text: pathTable(f.Path)})
+		page.Sources = append(page.Sources, saved.Source{Name: "The penalty's path", Text: pathTable(f.Path)})
 	}
 	settings, err := json.Marshal(f.Settings)
-	page.Sources = append(page.Sources, report.Source{Name: "Settings", Text: string(settings)})
+	page.Sources = append(page.Sources, saved.Source{Name: "Settings", Text: string(settings)})
 	return page, err
 }
 
-// limits returns the 95% interval of θ[position], or nil.
-func (f *Fitted) limits(position int) []float64 {
-	if f.StdErr == nil {
-		return nil
-	}
-	entry := f.Entries(f.Problem.Layout)[position]
-	return []float64{entry.Low, entry.High}
+// A Page is a report. All its strings are plain text. It has the same small size for any number of rows or
+// parameters: it plots a few of the parameters and coordinates, and summaries or subsamples of the rows.
+type Page struct {
+	Title   string
+	Summary []string // lines on the data and the method
+	Failure string   // why the values are no estimate
+
+	Warnings  []string
+	Estimates Table
+	Sections  []Section
+	Sources   []saved.Source
+	Footer    string
 }
 
-func (f *Fitted) influenceSection(ctx context.Context) (report.Section, error) {
-	if f.StdErr == nil {
-		return report.NoInfluence("Influence is measured with the standard errors, and this fit has none."), nil
-	}
-	size := float64(f.Problem.Layout.Size())
-	maxRows := 1 + int(reportWork/size/max(size, leastWidth))
-	influence, err := f.Influence(ctx, defaultTop, maxRows, 0)
-	if reason, ok := errors.AsType[infer.Unavailable](err); ok {
-		return report.NoInfluence(f.Spelling.Text(reason)), nil
-	} else if err != nil {
-		return report.Section{}, err
-	}
-	return influence.Section(), nil
+// A Table has a header, then rows. A row with one cell is a heading.
+type Table struct {
+	Rows    [][]string
+	Caption string
 }
+
+// A Section is one topic of a page. Any part of it may be empty.
+type Section struct {
+	Name, Title string // Name is one of SectionNames
+	Notes       []string
+	Figure      chart.Figure
+	Tables      []Table
+}
+
+func (s *Section) notef(format string, args ...any) {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+}
+
+// SectionNames lists the sections that a page may have, in order.
+var SectionNames = []string{"density", "loss", "influence", "path"}
+
+//go:embed page.html
+var pageText string
+
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	// A chart escapes its own text.
+	svg := func(f chart.Figure) template.HTML { return template.HTML(f.SVG()) }
+	return template.Must(template.New("page").Funcs(template.FuncMap{"svg": svg}).Parse(pageText))
+})
+
+// WriteHTML writes the page, which has no scripts and refers to no other file.
+func (p *Page) WriteHTML(w io.Writer) error { return pageTemplate().Execute(w, p) }

@@ -82,10 +82,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 
 func (d *Density) average(edges []float64, parts []conditional) {
 	width := edges[1] - edges[0]
-	d.Y = make([]float64, len(edges)-1)
-	for _, edge := range edges[1:] {
-		d.X = append(d.X, edge-width/2)
-	}
+	d.Curve = Histogram{Edges: edges, Heights: make([]float64, len(edges)-1)}.Outline()
 	for _, part := range parts {
 		area := 1.0
 		if part.improper {

@@ -44,3 +44,12 @@ func Compare(ctx context.Context, p *objective.Problem, theta []float64, n int) 
 	}
 	return c, nil
 }
+
+// Marginal returns the histogram of coordinate j of the data, and the outline of that of the draws, if there are any.
+func (c *Comparison) Marginal(j int) (observed Histogram, model Curve) {
+	observed = c.Frames[j].Histogram(c.Data[j], nil, 0)
+	if c.Draws != nil {
+		model = c.Frames[j].Histogram(c.Draws[j], nil, len(observed.Heights)).Outline()
+	}
+	return observed, model
+}

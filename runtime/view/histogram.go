@@ -37,6 +37,15 @@ func NewHistogram(x, weights []float64, low, high float64, bins int) Histogram {
 	return h
 }
 
+// Outline returns the curve through the middle of the top of each bar.
+func (h Histogram) Outline() Curve {
+	c := Curve{Y: h.Heights}
+	for k := range h.Heights {
+		c.X = append(c.X, (h.Edges[k]+h.Edges[k+1])/2)
+	}
+	return c
+}
+
 // Bins returns a good number of bins for so many observations, by Rice's rule.
 func Bins(count float64) int { return min(max(int(2.5*math.Cbrt(count)), 8), 80) }
 

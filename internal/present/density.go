@@ -1,8 +1,7 @@
-package report
+package present
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"msd/internal/chart"
@@ -18,41 +17,35 @@ const (
 	maxPeak        = 3    // the height at which a pole is cut off, in units of the tallest bar
 )
 
-// Density returns the section that sets the data against the model at theta.
-func Density(ctx context.Context, p *objective.Problem, theta []float64) (Section, error) {
-	s := Section{Name: "density", Title: "The data and the fitted density"}
+// densitySection sets the data against the fitted model.
+func (f *Fitted) densitySection(ctx context.Context) Section {
+	s, p := Section{Name: "density", Title: "The data and the fitted density"}, f.Found.Problem
 	add := s.addPairs
 	if p.Model.Data.Size() == 1 {
 		add = s.addCurve
 	}
-	if err := add(ctx, p, theta); err != nil {
+	if err := add(ctx, p, f.Found.Search.Theta); err != nil {
 		s.notef("There is no plot: %v.", err)
 	}
 	if p.Sample.Stream != nil {
 		s.notef("The data was read in passes, and a random %d of its rows stand for it here.", p.Sample.N)
 	}
-	return s, ctx.Err()
+	return s
 }
 
-func (s *Section) notef(format string, args ...any) {
-	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
-}
-
-func bars(h view.Histogram) chart.Layer {
-	return chart.Layer{Kind: chart.Bars, Name: "data", Color: chart.Color(0), X: h.Edges, Y: h.Heights}
-}
-
-// densityPanel returns a histogram under the model's layer. A pole of the density is cut off.
-func densityPanel(label string, h view.Histogram, model chart.Layer, discrete bool) chart.Panel {
-	model.Name, model.Color = "model", chart.Color(1)
+// densityPanel returns a histogram under the model's curve. A pole of the density is cut off.
+func densityPanel(label string, h view.Histogram, model view.Curve, discrete bool) chart.Panel {
 	tallest, peak := slices.Max(h.Heights), 0.0
 	for _, y := range model.Y {
 		peak = max(peak, y)
 	}
 	panel := chart.Panel{
-		X:      chart.Axis{Label: label, Low: h.Edges[0], High: h.Edges[len(h.Heights)], Whole: discrete},
-		Y:      chart.Axis{Label: "density", High: 1.06 * max(tallest, min(peak, maxPeak*tallest))},
-		Layers: []chart.Layer{bars(h), model},
+		X: chart.Axis{Label: label, Low: h.Edges[0], High: h.Edges[len(h.Heights)], Whole: discrete},
+		Y: chart.Axis{Label: "density", High: 1.06 * max(tallest, min(peak, maxPeak*tallest))},
+		Layers: []chart.Layer{
+			{Kind: chart.Bars, Name: "data", Color: chart.Color(0), X: h.Edges, Y: h.Heights},
+			{Name: "model", Color: chart.Color(1), X: model.X, Y: model.Y},
+		},
 	}
 	if discrete {
 		panel.Y.Label, panel.Layers[1].Kind = "probability", chart.Marks
@@ -66,7 +59,7 @@ func (s *Section) addCurve(ctx context.Context, p *objective.Problem, theta []fl
 		return err
 	}
 	data := p.Model.Data
-	linear := densityPanel(data.Name, d.Histogram, chart.Layer{X: d.X, Y: d.Y}, data.Space.Discrete)
+	linear := densityPanel(data.Name, d.Histogram, d.Curve, data.Space.Discrete)
 	s.Figure.Panels = []chart.Panel{linear}
 	switch {
 	case d.Improper:
@@ -79,7 +72,7 @@ func (s *Section) addCurve(ctx context.Context, p *objective.Problem, theta []fl
 	if d.Ranks != nil {
 		s.notef("On the right is each such row's fitted chance of a smaller value, which is uniform if the model is right.")
 		ranks := view.NewHistogram(d.Ranks, nil, -1e-9, 1+1e-9, 10)
-		s.Figure.Panels = append(s.Figure.Panels, densityPanel("chance of a smaller value", ranks, chart.Layer{X: []float64{0, 1}, Y: []float64{1, 1}}, false))
+		s.Figure.Panels = append(s.Figure.Panels, densityPanel("chance of a smaller value", ranks, view.Curve{X: []float64{0, 1}, Y: []float64{1, 1}}, false))
 	} else if !data.Space.Discrete {
 		s.Figure.Panels = append(s.Figure.Panels, logPanel(linear, d.Histogram))
 	}
@@ -91,7 +84,7 @@ func (s *Section) addCurve(ctx context.Context, p *objective.Problem, theta []fl
 
 // logPanel returns a density's panel on a logarithmic scale, with a mark for each bin that is not empty.
 func logPanel(panel chart.Panel, h view.Histogram) chart.Panel {
-	marks := chart.Layer{Kind: chart.Marks, Color: chart.Color(0), X: centres(h), Y: h.Heights}
+	marks := chart.Layer{Kind: chart.Marks, Color: chart.Color(0), X: h.Outline().X, Y: h.Heights}
 	panel.Y.Log, panel.Y.Low = true, panel.Y.High
 	for _, height := range h.Heights {
 		if height > 0 {
@@ -105,13 +98,6 @@ func logPanel(panel chart.Panel, h view.Histogram) chart.Panel {
 	panel.Y.High *= 1.3
 	panel.Layers = []chart.Layer{marks, panel.Layers[1]}
 	return panel
-}
-
-func centres(h view.Histogram) (x []float64) {
-	for k := range h.Heights {
-		x = append(x, (h.Edges[k]+h.Edges[k+1])/2)
-	}
-	return x
 }
 
 func (s *Section) addPairs(ctx context.Context, p *objective.Problem, theta []float64) error {
@@ -130,12 +116,8 @@ func (s *Section) addPairs(ctx context.Context, p *objective.Problem, theta []fl
 	for _, warning := range c.Warnings {
 		s.notef("Warning: %s.", warning)
 	}
-	for j, frame := range c.Frames[:shown] {
-		observed, model := frame.Histogram(c.Data[j], nil, 0), chart.Layer{}
-		if c.Draws != nil {
-			h := frame.Histogram(c.Draws[j], nil, len(observed.Heights))
-			model.X, model.Y = centres(h), h.Heights
-		}
+	for j := range shown {
+		observed, model := c.Marginal(j)
 		s.Figure.Panels = append(s.Figure.Panels, densityPanel(label(j), observed, model, data.Space.Discrete))
 	}
 	for j := range shown {
@@ -180,10 +162,9 @@ func jointPanel(c *view.Comparison, j, k int, label func(int) string) chart.Pane
 		}
 		return view.NewHistogram(pairs, nil, -0.5, 3.5, 4)
 	}
-	var model chart.Layer
+	var model view.Curve
 	if c.Draws != nil {
-		h := shares(c.Draws)
-		model.X, model.Y = centres(h), h.Heights
+		model = shares(c.Draws).Outline()
 	}
 	panel := densityPanel(label(j)+", "+label(k), shares(c.Data), model, true)
 	panel.X.Names = []string{"0, 0", "0, 1", "1, 0", "1, 1"}

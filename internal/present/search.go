@@ -1,4 +1,4 @@
-package report
+package present
 
 import (
 	"context"
@@ -17,23 +17,22 @@ const (
 	maxSteps    = 300  // of a path, in one panel
 	maxMarked   = 40   // steps that get a mark each, before the marks would touch
 	lossPoints  = 61   // enough for a smooth curve at a panel's width
-	logRatio    = 1000 // values that differ by more need a logarithmic axis
+	logSteps    = 1000 // steps whose values differ by a larger factor need a logarithmic axis
 )
 
-// Loss returns the section with the objective along some entries of theta. interval gives an entry's 95% limits, or nil.
-func Loss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj objective.Objective, theta []float64,
-	interval func(position int) []float64) (Section, error) {
-	s := Section{Name: "loss", Title: "Loss curves"}
-	loss, err := view.NewLoss(ctx, p, e, obj, theta)
+// lossSection shows the objective along some entries of θ.
+func (f *Fitted) lossSection(ctx context.Context) (Section, error) {
+	s, p, theta := Section{Name: "loss", Title: "Loss curves"}, f.Found, f.Found.Search.Theta
+	loss, err := view.NewLoss(ctx, p.Problem, p.Estimator, p.Objective, theta)
 	if err != nil {
 		return s, err
 	}
 	s.notef("The objective along one parameter, with the others held where they are.")
-	s.noteFeatured(p.Layout, maxFeatured)
+	positions, entries := s.feature(p.Layout, maxFeatured), f.Entries(p.Layout)
 	if loss.Rows < p.Sample.N || p.Sample.Stream != nil {
 		s.notef("The curves may use a subsample, and then match the value and slope of the whole objective at the mark.")
 	}
-	for _, position := range view.Featured(p.Layout, maxFeatured) {
+	for _, position := range positions {
 		curve, err := loss.Around(ctx, position, lossPoints)
 		if err != nil {
 			return s, err
@@ -42,12 +41,12 @@ func Loss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj 
 		if err != nil {
 			return s, err
 		}
-		panel := chart.Panel{X: chart.Axis{Label: p.Layout.Label(position)}, Y: chart.Axis{Label: e.Name + " objective"}, Layers: []chart.Layer{
+		panel := chart.Panel{X: chart.Axis{Label: p.Layout.Label(position)}, Y: chart.Axis{Label: f.Method + " objective"}, Layers: []chart.Layer{
 			{Color: chart.Color(0), X: curve.X, Y: curve.Y},
 			{Kind: chart.Marks, Name: "fit", Color: chart.Color(1), X: here.X[:1], Y: here.Y[:1]},
 		}}
-		limits := interval(position)
-		if limits != nil {
+		if f.StdErr != nil {
+			limits := []float64{entries[position].Low, entries[position].High}
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "95% interval", Color: chart.Grey, X: limits})
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
@@ -55,18 +54,34 @@ func Loss(ctx context.Context, p *objective.Problem, e objective.Estimator, obj 
 	return s, nil
 }
 
-func (s *Section) noteFeatured(layout *objective.Layout, shown int) {
-	if layout.Size() > shown {
-		s.notef("Of the %d parameters, %d are plotted.", layout.Size(), shown)
+// feature is featured, with a note if it leaves some entries out.
+func (s *Section) feature(layout *objective.Layout, n int) []int {
+	if layout.Size() > n {
+		s.notef("Of the %d parameters, %d are plotted.", layout.Size(), n)
 	}
+	return featured(layout, n)
 }
 
-// Path returns the section on the steps of a result.
-func Path(layout *objective.Layout, result *minimise.Result) Section {
-	s := Section{Name: "path", Title: "The optimiser's path"}
+// featured returns at most n entries of θ for plots and tables, in order, shared out among the parameters.
+func featured(layout *objective.Layout, n int) (positions []int) {
+	for round := 0; len(positions) < min(n, layout.Size()); round++ {
+		for k := range layout.Vars {
+			from, to := layout.Range(k)
+			if from+round < to && len(positions) < n {
+				positions = append(positions, from+round)
+			}
+		}
+	}
+	slices.Sort(positions)
+	return positions
+}
+
+// pathSection shows the steps of the search.
+func (f *Fitted) pathSection() Section {
+	s, layout, result := Section{Name: "path", Title: "The optimiser's path"}, f.Found.Layout, f.Found.Search
 	switch {
 	case result.Solver == minimise.ClosedForm:
-		s.notef("The objective is quadratic in the parameters, so it was solved in closed form, with no result.")
+		s.notef("The objective is quadratic in the parameters, so it was solved in closed form, with no search.")
 		return s
 	case len(result.Path) < 2:
 		s.notef("The solver, %s, recorded no steps.", result.Solver)
@@ -82,25 +97,21 @@ func Path(layout *objective.Layout, result *minimise.Result) Section {
 	steps, last := series(func(k int, _ search.Step) float64 { return float64(k) }), result.Path[len(result.Path)-1]
 	add := func(label string, y []float64) {
 		panel := chart.Panel{X: chart.Axis{Label: "step", Whole: true}, Y: chart.Axis{Label: label}, Layers: []chart.Layer{{Color: chart.Color(0), X: steps, Y: y}}}
-		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > logRatio*slices.Min(y)
+		panel.Y.Log = slices.Min(y) > 0 && slices.Max(y) > logSteps*slices.Min(y)
 		if len(steps) <= maxMarked {
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Marks, Color: chart.Color(0), X: steps, Y: y})
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
 	}
 	s.notef("%s took %d steps, and evaluated the objective %d times.", result.Solver, len(result.Path)-1, result.Evaluations)
-	for _, step := range result.Path {
-		if step.Rows != last.Rows {
-			s.notef("Some steps saw only a part of the rows, so the objective may jump.")
-			break
-		}
+	if slices.ContainsFunc(result.Path, func(step search.Step) bool { return step.Rows != last.Rows }) {
+		s.notef("Some steps saw only a part of the rows, so the objective may jump.")
 	}
 	add("objective", series(func(_ int, step search.Step) float64 { return step.Value }))
 	if last.Theta == nil {
 		return s
 	}
-	s.noteFeatured(layout, maxFeatured-1)
-	for _, position := range view.Featured(layout, maxFeatured-1) {
+	for _, position := range s.feature(layout, maxFeatured-1) {
 		add(layout.Label(position), series(func(_ int, step search.Step) float64 {
 			if step.Theta == nil {
 				return math.NaN()

@@ -1,4 +1,4 @@
-package report_test
+package present_test
 
 import (
 	"encoding/json"
@@ -15,7 +15,7 @@ import (
 
 	"msd"
 	"msd/internal/modeltest"
-	"msd/internal/report"
+	"msd/internal/present"
 )
 
 const normal = "data x: real\nparam mu: real\nlogp = -(x - mu)^2 / 2\n"
@@ -32,7 +32,7 @@ func html(t *testing.T, fit *msd.Fit) string {
 	page, err := fit.Report(t.Context())
 	require.NoError(t, err)
 	for k, section := range page.Sections {
-		assert.Equal(t, report.SectionNames[k], section.Name)
+		assert.Equal(t, present.SectionNames[k], section.Name)
 	}
 	var text strings.Builder
 	require.NoError(t, page.WriteHTML(&text))
