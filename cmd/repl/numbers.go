@@ -41,23 +41,22 @@ func formatValue(v msd.Value, digits int, indent string) string {
 	if len(v.Shape) > 1 {
 		limit = 12
 	}
-	var write func(shape []int, entries []float64, indent string) string
-	write = func(shape []int, entries []float64, indent string) string {
-		if len(shape) == 0 {
-			return formatNumber(entries[0], digits)
-		}
-		var items []string
-		for k, n := 0, shape[0]; k < n; k++ {
-			if n > limit && k == limit-3 {
-				items, k = append(items, fmt.Sprintf("… %d more …", n-limit+1)), n-2
-			}
-			size := len(entries) / n
-			items = append(items, write(shape[1:], entries[k*size:][:size], indent+" "))
-		}
-		if len(shape) == 1 {
-			return "[" + strings.Join(items, ", ") + "]"
-		}
-		return "[" + strings.Join(items, ",\n "+indent) + "]"
+	return formatRows(v, digits, limit, indent)
+}
+
+func formatRows(v msd.Value, digits, limit int, indent string) string {
+	if len(v.Shape) == 0 {
+		return formatNumber(v.Float(), digits)
 	}
-	return write(v.Shape, v.Data, indent)
+	var items []string
+	for k, n := 0, v.Shape[0]; k < n; k++ {
+		if n > limit && k == limit-3 {
+			items, k = append(items, fmt.Sprintf("… %d more …", n-limit+1)), n-2
+		}
+		items = append(items, formatRows(v.Row(k), digits, limit, indent+" "))
+	}
+	if len(v.Shape) == 1 {
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	return "[" + strings.Join(items, ",\n "+indent) + "]"
 }

@@ -3,12 +3,17 @@ package simulate
 
 import (
 	"context"
+	"io"
 	"strconv"
+
+	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
 	"msd/diag"
+	"msd/internal/fit"
 	"msd/internal/mcmc"
 	"msd/internal/stream"
+	"msd/internal/table"
 	"msd/internal/validity"
 	"msd/internal/value"
 	"msd/lang"
@@ -16,74 +21,81 @@ import (
 	"msd/runtime/objective"
 )
 
-// A Request says what to draw.
-type Request struct {
-	File *lang.File
-	Set  map[string]string // overrides of consts
-	At   value.Values
-	N    int // 0 for one draw for each row of the data
-	Seed uint64
-
-	// Load reads the data, and is nil if there is none. Reading is what a fit would ask of it.
-	Load    func(context.Context, data.Request) (*data.Set, error)
-	Reading data.Request
+// Draws are observations from a model.
+type Draws struct {
+	Names            []string    `json:"names"`   // those by which a fit finds the columns: the data's, then the covariates'
+	Columns          [][]float64 `json:"columns"` // one for each name
+	Warnings         []string    `json:"warnings"`
+	mcmc.Diagnostics `json:"-"`
 }
 
-// A Sample is rows of a model's data variable and its covariates.
-type Sample struct {
-	Variables []lang.Variable
-	Rows      codegen.Rows
-}
-
-// Columns returns each column with the name by which a fit finds it.
-func (s Sample) Columns() (names []string, columns [][]float64) {
-	for _, v := range s.Variables {
-		for k, column := range s.Rows.Columns[v.Name] {
+// NewDraws names the columns of a model's data variable and its covariates.
+func NewDraws(model *lang.Model, columns map[string][][]float64) Draws {
+	var d Draws
+	for _, v := range append([]lang.Variable{model.Data}, model.Given...) {
+		for k, column := range columns[v.Name] {
 			name := v.Name
 			if len(v.Shape) > 0 {
 				name += strconv.Itoa(k + 1)
 			}
-			names, columns = append(names, name), append(columns, column)
+			d.Names, d.Columns = append(d.Names, name), append(d.Columns, column)
 		}
 	}
-	return names, columns
+	return d
 }
 
-// Draw returns the sample, and how well its chains mixed.
-func Draw(ctx context.Context, r Request) (Sample, mcmc.Diagnostics, error) {
-	model, rows, err := r.elaborate(ctx)
-	if err != nil {
-		return Sample{}, mcmc.Diagnostics{}, err
+// Dense returns a copy of the draws, one in each row.
+func (d *Draws) Dense() *mat.Dense {
+	m := mat.NewDense(len(d.Columns[0]), len(d.Columns), nil)
+	for j, column := range d.Columns {
+		m.SetCol(j, column)
 	}
-	theta, err := value.Pack(model, r.At)
+	return m
+}
+
+// WriteCSV writes the draws under a header, with every digit that they have.
+func (d *Draws) WriteCSV(w io.Writer) error { return table.WriteColumns(w, d.Names, d.Columns) }
+
+// Draw returns n draws at the given values, or for n = 0 one for each row of the data.
+func Draw(ctx context.Context, r fit.Request, at value.Values, n int) (Draws, error) {
+	r.Options.Stagef("sampling")
+	model, rows, err := elaborate(ctx, r, at)
 	if err != nil {
-		return Sample{}, mcmc.Diagnostics{}, err
+		return Draws{}, err
 	}
-	given, err := covariates(model, rows, r.N)
+	theta, err := value.Pack(model, at)
 	if err != nil {
-		return Sample{}, mcmc.Diagnostics{}, err
+		return Draws{}, err
 	}
-	drawn, err := mcmc.Sample(ctx, model, mcmc.Request{Values: objective.ModelLayout(model).Values(theta), Given: given, Seed: r.Seed})
+	given, err := covariates(model, rows, n)
 	if err != nil {
-		return Sample{}, mcmc.Diagnostics{}, err
+		return Draws{}, err
+	}
+	drawn, err := mcmc.Sample(ctx, model, mcmc.Request{Values: objective.ModelLayout(model).Values(theta), Given: given, Seed: r.Options.Seed})
+	if err != nil {
+		return Draws{}, err
 	}
 	columns := map[string][][]float64{model.Data.Name: drawn.Columns}
 	for _, z := range model.Given {
 		columns[z.Name] = given.Columns[z.Name]
 	}
-	variables := append([]lang.Variable{model.Data}, model.Given...)
-	return Sample{variables, codegen.Rows{N: given.N, Columns: columns}}, drawn.Diagnostics, nil
+	draws := NewDraws(model, columns)
+	draws.Diagnostics, draws.Warnings = drawn.Diagnostics, append([]string{}, drawn.Warnings(given.N)...)
+	return draws, nil
 }
 
 // elaborate works out as much of the model as sampling needs, from as little of the data as will do.
-func (r Request) elaborate(ctx context.Context) (model *lang.Model, rows objective.Sample, err error) {
-	inputs := lang.Inputs{Set: r.Set, Sizes: r.File.SizesFrom(r.At.Shapes(), r.Set)}
+func elaborate(ctx context.Context, r fit.Request, at value.Values) (model *lang.Model, rows objective.Sample, err error) {
+	inputs := lang.Inputs{Set: r.Options.Set, Sizes: r.File.SizesFrom(at.Shapes(), r.Options.Set)}
 	var set *data.Set
-	if r.Load != nil {
-		if r.needsOnlyCovariates(inputs) {
-			r.Reading.Variables = r.Reading.Variables[1:]
+	if r.Data.Load != nil {
+		reading := r.Data.Request
+		draft, err := r.File.Draft(inputs)
+		_, bound := reading.Bind[reading.Variables[0].Name]
+		if err == nil && draft.LogP.Node != nil && len(reading.Variables) > 1 && !bound {
+			reading.Variables = reading.Variables[1:] // The covariates are enough.
 		}
-		if set, err = r.Load(ctx, r.Reading); err != nil {
+		if set, err = r.Data.Load(ctx, reading); err != nil {
 			return nil, rows, err
 		}
 		inputs.Columns, inputs.Weights, rows.Rows = set.Values, set.Weights, stream.Rows(set)
@@ -96,13 +108,6 @@ func (r Request) elaborate(ctx context.Context) (model *lang.Model, rows objecti
 		err = validity.AdmitCovariates(ctx, model, rows.Rows, set.Place)
 	}
 	return model, rows, err
-}
-
-// needsOnlyCovariates reports whether there are covariates, and the data variable is neither bound nor needed for logp.
-func (r Request) needsOnlyCovariates(inputs lang.Inputs) bool {
-	draft, err := r.File.Draft(inputs)
-	_, bound := r.Reading.Bind[r.Reading.Variables[0].Name]
-	return err == nil && draft.LogP.Node != nil && len(r.Reading.Variables) > 1 && !bound
 }
 
 // covariates returns the rows for which to draw.

@@ -32,8 +32,7 @@ func (v Value) AppendJSON(text []byte) []byte {
 		if k > 0 {
 			text = append(text, ',')
 		}
-		size := len(v.Data) / v.Shape[0]
-		text = Value{v.Shape[1:], v.Data[k*size:][:size]}.AppendJSON(text)
+		text = v.Row(k).AppendJSON(text)
 	}
 	return append(text, ']')
 }

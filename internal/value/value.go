@@ -59,6 +59,12 @@ func (v Value) Float() float64 {
 	return v.Data[0]
 }
 
+// Row returns the k-th number of a vector or row of a matrix, which shares its Data.
+func (v Value) Row(k int) Value {
+	size := len(v.Data) / v.Shape[0]
+	return Value{v.Shape[1:], v.Data[k*size:][:size]}
+}
+
 // Dense returns v as a matrix that shares its Data. A vector is one column.
 // The matrix is empty if Data does not fill the Shape.
 func (v Value) Dense() *mat.Dense {

@@ -7,12 +7,15 @@ package study
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"msd/diag"
+	"msd/internal/fit"
+	"msd/internal/value"
 	"msd/runtime/study/formula"
 )
 
@@ -38,6 +41,36 @@ type Design struct {
 	// Contaminate holds the same, for a share Fraction of the rows, which are chosen at random.
 	Contaminate []string `json:"contaminate,omitempty"`
 	Fraction    string   `json:"fraction,omitempty"`
+}
+
+// settings returns one for each combination of the swept values.
+func (d Design) settings(request fit.Request, truth value.Values) (settings []*setting, err error) {
+	variables, err := request.File.Variables(request.Options.Set)
+	if err != nil {
+		return nil, err
+	}
+	p, err := d.compile(variables[0].Name)
+	if err != nil {
+		return nil, err
+	}
+	grid, err := p.grid()
+	if err != nil {
+		return nil, err
+	}
+	estimates := 0
+	for _, values := range grid {
+		s, err := newSetting(request, truth, p, values)
+		if err != nil {
+			return nil, err
+		}
+		const overhead = 3 // an Outcome takes the room of this many more estimates
+		estimates += (len(s.targets) + overhead) * max(len(d.Methods), 1) * d.Replicates
+		if estimates > MaxEstimates {
+			return nil, fmt.Errorf("the study is past the limit of %d estimates: give fewer replicates, settings or methods", MaxEstimates)
+		}
+		settings = append(settings, s)
+	}
+	return settings, nil
 }
 
 // An assignment gives a name the value of a formula.
@@ -151,8 +184,8 @@ func (p *plan) grid() ([][]float64, error) {
 		}
 		var longer [][]float64
 		for _, before := range grid {
-			for _, value := range values.Data {
-				longer = append(longer, append(slices.Clone(before), value))
+			for _, x := range values.Data {
+				longer = append(longer, append(slices.Clone(before), x))
 			}
 		}
 		grid = longer

@@ -10,6 +10,7 @@ import (
 	"msd/codegen"
 	"msd/diag"
 	"msd/internal/mcmc"
+	"msd/internal/value"
 	"msd/lang"
 	"msd/runtime/study/formula"
 )
@@ -37,7 +38,7 @@ func source(seed uint64, replicate, use int) *rand.Rand {
 // sample returns a replicate's data.
 func (s *setting) sample(ctx context.Context, seed uint64, replicate int) (codegen.Rows, error) {
 	rows := codegen.Rows{N: s.n, Columns: map[string][][]float64{}}
-	for _, v := range s.variables() {
+	for _, v := range s.variables {
 		rows.Columns[v.Name] = codegen.NewColumns(v.Size(), s.n)
 	}
 	scope := s.scope.Fork(source(seed, replicate, forFormulas))
@@ -63,8 +64,8 @@ func (s *setting) sample(ctx context.Context, seed uint64, replicate int) (codeg
 	scope = s.scope.Fork(random)
 	for _, row := range random.Perm(s.n)[:s.bad] {
 		clean := rows.Row(row)
-		for _, v := range s.variables() {
-			scope.Set(v.Name, formula.Value{Shape: v.Shape, Data: clean[v.Name]})
+		for _, v := range s.variables {
+			scope.Set(v.Name, value.Value{Shape: v.Shape, Data: clean[v.Name]})
 		}
 		if err := s.assign(ctx, scope, s.contaminate, rows, row); err != nil {
 			return rows, err
@@ -77,16 +78,12 @@ func (s *setting) sample(ctx context.Context, seed uint64, replicate int) (codeg
 func (s *setting) assign(ctx context.Context, scope *formula.Scope, list []assignment, rows codegen.Rows, row int) error {
 	s.count(scope, "i", row)
 	for _, a := range list {
-		v := s.model.Data
-		k := slices.IndexFunc(s.model.Given, func(z lang.Variable) bool { return z.Name == a.name })
-		if k >= 0 {
-			v = s.model.Given[k]
-		}
+		v := s.variables[slices.IndexFunc(s.variables, func(v lang.Variable) bool { return v.Name == a.name })]
 		entries, err := s.entries(scope, a, v)
 		if err != nil {
 			return err
 		}
-		scope.Set(v.Name, formula.Value{Shape: v.Shape, Data: entries})
+		scope.Set(v.Name, value.Value{Shape: v.Shape, Data: entries})
 		for j, column := range rows.Columns[v.Name] {
 			column[row] = entries[j]
 		}

@@ -56,7 +56,7 @@ func tallyNotes(cells []Cell) (notes []*diag.Message) {
 				totals[k].Count += t.Count
 				continue
 			}
-			t.Message = prefix(c.setting.String(), fmt.Sprintf("replicate %d", t.Replicate)) + t.Message
+			t.Message = c.setting.place(t.Replicate) + ": " + t.Message
 			totals = append(totals, t)
 		}
 	}

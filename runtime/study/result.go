@@ -67,20 +67,25 @@ type Summary struct {
 // A Real is a statistic, which is NaN, and null in JSON, if no replicate bears on it.
 type Real = value.Real
 
-func (r *runner) newResult(design Design) *Result {
-	result := &Result{Design: design, Seed: r.Seed, Swept: []string{}}
-	for _, sweep := range r.settings[0].sweep {
+// newResult returns an empty cell for each method at each setting.
+func newResult(design Design, seed uint64, settings []*setting) *Result {
+	result := &Result{Design: design, Seed: seed, Swept: []string{}}
+	for _, sweep := range settings[0].sweep {
 		result.Swept = append(result.Swept, sweep.name)
 	}
-	for k, s := range r.settings {
+	methods := design.Methods
+	if len(methods) == 0 {
+		methods = []string{""}
+	}
+	for _, s := range settings {
 		values := map[string]float64{}
 		for j, name := range result.Swept {
 			values[name] = s.values[j]
 		}
-		for _, c := range r.cells[k] {
+		for _, method := range methods {
 			result.Cells = append(result.Cells, Cell{
-				Setting: values, Method: cmp.Or(c.method, "default"), N: s.n, Refused: c.refusal,
-				Failures: []Tally{}, Summary: []Summary{}, Values: s.values, Outcomes: c.outcomes, setting: s,
+				Setting: values, Method: method, N: s.n, Failures: []Tally{}, Summary: []Summary{},
+				Values: s.values, Outcomes: make([]Outcome, design.Replicates), setting: s,
 			})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"msd/diag"
+	"msd/internal/fit"
 	"msd/internal/infer"
 	"msd/internal/mcmc"
 	"msd/internal/suggest"
@@ -22,14 +23,16 @@ import (
 // A setting is one combination of the swept values, with all that follows from it.
 type setting struct {
 	*plan
+	file   *lang.File
 	values []float64
 	set    map[string]string  // overrides of consts
 	own    map[string]float64 // the swept values that the model has no name for
 
-	model  *lang.Model // without whatever needs the data
-	truth  symbolic.Values
-	scope  *formula.Scope
-	n, bad int // the rows, and the contaminated ones
+	model     *lang.Model     // without whatever needs the data
+	variables []lang.Variable // its data, and then its covariates
+	truth     symbolic.Values
+	scope     *formula.Scope
+	n, bad    int // the rows, and the contaminated ones
 
 	targets []target
 }
@@ -41,16 +44,16 @@ type target struct {
 	angle bool
 }
 
-func newSetting(subject Subject, p *plan, values []float64) (*setting, error) {
-	s := &setting{plan: p, values: values, set: map[string]string{}, own: map[string]float64{}, scope: formula.NewScope()}
-	maps.Copy(s.set, subject.Set)
+func newSetting(request fit.Request, given value.Values, p *plan, values []float64) (*setting, error) {
+	s := &setting{plan: p, file: request.File, values: values, set: map[string]string{}, own: map[string]float64{}, scope: formula.NewScope()}
+	maps.Copy(s.set, request.Options.Set)
 	truth := value.Values{}
-	maps.Copy(truth, subject.Truth)
-	settable := declared(subject.File, syntax.Const, syntax.Param)
+	maps.Copy(truth, given)
+	settable := s.declared(syntax.Const, syntax.Param)
 	for k, sweep := range p.sweep {
-		s.scope.Set(sweep.name, formula.Value{Data: values[k : k+1]})
+		s.scope.Set(sweep.name, value.Number(values[k]))
 		switch {
-		case slices.Contains(declared(subject.File, syntax.Param), sweep.name):
+		case slices.Contains(s.declared(syntax.Param), sweep.name):
 			truth[sweep.name] = value.Number(values[k])
 		case slices.Contains(settable, sweep.name):
 			s.set[sweep.name] = strconv.FormatFloat(values[k], 'g', -1, 64)
@@ -62,48 +65,49 @@ func newSetting(subject Subject, p *plan, values []float64) (*setting, error) {
 				"batch, step, or a name that another formula uses%s", sweep.origin, diag.Option("rows"), diag.Option("fraction"), suggest.Hint(sweep.name, settable))
 		}
 	}
-	if err := s.addConsts(subject.File, truth); err != nil {
+	if err := s.addConsts(truth); err != nil {
 		return nil, err
 	}
 	if err := s.findSizes(); err != nil {
 		return nil, err
 	}
-	if err := s.findTruth(subject, truth); err != nil {
+	if err := s.findTruth(truth); err != nil {
 		return nil, err
 	}
+	s.variables = append([]lang.Variable{s.model.Data}, s.model.Given...)
 	return s, s.checkGenerators()
 }
 
-// declared returns the names of a file's statements of some kinds. Sizes that the data decides count as consts.
-func declared(file *lang.File, keywords ...syntax.Keyword) (names []string) {
-	for _, statement := range file.Statements {
+// declared returns the names of the file's statements of some kinds. Sizes that the data decides count as consts.
+func (s *setting) declared(keywords ...syntax.Keyword) (names []string) {
+	for _, statement := range s.file.Statements {
 		if slices.Contains(keywords, statement.Keyword) {
 			names = append(names, statement.Name.Text)
 		}
 	}
 	if slices.Contains(keywords, syntax.Const) {
-		names = append(names, file.SizeNames()...)
+		names = append(names, s.file.SizeNames()...)
 	}
 	return names
 }
 
 // inputs returns the setting's consts, and the sizes that the true values imply.
-func (s *setting) inputs(file *lang.File, truth value.Values) lang.Inputs {
-	return lang.Inputs{Set: s.set, Sizes: file.SizesFrom(truth.Shapes(), s.set)}
+func (s *setting) inputs(truth value.Values) lang.Inputs {
+	return lang.Inputs{Set: s.set, Sizes: s.file.SizesFrom(truth.Shapes(), s.set)}
 }
 
 // addConsts drafts the model, and puts its consts in scope.
-func (s *setting) addConsts(file *lang.File, truth value.Values) (err error) {
-	inputs := s.inputs(file, truth)
-	if s.model, err = file.Draft(inputs); err != nil {
+func (s *setting) addConsts(truth value.Values) (err error) {
+	inputs := s.inputs(truth)
+	if s.model, err = s.file.Draft(inputs); err != nil {
 		return err
 	}
 	for _, c := range s.model.Consts {
-		s.scope.Set(c.Name, formula.Value{Shape: c.Value.Shape(), Data: symbolic.Evaluate(c.Value, nil)})
+		s.scope.Set(c.Name, value.Value{Shape: c.Value.Shape(), Data: symbolic.Evaluate(c.Value, nil)})
 	}
-	for _, name := range file.SizeNames() {
-		if size, err := file.Evaluate(inputs, &syntax.Name{Text: name}); err == nil {
-			s.scope.Set(name, formula.Value{Data: symbolic.Evaluate(size, nil)})
+	for _, name := range s.file.SizeNames() {
+		if size, err := s.file.Evaluate(inputs, &syntax.Name{Text: name}); err == nil {
+			s.scope.Set(name, value.Value{Data: symbolic.Evaluate(size, nil)})
 		}
 	}
 	return nil
@@ -154,9 +158,9 @@ func (s *setting) findSizes() error {
 	return nil
 }
 
-func (s *setting) findTruth(subject Subject, truth value.Values) error {
+func (s *setting) findTruth(truth value.Values) error {
 	for name, v := range truth {
-		s.scope.Set(name, formula.Value(v))
+		s.scope.Set(name, v)
 	}
 	for _, a := range s.plan.truth {
 		if assigns(s.sweep, a.name) {
@@ -166,16 +170,16 @@ func (s *setting) findTruth(subject Subject, truth value.Values) error {
 		if err != nil {
 			return err
 		}
-		truth[a.name] = value.Value(v)
+		truth[a.name] = v
 		s.scope.Set(a.name, v)
 	}
-	if err := s.addConsts(subject.File, truth); err != nil {
+	if err := s.addConsts(truth); err != nil {
 		return err
 	}
-	drawn := !assigns(s.generate, declared(subject.File, syntax.Data)[0])
+	drawn := !assigns(s.generate, s.declared(syntax.Data)[0])
 	if drawn && s.model.LogP.Node == nil || s.model.Data.Var == nil ||
-		len(s.model.Given)+len(s.model.Params) < len(declared(subject.File, syntax.Given, syntax.Param)) {
-		_, err := subject.File.Elaborate(s.inputs(subject.File, truth))
+		len(s.model.Given)+len(s.model.Params) < len(s.declared(syntax.Given, syntax.Param)) {
+		_, err := s.file.Elaborate(s.inputs(truth))
 		return diag.Errorf("a study has no data file, so give sizes and consts with %v, or the data with %v: %w", diag.Option("set"), diag.Option("generate"), err)
 	}
 	theta, err := value.Pack(s.model, truth)
@@ -185,7 +189,7 @@ func (s *setting) findTruth(subject Subject, truth value.Values) error {
 	layout := objective.ModelLayout(s.model)
 	s.truth = layout.Values(theta)
 	for _, param := range s.model.Params {
-		s.scope.Set(param.Name, formula.Value{Shape: param.Shape, Data: s.truth[param.Name]})
+		s.scope.Set(param.Name, value.Value{Shape: param.Shape, Data: s.truth[param.Name]})
 	}
 	for k, value := range theta {
 		t := s.model.Params[layout.Owner(k)].Type
@@ -200,14 +204,10 @@ func (s *setting) findTruth(subject Subject, truth value.Values) error {
 	return nil
 }
 
-func (s *setting) variables() []lang.Variable {
-	return append([]lang.Variable{s.model.Data}, s.model.Given...)
-}
-
 func (s *setting) checkGenerators() error {
 	var names []string
 	width := 0
-	for k, v := range s.variables() {
+	for k, v := range s.variables {
 		if k > 0 && !assigns(s.generate, v.Name) {
 			return diag.Errorf("the covariate %s needs a formula, as in %v", v.Name, diag.Set("generate", v.Name+"=normal()"))
 		}

@@ -20,6 +20,7 @@ import (
 	"msd/internal/expression"
 	"msd/internal/float"
 	"msd/internal/suggest"
+	"msd/internal/value"
 )
 
 // No formula can spell these names.
@@ -29,10 +30,7 @@ const (
 )
 
 // A Value is a number, a vector or a matrix.
-type Value struct {
-	Shape []int
-	Data  []float64 // row by row
-}
+type Value = value.Value
 
 // A Formula is a compiled expression. It is safe for concurrent use.
 type Formula struct {
@@ -100,7 +98,7 @@ func (s *Scope) Fork(random *rand.Rand) *Scope {
 }
 
 // Set gives a name a value.
-func (s *Scope) Set(name string, v Value) { s.values[name] = v.nested() }
+func (s *Scope) Set(name string, v Value) { s.values[name] = nested(v) }
 
 // Count gives a name a whole number.
 func (s *Scope) Count(name string, n int) { s.values[name] = n }
@@ -116,25 +114,25 @@ func (s *Scope) Run(f *Formula) (Value, error) {
 			return Value{}, diag.Errorf("%v: %s has no value here, where the names are %s%s", f.setting, name, strings.Join(names, ", "), suggest.Hint(name, names))
 		}
 	}
-	var value Value
+	var v Value
 	result, err := s.machine.Run(f.program, s.values)
 	if err == nil {
-		value, err = flatten(result)
+		v, err = flatten(result)
 	}
 	if err != nil {
 		return Value{}, diag.Errorf("%v: %w", f.setting, err)
 	}
-	return value, nil
+	return v, nil
 }
 
 // nested returns the value as expr holds it: a number, or a list of values.
-func (v Value) nested() any {
+func nested(v Value) any {
 	if len(v.Shape) == 0 {
 		return v.Data[0]
 	}
-	list, size := make([]any, v.Shape[0]), len(v.Data)/max(v.Shape[0], 1)
+	list := make([]any, v.Shape[0])
 	for k := range list {
-		list[k] = Value{v.Shape[1:], v.Data[k*size:][:size]}.nested()
+		list[k] = nested(v.Row(k))
 	}
 	return list
 }

@@ -15,7 +15,7 @@ import (
 func scope() *Scope {
 	s := NewScope().Fork(rand.New(rand.NewPCG(1, 2)))
 	s.Set("beta", Value{Data: []float64{3}})
-	s.Set("K", Value{[]int{2, 2}, []float64{4, 1, 1, 2}})
+	s.Set("K", Value{Shape: []int{2, 2}, Data: []float64{4, 1, 1, 2}})
 	return s
 }
 

@@ -16,6 +16,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/internal/expression"
+	"msd/internal/value"
 )
 
 var dialect = sync.OnceValue(func() expression.Dialect {
@@ -115,11 +116,9 @@ func onValues(f func(r *rand.Rand, args []Value) (Value, error)) func(...any) (a
 		if err != nil {
 			return nil, err
 		}
-		return v.nested(), nil
+		return nested(v), nil
 	}
 }
-
-func vector(entries []float64) Value { return Value{[]int{len(entries)}, entries} }
 
 // index is list[k], from 1.
 func index(args ...any) (any, error) {
@@ -154,7 +153,7 @@ func seq(_ *rand.Rand, args []Value) (Value, error) {
 		decimals := max(0, digits-int(math.Log10(math.Abs(by))))
 		values[k], _ = strconv.ParseFloat(strconv.FormatFloat(from+float64(k)*by, 'f', decimals, 64), 64)
 	}
-	return vector(values), nil
+	return value.Vector(values...), nil
 }
 
 func dot(_ *rand.Rand, args []Value) (Value, error) {
@@ -169,8 +168,7 @@ func choice(r *rand.Rand, args []Value) (Value, error) {
 	if len(list.Shape) == 0 || len(list.Data) == 0 {
 		return Value{}, errors.New("choice needs a list, as in choice([-1, 1])")
 	}
-	size := len(list.Data) / list.Shape[0]
-	return Value{list.Shape[1:], list.Data[r.IntN(list.Shape[0])*size:][:size]}, nil
+	return list.Row(r.IntN(list.Shape[0])), nil
 }
 
 func dirichlet(r *rand.Rand, args []Value) (Value, error) {
@@ -178,7 +176,7 @@ func dirichlet(r *rand.Rand, args []Value) (Value, error) {
 	if len(alpha.Shape) != 1 || len(alpha.Data) == 0 || floats.Min(alpha.Data) <= 0 {
 		return Value{}, errors.New("dirichlet needs a list of positive numbers")
 	}
-	return vector(distmv.NewDirichlet(args[0].Data, r).Rand(nil)), nil
+	return value.Vector(distmv.NewDirichlet(alpha.Data, r).Rand(nil)...), nil
 }
 
 func multiNormal(r *rand.Rand, args []Value) (Value, error) {
@@ -192,5 +190,5 @@ func multiNormal(r *rand.Rand, args []Value) (Value, error) {
 	if !mat.EqualApprox(dense, dense.T(), asymmetry) || !root.Factorize(mat.NewSymDense(d, covariance.Data)) {
 		return Value{}, errors.New("the covariance in multi_normal must be symmetric and positive definite")
 	}
-	return vector(distmv.NormalRand(nil, mean.Data, &root, r)), nil
+	return value.Vector(distmv.NormalRand(nil, mean.Data, &root, r)...), nil
 }
