@@ -20,6 +20,7 @@ import (
 	"msd"
 	"msd/cmd/internal/flags"
 	"msd/cmd/repl"
+	"msd/internal/atomicfile"
 	"msd/internal/hugepage"
 	"msd/plugin"
 )
@@ -138,14 +139,7 @@ func (o outputFlags) print(e *env, result fmt.Stringer, inputs []string) error {
 	if o.wantsJSON() {
 		return writeOutput(e, o.Output, inputs, asJSON(result))
 	}
-	return writeOutput(e, o.Output, inputs, asText(result.String()))
-}
-
-func asText(text string) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := io.WriteString(w, text)
-		return err
-	}
+	return writeOutput(e, o.Output, inputs, atomicfile.Text(result.String()))
 }
 
 func asJSON[T any](result T) func(io.Writer) error {

@@ -52,13 +52,13 @@ func (c *compileCommand) Run(e *env) error {
 	if err := os.MkdirAll(c.Output, 0o777); err != nil {
 		return fmt.Errorf("cannot make the folder for the package: %w", err)
 	}
-	if err := atomicfile.Write(path, j.inputs, asText(string(generated.Source))); err != nil {
+	if err := atomicfile.Write(path, j.inputs, atomicfile.Text(string(generated.Source))); err != nil {
 		return err
 	}
 	done := compiled{[]string{path}, name, generated.Method}
 	if !inModule(folder) {
 		module := filepath.Join(c.Output, "go.mod")
-		if err := atomicfile.Write(module, j.inputs, asText("module generated/"+name+"\n\ngo 1.22\n")); err != nil {
+		if err := atomicfile.Write(module, j.inputs, atomicfile.Text("module generated/"+name+"\n\ngo 1.22\n")); err != nil {
 			return err
 		}
 		done.Files = append(done.Files, module)

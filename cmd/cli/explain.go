@@ -4,6 +4,8 @@ import (
 	"errors"
 	"path/filepath"
 	"strings"
+
+	"msd/internal/atomicfile"
 )
 
 // modelArgs name a model and, if there is any, its data.
@@ -43,7 +45,7 @@ func (c *explainCommand) Run(e *env) error {
 		return err
 	}
 	if c.LaTeX || extension == ".tex" && !c.JSON {
-		return writeOutput(e, c.Output, j.inputs, asText(derivation.LaTeX()))
+		return writeOutput(e, c.Output, j.inputs, atomicfile.Text(derivation.LaTeX()))
 	}
 	return c.print(e, derivation, j.inputs)
 }

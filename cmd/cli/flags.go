@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"cmp"
+	"maps"
 	"strings"
 
 	"msd"
-	"msd/runtime/data"
 	"msd/runtime/objective"
 )
 
@@ -21,11 +22,20 @@ type readFlags struct {
 	Skip        int         `placeholder:"N" help:"Lines to skip above the table."`
 }
 
-func (f readFlags) data(files []string) msd.Data {
-	return msd.Data{Files: files, Request: data.Request{
-		Bind: f.Bind, Where: string(f.Where), Weights: f.Weights, DropMissing: f.DropMissing,
-		Sheet: f.Sheet, Separator: f.Separator, Decimal: f.Decimal, Header: f.Header, Skip: f.Skip,
-	}}
+func (f readFlags) data(files []string) msd.Data { return f.over(msd.Files(files...)) }
+
+// over returns d, with the flags that were given in place of its own.
+func (f readFlags) over(d msd.Data) msd.Data {
+	if f.Bind != nil {
+		bind := map[string]string{}
+		maps.Copy(bind, d.Bind)
+		maps.Copy(bind, f.Bind)
+		d.Bind = bind
+	}
+	d.Where, d.Weights, d.DropMissing = cmp.Or(string(f.Where), d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
+	d.Sheet, d.Separator, d.Decimal = cmp.Or(f.Sheet, d.Sheet), cmp.Or(f.Separator, d.Separator), cmp.Or(f.Decimal, d.Decimal)
+	d.Header, d.Skip = cmp.Or(f.Header, d.Header), cmp.Or(f.Skip, d.Skip)
+	return d
 }
 
 // methodFlags define the objective.

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"reflect"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
-	"msd"
 	"msd/cmd/repl"
 )
 
@@ -66,20 +63,6 @@ func withoutFiles(parser *kong.Kong) error {
 		}
 	}
 	return nil
-}
-
-// over returns d, with the flags that were given in place of its own.
-func (f readFlags) over(d msd.Data) msd.Data {
-	if f.Bind != nil {
-		bind := map[string]string{}
-		maps.Copy(bind, d.Bind)
-		maps.Copy(bind, f.Bind)
-		d.Bind = bind
-	}
-	d.Where, d.Weights, d.DropMissing = cmp.Or(string(f.Where), d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
-	d.Sheet, d.Separator, d.Decimal = cmp.Or(f.Sheet, d.Sheet), cmp.Or(f.Separator, d.Separator), cmp.Or(f.Decimal, d.Decimal)
-	d.Header, d.Skip = cmp.Or(f.Header, d.Header), cmp.Or(f.Skip, d.Skip)
-	return d
 }
 
 func (f readFlags) given() bool { return !reflect.ValueOf(f).IsZero() }

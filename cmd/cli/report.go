@@ -108,7 +108,7 @@ func (f tableFlags) print(j *job, result fmt.Stringer, inJSON, inCSV func(io.Wri
 	case f.CSV, extension == ".csv":
 		write = inCSV
 	default:
-		write = asText(result.String())
+		write = atomicfile.Text(result.String())
 	}
 	return writeOutput(j.env, f.Output, j.inputs, write)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,9 +45,8 @@ func (c *showCommand) Run(ctx context.Context, s *Session) error {
 		}
 		return err
 	}
-	known := []string{"model", "data", "fit"}
+	known := append([]string{"model", "data", "fit"}, s.names()...)
 	for _, statement := range s.statements() {
-		known = append(known, statement.Name.Text)
 		if statement.Name.Text == c.What {
 			fmt.Fprintln(s.stdout, statement.Text)
 		}
@@ -129,10 +127,7 @@ func (c *saveCommand) Run(s *Session) error {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(path, inputs, func(w io.Writer) error {
-		_, err := io.WriteString(w, text)
-		return err
-	}); err != nil {
+	if err := atomicfile.Write(path, inputs, atomicfile.Text(text)); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.stdout, "wrote", path)

@@ -63,10 +63,7 @@ func (sh *shell) arguments(command *kong.Node, head, begun string) (words []stri
 	case command.Name == "help":
 		return sh.topics()
 	case slices.Contains([]string{"remove", "show", "plot", "eval"}, command.Name):
-		for _, statement := range sh.session.statements() {
-			words = append(words, statement.Name.Text)
-		}
-		return words
+		return sh.session.names()
 	}
 	folder, _ := filepath.Split(begun)
 	entries, _ := os.ReadDir(folder + ".")

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	"msd/cmd/internal/flags"
+	"msd/internal/fit"
 	"msd/internal/suggest"
 	"msd/lang"
 	"msd/lang/syntax"
+	"msd/runtime/objective"
 )
 
 // A model is edited as text, so that its comments and layout survive.
@@ -44,19 +46,16 @@ func (s *Session) checkMethod(statement *syntax.Statement) error {
 	if statement.Keyword != syntax.Method {
 		return nil
 	}
-	name, known := statement.Value.(*syntax.Name), s.registered("estimator")
-	if slices.Contains(known, name.Text) || slices.Contains(known, strings.ToLower(name.Text)) {
-		return nil
+	name := statement.Value.(*syntax.Name)
+	if _, err := fit.Find[objective.Estimator](s.registry, name.Text); err != nil {
+		return name.Errorf("%w", err)
 	}
-	return name.Errorf("there is no estimator %q: use one of %s%s", name.Text, strings.Join(known, ", "), suggest.Hint(name.Text, known))
+	return nil
 }
 
 // remove takes out the statements that define the names, all at once. A keyword stands for each statement of its kind.
 func (s *Session) remove(ctx context.Context, names []string) error {
-	var known []string
-	for _, statement := range s.statements() {
-		known = append(known, statement.Name.Text)
-	}
+	known := s.names()
 	named := func(statement *syntax.Statement, name string) bool {
 		return name == statement.Name.Text || name == string(statement.Keyword) && !slices.Contains(known, name)
 	}

@@ -187,15 +187,15 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	if err != nil {
 		return nil, unplaced(err)
 	}
-	inputs, estimate := s.inputs(), msd.Values{}
+	q := query{file: s.model.File(), inputs: s.inputs(), x: x}
 	if fit, err := s.estimate(); err == nil {
-		inputs, estimate = fit.Inputs(), fit.Estimate
+		q.inputs, q.fit = fit.Inputs(), fit
 	}
-	t, err := s.model.File().Evaluate(inputs, x)
+	t, err := q.value(q.inputs)
 	if err != nil {
 		return nil, unplaced(err)
 	}
-	free := slices.DeleteFunc(slices.Clone(t.Body.Vars), func(v *symbolic.Var) bool { return estimate[v.Name].Data != nil })
+	free := t.Body.Vars
 	if t.Size() != 1 || len(free) != 1 || free[0].Size() != 1 {
 		return nil, errors.New("to be plotted, a formula must be one number that depends on one number; after a fit, the parameters are at the estimate")
 	}
@@ -204,21 +204,17 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	switch {
 	case c.From != nil:
 		low, high = *c.From, *c.To
-	case inputs.Columns[v.Name] != nil:
-		low, high = view.Range(inputs.Columns[v.Name][0], inputs.Weights)
+	case q.inputs.Columns[v.Name] != nil:
+		low, high = view.Range(q.inputs.Columns[v.Name][0], q.inputs.Weights)
 	default:
 		return nil, fmt.Errorf("no data gives the range of %s: add one, as in --from 0 --to 5", v.Name)
 	}
-	values, evaluator := symbolic.Values{}, symbolic.NewEvaluator(t)
-	for name, value := range estimate {
-		values[name] = value.Data
-	}
+	evaluator := symbolic.NewEvaluator(t)
 	curve := view.Curve{X: floats.Span(make([]float64, dotsAcross*columns), low, high)}
 	for _, at := range curve.X {
 		y := math.NaN()
-		values[v.Name] = []float64{at}
 		if at >= 0 || !v.NonNegative {
-			y = evaluator.Run(values)[0][0]
+			y = evaluator.Run(symbolic.Values{v.Name: {at}})[0][0]
 		}
 		curve.Y = append(curve.Y, y)
 	}

@@ -14,89 +14,72 @@ import (
 	"golang.org/x/term"
 )
 
-// errAborted reports Ctrl-C at a prompt.
-var errAborted = liner.ErrPromptAborted
+// A reader yields the lines of standard input, which is a script or a terminal.
+type reader struct {
+	interactive bool
 
-// A reader yields the lines of standard input.
-type reader interface {
-	line(prompt string) (string, error)
-	// abort tells of an interrupt signal while line waits.
-	abort()
-	remember(input string)
-	interactive() bool
-	close()
+	editor  *liner.State // nil unless the terminal can edit lines, with history and completion
+	history *os.File     // nil if it cannot be kept
+
+	in      *bufio.Reader // without an editor
+	aborted atomic.Bool   // whether Ctrl-C came while it waited
+	ahead   string        // the line that was typed after that
 }
 
 // newReader edits lines where the terminal can, and otherwise sends it no escape codes.
-func newReader(complete liner.WordCompleter) reader {
-	typing := term.IsTerminal(int(os.Stdin.Fd()))
+func newReader(complete liner.WordCompleter) *reader {
+	r := &reader{interactive: term.IsTerminal(int(os.Stdin.Fd())), in: bufio.NewReader(os.Stdin)}
 	width, _, _ := term.GetSize(int(os.Stdout.Fd()))
-	if typing && width > 0 && liner.TerminalSupported() {
-		return newEditor(complete)
+	if !r.interactive || width <= 0 || !liner.TerminalSupported() {
+		return r
 	}
-	r := &plainReader{in: bufio.NewReader(os.Stdin)}
-	if typing {
-		r.prompts = os.Stderr
+	r.editor = liner.NewLiner()
+	r.editor.SetCtrlCAborts(true)
+	r.editor.SetMultiLineMode(true)
+	r.editor.SetTabCompletionStyle(liner.TabPrints)
+	r.editor.SetWordCompleter(complete)
+	if err := r.openHistory(); err != nil {
+		fmt.Fprintln(os.Stderr, "warning: the history will not be kept (MSD_HISTORY names its file):", err)
 	}
 	return r
 }
 
-// A plainReader reads a script, or a terminal that edits lines by itself.
-type plainReader struct {
-	in      *bufio.Reader
-	prompts io.Writer // nil for a script
-
-	aborted atomic.Bool
-	ahead   string // the line that was typed after Ctrl-C
-}
-
-func (r *plainReader) line(prompt string) (line string, err error) {
+// line returns the next line. Its error is liner.ErrPromptAborted after Ctrl-C.
+func (r *reader) line(prompt string) (line string, err error) {
+	if r.editor != nil {
+		line, err = r.editor.Prompt(prompt)
+		if errors.Is(err, io.EOF) {
+			fmt.Println()
+		}
+		return line, err
+	}
 	line, r.ahead = r.ahead, ""
 	if line == "" {
-		if r.interactive() {
-			fmt.Fprint(r.prompts, prompt)
+		if r.interactive {
+			fmt.Fprint(os.Stderr, prompt)
 		}
-		if line, err = r.in.ReadString('\n'); line == "" {
-			return "", err
-		}
+		line, err = r.in.ReadString('\n')
 	}
-	if r.aborted.Swap(false) {
+	switch {
+	case line == "":
+		return "", err
+	case r.aborted.Swap(false):
 		r.ahead = line
-		return "", errAborted
+		return "", liner.ErrPromptAborted
 	}
 	return strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"), nil
 }
 
-// abort prompts again: the terminal has dropped the line itself.
-func (r *plainReader) abort() {
-	r.aborted.Store(true)
-	fmt.Fprint(r.prompts, "\n"+prompt)
-}
-
-func (r *plainReader) interactive() bool { return r.prompts != nil }
-func (r *plainReader) remember(string)   {}
-func (r *plainReader) close()            {}
-
-// An editor reads a terminal, with history and completion.
-type editor struct {
-	state   *liner.State
-	history io.WriteCloser // nil if it cannot be kept
-}
-
-func newEditor(complete liner.WordCompleter) *editor {
-	e := &editor{state: liner.NewLiner()}
-	e.state.SetCtrlCAborts(true)
-	e.state.SetMultiLineMode(true)
-	e.state.SetTabCompletionStyle(liner.TabPrints)
-	e.state.SetWordCompleter(complete)
-	if err := e.openHistory(); err != nil {
-		fmt.Fprintln(os.Stderr, "warning: the history will not be kept (MSD_HISTORY names its file):", err)
+// abort prompts again after an interrupt signal, at which the terminal has dropped the line. To the editor Ctrl-C is a key, and no signal.
+func (r *reader) abort() {
+	if r.editor == nil {
+		r.aborted.Store(true)
+		fmt.Fprint(os.Stderr, "\n"+prompt)
 	}
-	return e
 }
 
 // openHistory recalls earlier sessions. Each input is then appended at once, so that sessions can share the file.
-func (e *editor) openHistory() error {
+func (r *reader) openHistory() error {
 	path := os.Getenv("MSD_HISTORY")
 	if path == "" {
 		folder, err := os.UserConfigDir()
@@ -112,29 +95,19 @@ func (e *editor) openHistory() error {
 	if err != nil {
 		return err
 	}
-	e.history = file
+	r.history = file
 	text, err := io.ReadAll(file)
 	for line := range strings.Lines(string(text)) {
-		e.state.AppendHistory(strings.TrimSpace(line))
+		r.editor.AppendHistory(strings.TrimSpace(line))
 	}
 	return err
 }
 
-func (e *editor) line(prompt string) (string, error) {
-	line, err := e.state.Prompt(prompt)
-	if errors.Is(err, io.EOF) {
-		fmt.Println()
-	}
-	return line, err
-}
-
-func (e *editor) remember(input string) {
+func (r *reader) remember(input string) {
 	input = oneLine(input)
-	if input == "" {
-		return
-	}
-	if e.state.AppendHistory(input); e.history != nil {
-		fmt.Fprintln(e.history, input)
+	if r.editor != nil && input != "" {
+		r.editor.AppendHistory(input)
+		fmt.Fprintln(r.history, input) // A nil file takes nothing.
 	}
 }
 
@@ -150,14 +123,9 @@ func oneLine(input string) string {
 	return strings.Join(lines, " ")
 }
 
-// abort has nothing to do: at the editor's prompt Ctrl-C is a key, and no signal.
-func (e *editor) abort() {}
-
-func (e *editor) interactive() bool { return true }
-
-func (e *editor) close() {
-	_ = e.state.Close()
-	if e.history != nil {
-		_ = e.history.Close()
+func (r *reader) close() {
+	if r.editor != nil {
+		_ = r.editor.Close()
+		_ = r.history.Close()
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"msd"
 	"msd/cmd/internal/flags"
+	"msd/internal/present"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -33,6 +34,7 @@ type Session struct {
 	opened  []string // the model files that were loaded
 
 	plugins        []plugin.Plugin
+	registry       *plugin.Registry
 	catalogue      msd.Catalogue
 	stdout, stderr io.Writer
 }
@@ -58,11 +60,11 @@ type result struct {
 
 // NewSession returns a session with an empty model.
 func NewSession(stdout, stderr io.Writer, plugins ...plugin.Plugin) (*Session, error) {
-	catalogue, err := msd.NewCatalogue(plugins...)
+	registry, err := msd.NewRegistry(plugins...)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{plugins: plugins, catalogue: catalogue, stdout: stdout, stderr: stderr}
+	s := &Session{plugins: plugins, registry: registry, catalogue: present.NewCatalogue(registry), stdout: stdout, stderr: stderr}
 	s.state, err = s.build(context.Background(), state{name: untitled})
 	return s, err
 }
@@ -101,6 +103,14 @@ func (s *Session) commit(next state) {
 }
 
 func (st state) statements() []*syntax.Statement { return st.model.File().Statements }
+
+// names returns those that the statements define.
+func (st state) names() (names []string) {
+	for _, statement := range st.statements() {
+		names = append(names, statement.Name.Text)
+	}
+	return names
+}
 
 func (st state) declaresData() bool {
 	return slices.ContainsFunc(st.statements(), func(s *syntax.Statement) bool { return s.Keyword == syntax.Data })
@@ -152,11 +162,7 @@ func (s *Session) Load(ctx context.Context, path string, d msd.Data) error {
 // listColumns describes data that waits for a data statement.
 func (s *Session) listColumns(ctx context.Context, d msd.Data) error {
 	const shown = 12
-	registry, err := msd.NewRegistry(s.plugins...)
-	if err != nil {
-		return err
-	}
-	d.Formats = plugin.All[data.Format](registry)
+	d.Formats = plugin.All[data.Format](s.registry)
 	names, err := data.Columns(ctx, d.Files[0], d.Request)
 	if err != nil {
 		return err

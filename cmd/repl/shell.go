@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/peterh/liner"
 
 	"msd"
 	"msd/cmd/internal/flags"
+	"msd/internal/guard"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 )
@@ -39,7 +41,7 @@ var (
 type shell struct {
 	session *Session
 	parser  *kong.Kong
-	reader  reader
+	reader  *reader
 	signals chan os.Signal
 
 	lines    int    // how many have been read
@@ -60,7 +62,7 @@ func Run(session *Session, options ...kong.Option) error {
 	defer signal.Stop(sh.signals)
 	sh.reader = newReader(sh.complete)
 	defer sh.reader.close()
-	if sh.reader.interactive() {
+	if sh.reader.interactive {
 		fmt.Fprintf(session.stderr, "msdc %s. Type a statement, an expression or help; Ctrl-D leaves.\n", msd.Version)
 	}
 	return sh.loop()
@@ -92,7 +94,7 @@ func (sh *shell) loop() error {
 			return err
 		case errors.Is(err, io.EOF) && input == "" || errors.Is(err, errQuit):
 			return verdict(failed, onlySearches)
-		case sh.reader.interactive():
+		case sh.reader.interactive:
 			fmt.Fprintln(sh.session.stderr, "error:", flags.Spelling.Text(err))
 		default:
 			fmt.Fprintf(sh.session.stderr, "error on line %d: %s\n", line, flags.Spelling.Text(err))
@@ -120,14 +122,13 @@ func (sh *shell) read() (string, error) {
 	for ask := prompt; ; ask = continuePrompt {
 		line, err := sh.readLine(ask)
 		switch {
-		case errors.Is(err, errAborted):
+		case errors.Is(err, liner.ErrPromptAborted):
 			return "", nil
 		case errors.Is(err, io.EOF) && input.Len() > 0: // what is missing will be reported
 			return strings.TrimSpace(input.String()), nil
 		case err != nil:
 			return "", err
-		}
-		if input.Len() > 0 && sh.beginsInput(line) { // so an open bracket costs one error, and not the rest of a script
+		case input.Len() > 0 && sh.beginsInput(line): // so an open bracket costs one error, and not the rest of a script
 			sh.ahead = line
 			return strings.TrimSpace(input.String()), nil
 		}
@@ -168,7 +169,7 @@ func (sh *shell) readLine(ask string) (string, error) {
 		case err := <-done:
 			return line, err
 		case received := <-sh.signals:
-			if received != os.Interrupt || !sh.reader.interactive() {
+			if received != os.Interrupt || !sh.reader.interactive {
 				return "", errTerminated
 			}
 			sh.reader.abort()
@@ -182,12 +183,10 @@ func (sh *shell) interruptibly(work func(context.Context) error) error {
 	defer cancel()
 	done := make(chan error, 1)
 	go func() {
-		defer func() {
-			if fault := recover(); fault != nil { // the model may exist nowhere else
-				done <- fmt.Errorf("a fault in msdc or a plugin stopped this: %v", fault)
-			}
-		}()
-		done <- work(ctx)
+		var err error
+		defer func() { done <- err }()
+		defer guard.Recover(&err) // The model may exist nowhere else.
+		err = work(ctx)
 	}()
 	var stuck <-chan time.Time
 	for warned := false; ; {

@@ -46,6 +46,14 @@ func Write(path string, inputs []string, write func(io.Writer) error) error {
 	return describe(path, err)
 }
 
+// Text returns a function for Write that writes the text.
+func Text(text string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}
+}
+
 // A target is the place that an output goes to.
 type target struct {
 	path     string
@@ -137,11 +145,10 @@ func (t target) replace(write func(io.Writer) error) error {
 		if t.info != nil {
 			_ = f.Chmod(t.info.Mode().Perm()) // Some file systems have no permissions.
 		}
-		if err := buffered(interruptible{ctx, f}, write); err != nil {
-			return cmp.Or(ctx.Err(), err)
+		err := buffered(f, write)
+		if err == nil {
+			err = errors.Join(f.Sync(), f.Close()) // Windows cannot rename an open file.
 		}
-		// Windows cannot rename an open file.
-		err := errors.Join(f.Sync(), f.Close())
 		if err == nil && ctx.Err() == nil {
 			return os.Rename(f.Name(), t.path)
 		}
@@ -164,7 +171,7 @@ func (t target) withTemporary(use func(context.Context, *os.File) error) error {
 		_ = os.Remove(f.Name())
 	}
 	defer discard()
-	defer context.AfterFunc(ctx, discard)() // at once, since the process may end before use returns
+	defer context.AfterFunc(ctx, discard)() // at once, which fails the next write, and since the process may end before use returns
 	return use(ctx, f)
 }
 
@@ -174,18 +181,6 @@ func buffered(w io.Writer, write func(io.Writer) error) error {
 		return err
 	}
 	return b.Flush()
-}
-
-type interruptible struct {
-	ctx context.Context
-	w   io.Writer
-}
-
-func (w interruptible) Write(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return w.w.Write(p)
 }
 
 // describe names the user's path in err, in place of the temporary file's.
