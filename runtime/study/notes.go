@@ -40,32 +40,22 @@ func refusalNote(cells []Cell) []*diag.Message {
 
 // tallyNotes adds up each cause over one method's settings.
 func tallyNotes(cells []Cell) (notes []*diag.Message) {
-	var totals []Tally
+	var all Cell
 	fits := 0
 	for _, c := range cells {
 		if c.Refused == "" {
+			all.tally(c.setting, c.Outcomes)
 			fits += len(c.Outcomes)
 		}
-		tallies := c.Failures
-		if c.Warned != nil {
-			tallies = append(slices.Clone(tallies), *c.Warned)
-		}
-		for _, t := range tallies {
-			k := slices.IndexFunc(totals, func(total Tally) bool { return total.Cause == t.Cause })
-			if k >= 0 {
-				totals[k].Count += t.Count
-				continue
-			}
-			t.Message = c.setting.place(t.Replicate) + ": " + t.Message
-			totals = append(totals, t)
-		}
 	}
-	for _, t := range totals {
-		what := "gave a warning"
-		if t.Cause != "" {
-			what = fmt.Sprintf("failed (%s) and are left out", t.Cause)
-		}
-		notes = append(notes, diag.Errorf("%d of %d %s fits %s; the first was at %s", t.Count, fits, cells[0].Method, what, t.Message))
+	note := func(t Tally, what string) *diag.Message {
+		return diag.Errorf("%d of %d %s fits %s; the first was at %s: %s", t.Count, fits, cells[0].Method, what, t.setting.place(t.Replicate), t.Message)
+	}
+	for _, t := range all.Failures {
+		notes = append(notes, note(t, "failed ("+t.Cause+") and are left out"))
+	}
+	if all.Warned != nil {
+		notes = append(notes, note(*all.Warned, "gave a warning"))
 	}
 	return notes
 }

@@ -43,6 +43,8 @@ type Tally struct {
 	Count     int    `json:"count"`
 	Replicate int    `json:"first_replicate"` // from 1
 	Message   string `json:"first_message"`
+
+	setting *setting // of the first
 }
 
 // A Summary describes the errors of one estimated number, over the replicates that did not fail.
@@ -98,28 +100,29 @@ func (r *Result) summarise() {
 		if c.Refused != "" {
 			continue
 		}
-		for replicate, outcome := range c.Outcomes {
-			c.tally(replicate, outcome)
-		}
+		c.tally(c.setting, c.Outcomes)
 		for position, target := range c.setting.targets {
 			c.Summary = append(c.Summary, summarise(target, position, c.Outcomes))
 		}
 	}
 }
 
-func (c *Cell) tally(replicate int, o Outcome) {
-	switch {
-	case o.Entries == nil:
-		k := slices.IndexFunc(c.Failures, func(t Tally) bool { return t.Cause == o.Cause })
-		if k < 0 {
-			k = len(c.Failures)
-			c.Failures = append(c.Failures, Tally{Cause: o.Cause, Replicate: replicate + 1, Message: o.Failure})
+// tally adds the failures and warnings of a setting's replicates to the counts.
+func (c *Cell) tally(s *setting, outcomes []Outcome) {
+	for replicate, o := range outcomes {
+		switch {
+		case o.Entries == nil:
+			k := slices.IndexFunc(c.Failures, func(t Tally) bool { return t.Cause == o.Cause })
+			if k < 0 {
+				k = len(c.Failures)
+				c.Failures = append(c.Failures, Tally{Cause: o.Cause, Replicate: replicate + 1, Message: o.Failure, setting: s})
+			}
+			c.Failures[k].Count++
+			c.Failed++
+		case len(o.Warnings) > 0:
+			c.Warned = cmp.Or(c.Warned, &Tally{Replicate: replicate + 1, Message: o.Warnings[0], setting: s})
+			c.Warned.Count++
 		}
-		c.Failures[k].Count++
-		c.Failed++
-	case len(o.Warnings) > 0:
-		c.Warned = cmp.Or(c.Warned, &Tally{Replicate: replicate + 1, Message: o.Warnings[0]})
-		c.Warned.Count++
 	}
 }
 
