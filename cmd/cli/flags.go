@@ -11,15 +11,18 @@ import (
 
 // readFlags choose columns and rows, and settle ambiguous files.
 type readFlags struct {
-	Bind        assignments `placeholder:"x=EXPR" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
-	Where       condition   `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'. If repeated, all must hold."`
-	Weights     string      `placeholder:"EXPR" help:"Count each row this many times."`
-	DropMissing bool        `help:"Skip rows with a missing value in a used column."`
-	Sheet       string      `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
-	Separator   string      `placeholder:"CHAR" help:"The separator of fields: a character, tab or space."`
-	Decimal     string      `placeholder:"CHAR" help:"The decimal mark: . or ,"`
-	Header      string      `placeholder:"yes|no" help:"Whether the first row holds names."`
-	Skip        int         `placeholder:"N" help:"Lines to skip above the table."`
+	Bind          assignments `placeholder:"x=EXPR" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
+	Where         condition   `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'. If repeated, all must hold."`
+	Weights       string      `placeholder:"EXPR" help:"Count each row this many times."`
+	DropMissing   bool        `help:"Skip rows with a missing value in a used column."`
+	Sheet         string      `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
+	Separator     string      `placeholder:"CHAR" help:"The separator of fields: a character, tab, space or none."`
+	Decimal       string      `placeholder:"CHAR" help:"The decimal mark: . or ,"`
+	Header        string      `placeholder:"yes|no" help:"Whether the first row holds names."`
+	Skip          int         `placeholder:"N" help:"Lines to skip above the table."`
+	SkipLast      int         `placeholder:"N" help:"Lines to skip below the table, such as totals."`
+	Comments      string      `placeholder:"yes|no" help:"Whether a line that holds data but starts with # is a comment."`
+	KeepSummaries bool        `help:"Fit rows that seem to be totals or means of the others."`
 }
 
 func (f readFlags) data(files []string) msd.Data { return f.over(msd.Files(files...)) }
@@ -35,6 +38,7 @@ func (f readFlags) over(d msd.Data) msd.Data {
 	d.Where, d.Weights, d.DropMissing = cmp.Or(string(f.Where), d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
 	d.Sheet, d.Separator, d.Decimal = cmp.Or(f.Sheet, d.Sheet), cmp.Or(f.Separator, d.Separator), cmp.Or(f.Decimal, d.Decimal)
 	d.Header, d.Skip = cmp.Or(f.Header, d.Header), cmp.Or(f.Skip, d.Skip)
+	d.SkipLast, d.Comments, d.KeepSummaries = cmp.Or(f.SkipLast, d.SkipLast), cmp.Or(f.Comments, d.Comments), f.KeepSummaries || d.KeepSummaries
 	return d
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,7 +18,7 @@ import (
 	"msd/runtime/data/table"
 )
 
-// A Notation says how a column writes its numbers. It matters for cells such as
+// A Notation says how a table writes its numbers. It matters for cells such as
 // 1,234 and 1.234, which have one value in London and another in Berlin.
 type Notation uint8
 
@@ -27,12 +28,34 @@ const (
 	DecimalPoint                 // 1,234.5
 	DecimalComma                 // 1.234,5
 	Disputed                     // both 1.234 and 1,234 are refused
-	TrueFalse
 )
+
+// NotationOf returns the notation of the given decimal mark, or else the one that the cells show.
+// Semicolons between cells speak for decimal commas, but not so firmly that 5.120 is taken for 5120.
+func NotationOf(cells []string, mark string, semicolons bool) Notation {
+	point, comma, dots := mark == ".", mark == ",", false
+	for i := 0; i < len(cells) && mark == ""; i++ {
+		hasDot := strings.Contains(cells[i], ".")
+		if strings.Contains(cells[i], ",") || hasDot && !point {
+			_, pointOK := ParseLocal(cells[i], '.')
+			_, commaOK := ParseLocal(cells[i], ',')
+			point, comma, dots = point || pointOK && !commaOK, comma || commaOK && !pointOK, dots || hasDot && commaOK
+		}
+	}
+	switch {
+	case point && !comma:
+		return DecimalPoint
+	case !point && (comma || semicolons && !dots):
+		return DecimalComma
+	case comma || semicolons:
+		return Disputed
+	}
+	return Undecided
+}
 
 // Read returns a cell's value: NaN if it is missing, or the Unreadable NaN.
 func (n Notation) Read(cell string) float64 {
-	if n <= DecimalPoint {
+	if n <= DecimalPoint && cell != "" && cell[0] <= '9' {
 		if v, ok := ParsePlain(cell); ok {
 			return v
 		}
@@ -41,6 +64,9 @@ func (n Notation) Read(cell string) float64 {
 		return math.NaN()
 	}
 	if v, ok := n.parse(cell); ok {
+		return v
+	}
+	if v, ok := parseBoolean(cell); ok {
 		return v
 	}
 	return table.Unreadable()
@@ -52,10 +78,6 @@ func (n Notation) parse(cell string) (float64, bool) {
 		return ParseLocal(cell, '.')
 	case DecimalComma:
 		return ParseLocal(cell, ',')
-	case TrueFalse:
-		if v, ok := ParseBoolean(cell); ok {
-			return v, true
-		}
 	}
 	point, pointOK := ParseLocal(cell, '.')
 	comma, commaOK := ParseLocal(cell, ',')
@@ -125,8 +147,8 @@ func parseWord(cell string) (float64, bool) {
 	return ParsePlain(cell)
 }
 
-// ParseBoolean reads true and false as 1 and 0.
-func ParseBoolean(cell string) (float64, bool) {
+// parseBoolean reads true and false as 1 and 0.
+func parseBoolean(cell string) (float64, bool) {
 	if strings.EqualFold(cell, "true") {
 		return 1, true
 	}
@@ -140,29 +162,24 @@ func IsMissing(cell string) bool {
 		"NULL", "null", "None", "missing", `\N`, ".", "?", "-", "--", "–", "—":
 		return true
 	}
-	return IsSpreadsheetError(cell)
+	return cell[0] == '#' && StartsWithError(cell)
 }
 
-// IsSpreadsheetError reports whether a cell shows a failed formula.
-func IsSpreadsheetError(cell string) bool {
-	switch cell {
-	case "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!":
-		return true
-	}
-	return false
-}
+var spreadsheetError = Pattern(`^#(N/A|DIV/0!|NAME\?|NV|GETTING_DATA|[A-Z]{3,}!)($|[\s,;|])`)
+
+// StartsWithError reports whether text starts with a failed formula, such as #DIV/0!.
+func StartsWithError(text string) bool { return spreadsheetError().MatchString(text) }
 
 // A Class is what a cell looks like before its column is understood.
 type Class uint8
 
-// The classes of cell, and their number.
+// The classes of cell.
 const (
 	Missing Class = iota
 	Number
 	Decorated // a number with a currency, a per cent sign, brackets or a bound
 	Boolean
 	Word
-	Classes
 )
 
 const decorations = "$€£¥%()<>≤≥=~*- \u00a0"
@@ -179,16 +196,25 @@ func Classify(cell string) Class {
 	if bare != cell && IsNumber(bare) {
 		return Decorated
 	}
-	if _, ok := ParseBoolean(cell); ok {
+	if _, ok := parseBoolean(cell); ok {
 		return Boolean
 	}
 	return Word
 }
 
-var wrappedNumber = Pattern(`^[^\d\pL]{0,3}\d+[.,]\d+\D{0,6}$`)
+// Classes classifies each cell.
+func Classes(cells []string) []Class {
+	classes := make([]Class, len(cells))
+	for j, cell := range cells {
+		classes[j] = Classify(cell)
+	}
+	return classes
+}
 
-// HoldsNumber reports whether a cell of text is a fraction with a bracket or a unit, such as "[1.5" or "2,5 kg".
-func HoldsNumber(cell string) bool { return wrappedNumber().MatchString(cell) }
+// Words returns the cells that are words.
+func Words(cells []string) []string {
+	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return Classify(cell) != Word })
+}
 
 // IsNumber reports whether either decimal mark makes a number of the cell.
 func IsNumber(cell string) bool {
@@ -201,15 +227,6 @@ func IsNumber(cell string) bool {
 
 // IsValue reports whether a cell of this class belongs in a row, not a header.
 func (c Class) IsValue() bool { return c != Missing && c != Word }
-
-// Integer reads a cell written as a bare whole number.
-func Integer(cell string) (int, bool) {
-	if strings.ContainsAny(cell, ".,") { // Spares the cost of an error.
-		return 0, false
-	}
-	n, err := strconv.Atoi(cell)
-	return n, err == nil
-}
 
 // Pattern compiles a regular expression on first use, to keep start-up quick.
 func Pattern(expr string) func() *regexp.Regexp {
@@ -226,7 +243,7 @@ func WhyUnreadable(cell string) error {
 			return diag.Errorf("could be %s (%v) or %s (%v); say which",
 				strconv.FormatFloat(point, 'f', -1, 64), diag.Set("decimal", "."), strconv.FormatFloat(comma, 'f', -1, 64), diag.Set("decimal", ","))
 		}
-		return diag.Errorf("does not use the decimal mark of the rest of the column; correct it, or name the mark with %v", diag.Option("decimal"))
+		return diag.Errorf("does not use the decimal mark of the rest of the table; correct it, or name the mark with %v", diag.Option("decimal"))
 	case Decorated:
 		return errors.New("is not a plain number; write it like -1234.5, without brackets, symbols or a trailing sign")
 	default:

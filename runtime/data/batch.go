@@ -37,7 +37,12 @@ func (b *batch) line(row int) int {
 	return b.block.Line(row)
 }
 
-// refine computes the outputs of a decoded block and closes up the rows it keeps.
+func (b *batch) keeps(row int) bool {
+	_, listed := slices.BinarySearch(b.kept, int32(row))
+	return listed || b.n == b.block.N
+}
+
+// refine computes the outputs of a decoded block and lists the rows to keep.
 func (b *batch) refine() error {
 	p, n := b.plan, b.block.N
 	if b.columns == nil {
@@ -66,9 +71,6 @@ func (b *batch) refine() error {
 		case err != nil:
 			return err
 		case keep:
-			for _, column := range b.columns {
-				column[len(b.kept)] = column[row]
-			}
 			b.kept = append(b.kept, int32(row))
 		}
 	}
@@ -206,7 +208,7 @@ func (b *batch) checkWatched() error {
 	for _, want := range b.plan.watched {
 		row := slices.IndexFunc(b.block.Numbers[want], float.Finite)
 		if row >= 0 {
-			return b.cellError(want, row, diag.Errorf("the column starts with missing values but holds numbers from here on, "+
+			return b.cellError(want, row, diag.Errorf("the column starts without numbers but holds numbers from here on, "+
 				"so it may or may not be data; name the columns to use with %v", bindOption))
 		}
 	}

@@ -120,7 +120,6 @@ func TestWorkbook(t *testing.T) {
 		"B4": {day(1), 1234.56789, 0.125, true},
 		"B5": {day(2), "2.5", 0.5, false},
 		"B7": {day(3), -1e-7, 0.75, true},
-		"B8": {"Total", 1237.06789, 1.375},
 	} {
 		require.NoError(t, book.SetSheetRow("Data", cell, &row))
 	}

@@ -28,6 +28,9 @@ var (
 	dropOption    = diag.Option("drop-missing")
 )
 
+// maxSkipLast bounds the lines that are held in memory until the end of a file is seen.
+const maxSkipLast = 10_000
+
 // A Variable is a name that a model expects values for.
 type Variable struct {
 	Name   string
@@ -47,10 +50,14 @@ type Request struct {
 
 	// These settle ambiguous files. Left empty, each is worked out from the file.
 	Sheet     string `json:"sheet,omitempty"`     // a name, or a number from 1
-	Separator string `json:"separator,omitempty"` // one character, "tab" or "space"
+	Separator string `json:"separator,omitempty"` // one character, "tab", "space" or "none"
 	Decimal   string `json:"decimal,omitempty"`   // "." or ","
 	Header    string `json:"header,omitempty"`    // "yes" or "no"
 	Skip      int    `json:"skip,omitempty"`      // lines above the table
+	SkipLast  int    `json:"skip_last,omitempty"` // lines below the table
+	Comments  string `json:"comments,omitempty"`  // "yes" or "no": whether a line that holds data but starts with # is a comment
+
+	KeepSummaries bool `json:"keep_summaries,omitempty"` // fit rows that seem to sum up the others
 }
 
 // Equal reports whether two requests ask for the same rows. Formats are compared by name.
@@ -81,8 +88,12 @@ func (r Request) validate() error {
 		return diag.Errorf(`%v must be "." or ",", not %q`, diag.Option("decimal"), r.Decimal)
 	case !slices.Contains([]string{"", "yes", "no"}, r.Header):
 		return diag.Errorf("%v must be yes or no, not %q", diag.Option("header"), r.Header)
+	case !slices.Contains([]string{"", "yes", "no"}, r.Comments):
+		return diag.Errorf("%v must be yes or no, not %q", diag.Option("comments"), r.Comments)
 	case r.Skip < 0:
 		return diag.Errorf("%v must be 0 or more, not %d", diag.Option("skip"), r.Skip)
+	case r.SkipLast < 0 || r.SkipLast > maxSkipLast:
+		return diag.Errorf("%v must be from 0 to %d, not %d", diag.Option("skip-last"), maxSkipLast, r.SkipLast)
 	}
 	var names []string
 	for _, v := range r.Variables {
@@ -97,7 +108,10 @@ func (r Request) validate() error {
 }
 
 func (r Request) options() table.Options {
-	return table.Options{Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip, Sheet: r.Sheet, Wanted: r.mentions}
+	return table.Options{
+		Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Comments: r.Comments,
+		Skip: r.Skip, SkipLast: r.SkipLast, Sheet: r.Sheet, Wanted: r.mentions,
+	}
 }
 
 // mentions reports whether the request seems to look for a column of this name.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/expr-lang/expr/vm"
+	"golang.org/x/text/unicode/norm"
 
 	"msd/diag"
 	"msd/internal/expression"
@@ -95,7 +96,7 @@ func translate(text string, index *index) (string, error) {
 	if len(text) > maxFormulaBytes {
 		return "", fmt.Errorf("the expression is past the limit of %d bytes", maxFormulaBytes)
 	}
-	parts := index.quoteNames(expression.Tokens(text))
+	parts := index.quoteNames(expression.Tokens(norm.NFC.String(text)))
 	for i, token := range parts {
 		switch {
 		case token == "|":
@@ -155,7 +156,7 @@ func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
 	for _, in := range f.inputs {
 		switch in.kind {
 		case table.Text:
-			m.env[in.key] = b.Texts[in.want][row]
+			m.env[in.key] = norm.NFC.String(b.Texts[in.want][row])
 		case table.Boolean:
 			m.env[in.key] = b.Numbers[in.want][row] != 0
 		default:

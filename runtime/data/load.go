@@ -137,7 +137,7 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			return err
 		}
 	}
-	blank, evaluated := r.summary.Skipped.Blank, 0
+	blank, evaluated, totals := r.summary.Skipped.Blank, 0, newTotalsCheck(p)
 	err = p.run(ctx, func(b *batch) error {
 		// Formulas leave garbage, which the collector would let grow as large as the data.
 		evaluated += b.runs
@@ -146,7 +146,11 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			evaluated = 0
 		}
 		r.summary.Skipped.add(b.skipped)
-		r.summary.note(t.Name, b.block.Notes...)
+		if b.block.Cell != nil && !r.req.KeepSummaries {
+			if err := totals.check(b); err != nil {
+				return err
+			}
+		}
 		return r.keep(t, b)
 	})
 	if len(t.Columns) == 1 && r.summary.Skipped.Blank > blank {

@@ -7,18 +7,16 @@ import (
 	"strings"
 
 	"msd/diag"
-	"msd/internal/celltext"
 	"msd/runtime/data/table"
 )
 
 // A choice records where each variable's values come from.
 type choice struct {
-	table      *table.Table
-	sources    [][]source // by variable
-	weights    *source
-	empty      []int // columns that would be data if they held numbers
-	byPosition bool
-	notes      []string
+	table   *table.Table
+	sources [][]source // by variable
+	weights *source
+	empty   []int // columns that would be data if they held numbers
+	notes   []string
 }
 
 // A source is a column or a formula.
@@ -38,7 +36,7 @@ type matcher struct {
 // choose serves weights, bindings and names first. The data variable may then
 // take the numeric columns that are left.
 func choose(t *table.Table, req Request) (*choice, error) {
-	c := &choice{table: t, sources: make([][]source, len(req.Variables)), byPosition: !t.Named}
+	c := &choice{table: t, sources: make([][]source, len(req.Variables))}
 	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns))}
 	if req.Weights != "" {
 		s, err := m.parseSource(weightsOption, req.Weights)
@@ -142,6 +140,9 @@ func (m *matcher) parseSource(setting diag.Setting, text string) (source, error)
 
 func (m *matcher) match(v Variable, isData bool) ([]source, error) {
 	columns, err := m.byName(v)
+	if err == nil && columns != nil && isData && v.Size == 0 {
+		err = m.checkOthers(v, columns)
+	}
 	if err == nil && columns == nil {
 		if !isData {
 			return nil, m.unmatched(v, m.spare(table.Data), "")
@@ -152,6 +153,22 @@ func (m *matcher) match(v Variable, isData bool) ([]source, error) {
 		return nil, err
 	}
 	return m.take(columns...)
+}
+
+// checkOthers deals with numeric columns beside those that a vector of any size takes by name.
+// Several columns called x1, x2, ... are clearly meant; a lone x, or R's X1, may be chance.
+func (m *matcher) checkOthers(v Variable, named []int) error {
+	all := m.spare(table.Data)
+	others := slices.DeleteFunc(slices.Clone(all), func(j int) bool { return slices.Contains(named, j) })
+	switch {
+	case len(others) == 0:
+	case len(named) > 1 && strings.HasPrefix(m.table.Columns[named[0]].Name, v.Name):
+		m.notes = append(m.notes, fmt.Sprintf("not fitted, for not being called %s1, %[1]s2, ...: %s", v.Name, listColumns(m.table, others)))
+	default:
+		return diag.Errorf("%s: %s could be only %s, by name (%v), or all the numeric columns (%v); say which",
+			nameOf(m.table), v.Name, listColumns(m.table, named), m.suggestBind(v, named), m.suggestBind(v, all))
+	}
+	return nil
 }
 
 // byName returns the column NAME or the columns NAME1, NAME2, ..., or nil.
@@ -174,10 +191,6 @@ func (m *matcher) byName(v Variable) ([]int, error) {
 		return nil, diag.Errorf("%s needs %s, but %s has %d with its name (%s); choose with %v",
 			v.Name, table.Count(v.Size, "column"), nameOf(m.table), len(numbered), listColumns(m.table, numbered), m.suggestBind(v, numbered))
 	case numbered == nil && single >= 0 && v.Size == 0:
-		if others := slices.DeleteFunc(m.spare(table.Data), func(j int) bool { return j == single }); len(others) > 0 {
-			m.notes = append(m.notes, fmt.Sprintf("the vector %s took only the column of its name, not %s; bind it to a list to take more",
-				v.Name, listColumns(m.table, others)))
-		}
 		return []int{single}, nil
 	}
 	return numbered, nil
@@ -194,7 +207,7 @@ func (m *matcher) single(v Variable) (int, error) {
 	case c.Name == v.Name && (v.Size == 1 || c.Role == table.Data):
 	case c.Role == table.RowNames, c.Role == table.Spare && v.Size != 1:
 		return -1, nil
-	case c.Role == table.Doubtful && v.Size <= 1:
+	case c.Role == table.Doubtful && v.Size <= 1 && c.Name == "X":
 		return -1, m.doubtful(v, j)
 	}
 	return j, nil
@@ -258,13 +271,12 @@ func (m *matcher) remaining(v Variable) ([]int, error) {
 		if left := slices.DeleteFunc(labels, func(j int) bool { _, used := slices.BinarySearch(columns, j); return used }); len(left) > 0 {
 			m.notes = append(m.notes, "not fitted, for seeming to label the rows (a binding overrides this): "+listColumns(m.table, left))
 		}
-		m.empty = m.free(func(c table.Column) bool { return c.Kind == table.Empty && c.Role == table.Data })
-		if len(m.empty) > 0 && v.Size == 0 {
-			m.notes = append(m.notes, "not fitted, for holding only missing values: "+listColumns(m.table, m.empty))
-		}
-		for _, j := range m.free(func(c table.Column) bool { return c.Kind == table.Text && celltext.HoldsNumber(c.Example) }) {
-			c := m.table.Columns[j]
-			m.notes = append(m.notes, fmt.Sprintf("not fitted, for holding text such as %s and not plain numbers: %s", table.Quote(c.Example), spell(c.Name)))
+		m.empty = m.free(func(c table.Column) bool {
+			return c.Sparse && c.Role == table.Data && (c.Kind == table.Empty || v.Size == 0)
+		})
+		empty := m.free(func(c table.Column) bool { return c.Kind == table.Empty && c.Role == table.Data })
+		if len(empty) > 0 && v.Size == 0 {
+			m.notes = append(m.notes, "not fitted, for holding only missing values: "+listColumns(m.table, empty))
 		}
 		return columns, nil
 	}
@@ -289,8 +301,8 @@ func (m *matcher) describeUnusable() string {
 }
 
 func (m *matcher) doubtful(v Variable, j int) error {
-	return diag.Errorf("%s: column %s holds distinct whole numbers, so it could be data or the row names that R writes; choose with %v",
-		nameOf(m.table), spell(m.table.Columns[j].Name), m.suggestBind(v, m.spare(table.Data)))
+	return diag.Errorf("%s: column %s could label the rows (%v) or be data (%v); say which",
+		nameOf(m.table), spell(m.table.Columns[j].Name), m.suggestBind(v, m.spare(table.Data)), m.suggestBind(v, m.spare(table.Data, table.Doubtful)))
 }
 
 func (m *matcher) unmatched(v Variable, numeric []int, unusable string) error {
@@ -328,7 +340,7 @@ func (m *matcher) suggestBind(v Variable, columns []int) diag.Setting {
 	}
 	list := listColumns(m.table, columns)
 	switch {
-	case len(columns) > 6:
+	case len(columns) > 6 && slices.IsSorted(columns) && columns[len(columns)-1]-columns[0] == len(columns)-1:
 		list = "[" + listColumns(m.table, columns[:1]) + ":" + listColumns(m.table, columns[len(columns)-1:]) + "]"
 	case len(columns) < max(1, v.Size):
 		list = "..."

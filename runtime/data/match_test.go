@@ -65,17 +65,6 @@ func TestMissingTextIsNotCodedAsANumber(t *testing.T) {
 	assert.Equal(t, [][]float64{{0, 1, 0, 1}}, mustLoad(t, file, bind(`sex in ["NA", ""]`)).Values["x"])
 }
 
-func TestNumbersInsideTextAreNotPassedOverInSilence(t *testing.T) {
-	for content, want := range map[string]string{
-		"[1.5, 2.5, 3.5]\n[4.5, 5.5, 6.5]\n":                    `"[1.5" and not plain numbers: col1`,
-		"a,b,day\n1.5,2.5 kg,31.01.2020\n3.5,4.5 kg,1.2.2020\n": `"2.5 kg" and not plain numbers: b`,
-	} {
-		summary := mustLoad(t, content, vector).Summary.String()
-		assert.Contains(t, summary, want)
-		assert.NotContains(t, summary, "day")
-	}
-}
-
 func TestWhere(t *testing.T) {
 	for test, want := range map[string][]float64{
 		"year > 2010":                {100, 1000},

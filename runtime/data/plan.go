@@ -19,7 +19,7 @@ type plan struct {
 	outputs     []output // each variable's columns, then the weights
 	where       *formula
 	weighted    bool
-	watched     []int // wants that were left out of the data for being empty
+	watched     []int // wants that were left out of the data for starting without numbers
 	dropMissing bool
 }
 
@@ -37,9 +37,16 @@ func (p *plan) want(column int, asText bool) int {
 // plan finds the chosen columns in t, which may be a later file than the first.
 func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 	p := &plan{table: t, weighted: req.Weights != "", dropMissing: req.DropMissing}
-	if c.byPosition && len(t.Columns) != len(c.table.Columns) {
+	if !c.table.Named && len(t.Columns) != len(c.table.Columns) {
 		return nil, fmt.Errorf("%s has %s but %s has %d, and without headers they cannot be matched",
 			t.Name, table.Count(len(t.Columns), "column"), c.table.Name, len(c.table.Columns))
+	}
+	if t.Named != c.table.Named && len(t.Columns)+len(c.table.Columns) > 2 {
+		bare, named := t, c.table
+		if t.Named {
+			bare, named = named, bare
+		}
+		return nil, fmt.Errorf("%s has no header, so its columns cannot be matched with those of %s; add one", bare.Name, named.Name)
 	}
 	index := newIndex(t)
 	for _, sources := range c.sources {
@@ -81,16 +88,10 @@ func (p *plan) addOutput(c *choice, index *index, s source) error {
 // locate finds a column of the first table in another.
 func (c *choice) locate(index *index, column int) (int, error) {
 	t := index.table
-	if t == c.table || c.byPosition {
+	if t == c.table || !t.Named || !c.table.Named {
 		return column, nil
 	}
 	name := c.table.Columns[column].Name
-	if !t.Named {
-		if len(t.Columns) == 1 && len(c.table.Columns) == 1 {
-			return 0, nil
-		}
-		return 0, fmt.Errorf("%s has no header, so its columns cannot be matched with those of %s; add one", t.Name, c.table.Name)
-	}
 	j, err := index.find(name)
 	if err == nil && j < 0 {
 		err = fmt.Errorf("%s has no column %s, which %s supplied; it has %s", t.Name, spell(name), c.table.Name, listColumns(t, allColumns(t)))

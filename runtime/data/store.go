@@ -87,7 +87,13 @@ func (s *store) add(t *table.Table, b *batch, from, to int) error {
 		last = s.reserve(len(b.columns), max(n, s.n/growthDivisor))
 	}
 	for j, column := range b.columns {
-		last[j] = append(last[j], column[from:to]...)
+		if b.n == b.block.N {
+			last[j] = append(last[j], column[from:to]...)
+			continue
+		}
+		for _, row := range b.kept[from:to] {
+			last[j] = append(last[j], column[row])
+		}
 	}
 	s.places.add(t, s.n, n, func(i int) int { return b.line(from + i) })
 	s.n += n

@@ -32,7 +32,7 @@ type Binding struct {
 // Skipped counts the lines and rows that were not used, apart from headers.
 type Skipped struct {
 	Blank      int `json:"blank"`
-	Comment    int `json:"comment"` // titles, units and totals too
+	Comment    int `json:"comment"` // titles and units too
 	Filtered   int `json:"filtered"`
 	Missing    int `json:"missing"`
 	ZeroWeight int `json:"zero_weight"`

@@ -21,7 +21,6 @@ var (
 	vector  = data.Request{Formats: builtIn, Variables: []data.Variable{{Name: "x"}}}
 )
 
-// save writes a file into a folder that it makes the current one.
 func standardFormats() (all []data.Format) {
 	for _, p := range formats.Plugins() {
 		all = append(all, p.(data.Format))
@@ -29,6 +28,7 @@ func standardFormats() (all []data.Format) {
 	return all
 }
 
+// save writes a file into a folder that it makes the current one.
 func save(t testing.TB, content string) string {
 	t.Chdir(t.TempDir())
 	return saveAs(t, "d.csv", content)
@@ -117,7 +117,6 @@ var twoColumnFiles = map[string]string{
 	"comments":           "# it's 5\" long\n" + tabulate("a,b\n", "A,B\n#1,2\n\n% no"),
 	"units":              tabulate("a,b\ncm,kg\n", "A,B"),
 	"two header rows":    tabulate("Sizes,\na,b\n", "A,B"),
-	"totals":             tabulate("who,a,b\n", "pN,A,B") + "Total,1234.25,1.75\nMean,308.6,0.44\n",
 	"category average":   tabulate("rating,a,b\n", "average,A,B"),
 	"colours":            "colour,a,b\n#fade,1.5,3\nred,-2.25,4.5\n#ff0000,1234.5,-6\nblue,0.5,0.25\n",
 	"text and dates":     tabulate("day,a,note,b,ok\n", "31.01.202N,A,\"say \"\"N\"\",\nok\",B,TRUE"),
@@ -135,13 +134,13 @@ var twoColumnFiles = map[string]string{
 	"id":                 tabulate("a,b,sample_id\n", "A,B,N07"),
 	"pandas":             tabulate(",a,b\n", "N0,A,B"),
 	"pandas twice":       tabulate("Unnamed: 0,a,b\n", "N0,A,B"),
-	"pandas 0,1":         tabulate("0,1\n", "A,B"),
+	"pandas 0,1":         tabulate("0,1\n", "Ae0,Be0"),
 	"pandas ,0,1":        tabulate(",0,1\n", "N,A,B"),
 	"pandas printed":     tabulate("   0  1\n", "N  A  B"),
 	"years":              tabulate("land,2020,2021\n", "lN,Ae0,Be0"),
 	"savetxt":            tabulate("# x2 x1\n", "B A"),
-	"upper case":         tabulate("X2,other,X1\n", "B,7.5,A"),
-	"from zero":          tabulate("x_1,x_0\n", "B,A"),
+	"upper case":         tabulate("X2,X1\n", "B,A"),
+	"from zero":          tabulate("x_1,other,x_0\n", "B,7.5,A"),
 }
 
 func TestTwoColumnsHoweverSaved(t *testing.T) {
@@ -168,7 +167,6 @@ func TestOneColumnHoweverSaved(t *testing.T) {
 		"spaced thousands":      "x\n1,5\n-2,25\n1 234,5\n0,5\n",
 		"title":                 "Run 7 of 2024\n\"\"\nheight\n" + oneColumn,
 		"units":                 "height\n(cm)\n" + oneColumn,
-		"pandas series":         "0\n" + oneColumn,
 		"pandas series, index":  tabulate(",0\n", "N,A"),
 		"R's X is not x":        tabulate("X,height\n", "N,A"),
 		"write.table":           tabulate("\"x\"\n", `"N" A`),
@@ -208,9 +206,8 @@ var refusedFiles = map[string]string{
 	"a,b\n1,\"2\n3,4\n":                "line 2: a quotation mark is not closed",
 	"x\n1,234\n2,500\n":                `"1,234" could be 1234 (Decimal: ".") or 1.234 (Decimal: ",")`,
 	"a;b\n1.234;5\n987;7\n":            `"1.234" could be 1.234 (Decimal: ".") or 1234`,
-	"a;b\n1,5;1\n2,5;7\n3.5;2\n":       `"3.5" does not use the decimal mark`,
-	"X,b\n7,1.5\n3,2.5\n9,0.5\n":       "could be data or the row names that R writes",
-	tabulate("", "N0,A,B"):             "could be data or the row names",
+	"X,b\n7,1.5\n3,2.5\n9,0.5\n":       "column X could label the rows",
+	tabulate("", "N0,A,B"):             "column col1 could label the rows",
 	"x1,x3\n1.5,2\n":                   "skip or repeat a number",
 	"x,x\n1.5,2\n":                     "more than one column called x",
 	"who,town\nAnn,Ely\n":              `who holds text such as "Ann"`,
@@ -278,7 +275,7 @@ func TestSparseColumnIsNotLeftOut(t *testing.T) {
 	_, err := load(t, "a,b\n1.5,0.1\n2.5,0.2\n"+strings.Repeat("1.5,ND\n", 20), vector)
 	assert.ErrorContains(t, err, `line 4, column b: "ND"`)
 	_, err = load(t, "a,b\n"+strings.Repeat("1.5,NA\n", 2000)+"1.5,2\n", vector)
-	assert.ErrorContains(t, err, "line 2002, column b: the column starts with missing values")
+	assert.ErrorContains(t, err, "line 2002, column b: the column starts without numbers")
 }
 
 // FuzzText checks that any bytes give an error or a consistent set of finite numbers.

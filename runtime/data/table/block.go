@@ -21,7 +21,7 @@ type Block struct {
 	First   int         // the line at which the block starts
 	Offsets []int32     // each row's line less First; empty if rows and lines agree
 	Skipped Skipped
-	Notes   []string
+	Last    bool // whether it ends a table of text, in which case it holds all the LastRows
 
 	Cell   func(row, column int) string // as the file spells it, for messages; nil if cells are not text
 	Buffer bytes.Buffer                 // for the format's own use
@@ -40,7 +40,7 @@ func (b *Block) Reset(wants []Want, first, n int) {
 	if b.Numbers == nil {
 		b.Numbers, b.Texts = make([][]float64, len(wants)), make([][]string, len(wants))
 	}
-	b.First, b.Offsets, b.Skipped, b.Notes = first, b.Offsets[:0], Skipped{}, nil
+	b.First, b.Offsets, b.Skipped = first, b.Offsets[:0], Skipped{}
 	for k, w := range wants {
 		switch {
 		case w.AsText:

@@ -17,12 +17,17 @@ const MaxColumns = 100_000
 // BlockBytes is how much of a file goes into one block: it stays in the cache.
 const BlockBytes = 256 << 10
 
+// LastRows is how many rows at the end of a table may be summaries of the others.
+const LastRows = 12
+
 // Options settle what a file leaves open. The zero value detects everything.
 type Options struct {
-	Separator string // one character, "tab" or "space"
+	Separator string // one character, "tab", "space" or "none"
 	Decimal   string // "." or ","
 	Header    string // "yes" or "no"
 	Skip      int    // lines to pass over first
+	SkipLast  int    // lines to pass over at the end
+	Comments  string // "yes" or "no": whether a line that holds data but starts with # is a comment
 	Sheet     string // a name, or a number from 1
 
 	// Wanted reports whether the caller is looking for a column of that name,
@@ -49,7 +54,7 @@ const (
 	Data     Role = iota
 	RowNames      // as R and pandas write them
 	Spare         // a counter, an identifier, a date, or a column that the header leaves out
-	Doubtful      // as likely to be row names as data
+	Doubtful      // as likely to label the rows as to be data
 )
 
 // A Column describes one column of a table.
@@ -58,6 +63,7 @@ type Column struct {
 	Kind    Kind
 	Role    Role
 	Example string // a cell of a text column
+	Sparse  bool   // whether its first rows hold only missing values or a few words, so that numbers may yet come
 }
 
 // PositionalName names the column at index j: col1, col2 and so on.

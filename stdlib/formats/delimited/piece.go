@@ -5,94 +5,110 @@ import (
 	"slices"
 	"strings"
 
+	"msd/diag"
+	"msd/internal/celltext"
 	"msd/runtime/data/table"
 )
 
-// A piece is a run of whole records from a text file.
-type piece struct {
-	file         *textFile
-	text         string
-	first, lines int
-	last         bool // whether the file ends with it
-}
-
-func (p piece) decode(b *table.Block, wants []table.Want) error {
-	t, header := p.file.table, p.file.header
-	width := len(t.Columns)
-	b.Reset(wants, p.first, min(p.lines, len(p.text)/width)+1)
-	b.Cell = func(row, column int) string { return p.cell(b.Line(row), column) }
-	s := splitter{separator: p.file.splitter.separator}
-	var labels []string // of each row in the last piece, for finding totals
-	n := 0
-	for text, offset := p.text, 0; text != ""; {
-		if s.isComment(text, true) {
-			b.Skipped.Comment++
-			_, text, _ = strings.Cut(text, "\n")
-			offset++
-			continue
-		}
+// decode fills a block from a run of whole records.
+func (l *layout) decode(piece string, b *table.Block, wants []table.Want) error {
+	s, width := l.splitter(), len(l.table.Columns)
+	starts := make([]int32, 0, b.N) // of each row in the piece
+	b.Cell = func(row, column int) string {
+		cells, _, _, _ := s.next(piece[starts[row]:])
+		return cells[column]
+	}
+	for text, line := piece, b.First; text != ""; {
 		cells, rest, lines, err := s.next(text)
+		comment := false
+		if isMarked(text) {
+			comment, err = l.isComment(text, cells, wants)
+		}
 		switch {
 		case err != nil:
-			return fmt.Errorf("%s: %w", t.Place(p.first+offset), err)
+		case comment:
+			_, rest, _ = strings.Cut(text, "\n")
+			lines = 1
+			b.Skipped.Comment++
 		case isBlank(text, cells):
 			b.Skipped.Blank++
-		case slices.Equal(cells, header):
+		case slices.Equal(cells, l.repeated):
 			b.Skipped.Comment++
+		case lines > 1 && l.joinsRows(text[:len(text)-len(rest)]):
+			err = fmt.Errorf("the quotation marks here and on line %d could enclose one cell, but the lines read as rows; "+
+				"remove the marks, or the line breaks if it is one cell", line+lines-1)
 		case len(cells) < width || filled(cells) > width:
-			return p.ragged(p.first+offset, text, len(cells))
+			return l.ragged(line, text, len(cells))
 		default:
+			row := len(b.Offsets)
 			for k, w := range wants {
 				if w.AsText {
-					b.Texts[k][n] = cells[w.Column]
+					b.Texts[k][row] = cells[w.Column]
 				} else {
-					b.Numbers[k][n] = p.file.notations[w.Column].Read(cells[w.Column])
+					b.Numbers[k][row] = l.notation.Read(cells[w.Column])
 				}
 			}
-			if p.last {
-				labels = append(labels, totalLabel(cells))
-			}
-			b.Offsets = append(b.Offsets, int32(offset))
-			n++
+			b.Offsets, starts = append(b.Offsets, int32(line-b.First)), append(starts, int32(len(piece)-len(text)))
 		}
-		text, offset = rest, offset+lines
+		if err != nil {
+			return diag.Errorf("%s: %w", l.table.Place(line), err)
+		}
+		text, line = rest, line+lines
 	}
-	for range countTotals(labels) {
-		n--
-		b.Skipped.Comment++
-		b.Notes = slices.Insert(b.Notes, 0, fmt.Sprintf("%s %d (%s) was skipped as a summary of the rows above", t.Unit, b.Line(n), labels[n]))
-	}
-	b.Resize(wants, n)
+	b.Resize(wants, len(b.Offsets))
 	return nil
 }
 
-// countTotals counts the rows at the end whose labels occur nowhere else; a label
-// that does is a category, such as a rating of "average".
-func countTotals(labels []string) int {
-	n := len(labels)
-	for n > 1 && labels[n-1] != "" && !slices.Contains(labels[:n-1], labels[n-1]) {
-		n--
+// holdsData reports whether cells fill a row, and have a value in a numeric column from the given one on.
+func (l *layout) holdsData(cells []string, from int) bool {
+	columns := l.table.Columns
+	if len(cells) < len(columns) || filled(cells) > len(columns) {
+		return false
 	}
-	return len(labels) - n
+	for j := from; j < len(columns); j++ {
+		if columns[j].Kind != table.Text && (celltext.Classify(cells[j]).IsValue() || cells[j] == "NA") {
+			return true
+		}
+	}
+	return false
 }
 
-func (p piece) cell(line, column int) string {
-	text := p.text
-	for range line - p.first {
-		_, text, _ = strings.Cut(text, "\n")
+// isComment judges a line that is marked as one. If it holds data, the mark may be part of a label.
+func (l *layout) isComment(text string, cells []string, wants []table.Want) (bool, error) {
+	needsNumber := slices.ContainsFunc(wants, func(w table.Want) bool { return w.Column == 0 && !w.AsText })
+	labelled := l.table.Columns[0].Kind == table.Text
+	switch {
+	case l.opts.Comments == "yes" || !l.holdsData(cells, 1):
+		return true, nil
+	case l.opts.Comments == "no" || labelled && !strings.HasPrefix(text, "# "):
+		return false, nil
+	case needsNumber && !labelled:
+		return true, nil
 	}
-	s := splitter{separator: p.file.splitter.separator}
-	cells, _, _, _ := s.next(text)
-	return cells[column]
+	return false, diag.Errorf("%s could be a comment (%v) or a row (%v); say which",
+		quoteLine(text), diag.Set("comments", "yes"), diag.Set("comments", "no"))
 }
 
-func (p piece) ragged(line int, text string, cells int) error {
-	t := p.file.table
+// joinsRows reports whether several lines of a record would be rows, were it not for its quotation marks.
+func (l *layout) joinsRows(record string) bool {
+	s := l.splitter()
+	return count(strings.Split(strings.ReplaceAll(record, `"`, ""), "\n"), func(line string) bool {
+		cells, _, _, _ := s.next(line)
+		return l.holdsData(cells, 0)
+	}) > 1
+}
+
+func (l *layout) ragged(line int, text string, cells int) error {
+	t := l.table
 	remedy := "complete it (write NA for a missing value), or start it with # if it is a remark"
 	if cells > len(t.Columns) {
 		remedy = "put quotes around any value that holds the separator"
 	}
-	text, _, _ = strings.Cut(text, "\n")
 	return fmt.Errorf("%s has %s, but the table has %s: %s; %s",
-		t.Place(line), table.Count(cells, "field"), table.Count(len(t.Columns), "column"), table.Quote(trim(text)), remedy)
+		t.Place(line), table.Count(cells, "field"), table.Count(len(t.Columns), "column"), quoteLine(text), remedy)
+}
+
+func quoteLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return table.Quote(trim(line))
 }

@@ -13,14 +13,12 @@ import (
 const separatorRows = 200
 
 func parseSeparator(name string) (byte, error) {
-	switch name {
-	case "tab", `\t`:
-		return '\t', nil
-	case "space":
-		return spaces, nil
-	}
-	if len(name) != 1 || !strings.ContainsAny(name, ",;|:\t ~^&!@/") {
-		return 0, diag.Errorf(`%v %s is not known; give a mark such as "," ";" or "|", or tab or space`, diag.Option("separator"), table.Quote(name))
+	separator, ok := map[string]byte{"tab": '\t', `\t`: '\t', "space": spaces, "none": oneColumn}[name]
+	switch {
+	case ok:
+		return separator, nil
+	case len(name) != 1 || !strings.ContainsAny(name, ",;|:\t ~^&!@/"):
+		return 0, diag.Errorf(`%v %s is not known; give a mark such as "," ";" or "|", or tab, space or none`, diag.Option("separator"), table.Quote(name))
 	}
 	return name[0], nil
 }
@@ -33,15 +31,12 @@ type trial struct {
 	agreeing  int // records of the usual width
 }
 
-func try(text string, separator byte) (trial, error) {
-	records, err := sample(text, 1, separator, separatorRows)
+func try(text string, line int, separator byte) (trial, error) {
+	records, err := sample(text, line, separator, separatorRows)
 	t := trial{separator: separator, records: records}
-	width := usualWidth(records)
-	if width < 2 {
-		return t, err
-	}
+	_, width := usualRows(records)
 	for _, r := range records {
-		if len(r.cells) != width {
+		if len(r.cells) != width || width < 2 {
 			continue
 		}
 		t.agreeing++
@@ -72,79 +67,78 @@ func (t trial) beats(u trial) bool {
 }
 
 // findSeparator chooses the separator that makes the most regular table of numbers.
-func findSeparator(t *table.Table, text, decimal string) (byte, error) {
+func (l *layout) findSeparator(text string, line int) (byte, error) {
+	if l.opts.Separator != "" {
+		return parseSeparator(l.opts.Separator)
+	}
 	best := trial{separator: oneColumn}
 	for _, separator := range []byte{'\t', ';', '|', ',', spaces} {
 		if strings.IndexByte(text, separator) < 0 && (separator != spaces || !strings.Contains(text, "\t")) {
 			continue
 		}
-		candidate, err := try(text, separator)
+		candidate, err := try(text, line, separator)
 		if err != nil {
 			return 0, err
 		}
 		if candidate.beats(best) {
 			best = candidate
 		}
+		if best.covered == 0 && separator != spaces && isTableOfText(candidate.records) {
+			best = candidate
+		}
 	}
-	switch {
-	case best.covered == 0:
-		return headerSeparator(text), nil
-	case (best.separator == ',' || best.separator == spaces) && splitsNumbers(t, best, decimal):
-		return oneColumn, nil
+	if best.covered > 0 && (best.separator == ',' || best.separator == spaces) {
+		return l.checkSplit(best)
 	}
 	return best.separator, nil
 }
 
-// headerSeparator serves a file with no table of numbers: either one column, or
-// text alone, whose columns a message should still name correctly.
-func headerSeparator(text string) byte {
-	whole, _ := sample(text, 1, oneColumn, separatorRows)
-	if len(whole) > 0 && !slices.ContainsFunc(whole, record.hasValue) {
-		line := whole[len(whole)-1].firstLine()
-		if i := strings.IndexAny(line, "\t;,"); i >= 0 {
-			return line[i]
-		}
-	}
-	return oneColumn
+func isTableOfText(records []record) bool {
+	return len(records) > 0 && !slices.ContainsFunc(records, func(r record) bool { return r.hasValue() || len(r.cells) < 2 })
 }
 
 // fraction matches digits that follow a decimal mark but would hardly stand alone.
-var fraction = celltext.Pattern(`^(0\d|\d{3,}[eE]|\d{14,}$)`)
+var fraction = celltext.Pattern(`^-0,|,(0\d|\d{3,}[eE]|\d{14,}$)`)
 
-// splitsNumbers reports whether a separator has cut up one column of numbers such
-// as 1,5 or 12 000, rather than found two columns.
-func splitsNumbers(t *table.Table, best trial, decimal string) bool {
+// checkSplit deals with rows such as 1,5 or 12 000, which are two numbers or one. The line
+// above them says which, by holding two names or one.
+func (l *layout) checkSplit(best trial) (byte, error) {
+	rows, width := usualRows(best.records)
+	rows = slices.DeleteFunc(rows, record.hasWord)
+	if len(rows) == 0 || 4*count(rows, func(r record) bool { return celltext.IsNumber(r.text) }) < 3*len(rows) {
+		return best.separator, nil
+	}
 	start := slices.IndexFunc(best.records, func(r record) bool { return r.hasValue() && !r.hasWord() })
-	if start < 0 {
-		return false
+	top, above := best.records[start], best.records[:start]
+	named := slices.ContainsFunc(above, func(r record) bool { return len(r.cells) == width && !r.hasValue() })
+	headed := start > 0 && !top.gap
+	fractions := slices.ContainsFunc(rows, func(r record) bool { return fraction().MatchString(r.text) })
+	ragged := slices.ContainsFunc(best.records[start:], func(r record) bool { return len(r.cells) != width && celltext.IsNumber(r.text) })
+	split := diag.Set("separator", ",")
+	switch {
+	case best.separator == spaces && (named || !headed && !ragged):
+		return spaces, nil
+	case best.separator == spaces:
+		split = diag.Set("separator", "space")
+	case l.opts.Decimal == ",":
+		return oneColumn, nil
+	case (named || headed && len(above[start-1].cells) > 1) && !fractions:
+		return ',', nil
+	case headed && len(above[start-1].cells) == 1, !named && (fractions || ragged):
+		return oneColumn, nil
+	case !named:
+		l.table.Note("%s was read as two columns; if it is one number with a decimal comma, set the decimal option to a comma", table.Quote(top.text))
+		return ',', nil
 	}
-	rows := slices.DeleteFunc(slices.Clone(best.records[start:]), func(r record) bool { return !r.hasValue() })
-	whole, telling := 0, false
-	for _, r := range rows {
-		if celltext.IsNumber(r.firstLine()) {
-			whole++
-			telling = telling || len(r.cells) != len(rows[0].cells) || r.cells[0] == "-0" || fraction().MatchString(r.cells[len(r.cells)-1])
+	return 0, diag.Errorf("%s: %s could be %d columns (%v) or one number (%v); say which",
+		l.table.Place(rows[0].line), table.Quote(rows[0].text), width, split, diag.Set("separator", "none"))
+}
+
+func count[T any](items []T, test func(T) bool) (n int) {
+	for _, item := range items {
+		if test(item) {
+			n++
 		}
 	}
-	if 4*whole < 3*len(rows) {
-		return false
-	}
-	if start > 0 {
-		above := best.records[start-1]
-		width := usualWidth(rows)
-		namesColumns := func(r record) bool { return len(r.cells) == width && !r.hasValue() }
-		if slices.ContainsFunc(best.records[:start], namesColumns) && !telling || len(above.cells) > 1 && best.separator == ',' {
-			return false
-		}
-		if !best.records[start].gap && (len(rows) < 3 || !celltext.CountsRows(cellsOf(rows, 0))) {
-			return true
-		}
-	}
-	if telling || decimal == "," && best.separator == ',' {
-		return true
-	}
-	if best.separator == ',' {
-		t.Note("%s was read as two columns; if it is one number with a decimal comma, set the decimal option to a comma", table.Quote(rows[0].firstLine()))
-	}
-	return false
+	return n
 }

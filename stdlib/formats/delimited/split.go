@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"msd/internal/celltext"
@@ -24,7 +25,7 @@ var (
 
 // A splitter cuts text into records. Nearly all records are one line with
 // nothing to unescape, and their cells are slices of the text; encoding/csv,
-// which allocates, reads the rest.
+// which allocates for every row, reads the rest.
 type splitter struct {
 	separator byte
 	cells     []string
@@ -106,17 +107,14 @@ func trim(s string) string {
 	return strings.TrimSpace(s)
 }
 
-// wholeRecords returns the length of the complete records at the start of text.
+// wholeRecords returns the length of the complete records at the start of some whole lines.
 func (s *splitter) wholeRecords(text string) int {
-	text = text[:strings.LastIndexByte(text, '\n')+1]
 	if strings.Count(text, `"`)%2 == 0 {
 		return len(text)
 	}
 	for rest := text; rest != ""; {
 		_, after, _, err := s.next(rest)
-		if s.isComment(rest, true) {
-			_, after, _ = strings.Cut(rest, "\n")
-		} else if err != nil {
+		if err != nil && !isMarked(rest) {
 			return len(text) - len(rest)
 		}
 		rest = after
@@ -124,33 +122,15 @@ func (s *splitter) wholeRecords(text string) int {
 	return len(text)
 }
 
-// isComment reports whether the first line of text is a comment. Among the rows,
-// a label such as #ff0000 or #N/A may also start a line.
-func (s *splitter) isComment(text string, amongRows bool) bool {
-	if text != "" && '+' <= text[0] && text[0] <= '9' && text[0] != '/' {
+var commentMarks = []string{"#", "% ", "%\n", "%\r", "//", "```"}
+
+// isMarked reports whether text starts as a comment does. So may a label, such as #ff0000.
+func isMarked(text string) bool {
+	if text == "" || '+' <= text[0] && text[0] <= '9' && text[0] != '/' { // a number, as is usual
 		return false
 	}
-	line, _, _ := strings.Cut(text, "\n")
-	line = trim(line)
-	if strings.HasPrefix(line, "//") || strings.HasPrefix(line, "```") || line == "%" || strings.HasPrefix(line, "% ") {
-		return true
-	}
-	if !strings.HasPrefix(line, "#") {
-		return false
-	}
-	first, rest, _ := s.cut(line)
-	if celltext.IsSpreadsheetError(trim(first)) {
-		return false
-	}
-	if !amongRows || s.separator == spaces || strings.HasPrefix(first, "# ") || celltext.Classify(first[1:]) != celltext.Word {
-		return true
-	}
-	for cell := range strings.SplitSeq(rest, string(s.separator)) {
-		if celltext.Classify(trim(cell)) == celltext.Number {
-			return false
-		}
-	}
-	return true
+	text = strings.TrimLeft(text, " ")
+	return slices.ContainsFunc(commentMarks, func(mark string) bool { return strings.HasPrefix(text, mark) }) && !celltext.StartsWithError(text)
 }
 
 // isBlank reports whether a record is an empty line or bare separators. A lone ""

@@ -1,8 +1,8 @@
 // Package delimited reads text whose cells are set apart by commas, tabs, semicolons, bars or spaces.
 //
-// The top of the file shows the separator (separator.go), the header (header.go) and how each
-// column writes its numbers (columns.go). The rest is cut into pieces of whole records (text.go),
-// which are decoded in parallel (piece.go).
+// The top of the file shows the separator (separator.go), the header (header.go) and the decimal
+// mark. The rest is cut into pieces of whole records, which are decoded in parallel (piece.go).
+// A line that holds data is used as written, or reading stops and names the setting that settles it.
 package delimited
 
 import (
@@ -11,10 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -22,25 +23,6 @@ import (
 	"msd/internal/celltext"
 	"msd/runtime/data/table"
 )
-
-// Plugin returns the format, which takes the files that no other recognises.
-func Plugin() table.Format {
-	return table.Format{
-		Name: "csv",
-		Doc:  "Text separated by commas, tabs, semicolons, bars or spaces.",
-		Open: func(t *table.Table, file *table.File, opts table.Options) error {
-			t.Unit = "line"
-			return open(t, file, opts)
-		},
-	}
-}
-
-// OpenCells reads the cells of a spreadsheet, written as CSV with points in its numbers.
-func OpenCells(t *table.Table, cells *table.File, opts table.Options) error {
-	opts.Separator = ","
-	opts.Decimal = cmp.Or(opts.Decimal, cellsAreTyped)
-	return open(t, cells, opts)
-}
 
 const (
 	maxLineBytes      = 8 << 20 // bounds the memory that a quotation mark left open can take
@@ -50,76 +32,53 @@ const (
 	rowGrowth         = 4       // how many times longer than the first the later rows may be
 )
 
-// cellsAreTyped is Options.Decimal for text made from a workbook: its numbers
-// have points, whatever the cells that hold text suggest.
-const cellsAreTyped = "typed"
+// Plugin returns the format, which takes the files that no other recognises.
+func Plugin() table.Format {
+	return table.Format{
+		Name: "csv",
+		Doc:  "Text separated by commas, tabs, semicolons, bars or spaces.",
+		Open: func(t *table.Table, file *table.File, opts table.Options) error {
+			t.Unit = "line"
+			return Open(t, file, opts)
+		},
+	}
+}
 
 // A textFile hands out delimited text in pieces that end at the end of a record.
 type textFile struct {
-	table     *table.Table
-	in        io.Reader
-	atEnd     bool
-	macLines  bool   // whether a lone CR ends each line
-	unread    []byte // read from in, but not handed out
-	line      int    // the line at which unread starts
-	splitter  splitter
-	header    []string // to pass over if it comes again, as in files joined by cat
-	notations []celltext.Notation
+	layout
+	in       io.Reader
+	atEnd    bool
+	macLines bool         // whether a lone CR ends each line
+	unread   bytes.Buffer // read from in, but not handed out
+	line     int          // the line at which unread starts
 }
 
-// open reads the top of a text file.
-func open(t *table.Table, file *table.File, opts table.Options) error {
-	f := &textFile{table: t, in: transform.NewReader(file, unicode.BOMOverride(transform.Nop)), line: 1}
-	head, err := f.readHead(opts.Skip, file.Remedy)
+// Open reads the top of a text file, and describes its table.
+func Open(t *table.Table, file *table.File, opts table.Options) error {
+	f := &textFile{layout: layout{table: t, opts: opts}, in: transform.NewReader(file, unicode.BOMOverride(transform.Nop)), line: 1}
+	head, err := f.readHead()
 	if err != nil {
 		return err
 	}
-	t.Skipped.Comment = f.line - 1
-	whole := head
-	if !f.atEnd {
-		whole = head[:strings.LastIndexByte(head, '\n')+1]
+	first, rest, _ := strings.Cut(head, "\n")
+	if strings.Count(first, "\x00") > 1 || strings.Count(head, "\x00") > len(head)/4 {
+		return fmt.Errorf("%s is not text (or is UTF-16 without a byte-order mark); %s", t.Name, file.Remedy)
 	}
-	first, rest, _ := strings.Cut(whole, "\n")
-	if excelHint().MatchString(first) {
-		whole, head, f.line = rest, head[len(whole)-len(rest):], f.line+1
-		t.Skipped.Comment++
-		if opts.Separator == "" {
-			opts.Separator = excelHint().FindStringSubmatch(first)[1]
-		}
+	hint := excelHint().FindStringSubmatch(first)
+	if hint != nil {
+		f.opts.Separator, head = cmp.Or(opts.Separator, hint[1]), rest
+		f.skipTo(f.line + 1)
 	}
-	separator, records, err := f.sampleHead(whole, opts)
+	start, err := f.find(head, f.line)
 	if err != nil {
 		return err
 	}
-	l, err := findLayout(t, records, separator, opts)
-	if err != nil {
-		return err
-	}
-	rows := withoutTotals(records[l.first:])
-	if l.header >= 0 && records[l.header].hasWord() {
-		f.header = records[l.header].cells
-		rows = slices.DeleteFunc(slices.Clone(rows), func(r record) bool { return slices.Equal(r.cells, f.header) })
-	}
-	describeColumns(t, l, l.names(), rows)
-	f.notations = findNotations(t, rows, separator, opts.Decimal)
-	f.splitter.separator = separator
+	f.skipTo(start)
+	rows := f.unread.Bytes()
 	t.Read, t.AllText = f.read, true
-
-	// Reading resumes just below the header, or at the first row if there is none.
-	start := records[l.first-min(l.first, l.header+1, 1)]
-	text := start.text
-	t.Skipped.Blank = start.before.Blank
-	t.Skipped.Comment += start.before.Comment + l.first
-	f.line = start.line
-	if l.header >= 0 {
-		var lines int
-		_, text, lines, _ = f.splitter.next(text)
-		f.line += lines
-		t.Skipped.Comment--
-	}
-	f.unread = []byte(head[len(whole)-len(text):])
-	t.NoRows = len(rows) == 0 && f.atEnd && !slices.ContainsFunc(slices.Collect(strings.Lines(text)), f.isRow)
-	t.Rows = int(rowMargin * float64(file.Size) * float64(strings.Count(text, "\n")+1) / float64(len(text)+1))
+	t.NoRows = f.atEnd && len(bytes.Trim(rows, " \t\r\n,;")) == 0
+	t.Rows = int(rowMargin * float64(file.Size) * float64(bytes.Count(rows, []byte{'\n'})+1) / float64(len(rows)+1))
 	t.Fewest = t.Rows / rowGrowth
 	return nil
 }
@@ -127,73 +86,68 @@ func open(t *table.Table, file *table.File, opts table.Options) error {
 // excelHint matches the line that tells Excel the separator.
 var excelHint = celltext.Pattern(`^"?sep=(.)"?[,;]*\r?$`)
 
-func (f *textFile) isRow(line string) bool {
-	cells, _, _, _ := f.splitter.next(line)
-	return !isBlank(line, cells) && !f.splitter.isComment(line, true)
-}
-
-// readHead passes over skip lines, and returns enough text to show the layout.
-func (f *textFile) readHead(skip int, remedy string) (string, error) {
-	var head bytes.Buffer
-	for lines := 0; lines < headLines && !f.atEnd && head.Len() <= maxLineBytes; {
-		if err := f.fill(&head, max(table.BlockBytes, head.Len())); err != nil {
+// readHead passes over the lines that the user skips, and returns enough whole lines to show the layout.
+func (f *textFile) readHead() (string, error) {
+	for lines := 0; lines < headLines && !f.atEnd && f.unread.Len() <= maxLineBytes; {
+		if err := f.fill(&f.unread, max(table.BlockBytes, f.unread.Len())); err != nil {
 			return "", err
 		}
-		b := head.Bytes()
-		if bytes.Count(b, []byte{'\r'}) > returnsPerNewline*bytes.Count(b, []byte{'\n'}) {
+		head := view(f.unread.Bytes())
+		if strings.Count(head, "\r") > returnsPerNewline*strings.Count(head, "\n") {
 			f.macLines = true
-			replaceReturns(b)
+			replaceReturns(f.unread.Bytes())
 		}
-		for ; f.line <= skip && bytes.IndexByte(head.Bytes(), '\n') >= 0; f.line++ {
-			head.Next(bytes.IndexByte(head.Bytes(), '\n') + 1)
-		}
+		f.skipTo(f.opts.Skip + 1)
 		lines = 0
-		for line := range strings.Lines(view(head.Bytes())) {
-			if !f.splitter.isComment(line, false) && trim(line) != "" {
+		for line := range strings.Lines(view(f.unread.Bytes())) {
+			if !strings.HasPrefix(line, "# ") && trim(line) != "" {
 				lines++
-				if lines == headLines {
-					break
-				}
+			}
+			if lines == headLines {
+				break
 			}
 		}
 	}
-	text := view(head.Bytes())
-	first, _, _ := strings.Cut(text, "\n")
-	switch {
-	case strings.Count(first, "\x00") > 1 || strings.Count(text, "\x00") > len(text)/4:
-		return "", fmt.Errorf("%s is not text (or is UTF-16 without a byte-order mark); %s", f.table.Name, remedy)
-	case len(first) > maxLineBytes:
-		return "", f.tooLong()
-	case f.line <= skip:
-		return "", diag.Errorf("%s has nothing below the %s that %v passes over", f.table.Name, table.Count(skip, f.table.Unit), diag.Option("skip"))
+	head := f.unread.String()
+	if f.atEnd {
+		head = dropLines(head, f.opts.SkipLast)
+	} else {
+		head = head[:strings.LastIndexByte(head, '\n')+1]
 	}
-	return text, nil
+	switch {
+	case head == "" && !f.atEnd:
+		return "", f.tooLong()
+	case f.line <= f.opts.Skip:
+		return "", diag.Errorf("%s has nothing below the %s that %v passes over", f.table.Name, table.Count(f.opts.Skip, f.table.Unit), diag.Option("skip"))
+	}
+	return toUTF8(head), nil
 }
 
-func (f *textFile) sampleHead(text string, opts table.Options) (separator byte, records []record, err error) {
-	if opts.Separator != "" {
-		separator, err = parseSeparator(opts.Separator)
-	} else {
-		separator, err = findSeparator(f.table, text, opts.Decimal)
+// skipTo counts and drops the lines above the given one, as far as they have been read.
+func (f *textFile) skipTo(line int) {
+	for ; f.line < line; f.line++ {
+		skipped, _, whole := strings.Cut(view(f.unread.Bytes()), "\n")
+		switch {
+		case !whole && (!f.atEnd || skipped == ""):
+			return
+		case strings.Trim(skipped, " \t\r,;") == "":
+			f.table.Skipped.Blank++
+		case f.line != f.header.line:
+			f.table.Skipped.Comment++
+		}
+		f.unread.Next(len(skipped) + 1)
 	}
-	if err == nil {
-		records, err = sample(text, f.line, separator, celltext.SampleRows)
-	}
-	switch {
-	case err != nil:
-		err = fmt.Errorf("%s: %w", f.table.Name, err)
-	case text == "":
-		err = fmt.Errorf("%s is empty", f.table.Name)
-	case len(records) == 0:
-		err = fmt.Errorf("%s is empty, apart from blank lines and comments", f.table.Name)
-	}
-	return separator, records, err
 }
 
 // fill appends up to n bytes of the file to buffer.
 func (f *textFile) fill(buffer *bytes.Buffer, n int) error {
+	if f.atEnd {
+		return nil
+	}
+	buffer.Grow(n + bytes.MinRead)
 	_, err := io.CopyN(buffer, f.in, int64(n))
-	if f.atEnd = errors.Is(err, io.EOF); err != nil && !f.atEnd {
+	f.atEnd = errors.Is(err, io.EOF)
+	if err != nil && !f.atEnd {
 		return f.table.ReadError(err)
 	}
 	if f.macLines {
@@ -203,11 +157,24 @@ func (f *textFile) fill(buffer *bytes.Buffer, n int) error {
 }
 
 func replaceReturns(text []byte) {
-	for i, c := range text {
-		if c == '\r' {
-			text[i] = '\n'
-		}
+	copy(text, bytes.ReplaceAll(text, []byte{'\r'}, []byte{'\n'}))
+}
+
+// toUTF8 takes each line that is not UTF-8 for Windows-1252, which Excel saves. No look at the
+// top of a file could tell them apart, since the first accent may come anywhere.
+func toUTF8(text string) string {
+	if utf8.ValidString(text) {
+		return text
 	}
+	var all strings.Builder
+	decoder := charmap.Windows1252.NewDecoder()
+	for line := range strings.Lines(text) {
+		if !utf8.ValidString(line) {
+			line, _ = decoder.String(line) // Every byte has a meaning.
+		}
+		all.WriteString(line)
+	}
+	return all.String()
 }
 
 func (f *textFile) tooLong() error {
@@ -224,39 +191,49 @@ func (f *textFile) read(wants []table.Want) table.Next {
 		if err != nil {
 			return nil, err
 		}
-		p := piece{file: f, text: text, first: f.line, lines: strings.Count(text, "\n"), last: f.atEnd}
-		f.line += p.lines
-		return func() error { return p.decode(b, wants) }, nil
+		first, lines := f.line, strings.Count(text, "\n")
+		f.line += lines
+		b.Reset(wants, first, min(lines, len(text)/len(f.table.Columns))+1)
+		b.Last = f.atEnd
+		return func() error { return f.decode(toUTF8(text), b, wants) }, nil
 	}
 }
 
-// nextPiece reads whole records into buffer. It holds some text back each time,
-// so that any totals at the end of the file are all in the last piece.
+// nextPiece reads whole records into buffer. It holds some back each time, so that the last
+// piece has all the lines that may be summaries, or that the user skips.
 func (f *textFile) nextPiece(buffer *bytes.Buffer) (string, error) {
-	const heldBack = table.BlockBytes / 16
-	if f.atEnd && len(f.unread) == 0 {
+	if f.atEnd && f.unread.Len() == 0 {
 		return "", io.EOF
 	}
 	buffer.Reset()
-	buffer.Grow(len(f.unread))
-	buffer.Write(f.unread)
-	for more := max(table.BlockBytes-len(f.unread), 2*heldBack); ; more = buffer.Len() {
-		if !f.atEnd {
-			if err := f.fill(buffer, more); err != nil {
-				return "", err
-			}
+	_, _ = f.unread.WriteTo(buffer) // A buffer takes everything.
+	for {
+		if err := f.fill(buffer, max(table.BlockBytes-buffer.Len(), buffer.Len()/2)); err != nil {
+			return "", err
 		}
 		text := view(buffer.Bytes())
-		end := len(text)
-		if !f.atEnd {
-			end = f.splitter.wholeRecords(text[:end-heldBack])
+		if f.atEnd {
+			return dropLines(text, f.opts.SkipLast), nil
 		}
-		if end > 0 || f.atEnd {
-			f.unread = append(f.unread[:0], text[end:]...)
+		if strings.LastIndexByte(text, '\n') < len(text)-maxLineBytes {
+			return "", f.tooLong()
+		}
+		lines := dropLines(text, table.LastRows+f.opts.SkipLast)
+		end := f.splitter().wholeRecords(lines)
+		if end > 0 {
+			f.unread.WriteString(text[end:])
 			return text[:end], nil
 		}
-		if len(text) > maxLineBytes {
+		if len(lines) > maxLineBytes {
 			return "", f.tooLong()
 		}
 	}
+}
+
+// dropLines cuts off the last n lines that hold anything.
+func dropLines(text string, n int) string {
+	for ; n > 0 && text != ""; n-- {
+		text = text[:strings.LastIndexByte(strings.TrimRight(text, " \t\r\n,;"), '\n')+1]
+	}
+	return text
 }

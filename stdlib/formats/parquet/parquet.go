@@ -164,20 +164,16 @@ func inspect(t *table.Table, columns []converter, rows int) error {
 			return cells
 		}
 		if c.Kind == table.Text {
-			var count [celltext.Classes]int
-			for _, cell := range firstCells() {
-				count[celltext.Classify(cell)]++
-				if c.Example == "" && celltext.Classify(cell) == celltext.Word {
-					c.Example = cell
-				}
-			}
-			if celltext.KindOf(count) == table.Number {
+			text := *c
+			celltext.SetKind(&text, firstCells())
+			c.Example = text.Example
+			if text.Kind == table.Number {
 				text := columns[j].text
 				c.Kind, columns[j].number = table.Number, func(v parquet.Value) float64 { return celltext.Undecided.Read(strings.TrimSpace(text(v))) }
 			}
 		}
 		if c.Role == table.Data && len(t.Columns) > 1 {
-			c.Role = celltext.RoleOf(t, j, c.Name, firstCells)
+			c.Role = celltext.RoleOf(t, j, c.Name, firstCells())
 		}
 		if err != nil {
 			return t.Damaged("Parquet", err)

@@ -78,7 +78,8 @@ func open(t *table.Table, in *table.File, opts table.Options) error {
 		defer func() { <-done }()
 		return r.Close()
 	})
-	return delimited.OpenCells(t, &table.File{Reader: r, Remedy: in.Remedy}, opts)
+	opts.Separator, opts.Decimal, opts.Comments = ",", ".", cmp.Or(opts.Comments, "no")
+	return delimited.Open(t, &table.File{Reader: r, Remedy: in.Remedy}, opts)
 }
 
 func checkArchive(t *table.Table, file *io.SectionReader, remedy string) error {
@@ -113,7 +114,7 @@ func chooseSheet(t *table.Table, book *excelize.File, asked string) (string, err
 		quoted[i] = table.Quote(name)
 	}
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, asked) })
-	if n, ok := celltext.Integer(asked); ok && i < 0 {
+	if n, err := strconv.Atoi(asked); err == nil && i < 0 {
 		i = n - 1
 	}
 	switch {
@@ -232,7 +233,7 @@ func (s sheet) interpret(stored, shown string) string {
 	if err != nil {
 		return stored
 	}
-	if _, ok := celltext.ParseBoolean(shown); ok {
+	if celltext.Classify(shown) == celltext.Boolean {
 		return shown
 	}
 	_, plain := celltext.ParsePlain(shown)
