@@ -103,6 +103,7 @@ func (f *Fit) record() *saved.Fit {
 		Reading: saved.Reading{
 			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
 			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
+			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: saved.Settings{
 			Method: o.Method, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
@@ -131,6 +132,7 @@ func restore(f *saved.Fit) *Fit {
 		Reading: data.Request{
 			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
 			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
+			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: Options{
 			Method: o.Method, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,

@@ -109,15 +109,18 @@ type Skipped struct {
 
 // Reading is what the user asked of the data.
 type Reading struct {
-	Bind        map[string]string `json:"bind,omitempty"`
-	Where       string            `json:"where,omitempty"`
-	Weights     string            `json:"weights,omitempty"`
-	DropMissing bool              `json:"drop_missing,omitempty"`
-	Sheet       string            `json:"sheet,omitempty"`
-	Separator   string            `json:"separator,omitempty"`
-	Decimal     string            `json:"decimal,omitempty"`
-	Header      string            `json:"header,omitempty"`
-	Skip        int               `json:"skip,omitempty"`
+	Bind          map[string]string `json:"bind,omitempty"`
+	Where         string            `json:"where,omitempty"`
+	Weights       string            `json:"weights,omitempty"`
+	DropMissing   bool              `json:"drop_missing,omitempty"`
+	Sheet         string            `json:"sheet,omitempty"`
+	Separator     string            `json:"separator,omitempty"`
+	Decimal       string            `json:"decimal,omitempty"`
+	Header        string            `json:"header,omitempty"`
+	Skip          int               `json:"skip,omitempty"`
+	SkipLast      int               `json:"skip_last,omitempty"`
+	Comments      string            `json:"comments,omitempty"`
+	KeepSummaries bool              `json:"keep_summaries,omitempty"`
 }
 
 // Settings are the options of the fit.
