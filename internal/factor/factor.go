@@ -20,10 +20,9 @@ const maxCondition = 5e13
 // A Root is a Cholesky factorisation A = RᵀR. Rows of A that are
 // zero are left out: they are 0 in every solution.
 type Root struct {
-	scale   []float64
-	backend vector.Backend
-	w       vector.Matrix // R⁻ᵀ for the scaled A; empty if A is diagonal
-	norm    float64       // of the scaled A
+	scale []float64
+	w     vector.Matrix // R⁻ᵀ for the scaled A; empty if A is diagonal
+	norm  float64       // of the scaled A
 }
 
 // Diagonal returns the root of a diagonal matrix.
@@ -73,10 +72,9 @@ func New(a *mat.SymDense, ridge float64) *Root {
 			scaled.SetSym(k, k, 1)
 		}
 	}
-	backend, _ := vector.Default() // A bad choice was refused when the objective was compiled.
 	n := len(scale)
-	root := &Root{scale, backend, vector.View(mat.DenseCopyOf(scaled)), mat.Norm(scaled, 1)}
-	if !InvertRoot(backend, root.w, vector.View(mat.NewDense(n, n, nil))) {
+	root := &Root{scale, vector.View(mat.DenseCopyOf(scaled)), mat.Norm(scaled, 1)}
+	if !InvertRoot(Backend(), root.w, vector.View(mat.NewDense(n, n, nil))) {
 		return nil
 	}
 	return root
@@ -129,7 +127,7 @@ func (r *Root) Solve(g []float64) []float64 { return r.Colour(r.Whiten(g)) }
 func (r *Root) Inverse() *mat.SymDense {
 	n := len(r.scale)
 	square := mat.NewDense(n, n, nil)
-	Square(r.backend, vector.View(square), r.w, vector.View(mat.NewDense(n, n, nil)))
+	Square(Backend(), vector.View(square), r.w, vector.View(mat.NewDense(n, n, nil)))
 	inverse := mat.NewSymDense(n, square.RawMatrix().Data)
 	for i, left := range r.scale {
 		for j := i; j < len(r.scale); j++ {

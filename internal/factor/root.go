@@ -6,6 +6,12 @@ import (
 	"msd/codegen/vector"
 )
 
+// Backend returns the back end for matrix products.
+func Backend() vector.Backend {
+	backend, _ := vector.Default() // A bad choice was refused when the objective was compiled.
+	return backend
+}
+
 // InvertRoot overwrites A = L Lᵀ, of which it reads the lower triangle, with the lower triangular
 // W = L⁻¹, and reports whether A is positive definite. Scratch must be as large as A.
 //

@@ -109,10 +109,7 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if err != nil {
 		return nil, err
 	}
-	covariance, err := sandwich(a.bread, spread)
-	if err != nil {
-		return nil, err
-	}
+	covariance := sandwich(a.bread, spread)
 	if !(mat.Trace(covariance) < math.Inf(1)) {
 		return nil, Unavailable("the gradient of some row is not finite at the estimate")
 	}
@@ -132,9 +129,7 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	p, theta, reports := len(a.Theta), a.Theta, reportsWith(a.problem, a.Theta, covariance, bias)
 	if a.basis != nil {
 		theta, bias = a.Change.Declared(theta), times(a.basis, bias)
-		if covariance, err = sandwich(a.basis, covariance); err != nil {
-			return nil, err
-		}
+		covariance = sandwich(a.basis, covariance)
 	}
 	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance, reports, nil}
 	for j, param := range a.problem.Model.Params {
@@ -194,11 +189,8 @@ func (a *Analysis) byRows(ctx context.Context) (*mat.SymDense, error) {
 		for row, weight := range rows.Weights() {
 			floats.Scale(math.Sqrt(weight), influence.RawRowView(row))
 		}
-		square, err := product(mat.DenseCopyOf(influence.T()), influence)
-		if err == nil {
-			sum.Add(sum, square)
-		}
-		return err
+		sum.Add(sum, product(mat.DenseCopyOf(influence.T()), influence))
+		return nil
 	})
 	sum.Scale(1/a.count, sum)
 	return objective.Symmetrise(sum), err

@@ -29,7 +29,7 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 	if a.basis != nil {
 		back.Mul(&back, a.basis.T())
 	}
-	return product(gradients, &back)
+	return product(gradients, &back), nil
 }
 
 // EachInfluence yields the influence of all fitted rows, block by block and in bounded

@@ -292,9 +292,14 @@ func (d *descent) examine(ctx context.Context, indefinite bool) breakdown {
 			return stop
 		}
 	}
-	face := d.face()
-	for k, within := range d.Grouped {
-		face.free[k] = face.free[k] && !within // a norm curves where A does not
+	return d.probeFace(ctx, d.Kinks, d.x, d.kept)
+}
+
+// probeFace looks for a defect among the kept positions that lie on no kink, and in no norm, which curves where A does not.
+func (m *matrix) probeFace(ctx context.Context, kinks *penalty.Kinks, theta []float64, kept []bool) breakdown {
+	free := kinks.Pinned(theta)
+	for k, pinned := range free {
+		free[k] = kept[k] && !pinned && !kinks.Grouped[k]
 	}
-	return face.probe(ctx)
+	return system{matrix: m, free: free}.probe(ctx)
 }

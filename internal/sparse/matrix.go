@@ -11,6 +11,7 @@ import (
 
 	"msd/codegen"
 	"msd/codegen/vector"
+	"msd/internal/factor"
 	"msd/internal/parallel"
 	"msd/runtime/objective"
 )
@@ -36,13 +37,9 @@ type stack struct {
 }
 
 // newMatrix returns the A of a quadratic.
-func newMatrix(q *objective.Quadratic) (*matrix, error) {
-	backend, err := vector.Default()
-	if err != nil {
-		return nil, err
-	}
+func newMatrix(q *objective.Quadratic) *matrix {
 	size, work := len(q.Linear), 0
-	m, blocks := &matrix{backend: backend, ridge: make([]float64, size)}, []objective.Block(nil)
+	m, blocks := &matrix{backend: factor.Backend(), ridge: make([]float64, size)}, []objective.Block(nil)
 	for _, block := range q.Blocks {
 		if len(block.Index) == 1 {
 			m.ridge[block.Index[0]] += block.A.At(0, 0)
@@ -66,7 +63,7 @@ func newMatrix(q *objective.Quadratic) (*matrix, error) {
 	for k, x := range m.diagonal {
 		m.unit[k] = cmp.Or(math.Abs(x), 1)
 	}
-	return m, nil
+	return m
 }
 
 // wholeBlock returns the block that adds a to all of θ.

@@ -127,10 +127,7 @@ func (n *newton) target(ctx context.Context, at point) ([]float64, error) {
 	for k := range at.theta {
 		curvature.SetSym(k, k, (1+damping)*curvature.At(k, k))
 	}
-	m, err := denseMatrix(curvature)
-	if err != nil {
-		return nil, err
-	}
+	m := denseMatrix(curvature)
 	reduced, err := reduce(ctx, m, n.Holds)
 	if err != nil {
 		return nil, err
@@ -140,7 +137,7 @@ func (n *newton) target(ctx context.Context, at point) ([]float64, error) {
 	return target, err
 }
 
-func denseMatrix(a *mat.SymDense) (*matrix, error) {
+func denseMatrix(a *mat.SymDense) *matrix {
 	return newMatrix(&objective.Quadratic{Blocks: []objective.Block{wholeBlock(a)}, Linear: make([]float64, a.SymmetricDim())})
 }
 
@@ -154,13 +151,7 @@ func (n *newton) advance(ctx context.Context, at point, target []float64, gain, 
 		if err != nil {
 			return point{}, err
 		}
-		// A change that rounding hides in the values still shows in the slopes, by the trapezoid rule.
-		rise := next.value - at.value
-		if math.Abs(rise) < search.ValueNoise*scale {
-			step := floats.SubTo(make([]float64, len(target)), next.theta, at.theta)
-			rise = (floats.Dot(step, at.gradient) + floats.Dot(step, next.gradient)) / 2
-		}
-		if rise+n.Change(at.theta, next.theta) < -armijo*share*gain {
+		if next.value-at.value+n.Change(at.theta, next.theta) < -armijo*share*gain {
 			return next, nil
 		}
 	}
@@ -182,14 +173,7 @@ func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, er
 	if err != nil {
 		return nil, err
 	}
-	m, err := denseMatrix(a)
-	if err != nil {
-		return nil, err
-	}
-	face := system{matrix: m, free: n.Pinned(theta)}
-	for k, pinned := range face.free {
-		face.free[k] = !pinned && !n.Grouped[k]
-	}
-	n.trace.Stationary, n.trace.Defect = true, m.defect(face.probe(ctx))
+	m := denseMatrix(a)
+	n.trace.Stationary, n.trace.Defect = true, m.defect(m.probeFace(ctx, n.Kinks, theta, slices.Repeat([]bool{true}, len(theta))))
 	return n.trace, ctx.Err()
 }

@@ -42,10 +42,7 @@ func NewQuadratic(ctx context.Context, p *objective.Problem, obj objective.Linea
 	if err != nil {
 		return nil, err
 	}
-	m, err := newMatrix(sums)
-	if err != nil {
-		return nil, err
-	}
+	m := newMatrix(sums)
 	if !float.Finite(floats.Sum(m.diagonal) + floats.Sum(sums.Linear) + sums.Constant) {
 		return nil, search.ErrNoValue
 	}
@@ -61,7 +58,7 @@ func (q *Quadratic) Serves(kinks *penalty.Kinks) bool { return slices.Equal(q.he
 func (q *Quadratic) ClosedForm(ctx context.Context) (*search.Trace, error) {
 	const (
 		tolerance, maxSteps = 1e-12, 20_000 // of conjugate gradients
-		glimpse             = 20            // steps, where there may be no solution to converge to
+		glimpse             = 20            // steps, where there may be no solution to converge to, or only rounding to chase
 		refinements         = 3
 		solved              = 1e-22 // a decrement, as a share of the first, that the tolerance explains
 	)
@@ -79,19 +76,20 @@ func (q *Quadratic) ClosedForm(ctx context.Context) (*search.Trace, error) {
 	}
 	theta, gradient := make([]float64, len(q.slope)), slices.Clone(q.slope)
 	first, value := q.decrement(s, gradient), 0.0
-	for range 1 + refinements {
+	for round := range 1 + refinements {
 		step, failed := s.conjugateGradients(ctx, q.reduced.narrow(gradient), tolerance, steps)
 		q.reduced.widen(step, gradient)
 		floats.AddScaled(theta, -0.5, step)
-		if stop.kind == search.None {
+		if round == 0 && stop.kind == search.None {
 			stop = failed
 		}
 		if value, err = q.objective.Evaluate(ctx, theta, gradient); err != nil {
 			return nil, err
 		}
-		if stop.kind != search.None || !(q.decrement(s, gradient) > solved*first) {
+		if stop.kind != search.None || failed.kind != search.None || !(q.decrement(s, gradient) > solved*first) {
 			break
 		}
+		steps = glimpse
 	}
 	return q.conclude(ctx, theta, value, &penalty.Kinks{}, stop)
 }

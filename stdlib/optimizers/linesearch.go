@@ -33,7 +33,8 @@ func descend(f *solve.Function, method optimize.NextDirectioner) []float64 {
 		if next == nil {
 			return at.X
 		}
-		if at = next; !f.Step(at.X) {
+		at = next
+		if !f.Step(at.X) {
 			return at.X
 		}
 		// A step along which the slope did not flatten would teach the method a negative curvature.
@@ -61,12 +62,11 @@ func lineSearch(f *solve.Function, from *optimize.Location, direction []float64,
 			step = reach
 			continue
 		}
-		if best = to; step == reach || floats.Dot(to.Gradient, direction) >= flattening*slope {
+		best = to
+		if step == reach || floats.Dot(to.Gradient, direction) >= flattening*slope {
 			break
 		}
 		step = min(5*step, reach)
 	}
 	return best
 }
-
-func norm(x []float64) float64 { return floats.Norm(x, 2) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
 
 	"msd/plugin"
@@ -67,7 +68,8 @@ func (w withHessian) InitDirection(at *optimize.Location, direction []float64) f
 }
 
 func (w withHessian) NextDirection(at *optimize.Location, direction []float64) float64 {
-	if at.Hessian = w.f.Hessian(at.X); at.Hessian == nil {
+	at.Hessian = w.f.Hessian(at.X)
+	if at.Hessian == nil {
 		clear(direction)
 		return 0
 	}
@@ -80,7 +82,8 @@ func nelderMead(_ context.Context, f *solve.Function) ([]float64, error) {
 	problem := optimize.Problem{Func: func(x []float64) float64 { return f.Evaluate(x, nil) }}
 	settings := &optimize.Settings{Converger: stepper{f, new(float64)}, FuncEvaluations: 500 * f.Dim}
 	// The minimum is about as far away as the gradient is long.
-	size := min(0.3, norm(gradient)/math.Sqrt(float64(f.Dim)), f.Reach(gradient)*norm(gradient))
+	length := floats.Norm(gradient, 2)
+	size := min(0.3, length/math.Sqrt(float64(f.Dim)), f.Reach(gradient)*length)
 	result, err := optimize.Minimize(problem, origin, settings, &optimize.NelderMead{SimplexSize: size})
 	if err != nil {
 		return nil, err
@@ -98,7 +101,8 @@ func (stepper) Init(int) {}
 
 func (s stepper) Converged(at *optimize.Location) optimize.Status {
 	if at.F < *s.best {
-		if *s.best = at.F; !s.f.Step(at.X) {
+		*s.best = at.F
+		if !s.f.Step(at.X) {
 			return optimize.Success
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/factor"
 	"msd/runtime/solve"
 )
 
@@ -19,13 +20,18 @@ import (
 // starts once successive steps disagree, which shows that noise has taken over from travel,
 // and is halved while more of them agree in a row than chance would explain.
 func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
+	const (
+		damping              = 0.01       // of the diagonal of one batch's metric, which may be singular
+		epochs, fewest, most = 3, 10, 200 // of the batches that are averaged
+		travel               = 100        // steps that are allowed for reaching the noise
+	)
 	if b.Rate != 0 {
 		return nil, errors.New("the optimiser natural chooses its own steps: a step size is for sgd")
 	}
 	x, previous := make([]float64, b.Dim), make([]float64, b.Dim)
 	metric, scale := mat.NewSymDense(b.Dim, nil), 0.0
-	averaged, streak, enough := 0, 0, min(max(3*b.PerEpoch, 10), 200)
-	for steps := 0; averaged < enough && steps < 3*enough+100; steps++ {
+	averaged, streak, enough := 0, 0, min(max(epochs*b.PerEpoch, fewest), most)
+	for steps := 0; averaged < enough && steps < 3*enough+travel; steps++ {
 		batch := b.Next(x)
 		if batch == nil {
 			break
@@ -42,11 +48,12 @@ func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
 		share := 1 / float64(min(steps, 1)+averaged+1)
 		blend(metric, own, share)
 		scale += share * (size - scale)
-		step := newtonStep(metric, batch.Gradient, 0.01*share)
-		if step == nil {
+		root := factor.Damped(metric, damping*share)
+		if root == nil {
 			break
 		}
-		if streak++; floats.Dot(previous, batch.Gradient) > 0 {
+		streak++
+		if floats.Dot(previous, batch.Gradient) > 0 {
 			streak = 0
 		}
 		if averaged > 0 || streak == 0 {
@@ -55,7 +62,8 @@ func natural(_ context.Context, b *solve.Batches) ([]float64, error) {
 		if streak > bits.Len(uint(averaged)) {
 			averaged /= 2
 		}
-		floats.Scale(1/float64(averaged+1), step)
+		step := root.Solve(batch.Gradient)
+		floats.Scale(-0.5/float64(averaged+1), step)
 		v := mat.NewVecDense(b.Dim, step)
 		floats.Scale(min(1, b.Reach(step), math.Sqrt(scale/(4*mat.Inner(v, metric, v)))), step)
 		floats.Add(x, step)
@@ -69,34 +77,6 @@ func blend(mean, next *mat.SymDense, share float64) {
 	mean.ScaleSym(1-share, mean)
 	next.ScaleSym(share, next)
 	mean.AddSym(mean, next)
-}
-
-// newtonStep returns -(2G)⁻¹g, with G's diagonal raised by the share damping, or
-// by more if that leaves it indefinite. It returns nil if no damping helps.
-func newtonStep(metric *mat.SymDense, gradient []float64, damping float64) []float64 {
-	n := len(gradient)
-	scale, scaled := make([]float64, n), mat.NewSymDense(n, nil)
-	for r := range n {
-		if g := metric.At(r, r); g > 0 {
-			scale[r] = 1 / math.Sqrt(g)
-		}
-		for c := range r {
-			scaled.SetSym(r, c, metric.At(r, c)*scale[r]*scale[c])
-		}
-	}
-	for ; damping < 1e3; damping *= 10 {
-		for k := range n {
-			scaled.SetSym(k, k, 1+damping)
-		}
-		var root mat.Cholesky
-		step := floats.MulTo(make([]float64, n), gradient, scale)
-		if v := mat.NewVecDense(n, step); root.Factorize(scaled) && root.SolveVecTo(v, v) == nil {
-			floats.Mul(step, scale)
-			floats.Scale(-0.5, step)
-			return step
-		}
-	}
-	return nil
 }
 
 // sgd takes steps of -rate · g, and returns the mean of the second half of its path.
