@@ -12,9 +12,10 @@ import (
 
 // setDistance makes the score test, given the root of the spread C of the rows' gradients and Newton's decrement for
 // the curvature B. Where all directions are alike C = 2 · scale · B, which gives the unit for those in which the gradient lies.
+// The distance that the decrement gave stands if it is larger, since the test cannot see a direction in which no row pulls.
 func (at *survey) setDistance(spread *factor.Root, decrement, count float64) {
 	score := floats.Norm(spread.Whiten(at.slope), 2)
-	at.distance = score * math.Sqrt(count)
+	at.distance = max(at.distance, score*math.Sqrt(count))
 	unit := decrement / (2 * score * score)
 	if unit > 0 && unit < at.scale {
 		at.unit = unit
@@ -31,19 +32,11 @@ func (d *descent) scoreTest(at *survey, decrement float64) bool {
 	for k := range at.slope {
 		at.variances = append(at.variances, at.spread.At(k, k))
 	}
-	root := factor.Regular(at.spread)
-	singular := root == nil
-	if singular {
-		root = factor.Damped(at.spread, 0)
-	}
+	root := factor.Damped(at.spread, 0)
 	if root == nil {
 		return false
 	}
 	at.setDistance(root, decrement, d.count)
-	// The test cannot see every direction of a singular spread, so the descent must go on until it comes to rest.
-	if singular && len(at.moving) == len(at.slope) {
-		at.distance = max(at.distance, Nearly)
-	}
 	return true
 }
 
@@ -61,8 +54,8 @@ func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {
 			break
 		}
 	}
+	at.distance *= math.Sqrt(float64(d.Model.Data.Size()))
 	at.setDistance(factor.Diagonal(at.variances), decrement, d.count)
-	at.distance = max(at.distance, math.Sqrt(d.count*decrement*float64(d.Model.Data.Size())/(2*at.scale)))
 	return true
 }
 

@@ -192,7 +192,7 @@ func (d *descent) measureMetric(at *survey) bool {
 			return false
 		}
 		at.metric = at.withoutFrozen(at.centre.PullForm(metric))
-		at.identified = len(at.moving) == 0 || d.regular(at.amongMoving(at.metric))
+		at.identified = len(at.moving) == 0 || factor.Regular(at.amongMoving(at.metric)) != nil
 		if at.identified {
 			d.metric = keptMetric{theta: at.theta, metric: metric}
 		}
@@ -200,22 +200,6 @@ func (d *descent) measureMetric(at *survey) bool {
 			return true
 		}
 	}
-}
-
-// regular reports whether a metric has no flat direction. That of an unbiased quadratic may have negative ones.
-func (d *descent) regular(metric *mat.SymDense) bool {
-	if factor.Regular(metric) != nil {
-		return true
-	}
-	if !d.Objective.Traits().Unbiased || !onePass(d.Objective) {
-		return false
-	}
-	for _, direction := range factor.Directions(metric) {
-		if direction.Flat() {
-			return false
-		}
-	}
-	return true
 }
 
 func (d *descent) measureHessian(at *survey) {

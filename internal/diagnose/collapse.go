@@ -21,11 +21,8 @@ func (d diagnosis) collapse(ctx context.Context) (Verdict, error) {
 	if len(d.Rounds) == 0 || d.Objective >= 0 {
 		return Verdict{}, nil
 	}
-	last, growth := d.Rounds[len(d.Rounds)-1], sharper
-	if d.Pairs && d.Stationary && last.Identified { // No one row can lure a mean over pairs to a regular minimum.
-		growth *= sharper
-	}
-	before := slices.IndexFunc(d.Rounds, func(r search.Round) bool { return r.Scale < last.Scale/growth && (r.Value < 0 || !d.Pairs) })
+	last := d.Rounds[len(d.Rounds)-1]
+	before := slices.IndexFunc(d.Rounds, func(r search.Round) bool { return r.Scale < last.Scale/sharper && (r.Value < 0 || !d.Pairs) })
 	if before < 0 {
 		return Verdict{}, nil
 	}

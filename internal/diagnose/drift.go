@@ -42,13 +42,9 @@ func (d diagnosis) mayDrift() bool {
 		return false
 	case !d.Stationary:
 		return true
-	case d.Defect.Kind != search.None: // Parameters that could once be told apart have gone where they cannot.
-		return slices.ContainsFunc(d.Rounds, func(r search.Round) bool { return r.Identified })
 	}
-	// Far out on a flat tail, rounding can pass for the last digits of a minimum.
-	const roundedDistance = 1e-3
-	last, middle := d.Rounds[len(d.Rounds)-1], d.Rounds[(len(d.Rounds)-1)/2]
-	return d.Distance > roundedDistance && math.Abs(last.Value-middle.Value) <= search.ValueNoise*last.Scale
+	// Parameters that could once be told apart have gone where they cannot.
+	return d.Defect.Kind != search.None && slices.ContainsFunc(d.Rounds, func(r search.Round) bool { return r.Identified })
 }
 
 func (d diagnosis) atConstraint(moves string) Verdict {

@@ -29,6 +29,7 @@ func TestFailuresAreNamed(t *testing.T) {
 		{"sm", "param mu: real = 0\nlogp = -log(cosh(x - mu))", far, diagnose.Unidentified, "nothing about mu"},
 		{"sm", "param a: positive\nparam b: real\nlogp = -a * x - b * x^2", normal, diagnose.Constraint, "a tends to 0"},
 		{"sm", "param mu: interval(-1, 1)\nlogp = -(x - mu)^2 / 2", normal, diagnose.Constraint, "mu tends to 1"},
+		{"sm", "param mu: interval(-1, 1)\nparam s: positive\nlogp = -3 * log1p(((x - mu) / s)^2 / 5)", normal, diagnose.Constraint, "mu tends to 1"},
 		{"sm", "param w: simplex[2]\nlogp = -(x - w[1])^2 / 2", normal, diagnose.Constraint, "w[2] tends to 0"},
 		{"sm", "param K: spd[2]\nlogp = -(x + K[1, 1])^2 - (K[2, 2] - 1)^2 * x^4 - K[2, 1] * x^3", normal, diagnose.Constraint, "K becomes singular"},
 		{"sm", "param mu: real\nparam s: positive\nparam nu: positive\nlogp = -(nu + 1) / 2 * log1p(((x - mu) / s)^2 / nu)", uniform, diagnose.Runaway, "nu grows"},

@@ -3,13 +3,14 @@ package start
 import (
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 )
 
 // placeLocations puts the locations on clusters of the data.
 func (g *guesser) placeLocations(d *draft) error {
-	const firstTries = 5 // of the clustering, for the one guess that may be the only one
+	const (
+		firstTries = 5    // of the clustering, for the one guess that may be the only one
+		jitter     = 0.01 // as a share of the spread
+	)
 	if len(g.features) == 0 {
 		return nil
 	}
@@ -28,7 +29,9 @@ func (g *guesser) placeLocations(d *draft) error {
 	for j, f := range g.features {
 		for k, at := range g.locations[f] {
 			if !g.given[at.position] {
-				g.place(d, at, g.beside(columns[j], centres[k][j], d.trial))
+				// A median is a row, and a kink or a narrow peak must not start on one.
+				centre := centres[k][j]
+				g.place(d, at, centre+jitter*g.random.NormFloat64()*typicalSize(columns[j], g.Sample.Weights(), centre))
 			}
 		}
 	}
@@ -37,21 +40,6 @@ func (g *guesser) placeLocations(d *draft) error {
 
 func (g *guesser) shuffle(centres [][]float64) {
 	g.random.Shuffle(len(centres), func(i, j int) { centres[i], centres[j] = centres[j], centres[i] })
-}
-
-// beside returns a point close to a centre, since a median is a row, and a kink or a narrow peak must not start on one.
-// Two trials in six put a lone location below or above all the data instead, as a threshold must be.
-func (g *guesser) beside(column []float64, centre float64, trial int) float64 {
-	const jitter, margin = 0.01, 0.1 // as shares of the spread and of the range
-	centre += jitter * g.random.NormFloat64() * typicalSize(column, g.Sample.Weights(), centre)
-	low, high := floats.Min(column), floats.Max(column)
-	switch {
-	case g.components == 1 && trial%6 == 4:
-		return low - margin*(high-low)
-	case g.components == 1 && trial%6 == 5:
-		return high + margin*(high-low)
-	}
-	return centre
 }
 
 // place settles a location at a value of its feature, if its type allows.

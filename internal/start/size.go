@@ -33,11 +33,10 @@ func (g *guesser) setSizes(d *draft) error {
 	return nil
 }
 
-// valueOfSize returns the rule that turns an entry's size into its value. It gives NaN to leave the entry as it is.
+// valueOfSize returns the rule that turns an entry's size into its value.
 func (g *guesser) valueOfSize(p lang.Param, trial int) func(entry int, size float64) float64 {
 	signed := math.IsInf(p.Type.Low, -1) && math.IsInf(p.Type.High, 1)
 	square := len(p.Shape) == 2 && p.Shape[0] == p.Shape[1]
-	coefficient := signed && !g.isDivisor(p)
 	switch {
 	case g.isPowerOfAbs(p) && admits(p.Type, g.smoothPower):
 		return func(int, float64) float64 { return g.smoothPower }
@@ -48,19 +47,10 @@ func (g *guesser) valueOfSize(p lang.Param, trial int) func(entry int, size floa
 			}
 			return size
 		}
-	case coefficient && trial == 0:
+	case signed && trial == 0 && !g.isDivisor(p):
 		return func(int, float64) float64 { return 0 }
-	case coefficient && trial > 1:
-		return func(_ int, size float64) float64 { return size * g.random.NormFloat64() }
 	}
-	return func(_ int, size float64) float64 {
-		// A number without units has size 1, which says nothing if its range ends near there.
-		const unitless = 0.01
-		if math.Abs(math.Log(size)) < unitless && (2*size >= p.Type.High || size/2 <= p.Type.Low) {
-			return math.NaN()
-		}
-		return size
-	}
+	return func(_ int, size float64) float64 { return size }
 }
 
 // isPowerOfAbs reports whether p is an exponent of an absolute value, as beta is in abs(x - mu)^beta = exp(beta · log|x - mu|).

@@ -67,7 +67,10 @@ func propose(ctx context.Context, task descend.Task, given []bool) ([][]float64,
 		return g.withPilot(few)
 	}
 	trials, err := g.trials(few, few.Sample.Total() < task.Sample.Total())
-	return distinctStarts(trials), err
+	if len(trials) == 0 {
+		return nil, err
+	}
+	return [][]float64{trials[0].start}, nil
 }
 
 // finiteGuesses returns the first two guesses at which the objective exists.
@@ -92,9 +95,7 @@ func (g *guesser) finiteGuesses(task descend.Task) (starts [][]float64, err erro
 // which is cheaper, and far better at telling a good minimum from a poor one.
 func (g *guesser) withPilot(task descend.Task) ([][]float64, error) {
 	starts, err := g.finiteGuesses(task)
-	// A location and a scale need no more, unless a diffusion that can shrink to 0 leaves only a narrow valley.
-	plain := len(g.given) <= 2 && !g.multimodal() && len(g.regressions) == 0 && task.Objective.Traits().Damping == nil
-	if err != nil || len(starts) == 0 || plain || task.Nonsmooth != nil && task.Nonsmooth.Jumps {
+	if err != nil || len(starts) == 0 || task.Nonsmooth != nil && task.Nonsmooth.Jumps {
 		return starts, err
 	}
 	op := stein.NewOperator(task.Model, false)
@@ -104,17 +105,7 @@ func (g *guesser) withPilot(task descend.Task) ([][]float64, error) {
 	if err != nil || len(trials) == 0 || !trials[0].Converged() {
 		return starts, err
 	}
-	starts = [][]float64{trials[0].start, starts[0]}
-	var misfits [2]float64
-	for k, theta := range starts {
-		if misfits[k], err = Misfit(g.ctx, task, theta); err != nil {
-			return nil, err
-		}
-	}
-	if misfits[1] < misfits[0] { // as with outliers, which sway the pilot
-		slices.Reverse(starts)
-	}
-	return starts, nil
+	return [][]float64{trials[0].start, starts[0]}, nil
 }
 
 // Misfit compares points. It is the objective, made relative if a diffusion could shrink to flatter a point, or else +Inf.

@@ -114,14 +114,3 @@ func decided(trials []trial, least int) bool {
 	}
 	return len(trials) > 2*least && (least == 1 || trials[0].Cause == trials[1].Cause)
 }
-
-// distinctStarts returns the start of the best trial, and if that found a minimum, those of two that found others.
-func distinctStarts(trials []trial) (starts [][]float64) {
-	const most = 3
-	for k, t := range trials {
-		if k == 0 || len(starts) < most && trials[0].Converged() && t.Converged() && !t.ties(trials[k-1]) {
-			starts = append(starts, t.start)
-		}
-	}
-	return starts
-}
