@@ -30,6 +30,12 @@ const (
 	Disputed                     // both 1.234 and 1,234 are refused
 )
 
+// EitherMark is a decimal mark for a workbook: its numbers have points, whatever its cells of text suggest.
+const EitherMark = "either"
+
+// Uncomputed stands for a formula whose value a workbook does not store.
+const Uncomputed = "=formula"
+
 // NotationOf returns the notation of the given decimal mark, or else the one that the cells show.
 // Semicolons between cells speak for decimal commas, but not so firmly that 5.120 is taken for 5120.
 func NotationOf(cells []string, mark string, semicolons bool) Notation {
@@ -193,7 +199,7 @@ func Classify(cell string) Class {
 		return Number
 	}
 	bare := strings.Trim(cell, decorations)
-	if bare != cell && IsNumber(bare) {
+	if bare != cell && IsNumber(bare) || cell == Uncomputed {
 		return Decorated
 	}
 	if _, ok := parseBoolean(cell); ok {
@@ -235,6 +241,9 @@ func Pattern(expr string) func() *regexp.Regexp {
 
 // WhyUnreadable explains a cell that could not be read as a number, and says what to do about it.
 func WhyUnreadable(cell string) error {
+	if cell == Uncomputed {
+		return errors.New("has no stored value; open the workbook in a spreadsheet program, and save it")
+	}
 	switch Classify(cell) {
 	case Number:
 		point, pointOK := ParseLocal(cell, '.')

@@ -55,6 +55,9 @@ func Tokens(text string) []string {
 	return tokenPattern().FindAllString(text, -1)
 }
 
+// wholeDigits is the most digits that fit an int on any processor.
+const wholeDigits = 9
+
 // Parse reads a formula.
 func (d Dialect) Parse(text string) (*Tree, error) {
 	tokens := Tokens(text)
@@ -68,6 +71,8 @@ func (d Dialect) Parse(text string) (*Tree, error) {
 			return nil, errors.New("write a in [1, 2] in place of a %in% c(1, 2)")
 		case token == "−":
 			tokens[i] = "-"
+		case len(token) > wholeDigits && strings.Trim(token, "0123456789") == "":
+			tokens[i] += ".0"
 		}
 	}
 	if strings.TrimSpace(text) == "" {
@@ -79,7 +84,7 @@ func (d Dialect) Parse(text string) (*Tree, error) {
 		expr.EnableBuiltin(name)(config)
 	}
 	maps.DeleteFunc(config.Builtins, func(name string, _ *builtin.Function) bool { return config.Disabled[name] })
-	parsed, err := parser.ParseWithConfig(strings.Join(tokens, ""), config)
+	parsed, err := parser.ParseWithConfig(strings.Join(loosenNot(tokens), ""), config)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +126,7 @@ func Call(node *ast.Node, function string, arguments ...ast.Node) {
 // Compile returns the program and the kind of its result. It checks types only if given an
 // example of the value of each name.
 func (t *Tree) Compile(examples map[string]any) (*vm.Program, reflect.Kind, error) {
-	if err := cmp.Or(t.Walk(realArithmetic), t.Walk(t.link)); err != nil {
+	if err := cmp.Or(t.Walk(realArithmetic(examples)), t.Walk(t.link)); err != nil {
 		return nil, reflect.Invalid, err
 	}
 	kind := reflect.Interface
@@ -135,21 +140,6 @@ func (t *Tree) Compile(examples map[string]any) (*vm.Program, reflect.Kind, erro
 	}
 	program, err := compiler.Compile(t.parsed, t.config)
 	return program, kind, err
-}
-
-// realArithmetic replaces expr's %, which takes only whole numbers, and their product, which wraps around.
-func realArithmetic(node *ast.Node) error {
-	binary, ok := (*node).(*ast.BinaryNode)
-	if !ok {
-		return nil
-	}
-	if whole, ok := binary.Left.(*ast.IntegerNode); ok && binary.Operator == "*" {
-		binary.Left = &ast.FloatNode{Value: float64(whole.Value)}
-	}
-	if binary.Operator == "%" {
-		Call(node, "mod", binary.Left, binary.Right)
-	}
-	return nil
 }
 
 // link gives a call its function.

@@ -7,11 +7,13 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
+	"hash/crc32"
 	"maps"
 	"runtime"
+	"slices"
 	"sort"
 	"sync"
+	"unsafe"
 
 	"msd/codegen"
 	"msd/runtime/data"
@@ -34,6 +36,7 @@ type Source struct {
 	mutex  sync.Mutex // one pass at a time, which bounds the memory
 	passes int
 	survey *Survey
+	sums   []uint32 // a checksum of each chunk of the first pass
 }
 
 // A Survey is what one pass learns of the rows.
@@ -97,16 +100,33 @@ func (s *Source) Batches(ctx context.Context, yield func(codegen.Rows) error) er
 	}
 	summary, err := s.pass(ctx, func(_ *data.Set, rows codegen.Rows, _ bool) error { return yield(rows) })
 	if err == nil && summary.Rows != s.survey.Summary.Rows {
-		return fmt.Errorf("the data changed during the fit, from %d rows to %d: fit a copy that nothing is writing to", s.survey.Summary.Rows, summary.Rows)
+		return errChanged
 	}
 	return err
 }
 
+var errChanged = errors.New("the data changed during the fit: fit a copy that nothing is writing to")
+
+func checksum(rows codegen.Rows) (sum uint32) {
+	for _, name := range slices.Sorted(maps.Keys(rows.Columns)) {
+		for _, column := range rows.Columns[name] {
+			sum = crc32.Update(sum, crc32.IEEETable, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(column))), 8*len(column)))
+		}
+	}
+	return sum
+}
+
 func (s *Source) pass(ctx context.Context, yield func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error) (data.Summary, error) {
 	s.passes++
-	read := 0
+	read, chunks := 0, 0
 	return data.Scan(ctx, s.Paths, s.Request, func(chunk *data.Set) (err error) {
 		rows, onBoundary := Rows(chunk), false
+		if s.survey == nil {
+			s.sums = append(s.sums[:chunks], checksum(rows))
+		} else if chunks == len(s.sums) || s.sums[chunks] != checksum(rows) {
+			return errChanged
+		}
+		chunks++
 		if s.Admit != nil {
 			if onBoundary, err = s.Admit(ctx, rows, chunk.Place); err != nil {
 				return err

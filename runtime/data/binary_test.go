@@ -144,7 +144,7 @@ func TestWorkbook(t *testing.T) {
 }
 
 func TestRefusedArchives(t *testing.T) {
-	for name, want := range map[string]string{"xl/workbook.xml": "more than the limit of 1 GiB", "a.npy": "not an .xlsx workbook"} {
+	for name, want := range map[string]string{"_rels/.rels": "more than the limit of 1 GiB", "a.npy": "not an .xlsx workbook"} {
 		var b strings.Builder
 		w := zip.NewWriter(&b)
 		_, err := w.CreateRaw(&zip.FileHeader{Name: name, UncompressedSize64: 1 << 40})

@@ -38,6 +38,7 @@ type input struct {
 	key          string // its name in the program
 	column, want int
 	kind         table.Kind
+	bits         int
 }
 
 // compile checks a formula against a table. A test must give true or false;
@@ -160,7 +161,7 @@ func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
 		case table.Boolean:
 			m.env[in.key] = b.Numbers[in.want][row] != 0
 		default:
-			m.env[in.key] = b.Numbers[in.want][row]
+			m.env[in.key] = float.Decimal(b.Numbers[in.want][row], in.bits)
 		}
 	}
 	result, err := m.vm.Run(f.program, m.env)

@@ -27,6 +27,7 @@ func (f *formula) resolve(tree *expression.Tree, index *index) error {
 		case *ast.BinaryNode:
 			// chromosome == "X" reads the column as text, though most of it is numbers.
 			asText[n.Left] = index.table.AllText && !orders(n) && isText(n.Right)
+			asText[n.Right] = index.table.AllText && !orders(n) && isText(n.Left)
 		}
 		return nil
 	})
@@ -70,7 +71,7 @@ func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *i
 	case err != nil:
 		return err
 	case j >= 0 && (name != "pi" || t.Columns[j].Name == name):
-		in := input{key: table.PositionalName(j), column: j, kind: t.Columns[j].Kind}
+		in := input{key: table.PositionalName(j), column: j, kind: t.Columns[j].Kind, bits: t.Columns[j].Bits}
 		if asText {
 			in.key, in.kind = in.key+"_text", table.Text
 		}

@@ -38,7 +38,7 @@ func Try(decode func() error) (err error) {
 
 // Damaged reports a file that is not valid in the named format.
 func (t *Table) Damaged(format string, cause error) error {
-	return fmt.Errorf("%s is cut short or is not a valid %s file (%w); save or copy it again", t.Name, format, cause)
+	return fmt.Errorf("%s is damaged, is cut short or is not a valid %s file (%w); save or copy it again", t.Name, format, cause)
 }
 
 // TooWide reports more than MaxColumns.

@@ -63,6 +63,7 @@ type Column struct {
 	Kind    Kind
 	Role    Role
 	Example string // a cell of a text column
+	Bits    int    // 32 or 16 for floating-point numbers stored in fewer than 64
 	Sparse  bool   // whether its first rows hold only missing values or a few words, so that numbers may yet come
 }
 

@@ -2,17 +2,16 @@
 package npy
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"unsafe"
 
-	"codeberg.org/sbinet/npyio/npy"
-
+	"msd/internal/celltext"
 	"msd/internal/float"
 	"msd/runtime/data/table"
 )
@@ -30,8 +29,7 @@ func Plugin() table.Format {
 	}
 }
 
-// An array is a matrix of fixed-size numbers. The library reads the header;
-// the numbers are read here, since it offers only the whole array at once.
+// An array is a matrix of fixed-size numbers.
 type array struct {
 	table      *table.Table
 	body       *io.SectionReader
@@ -43,20 +41,17 @@ type array struct {
 
 // An element is a type of number.
 type element struct {
-	size   int
-	native bool // whether it is float64
+	size int
+	bits int // 0 for whole numbers
 	// gather sets dst[i] to element number first + i·stride of raw.
 	gather func(dst []float64, raw []byte, first, stride int)
 }
 
-func elementOf(code string) (element, bool) {
-	e, ok := map[string]element{
-		"f8": {8, true, gather[float64]}, "f4": {4, false, gather[float32]}, "f2": {2, false, gatherHalves},
-		"i8": {8, false, gather[int64]}, "i4": {4, false, gather[int32]}, "i2": {2, false, gather[int16]}, "i1": {1, false, gather[int8]},
-		"u8": {8, false, gather[uint64]}, "u4": {4, false, gather[uint32]}, "u2": {2, false, gather[uint16]}, "u1": {1, false, gather[uint8]},
-		"b1": {1, false, gather[uint8]},
-	}[code]
-	return e, ok
+var elements = map[string]element{
+	"f8": {8, 64, gather[float64]}, "f4": {4, 32, gather[float32]}, "f2": {2, 16, gatherHalves},
+	"i8": {8, 0, gather[int64]}, "i4": {4, 0, gather[int32]}, "i2": {2, 0, gather[int16]}, "i1": {1, 0, gather[int8]},
+	"u8": {8, 0, gather[uint64]}, "u4": {4, 0, gather[uint32]}, "u2": {2, 0, gather[uint16]}, "u1": {1, 0, gather[uint8]},
+	"b1": {1, 0, gather[uint8]},
 }
 
 type scalar interface {
@@ -84,75 +79,78 @@ func open(t *table.Table, in *table.File, _ table.Options) error {
 	if err != nil {
 		return err
 	}
-	header, start, err := readHeader(file)
+	header, err := readHeader(file)
 	if err != nil {
 		return t.Damaged(".npy", err)
 	}
-	f := &array{table: t, body: io.NewSectionReader(file, start, file.Size()-start), fortran: header.Descr.Fortran}
-	dtype := strings.Trim(header.Descr.Type, `'"`)
-	var ok bool
-	f.element, ok = elementOf(strings.TrimLeft(dtype, "<>|="))
-	if !ok {
+	descr, order, shape := descrEntry().FindStringSubmatch(header), orderEntry().FindStringSubmatch(header), shapeEntry().FindStringSubmatch(header)
+	if descr == nil || order == nil || shape == nil {
+		return t.Damaged(".npy", errors.New("its header cannot be read"))
+	}
+	start, dtype := int64(len(header)), descr[1]
+	f := &array{table: t, body: io.NewSectionReader(file, start, file.Size()-start), fortran: order[1] == "True"}
+	f.element = elements[strings.TrimLeft(dtype, "<>|=")]
+	if f.size == 0 {
 		return fmt.Errorf("%s holds values of type %s; save a plain array of real numbers, as in np.save(file, a.astype(float))",
 			t.Name, table.Quote(dtype))
 	}
 	littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1
 	f.swapped = dtype[0] == '>' && littleEndian || dtype[0] == '<' && !littleEndian
 
-	shape := header.Descr.Shape
-	if len(shape) == 0 || len(shape) > 2 {
-		return fmt.Errorf("%s has %d dimensions; save a vector, or a matrix with one observation a row", t.Name, len(shape))
+	lengths := strings.FieldsFunc(shape[1], func(r rune) bool { return r < '0' || r > '9' })
+	if len(lengths) == 0 || len(lengths) > 2 {
+		return fmt.Errorf("%s has %d dimensions; save a vector, or a matrix with one observation a row", t.Name, len(lengths))
 	}
-	f.rows, f.cols = shape[0], append(shape, 1)[1]
+	f.rows, _ = strconv.Atoi(lengths[0]) // Past the range of int it gives the largest.
+	f.cols, _ = strconv.Atoi(append(lengths, "1")[1])
+	numbers := f.body.Size() / int64(f.size)
 	switch {
 	case f.cols > table.MaxColumns:
 		return t.TooWide(f.cols)
-	case f.cols < 1 || f.rows < 0:
-		return fmt.Errorf("%s is empty: its shape is %v", t.Name, shape)
-	case int64(f.rows) > f.body.Size()/int64(f.cols*f.size):
-		return fmt.Errorf("%s is cut short: its header claims %d × %d numbers, but it holds %d; save or copy it again",
-			t.Name, f.rows, f.cols, f.body.Size()/int64(f.size))
-	case f.body.Size() > int64(f.rows*f.cols*f.size):
+	case f.cols == 0:
+		return fmt.Errorf("%s is empty: its shape is (%s)", t.Name, shape[1])
+	case int64(f.rows) > numbers/int64(f.cols):
+		return fmt.Errorf("%s is cut short: its header claims %d × %d numbers, but it holds %d; save or copy it again", t.Name, f.rows, f.cols, numbers)
+	case numbers > int64(f.rows)*int64(f.cols):
 		t.Note("only the first array was read, and more bytes follow it")
 	}
 	t.Columns = table.UnnamedColumns(f.cols)
+	for j := range t.Columns {
+		t.Columns[j].Bits = f.bits
+	}
 	t.SetRows(f.rows, f.cols*f.size, f.decode)
 	return nil
 }
 
-// readHeader also returns the offset of the first number.
-func readHeader(file *io.SectionReader) (header npy.Header, start int64, err error) {
-	var prefix [12]byte // magic, version, length of the header
+// The header is a Python dictionary of three entries, in any order.
+var (
+	descrEntry = celltext.Pattern(`['"]descr['"]\s*:\s*['"]?(\[.*\]|[^'"]+)`)
+	orderEntry = celltext.Pattern(`['"]fortran_order['"]\s*:\s*(True|False)`)
+	shapeEntry = celltext.Pattern(`['"]shape['"]\s*:\s*[(\[]([\d\sL,]*)[)\]]`)
+)
+
+// readHeader returns all that comes before the first number.
+func readHeader(file *io.SectionReader) (string, error) {
+	var prefix [12]byte // magic, version, length of the dictionary
 	if _, err := file.ReadAt(prefix[:], 0); err != nil {
-		return header, 0, err
+		return "", err
 	}
-	start = 12 + int64(binary.LittleEndian.Uint32(prefix[8:]))
+	size := 12 + int64(binary.LittleEndian.Uint32(prefix[8:]))
 	if prefix[6] == 1 {
-		start = 10 + int64(binary.LittleEndian.Uint16(prefix[8:]))
+		size = 10 + int64(binary.LittleEndian.Uint16(prefix[8:]))
 	}
-	if start > min(file.Size(), maxHeaderBytes) {
-		return header, 0, fmt.Errorf("its header claims %d bytes", start)
+	if size > min(file.Size(), maxHeaderBytes) {
+		return "", fmt.Errorf("its header claims %d bytes", size)
 	}
-	if prefix[6] == 3 {
-		prefix[6] = 2 // The same layout, but the library does not know it.
-	}
-	err = table.Try(func() error {
-		r, err := npy.NewReader(io.MultiReader(bytes.NewReader(prefix[:]), io.NewSectionReader(file, 12, start)))
-		if err == nil {
-			header = r.Header
-		}
-		return err
-	})
-	if err != nil {
-		err = errors.New("its header cannot be read")
-	}
-	return header, start, err
+	header := make([]byte, size)
+	_, err := file.ReadAt(header, 0)
+	return string(header), err
 }
 
 func (f *array) decode(b *table.Block, wants []table.Want) error {
-	row := b.First - 1
+	row := int64(b.First - 1)
 	if !f.fortran && f.cols > 1 {
-		raw, err := f.read(scratch(b, b.N*f.cols*f.size), row*f.cols)
+		raw, err := f.read(scratch(b, b.N*f.cols*f.size), row*int64(f.cols))
 		for k, w := range wants {
 			f.gather(b.Numbers[k], raw, w.Column, f.cols)
 		}
@@ -161,13 +159,13 @@ func (f *array) decode(b *table.Block, wants []table.Want) error {
 	for k, w := range wants {
 		dst := b.Numbers[k]
 		raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), 8*len(dst))
-		if !f.native {
+		if f.bits != 64 {
 			raw = scratch(b, b.N*f.size)
 		}
-		if _, err := f.read(raw, w.Column*f.rows+row); err != nil {
+		if _, err := f.read(raw, int64(w.Column)*int64(f.rows)+row); err != nil {
 			return err
 		}
-		if !f.native {
+		if f.bits != 64 {
 			f.gather(dst, raw, 0, 1)
 		}
 	}
@@ -175,8 +173,8 @@ func (f *array) decode(b *table.Block, wants []table.Want) error {
 }
 
 // read fills raw with the elements from number first on, in this machine's byte order.
-func (f *array) read(raw []byte, first int) ([]byte, error) {
-	if n, err := f.body.ReadAt(raw, int64(first*f.size)); n < len(raw) {
+func (f *array) read(raw []byte, first int64) ([]byte, error) {
+	if n, err := f.body.ReadAt(raw, first*int64(f.size)); n < len(raw) {
 		return raw, f.table.ReadError(err)
 	}
 	if f.swapped {

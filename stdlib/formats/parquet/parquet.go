@@ -41,7 +41,7 @@ func Plugin() table.Format {
 	}
 }
 
-// A converter converts the values of a column, with whichever function suits its kind.
+// A converter converts the values of a column.
 type converter struct {
 	leaf   *parquet.Column
 	number func(parquet.Value) float64
@@ -72,17 +72,18 @@ func open(t *table.Table, in *table.File, _ table.Options) error {
 		return t.TooWide(len(columns))
 	}
 	rows := int(f.NumRows())
-	t.Named, t.Fewest, t.NoRows = true, rows, rows == 0
-	t.Rows = min(rows, int(file.Size())) // The footer's word is not enough to allocate on.
+	t.Named, t.AllText, t.Fewest, t.NoRows = true, true, rows, rows == 0
+	t.Rows = int(min(f.NumRows(), file.Size())) // The footer's word is not enough to allocate on.
 	t.Read = func(wants []table.Want) table.Next { return readBlocks(t, columns, wants, rows) }
-	return inspect(t, columns, rows)
+	inspect(t, columns, rows)
+	return nil
 }
 
 func checkClaims(f *parquet.File) error {
 	var rows int64
 	for _, group := range f.Metadata().RowGroups {
 		rows += group.NumRows
-		if group.NumRows < 0 || rows < 0 || rows > maxRows {
+		if group.NumRows < 0 || rows < 0 || rows > min(maxRows, math.MaxInt) {
 			return fmt.Errorf("it claims %d rows", rows)
 		}
 		for _, chunk := range group.Columns {
@@ -131,8 +132,8 @@ func describe(t *table.Table, f *parquet.File) (columns []converter) {
 			case !c.Leaf():
 				visit(c)
 			default:
-				column, kind := newConverter(c)
-				described := table.Column{Name: table.CleanName(name), Kind: kind}
+				column, described := newConverter(c)
+				described.Name = table.CleanName(name)
 				if slices.Contains(index, name) {
 					described.Role = table.RowNames
 				} else if isTime[name] {
@@ -147,104 +148,93 @@ func describe(t *table.Table, f *parquet.File) (columns []converter) {
 	return columns
 }
 
-// inspect looks at the first rows, to give columns the roles that they
-// would have in a text file, and to find numbers that were stored as text.
-func inspect(t *table.Table, columns []converter, rows int) error {
-	if rows == 0 {
-		return nil
-	}
+// inspect looks at the first rows, to give columns the roles that they would have in a text
+// file, and to find numbers that were stored as text. A column that cannot be read fails only if it is used.
+func inspect(t *table.Table, columns []converter, rows int) {
 	for j := range t.Columns {
 		c := &t.Columns[j]
 		var cells []string
-		var err error
-		firstCells := func() []string {
-			if cells == nil {
-				cells, err = columns[j].firstCells(min(rows, celltext.SampleRows))
-			}
-			return cells
+		if c.Bits == 0 || j == 0 { // Floating-point numbers seldom label the rows.
+			cells = make([]string, min(rows, celltext.SampleRows))
+			_ = (&cursor{converter: columns[j]}).read(nil, cells)
 		}
 		if c.Kind == table.Text {
-			text := *c
-			celltext.SetKind(&text, firstCells())
-			c.Example = text.Example
-			if text.Kind == table.Number {
-				text := columns[j].text
-				c.Kind, columns[j].number = table.Number, func(v parquet.Value) float64 { return celltext.Undecided.Read(strings.TrimSpace(text(v))) }
+			var judged table.Column
+			celltext.SetKind(&judged, cells)
+			c.Example = judged.Example
+			if judged.Kind == table.Number {
+				c.Kind = table.Number
 			}
 		}
 		if c.Role == table.Data && len(t.Columns) > 1 {
-			c.Role = celltext.RoleOf(t, j, c.Name, firstCells())
-		}
-		if err != nil {
-			return t.Damaged("Parquet", err)
+			c.Role = celltext.RoleOf(t, j, c.Name, cells)
 		}
 	}
-	return nil
 }
 
-func (c converter) firstCells(n int) ([]string, error) {
-	if c.text == nil {
-		c.text = func(v parquet.Value) string { return strconv.FormatFloat(c.number(v), 'f', -1, 64) }
-	}
-	cells := make([]string, n)
-	return cells, (&cursor{converter: c}).read(nil, cells)
-}
-
-func newConverter(leaf *parquet.Column) (converter, table.Kind) {
-	c := converter{leaf: leaf}
+// newConverter gives each column both a number and a text, as the cells of a text file have.
+func newConverter(leaf *parquet.Column) (converter, table.Column) {
 	var logical format.LogicalTypeValue
-	l := leaf.Type().LogicalType()
-	if l != nil {
-		logical = l.Value
+	if leaf.Type().LogicalType() != nil {
+		logical = leaf.Type().LogicalType().Value
 	}
+	number, column := numberOf(logical, leaf.Type().Kind())
+	if number != nil {
+		return converter{leaf, number, func(v parquet.Value) string {
+			return strconv.FormatFloat(float.Decimal(number(v), column.Bits), 'f', -1, 64)
+		}}, column
+	}
+	text := textOf(logical, leaf.Type().Kind())
+	return converter{leaf, func(v parquet.Value) float64 { return celltext.Undecided.Read(strings.TrimSpace(text(v))) }, text}, table.Column{Kind: table.Text}
+}
+
+// numberOf returns nil for a type that is not numeric.
+func numberOf(logical format.LogicalTypeValue, kind parquet.Kind) (func(parquet.Value) float64, table.Column) {
 	unsigned := false
 	switch l := logical.(type) {
 	case *format.DecimalType:
-		c.number = func(v parquet.Value) float64 { return decimalValue(v, int(l.Scale)) }
-		return c, table.Number
+		return func(v parquet.Value) float64 { return decimalValue(v, int(l.Scale)) }, table.Column{}
 	case *format.Float16Type:
-		c.number = func(v parquet.Value) float64 { return float.FromHalf(int(v.ByteArray()[0]) | int(v.ByteArray()[1])<<8) }
-		return c, table.Number
+		return func(v parquet.Value) float64 { return float.FromHalf(int(v.ByteArray()[0]) | int(v.ByteArray()[1])<<8) }, table.Column{Bits: 16}
 	case *format.NullType:
-		c.number = func(parquet.Value) float64 { return math.NaN() }
-		return c, table.Empty
-	case *format.DateType:
-		c.text = func(v parquet.Value) string { return celltext.FormatDate(time.Unix(secondsPerDay*int64(v.Int32()), 0)) }
-		return c, table.Text
-	case *format.TimestampType:
-		c.text = func(v parquet.Value) string { return celltext.FormatDate(sinceEpoch(v.Int64(), l.Unit)) }
-		return c, table.Text
-	case *format.TimeType:
-		c.text = func(v parquet.Value) string { return sinceEpoch(v.Int64(), l.Unit).Format("15:04:05.999999999") }
-		return c, table.Text
+		return func(parquet.Value) float64 { return math.NaN() }, table.Column{Kind: table.Empty}
+	case *format.DateType, *format.TimestampType, *format.TimeType:
+		return nil, table.Column{}
 	case *format.IntType:
 		unsigned = !l.IsSigned
 	}
-	kind := leaf.Type().Kind()
 	switch {
 	case kind == parquet.Boolean:
-		c.number = func(v parquet.Value) float64 { return float64(v.Byte()) }
-		return c, table.Boolean
+		return func(v parquet.Value) float64 { return float64(v.Byte()) }, table.Column{Kind: table.Boolean}
 	case kind == parquet.Double:
-		c.number = parquet.Value.Double
+		return parquet.Value.Double, table.Column{Bits: 64}
 	case kind == parquet.Float:
-		c.number = func(v parquet.Value) float64 { return float64(v.Float()) }
+		return func(v parquet.Value) float64 { return float64(v.Float()) }, table.Column{Bits: 32}
 	case kind == parquet.Int32 && unsigned:
-		c.number = func(v parquet.Value) float64 { return float64(v.Uint32()) }
+		return func(v parquet.Value) float64 { return float64(v.Uint32()) }, table.Column{}
 	case kind == parquet.Int32:
-		c.number = func(v parquet.Value) float64 { return float64(v.Int32()) }
+		return func(v parquet.Value) float64 { return float64(v.Int32()) }, table.Column{}
 	case kind == parquet.Int64 && unsigned:
-		c.number = func(v parquet.Value) float64 { return float64(v.Uint64()) }
+		return func(v parquet.Value) float64 { return float64(v.Uint64()) }, table.Column{}
 	case kind == parquet.Int64:
-		c.number = func(v parquet.Value) float64 { return float64(v.Int64()) }
-	case kind == parquet.Int96:
-		c.text = sparkTimestamp
-		return c, table.Text
-	default:
-		c.text = func(v parquet.Value) string { return string(v.ByteArray()) }
-		return c, table.Text
+		return func(v parquet.Value) float64 { return float64(v.Int64()) }, table.Column{}
 	}
-	return c, table.Number
+	return nil, table.Column{}
+}
+
+func textOf(logical format.LogicalTypeValue, kind parquet.Kind) func(parquet.Value) string {
+	switch l := logical.(type) {
+	case *format.DateType:
+		return func(v parquet.Value) string { return celltext.FormatDate(time.Unix(secondsPerDay*int64(v.Int32()), 0)) }
+	case *format.TimestampType:
+		return func(v parquet.Value) string { return celltext.FormatDate(sinceEpoch(v.Int64(), l.Unit)) }
+	case *format.TimeType:
+		return func(v parquet.Value) string { return sinceEpoch(v.Int64(), l.Unit).Format("15:04:05.999999999") }
+	}
+	if kind == parquet.Int96 {
+		return sparkTimestamp
+	}
+	return func(v parquet.Value) string { return string(v.ByteArray()) }
 }
 
 func sinceEpoch(ticks int64, unit format.TimeUnit) time.Time {
@@ -330,8 +320,6 @@ func (c *cursor) read(numbers []float64, texts []string) error {
 					texts[i] = c.text(v)
 				case v.IsNull():
 					numbers[i] = math.NaN()
-				case c.number == nil: // An earlier file had numbers here.
-					numbers[i] = celltext.Undecided.Read(strings.TrimSpace(c.text(v)))
 				default:
 					numbers[i] = c.number(v)
 				}

@@ -1,18 +1,20 @@
-// Package xlsx reads a sheet of an Excel workbook.
+// Package xlsx reads a sheet of an Excel workbook, which is a zip archive of XML parts.
+//
+// The parts are decoded by the standard library, which reports every fault of syntax or checksum.
+// The sheet is then passed through the text reader, so that both find titles and headers alike.
 package xlsx
 
 import (
 	"archive/zip"
 	"cmp"
-	"encoding/csv"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
 
 	"msd/diag"
 	"msd/internal/celltext"
@@ -20,12 +22,7 @@ import (
 	"msd/stdlib/formats/delimited"
 )
 
-const (
-	maxWorkbookBytes = 1 << 30              // unpacked
-	widthCells       = table.BlockBytes / 8 // the cells that decide the width: more than the text reader samples
-	leastShortDate   = 1000                 // a smaller number shown as 1/2 is a fraction, not a date
-	firstTrueDate    = 61                   // 1 March 1900: smaller numbers are times of day or durations
-)
+const maxWorkbookBytes = 1 << 30 // unpacked
 
 // Plugin returns the format.
 func Plugin() table.Format {
@@ -38,211 +35,176 @@ func Plugin() table.Format {
 	}
 }
 
-// open passes a sheet through the text reader, so that titles, headers
-// and totals are found by the same rules in both.
+// A workbook holds what its sheets share. Each exported field is an element of one of its parts.
+type workbook struct {
+	parts map[string]*zip.File // by lower-case path from the root
+	paths map[string]string    // of the parts that the workbook refers to, by ID and by type
+
+	Sheets []struct {
+		Name  string `xml:"name,attr"`
+		State string `xml:"state,attr"`
+		ID    string `xml:"id,attr"`
+	} `xml:"sheets>sheet"`
+	Properties struct {
+		From1904 bool `xml:"date1904,attr"`
+	} `xml:"workbookPr"`
+	Calculation struct {
+		Pending bool `xml:"fullCalcOnLoad,attr"`
+	} `xml:"calcPr"`
+	Strings []richText     `xml:"si"`
+	Formats []numberFormat `xml:"numFmts>numFmt"`
+	Styles  []numberFormat `xml:"cellXfs>xf"`
+
+	isDate map[int]bool // by style
+}
+
 func open(t *table.Table, in *table.File, opts table.Options) error {
+	if opts.Decimal == "," {
+		return diag.Errorf("%s is a workbook, so %v does not apply; convert any cells of text to numbers", t.Name, diag.Set("decimal", ","))
+	}
 	file, err := in.Whole()
 	if err != nil {
 		return err
 	}
-	if err := checkArchive(t, file, in.Remedy); err != nil {
-		return err
-	}
-	if opts.Decimal == "," {
-		return diag.Errorf("%s is a workbook, so %v does not apply; convert any cells of text to numbers", t.Name, diag.Set("decimal", ","))
-	}
-	var s sheet
-	err = table.Try(func() (err error) {
-		s.book, err = excelize.OpenReader(file, excelize.Options{UnzipSizeLimit: maxWorkbookBytes})
-		if s.book == nil {
-			return err
-		}
-		t.OnClose(s.book.Close)
-		props, propsErr := s.book.GetWorkbookProps()
-		s.from1904 = props.Date1904 != nil && *props.Date1904
-		return cmp.Or(err, propsErr)
-	})
-	if err != nil {
-		return t.Damaged(".xlsx", err)
-	}
-	if s.name, err = chooseSheet(t, s.book, opts.Sheet); err != nil {
-		return err
-	}
-	r, w := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.CloseWithError(table.Try(func() error { return s.writeCSV(w) }))
-	}()
-	t.OnClose(func() error {
-		defer func() { <-done }()
-		return r.Close()
-	})
-	opts.Separator, opts.Decimal, opts.Comments = ",", ".", cmp.Or(opts.Comments, "no")
-	return delimited.Open(t, &table.File{Reader: r, Remedy: in.Remedy}, opts)
-}
-
-func checkArchive(t *table.Table, file *io.SectionReader, remedy string) error {
 	archive, err := zip.NewReader(file, file.Size())
 	if err != nil {
 		return t.Damaged(".xlsx", err)
 	}
+	book := &workbook{parts: map[string]*zip.File{}}
 	var size uint64
-	isWorkbook := false
 	for _, f := range archive.File {
-		const deflateLimit = 1032 // bytes from one byte
-		if f.UncompressedSize64 <= maxWorkbookBytes && f.UncompressedSize64 > deflateLimit*min(f.CompressedSize64, uint64(file.Size())) {
-			return t.Damaged(".xlsx", fmt.Errorf("part %s claims more bytes than it can hold", table.Quote(f.Name)))
-		}
+		book.parts[partPath("/", f.Name)] = f
 		size += min(f.UncompressedSize64, maxWorkbookBytes+1)
-		isWorkbook = isWorkbook || strings.HasPrefix(f.Name, "xl") && strings.HasSuffix(f.Name, ".xml")
 	}
 	switch {
-	case !isWorkbook:
-		return fmt.Errorf("%s is a zip archive (or .npz, .ods or .xlsb), not an .xlsx workbook; unpack it, or %s", t.Name, remedy)
+	case book.parts["/_rels/.rels"] == nil || book.parts["/xl/workbook.bin"] != nil:
+		return fmt.Errorf("%s is a zip archive (or .npz, .ods or .xlsb), not an .xlsx workbook; unpack it, or %s", t.Name, in.Remedy)
 	case size > maxWorkbookBytes:
 		return fmt.Errorf("%s unpacks to more than the limit of %d GiB for a workbook; save the sheet as CSV", t.Name, maxWorkbookBytes>>30)
 	}
-	return nil
+	if err := book.load(); err != nil {
+		return t.Damaged(".xlsx", err)
+	}
+	sheet, err := book.chooseSheet(t, opts.Sheet)
+	if err != nil {
+		return err
+	}
+	r, w := io.Pipe()
+	t.OnClose(r.Close)
+	go func() {
+		err := table.Try(func() error { return book.writeCSV(w, sheet) })
+		if err != nil {
+			err = fmt.Errorf("the sheet is damaged (%w); save or copy it again", err)
+		}
+		w.CloseWithError(err)
+	}()
+	opts.Separator, opts.Decimal, opts.Comments = ",", cmp.Or(opts.Decimal, celltext.EitherMark), cmp.Or(opts.Comments, "no")
+	return delimited.Open(t, &table.File{Reader: r, Remedy: in.Remedy}, opts)
 }
 
-// chooseSheet takes the sheet asked for, or else the first visible one with numbers.
-func chooseSheet(t *table.Table, book *excelize.File, asked string) (string, error) {
-	names := book.GetSheetList()
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = table.Quote(name)
+func partPath(folder, name string) string {
+	name = strings.ToLower(strings.ReplaceAll(name, `\`, "/"))
+	if path.IsAbs(name) {
+		return name
+	}
+	return path.Join(folder, name)
+}
+
+// read hands a part to use, and then reads on to its end, where the checksum is tested.
+func (b *workbook) read(name string, use func(*xml.Decoder) error) error {
+	if b.parts[name] == nil {
+		return fmt.Errorf("it lacks the part %s", table.Quote(name))
+	}
+	part, err := b.parts[name].Open()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = part.Close() }() // Nothing was written.
+	if err := use(xml.NewDecoder(part)); err != nil {
+		return err
+	}
+	_, err = io.Copy(io.Discard, part)
+	return err
+}
+
+// related returns the paths of the parts that one refers to, by ID and by type.
+func (b *workbook) related(part string) (map[string]string, error) {
+	var list struct {
+		Relationship []struct {
+			ID     string `xml:"Id,attr"`
+			Type   string `xml:",attr"`
+			Target string `xml:",attr"`
+		}
+	}
+	folder, name := path.Split(part)
+	err := b.read(folder+"_rels/"+name+".rels", func(d *xml.Decoder) error { return d.Decode(&list) })
+	paths := map[string]string{}
+	for _, r := range list.Relationship {
+		paths[r.ID], paths[path.Base(r.Type)] = partPath(folder, r.Target), partPath(folder, r.Target)
+	}
+	return paths, err
+}
+
+func (b *workbook) load() error {
+	root, err := b.related("/")
+	if err != nil {
+		return err
+	}
+	if b.paths, err = b.related(root["officeDocument"]); err != nil {
+		return err
+	}
+	for _, part := range []string{root["officeDocument"], b.paths["sharedStrings"], b.paths["styles"]} {
+		if part != "" && err == nil {
+			err = b.read(part, func(d *xml.Decoder) error { return d.Decode(b) })
+		}
+	}
+	if err == nil && len(b.Sheets) == 0 {
+		return errors.New("it has no sheets")
+	}
+	b.isDate = dateStyles(b.Styles, b.Formats)
+	return err
+}
+
+// chooseSheet returns the part of the sheet asked for, or else of the first visible one with numbers.
+func (b *workbook) chooseSheet(t *table.Table, asked string) (string, error) {
+	var names, quoted []string
+	for _, sheet := range b.Sheets {
+		names, quoted = append(names, sheet.Name), append(quoted, table.Quote(sheet.Name))
 	}
 	i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, asked) })
 	if n, err := strconv.Atoi(asked); err == nil && i < 0 {
 		i = n - 1
 	}
-	switch {
-	case len(names) == 0:
-		return "", t.Damaged(".xlsx", errors.New("it has no sheets"))
-	case asked != "" && (i < 0 || i >= len(names)):
+	if asked != "" && (i < 0 || i >= len(names)) {
 		return "", fmt.Errorf("%s has no sheet %s; it has %s", t.Name, table.Quote(asked), strings.Join(quoted, ", "))
-	case len(names) == 1:
-		return names[0], nil
-	case asked == "":
-		i = max(0, slices.IndexFunc(names, func(name string) bool { return showsNumbers(book, name) }))
+	}
+	if len(names) == 1 {
+		return b.paths[b.Sheets[0].ID], nil
+	}
+	if asked == "" {
+		i = b.firstWithNumbers()
 		t.Note("the sheets are %s; the sheet option chooses another", strings.Join(quoted, ", "))
 	}
 	t.Name += " sheet " + quoted[i]
-	return names[i], nil
+	return b.paths[b.Sheets[i].ID], nil
 }
 
-func showsNumbers(book *excelize.File, name string) (found bool) {
-	visible, _ := book.GetSheetVisible(name)
-	if !visible {
-		return false
-	}
-	_ = table.Try(func() error { // A sheet that cannot be read shows nothing.
-		rows, err := book.Rows(name)
+// firstWithNumbers also stops at a damaged sheet, which is then reported and not passed over.
+func (b *workbook) firstWithNumbers() int {
+	found := errors.New("found")
+	for i, sheet := range b.Sheets {
+		if sheet.State != "" && sheet.State != "visible" {
+			continue
+		}
+		err := b.eachRow(b.paths[sheet.ID], func(cells []string) error {
+			if slices.ContainsFunc(cells, celltext.IsNumber) {
+				return found
+			}
+			return nil
+		})
 		if err != nil {
-			return err
-		}
-		for i := 0; i < celltext.SampleRows && !found && rows.Next(); i++ {
-			cells, _ := rows.Columns(excelize.Options{RawCellValue: true})
-			found = slices.ContainsFunc(cells, func(cell string) bool { return celltext.Classify(cell) == celltext.Number })
-		}
-		return rows.Close()
-	})
-	return found
-}
-
-type sheet struct {
-	book     *excelize.File
-	name     string
-	from1904 bool
-}
-
-// writeCSV writes a line for each row, all as wide as the widest of the first rows.
-func (s sheet) writeCSV(w io.Writer) error {
-	out := csv.NewWriter(w)
-	var pending [][]string
-	width, seen := 1, 0
-	flush := func() error {
-		for _, cells := range pending {
-			if len(cells) > 0 {
-				cells = append(cells, make([]string, max(0, width-len(cells)))...)[:width]
-			}
-			if err := out.Write(cells); err != nil {
-				return err
-			}
-		}
-		pending = pending[:0]
-		return nil
-	}
-	err := s.eachRow(func(cells []string) error {
-		pending = append(pending, cells)
-		if seen > widthCells {
-			return flush()
-		}
-		width, seen = max(width, len(cells)), seen+len(cells)
-		return nil
-	})
-	if err == nil {
-		err = flush()
-	}
-	out.Flush()
-	return cmp.Or(err, out.Error())
-}
-
-// eachRow reads the sheet twice over: what a cell stores has all its digits, but
-// only what it shows tells a date or a truth value from a number.
-func (s sheet) eachRow(use func(cells []string) error) (err error) {
-	stored, err := s.book.Rows(s.name)
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, stored.Close()) }()
-	shown, err := s.book.Rows(s.name)
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, shown.Close()) }()
-	for stored.Next() && shown.Next() {
-		cells, err := stored.Columns(excelize.Options{RawCellValue: true})
-		looks, looksErr := shown.Columns()
-		if err := cmp.Or(err, looksErr); err != nil {
-			return err
-		}
-		for j, cell := range cells {
-			if j < len(looks) && looks[j] != cell {
-				cell = s.interpret(cell, looks[j])
-			}
-			cells[j] = strings.ReplaceAll(strings.ReplaceAll(cell, "\n", " "), "\r", " ")
-		}
-		if err := use(cells); err != nil {
-			return err
+			return i
 		}
 	}
-	return cmp.Or(stored.Error(), shown.Error())
-}
-
-var (
-	dateLook = celltext.Pattern(`(?i)\d[-/.]\d+[-/.]\d|\d:\d|\d[年月]|\b(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|nov(ember)?|dec(ember)?)\b`)
-	// 1/2 is a fraction if the cell holds a small number, and a date if not.
-	shortDateLook = celltext.Pattern(`^\d+[-/]\d+$`)
-)
-
-// interpret returns dates as ISO 8601 text, and leaves numbers unrounded.
-func (s sheet) interpret(stored, shown string) string {
-	v, err := strconv.ParseFloat(stored, 64)
-	if err != nil {
-		return stored
-	}
-	if celltext.Classify(shown) == celltext.Boolean {
-		return shown
-	}
-	_, plain := celltext.ParsePlain(shown)
-	if plain || !dateLook().MatchString(shown) && (v < leastShortDate || !shortDateLook().MatchString(shown)) {
-		return stored
-	}
-	date, err := excelize.ExcelDateToTime(v, s.from1904)
-	if err != nil || v < firstTrueDate {
-		return shown
-	}
-	return celltext.FormatDate(date)
+	return 0
 }
