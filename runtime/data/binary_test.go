@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +15,6 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/xuri/excelize/v2"
 
 	"msd/runtime/data"
 )
@@ -108,39 +109,99 @@ func TestParquet(t *testing.T) {
 	assert.ErrorContains(t, err, "cut short or is not a valid Parquet file")
 }
 
-func TestWorkbook(t *testing.T) {
-	book := excelize.NewFile()
-	require.NoError(t, book.SetCellStr("Sheet1", "A1", "Read me"))
-	_, err := book.NewSheet("Data")
-	require.NoError(t, err)
-	day := func(d int) time.Time { return time.Date(2024, 1, d, 0, 0, 0, 0, time.UTC) }
-	for cell, row := range map[string][]any{
-		"A1": {"A title"},
-		"B3": {"seen", "a", "b", "ok"},
-		"B4": {day(1), 1234.56789, 0.125, true},
-		"B5": {day(2), "2.5", 0.5, false},
-		"B7": {day(3), -1e-7, 0.75, true},
-	} {
-		require.NoError(t, book.SetSheetRow("Data", cell, &row))
+func TestNumPyHeadersOfOtherWriters(t *testing.T) {
+	const usual = "{'descr': '<f8', 'fortran_order': False, 'shape': (1, 12), }"
+	values := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}
+	for _, header := range []string{"{'descr': '<f8', 'fortran_order': False, 'shape': (1, 12)}", `{"shape":(1L,12L),"fortran_order":False,"descr":"<f8"}`} {
+		file := strings.Replace(npy("<f8", "False", "1, 12", values...), usual, fmt.Sprintf("%-*s", len(usual), header), 1)
+		require.Contains(t, file, header)
+		assert.Equal(t, slices.Collect(slices.Chunk(values, 1)), mustLoad(t, file, vector).Values["x"])
 	}
-	percent, err := book.NewStyle(&excelize.Style{NumFmt: 9})
-	require.NoError(t, err)
-	require.NoError(t, book.SetCellStyle("Data", "C4", "D7", percent))
-	file, err := book.WriteToBuffer()
-	require.NoError(t, err)
+}
 
-	set := mustLoad(t, file.String(), vector)
-	assert.Equal(t, [][]float64{{1234.56789, 2.5, -1e-7}, {0.125, 0.5, 0.75}}, set.Values["x"])
+func TestShortFloatsCompareAsTheyWereWritten(t *testing.T) {
+	type row struct {
+		Dose float32 `parquet:"dose"`
+		Code string  `parquet:"code"`
+		Cost int64   `parquet:"cost,decimal(1:12)"`
+	}
+	table := parquetFile(t, []row{{0.1, "01", 5}, {0.25, "1", 7}})
+	req := bind("col1")
+	req.Where = "col1 > 0.1 || col1 < 0.1"
+	for _, file := range []string{table, npy[float32]("<f4", "False", "2,", 0.1, 0.25), npy[uint16]("<f2", "False", "2,", 0x2e66, 0x3400)} {
+		assert.Equal(t, [][]float64{{0.25}}, mustLoad(t, file, req).Values["x"])
+	}
+	req.Where = `code != "01"`
+	assert.Equal(t, [][]float64{{0.25}}, mustLoad(t, table, req).Values["x"])
+}
+
+// workbook lays out two sheets as ECMA-376 describes, uncompressed and at the root of the archive.
+// The second has the given rows. Styles 1 and 2 are dates, and 3 is a number with a unit.
+func workbook(t *testing.T, rows string) string {
+	parts := map[string]string{
+		"_rels/.rels": `<Relationships><Relationship Id="a" Type="t/officeDocument" Target="book.xml"/></Relationships>`,
+		"_rels/book.xml.rels": `<Relationships><Relationship Id="a" Type="t/worksheet" Target="/1.xml"/>
+			<Relationship Id="b" Type="t/worksheet" Target="2.xml"/><Relationship Id="c" Type="t/styles" Target="styles.xml"/>
+			<Relationship Id="d" Type="t/sharedStrings" Target="strings.xml"/></Relationships>`,
+		"book.xml": `<workbook xmlns:r="r"><sheets><sheet name="Notes" r:id="a"/><sheet name="Data" r:id="b"/></sheets></workbook>`,
+		"styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="ddmmmyyyy"/><numFmt numFmtId="165" formatCode='[Red]0 "days"'/></numFmts>
+			<cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="164"/><xf numFmtId="165"/></cellXfs></styleSheet>`,
+		"strings.xml": `<sst><si><t>A title</t></si><si><r><t>se</t></r><r><t>en</t></r></si><si><t>a</t></si><si><t>ok</t></si></sst>`,
+		"1.xml":       `<worksheet><sheetData><row><c t="s"><v>0</v></c></row></sheetData></worksheet>`,
+		"2.xml": `<worksheet><sheetData><row><c t="s"><v>0</v></c></row>
+			<row r="3"><c r="B3" t="s"><v>1</v></c><c t="s"><v>2</v></c><c t="s"><v>3</v></c></row>` + rows + `</sheetData></worksheet>`,
+	}
+	var b strings.Builder
+	w := zip.NewWriter(&b)
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		part, err := w.CreateHeader(&zip.FileHeader{Name: name})
+		require.NoError(t, err)
+		_, err = part.Write([]byte(parts[name]))
+		require.NoError(t, err)
+	}
+	require.NoError(t, w.Close())
+	return b.String()
+}
+
+const sheetRows = `<row><c r="B4" s="1"><v>45292</v></c><c s="3"><v>1234.56789</v></c><c t="b"><v>1</v></c></row>
+	<row><c r="B5" s="2"><v>45293</v></c><c t="inlineStr"><is><t>2.5</t></is></c><c t="b"><v>0</v></c></row>
+	<row r="7"><c r="B7" t="d"><v>2024-01-03T00:00:00Z</v></c><c><f>-1/10^7</f><v>-1E-7</v></c><c t="b"><v>1</v></c></row>`
+
+func TestWorkbook(t *testing.T) {
+	file := workbook(t, sheetRows)
+	set := mustLoad(t, file, vector)
+	assert.Equal(t, [][]float64{{1234.56789, 2.5, -1e-7}}, set.Values["x"])
 	assert.Equal(t, `d.csv sheet "Data" row 7`, set.Place(2))
 
-	req := bind("b")
-	req.Sheet, req.Where = "2", `ok && seen > "2024-01-01"`
-	assert.Equal(t, [][]float64{{0.75}}, mustLoad(t, file.String(), req).Values["x"])
+	req := bind("a")
+	req.Sheet, req.Where = "2", `ok && seen == "2024-01-03" || seen == "2024-01-02"`
+	assert.Equal(t, [][]float64{{2.5, -1e-7}}, mustLoad(t, file, req).Values["x"])
 
-	_, err = load(t, file.String(), data.Request{Variables: vector.Variables, Sheet: "Dta"})
-	assert.ErrorContains(t, err, `no sheet "Dta"; it has "Sheet1", "Data"`)
-	_, err = load(t, file.String()[:file.Len()/2], vector)
-	assert.ErrorContains(t, err, "cut short or is not a valid .xlsx file")
+	_, err := load(t, file, data.Request{Variables: vector.Variables, Sheet: "Dta"})
+	assert.ErrorContains(t, err, `no sheet "Dta"; it has "Notes", "Data"`)
+
+	req = vector
+	req.DropMissing = true
+	assert.Equal(t, 3, mustLoad(t, workbook(t, sheetRows+`<row><c r="C8" t="e"><v>#SPILL!</v></c></row>`), req).N)
+	_, err = load(t, workbook(t, sheetRows+`<row><c r="C8"><f>C4*2</f><v/></c></row>`), req)
+	assert.ErrorContains(t, err, `row 8, column a: "=formula" has no stored value`)
+}
+
+func TestADamagedWorkbookIsRefusedOrUnharmed(t *testing.T) {
+	file := workbook(t, sheetRows)
+	want := mustLoad(t, file, vector).Values
+	for i := 4; i < len(file); i += 11 {
+		damaged := []byte(file)
+		damaged[i] ^= 1
+		set, err := data.Load(t.Context(), []string{saveAs(t, fmt.Sprint(i), string(damaged))}, vector)
+		if err == nil {
+			assert.Equal(t, want, set.Values, "byte %d", i)
+		}
+	}
+	for _, damaged := range []string{file[:len(file)/2], workbook(t, sheetRows+"<row>"), strings.Replace(file, "1234.5", "1234.6", 1)} {
+		_, err := load(t, damaged, vector)
+		assert.ErrorContains(t, err, "damaged")
+	}
 }
 
 func TestRefusedArchives(t *testing.T) {

@@ -15,59 +15,82 @@ import (
 )
 
 // Tables made for people often hold rows that sum up the others, under any label or none. Such a
-// row shows in its numbers: each is the sum, mean, count or deviation of the column above it, to
-// the digits that are written. Coarse numbers also agree by luck, so the chance of that is
-// estimated, and reading stops only if it is small. Among the last rows any statistic is looked
-// for; higher up, only a sum, which finds the first of any subtotals.
+// row shows in its numbers: each is the sum, mean, count, deviation or extreme of the column above
+// it, to the digits that are written. Coarse numbers also agree by luck, so the chance of that is
+// estimated, and reading stops only if it is small. A sum is looked for everywhere; the other
+// statistics in the last rows, and in rows whose label stands out.
 const (
-	leastChance   = 1e-4 // about the share of honest tables that may be stopped
-	oddLabel      = 3e-3 // the weight of a label that is unlike those above it
-	fewestSummed  = 3    // rows; with fewer there is no spread to judge by
-	labelsToMatch = 30   // how many of those above it a label is compared with
-	roundoff      = 1e-9 // relative, for statistics that are written in full
+	bareChance     = 1e-4 // below which a row is a summary on its numbers alone
+	labelledChance = 5e-3 // the same for labelled rows that end a table, where summaries belong
+	oddChance      = 3e-2 // the same for a row whose label is unlike those above it
+	fewestSummed   = 3    // rows; with fewer there is no spread to judge by
+	labelsToMatch  = 30   // how many of those above it a label is compared with
+	roundoff       = 1e-9 // relative, for statistics that are written in full
 )
 
 // A tally holds the moments of a column so far, about its first value.
-type tally struct{ n, first, sum, squares, least, most float64 }
+type tally struct {
+	want, column           int
+	n, first, sum, squares float64
+	least, most            float64
+	ties                   float64 // how many values repeated an extreme
+}
 
 func (t *tally) add(v float64) {
-	if !float.Finite(v) {
+	switch {
+	case !float.Finite(v):
 		return
-	}
-	if t.n == 0 {
+	case t.n == 0:
 		t.first, t.least, t.most = v, v, v
+	case v < t.least:
+		t.least = v
+	case v > t.most:
+		t.most = v
+	case v == t.least || v == t.most:
+		t.ties++
 	}
 	d := v - t.first
 	t.n, t.sum, t.squares = t.n+1, t.sum+d, t.squares+d*d
-	if v < t.least {
-		t.least = v
-	} else if v > t.most {
-		t.most = v
-	}
 }
 
-func (t *tally) total() float64 { return t.n*t.first + t.sum }
+// isClose is a quick test of whether v is near the sum, or near the mean while a first group of labelled rows may end.
+func (t *tally) isClose(v float64, labelled bool) bool {
+	const nearMean = 0.01 // in variances
+	offSum := v - t.n*t.first - t.sum
+	offMean := v - t.first - t.sum/t.n
+	return offSum*offSum <= t.n+roundoff*v*v && (v > t.most || v < t.least) ||
+		labelled && t.n < celltext.SampleRows && offMean*offMean < nearMean*t.squares/t.n
+}
 
 // chance estimates how likely an observation is to come as near to a statistic of the column as v,
-// whose last digit is worth step. The density is taken to fall off as Cauchy's does. It reports
-// whether v is a statistic at all.
+// whose last digit is worth step. The density is taken to be Student's, on 3 degrees of freedom.
+// It reports whether v is a statistic at all.
 func (t *tally) chance(v, step float64, onlySum bool) (p float64, ok bool) {
-	if v == t.least || v == t.most {
-		return 1, true
-	}
-	mean, variance := t.total()/t.n, (t.squares-t.sum*t.sum/t.n)/(t.n-1)
+	mean, variance := t.first+t.sum/t.n, (t.squares-t.sum*t.sum/t.n)/(t.n-1)
 	sd := math.Sqrt(variance)
-	statistics := []float64{t.total(), mean, t.n, sd, sd * math.Sqrt(1-1/t.n), sd / math.Sqrt(t.n), variance}
-	if onlySum {
-		statistics = statistics[:1]
+	switch {
+	case t.n < fewestSummed:
+		return 1, false
+	case v == t.least || v == t.most:
+		return min(1, max(step/sd, 2*(1+t.ties)/t.n)), !onlySum || sd == 0
 	}
-	slack := step * math.Sqrt(t.n) / 2 // A sum may have been taken before its terms were rounded.
-	for _, statistic := range statistics {
-		miss := math.Abs(v - statistic)
-		if miss <= slack+roundoff*math.Abs(v) && t.n >= fewestSummed {
-			return min(1, max(step, 2*miss)*sd/(variance+(v-mean)*(v-mean))), true
-		}
-		slack = step / 2
+	near := func(statistic, slack float64) bool { return math.Abs(v-statistic) <= slack+roundoff*math.Abs(v) }
+	density := func(scale float64) float64 { return 1 / scale / math.Pow(1+(v-mean)*(v-mean)/(3*scale*scale), 2) }
+	wide := max(sd, math.Abs(mean)/2) // Far from the mean, a few close values are no guide to the spread.
+	slack := step / 2
+	if step < 1 {
+		slack *= math.Sqrt(t.n) // A sum may have been taken before its terms were rounded.
+	}
+	others := []float64{t.n, sd, sd * math.Sqrt(1-1/t.n), sd / math.Sqrt(t.n), variance}
+	switch {
+	case wide == 0:
+	case near(t.n*mean, slack):
+		return min(1, max(step, 2*math.Abs(v-t.n*mean))*density(wide)), true
+	case onlySum:
+	case near(mean, step/2) && sd > 0:
+		return min(1, step*density(sd)), true
+	case slices.ContainsFunc(others, func(statistic float64) bool { return near(statistic, step/2) }):
+		return min(1, float64(len(others))*step/wide), true
 	}
 	return 1, false
 }
@@ -75,113 +98,140 @@ func (t *tally) chance(v, step float64, onlySum bool) (p float64, ok bool) {
 // plainFraction matches numbers whose mark cannot stand between thousands.
 var plainFraction = celltext.Pattern(`^-?\d+[.,](\d{1,2}|\d{4,})$`)
 
-// stepOf returns the worth of a number's last digit.
-func stepOf(written string) float64 {
+// stepOf returns the worth of the last digit of v. Its cell may show final zeros.
+func stepOf(v float64, cell string) float64 {
+	written := cmp.Or(plainFraction().FindString(cell), strconv.FormatFloat(v, 'f', -1, 64))
 	_, decimals, _ := strings.Cut(strings.Replace(written, ",", ".", 1), ".")
 	return math.Pow10(-len(decimals))
 }
 
-// A totalsCheck looks for summaries in the blocks of one table, in order.
+// A totalsCheck looks for summaries in the blocks of one table of text, in order.
 type totalsCheck struct {
-	wants   []int // those that are read as numbers
-	columns []int
-	tallies []tally
+	tallies []tally // of the columns that are read as numbers
+	label   int     // the first column that is not data, or -1
+	top     string  // the place of the first row, if it is used
 }
 
 func newTotalsCheck(p *plan) *totalsCheck {
-	c, seen := &totalsCheck{}, map[int]bool{}
+	columns, seen := p.table.Columns, map[int]bool{}
+	c := &totalsCheck{label: slices.IndexFunc(columns, func(c table.Column) bool {
+		return c.Kind == table.Text || c.Kind == table.Number && c.Role != table.Data
+	})}
 	for k, w := range p.wants {
-		if p.table.Columns[w.Column].Kind == table.Number && !w.AsText && !seen[w.Column] {
-			c.wants, c.columns, seen[w.Column] = append(c.wants, k), append(c.columns, w.Column), true
+		if columns[w.Column].Kind == table.Number && !w.AsText && !seen[w.Column] {
+			c.tallies, seen[w.Column] = append(c.tallies, tally{want: k, column: w.Column}), true
 		}
 	}
-	c.tallies = make([]tally, len(c.wants))
 	return c
 }
 
 func (c *totalsCheck) check(b *batch) error {
 	block, found := &b.block, -1
-	for row := 0; row < block.N && len(c.wants) > 0; row++ {
-		last := block.Last && row >= block.N-table.LastRows
-		v, t := block.Numbers[c.wants[0]][row], &c.tallies[0]
-		if (last || v > t.most || v < t.least) && c.sumsUp(b, row, last) {
-			if b.keeps(row) {
-				found = row
-			}
-			// The row above a block of summaries may match by luck, so a later start is preferred.
-			if found >= 0 && (!last || isOddlyLabelled(b, row)) {
+	for row := 0; row < block.N && len(c.tallies) > 0; row++ {
+		t := &c.tallies[0]
+		if t.n == 0 && b.keeps(row) {
+			c.top = b.place(row)
+		}
+		v, last := block.Numbers[t.want][row], block.Last && row >= block.N-table.LastRows
+		if (last || t.isClose(v, c.label >= 0)) && c.sumsUp(block, row, last) && b.keeps(row) {
+			found = row
+			if !last || c.standsOut(block, row) { // If not, it may be the row above the summaries, which matches by luck.
 				break
 			}
 		}
-		for j, k := range c.wants {
-			c.tallies[j].add(block.Numbers[k][row])
+		for j := range c.tallies {
+			c.tallies[j].add(block.Numbers[c.tallies[j].want][row])
 		}
 	}
-	if found < 0 {
-		return nil
+	switch {
+	case found >= 0 && block.Last && block.N-found <= table.LastRows:
+		return summaryError(b.place(found), diag.Set("skip-last", strconv.Itoa(block.N-found)))
+	case found >= 0:
+		return summaryError(b.place(found), whereOption)
+	case block.Last && c.top != "" && c.topIsSum():
+		return summaryError(c.top, whereOption)
 	}
-	remedy := diag.Errorf("%v", whereOption)
-	if block.Last && block.N-found <= table.LastRows {
-		remedy = diag.Errorf("%v", diag.Set("skip-last", strconv.Itoa(block.N-found)))
-	}
-	return diag.Errorf("%s could be a summary or an observation: it holds the sum, mean or another statistic of the rows above; "+
-		"leave such rows out with %w, or fit them with %v", b.place(found), remedy, diag.Option("keep-summaries"))
+	return nil
 }
 
-// sumsUp reports whether a row, with those that follow it among the last, is too close to statistics of the rows above for luck.
-func (c *totalsCheck) sumsUp(b *batch, row int, last bool) bool {
-	p, ok := c.chance(&b.block, row, !last)
+func summaryError(place string, remedy diag.Setting) error {
+	return diag.Errorf("%s could be a summary or an observation: it holds the sum, mean or another statistic of other rows; "+
+		"leave such rows out with %v, or fit them with %v", place, remedy, diag.Option("keep-summaries"))
+}
+
+// sumsUp reports whether a row, with any summaries that follow it, is too close to statistics of the rows above for luck.
+func (c *totalsCheck) sumsUp(b *table.Block, row int, last bool) bool {
+	p, ok := c.chance(b, row, false)
 	if !ok {
 		return false
 	}
-	for next := row + 1; last && next < b.block.N; next++ {
-		q, ok := c.chance(&b.block, next, false)
-		if !ok && !isOddlyLabelled(b, row) {
-			p, _ = c.chance(&b.block, row, true) // Observations follow, so it can only be a subtotal.
-		}
+	next := row + 1
+	for ; last && next < b.N; next++ {
+		q, ok := c.chance(b, next, false)
 		if !ok {
 			break
 		}
 		p *= q
 	}
-	return p < leastChance || p*oddLabel < leastChance && isOddlyLabelled(b, row)
+	switch {
+	case c.standsOut(b, row):
+		return p < oddChance
+	case !last || next < b.N: // Observations follow, so it can only be a subtotal.
+		p, _ = c.chance(b, row, true)
+	case c.label >= 0:
+		return p < labelledChance
+	}
+	return p < bareChance
 }
 
 // chance is that of a whole row, in which every number must be a statistic.
 func (c *totalsCheck) chance(b *table.Block, row int, onlySum bool) (p float64, ok bool) {
 	p = 1
-	for j, k := range c.wants {
-		v, t := b.Numbers[k][row], &c.tallies[j]
+	for _, t := range c.tallies {
+		v := b.Numbers[t.want][row]
 		if !float.Finite(v) {
 			continue
 		}
-		written := cmp.Or(plainFraction().FindString(b.Cell(row, c.columns[j])), strconv.FormatFloat(v, 'f', -1, 64))
-		q, ok := t.chance(v, stepOf(written), onlySum)
+		q, ok := t.chance(v, stepOf(v, b.Cell(row, t.column)), onlySum)
 		if !ok {
 			return 1, false
 		}
-		p *= q
+		if row == 0 || v != b.Numbers[t.want][row-1] || v != t.least && v != t.most { // Sorted data end in ties.
+			p *= q
+		}
 	}
 	return p, true
 }
 
-// isOddlyLabelled reports whether a row's first cell that is not data is unlike those above: a word
-// below numbers or codes, a new word below repeated ones, or of a new length below equal ones.
-func isOddlyLabelled(b *batch, row int) bool {
-	column := slices.IndexFunc(b.plan.table.Columns, func(c table.Column) bool {
-		return c.Kind == table.Text || c.Kind == table.Number && c.Role != table.Data
-	})
-	if column < 0 || row < fewestSummed {
+// topIsSum reports whether the first row is the sum of the rest.
+func (c *totalsCheck) topIsSum() bool {
+	p := 1.0
+	for _, rest := range c.tallies {
+		rest.n, rest.least, rest.most = rest.n-1, math.NaN(), math.NaN() // The first value added 0 to the sums.
+		q, ok := rest.chance(rest.first, stepOf(rest.first, ""), true)
+		if !ok {
+			return false
+		}
+		p *= q
+	}
+	return p < bareChance
+}
+
+// standsOut reports whether a row's label is unlike its neighbours: a word below numbers or codes,
+// a new word below repeated ones, or one of a new length below equal ones.
+func (c *totalsCheck) standsOut(b *table.Block, row int) bool {
+	if c.label < 0 || row < fewestSummed {
 		return false
 	}
-	label := b.block.Cell(row, column)
+	label := b.Cell(row, c.label)
 	var above []string
 	for i := max(0, row-labelsToMatch); i < row; i++ {
-		above = append(above, b.block.Cell(i, column))
+		above = append(above, b.Cell(i, c.label))
 	}
-	hasDigit := func(cell string) bool { return strings.ContainsFunc(cell, unicode.IsDigit) }
-	byLength := func(a, b string) int { return cmp.Compare(len(a), len(b)) }
-	equalLengths := len(slices.MinFunc(above, byLength)) == len(slices.MaxFunc(above, byLength))
-	return !hasDigit(label) && !slices.Contains(above, label) &&
-		(label == "" || hasDigit(above[0]) || 2*celltext.CountDistinct(above) <= len(above) || equalLengths && len(label) != len(above[0]))
+	isWord := func(cell string) bool { return !strings.ContainsFunc(cell, unicode.IsDigit) }
+	if !isWord(label) || slices.Contains(above, label) || row+1 < b.N && b.Cell(row+1, c.label) == label {
+		return false
+	}
+	equalLengths := row > fewestSummed && !slices.ContainsFunc(above, func(cell string) bool { return len(cell) != len(above[0]) })
+	return label == "" || !slices.ContainsFunc(above, isWord) || 2*celltext.CountDistinct(above) <= len(above) || equalLengths && len(label) != len(above[0])
 }
