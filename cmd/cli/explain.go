@@ -10,8 +10,8 @@ import (
 
 // modelArgs name a model and, if there is any, its data.
 type modelArgs struct {
-	Model string   `arg:"" help:"The .msd file."`
-	Data  []string `arg:"" optional:"" help:"The data, which gives sizes such as d, statistics of the sample and default kernel scales."`
+	Model string       `arg:"" help:"The .msd file."`
+	Data  filePatterns `arg:"" optional:"" help:"The data, which gives sizes such as d, statistics of the sample and default kernel scales."`
 }
 
 type explainCommand struct {

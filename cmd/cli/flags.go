@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
+	"runtime"
 	"strings"
 
 	"msd"
@@ -23,6 +25,26 @@ type readFlags struct {
 	SkipLast      int         `placeholder:"N" help:"Lines to skip below the table, such as totals."`
 	Comments      string      `placeholder:"yes|no" help:"Whether a line that holds data but starts with # is a comment."`
 	KeepSummaries bool        `help:"Fit rows that seem to be totals or means of the others."`
+}
+
+// filePatterns are names of files. Windows' shells leave patterns such as part-*.csv to the program.
+type filePatterns []string
+
+// AfterApply is kong's hook. A pattern that matches nothing stays, to be reported as a missing file.
+func (p *filePatterns) AfterApply() error {
+	if runtime.GOOS != "windows" {
+		return nil
+	}
+	var files []string
+	for _, pattern := range *p {
+		matches, _ := filepath.Glob(strings.ReplaceAll(pattern, "[", "[[]")) // Brackets are plain characters there.
+		if matches == nil {
+			matches = []string{pattern}
+		}
+		files = append(files, matches...)
+	}
+	*p = files
+	return nil
 }
 
 func (f readFlags) data(files []string) msd.Data { return f.over(msd.Files(files...)) }
@@ -82,6 +104,6 @@ func choice(flag *bool) msd.Choice {
 
 // problemArgs name a model and its data.
 type problemArgs struct {
-	Model string   `arg:"" help:"The .msd file."`
-	Data  []string `arg:"" help:"The data: CSV, TSV, text, .npy, Parquet or .xlsx, perhaps gzipped, or - for standard input."`
+	Model string       `arg:"" help:"The .msd file."`
+	Data  filePatterns `arg:"" help:"The data: CSV, TSV, text, .npy, Parquet or .xlsx, perhaps gzipped, or - for standard input."`
 }

@@ -12,8 +12,8 @@ import (
 )
 
 type replCommand struct {
-	Model string   `arg:"" optional:"" help:"A .msd file to start from."`
-	Data  []string `arg:"" optional:"" help:"Its data."`
+	Model string       `arg:"" optional:"" help:"A .msd file to start from."`
+	Data  filePatterns `arg:"" optional:"" help:"Its data."`
 
 	readFlags `group:"Data"`
 }
@@ -68,7 +68,7 @@ func withoutFiles(parser *kong.Kong) error {
 func (f readFlags) given() bool { return !reflect.ValueOf(f).IsZero() }
 
 type loadCommand struct {
-	Files     []string `arg:"" sep:"none" help:"A model, which ends in .msd; data; or a model and then its data."`
+	Files     filePatterns `arg:"" sep:"none" help:"A model, which ends in .msd; data; or a model and then its data."`
 	readFlags `group:"Data"`
 }
 
@@ -84,7 +84,7 @@ func (c *loadCommand) Run(ctx context.Context, session *repl.Session) error {
 }
 
 type dataCommand struct {
-	Files     []string `arg:"" optional:"" sep:"none" help:"The data, in any format that msdc reads. Without files, the flags change how the loaded ones are read."`
+	Files     filePatterns `arg:"" optional:"" sep:"none" help:"The data, in any format that msdc reads. Without files, the flags change how the loaded ones are read."`
 	readFlags `group:"Data"`
 }
 

@@ -7,8 +7,8 @@ import (
 )
 
 type sampleCommand struct {
-	Model string   `arg:"" help:"The .msd file."`
-	Data  []string `arg:"" optional:"" help:"The covariates, if the model has any."`
+	Model string       `arg:"" help:"The .msd file."`
+	Data  filePatterns `arg:"" optional:"" help:"The covariates, if the model has any."`
 
 	At    string      `default:"{}" placeholder:"VALUES" help:"The parameters: a JSON object such as '{\"mu\": 1}', or the path of a saved fit."`
 	Draws *int        `short:"n" placeholder:"N" help:"The number of draws. By default, as many as the data has rows."`

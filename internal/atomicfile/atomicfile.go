@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -28,7 +29,7 @@ func Check(path string, inputs []string) error {
 }
 
 // Write replaces the file at path with what write produces. If write fails, the
-// old file stays as it was. The same holds on Ctrl-C or SIGTERM, which make the
+// old file stays as it was. The same holds on Ctrl-C, SIGTERM or SIGHUP, which make the
 // writer fail with an error that wraps [context.Canceled].
 //
 // A path that is the same file as one of inputs ("-" is standard input) is
@@ -58,7 +59,7 @@ func Text(text string) func(io.Writer) error {
 type target struct {
 	path     string
 	info     fs.FileInfo // nil for a new file
-	standard *os.File    // standard output or error, if the path leads to one
+	standard io.Writer   // standard output or error, or nowhere, if the path leads to one
 }
 
 func locate(path string, inputs []string) (target, error) {
@@ -67,6 +68,9 @@ func locate(path string, inputs []string) (target, error) {
 	}
 	if path == "-" {
 		return target{standard: os.Stdout}, nil
+	}
+	if strings.EqualFold(path, os.DevNull) { // Windows' NUL cannot be told from other devices by its file information.
+		return target{standard: io.Discard}, nil
 	}
 	info, err := os.Stat(path)
 	switch {
@@ -159,7 +163,11 @@ func (t target) replace(write func(io.Writer) error) error {
 // withTemporary lends use a new file beside the target. While that file exists,
 // a signal cancels the context instead of ending the process.
 func (t target) withTemporary(use func(context.Context, *os.File) error) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	dir, _ := filepath.Split(t.path)
 	f, err := os.OpenFile(dir+".msdc-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"math"
 	"runtime/debug"
 
 	"msd/diag"
@@ -9,7 +10,7 @@ import (
 )
 
 // MaxValues is the most numbers that Load holds in memory. Scan has no limit.
-const MaxValues = 1 << 31
+const MaxValues = min(1<<31, math.MaxInt/8+1)
 
 const (
 	slabSize      = 1 << 22       // numbers that short columns share: many huge pages
