@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -108,13 +110,22 @@ func TestRedirectedStandardOutputIsAppendedTo(t *testing.T) {
 	assertFolder(t, map[string]string{"old": "before and after"})
 }
 
-func TestInterruptLeavesNothing(t *testing.T) {
+func TestInterruptLeavesNothing(t *testing.T) { signalLeavesNothing(t, os.Interrupt) }
+
+func TestHangUpLeavesNothing(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("runs under nohup")
+	}
+	signalLeavesNothing(t, syscall.SIGHUP)
+}
+
+func signalLeavesNothing(t *testing.T, sent os.Signal) {
 	needUnix(t)
 	inFolder(t)
 	self, err := os.FindProcess(os.Getpid())
 	require.NoError(t, err)
 	err = Write("old", nil, func(w io.Writer) error {
-		require.NoError(t, self.Signal(os.Interrupt))
+		require.NoError(t, self.Signal(sent))
 		for range 5000 {
 			if _, err := w.Write(make([]byte, 1<<16)); err != nil {
 				return err
