@@ -55,6 +55,14 @@ func (s Space) Next(x, direction float64) float64 {
 	return x + direction*s.Spacing()
 }
 
+// HasNext returns 1 if x has a neighbour in a direction, and otherwise 0.
+func (s Space) HasNext(x symbolic.Expr, direction float64) symbolic.Expr {
+	if direction < 0 && math.IsInf(s.High, 1) {
+		return symbolic.Less(symbolic.Num(s.Low), x)
+	}
+	return symbolic.Num(1)
+}
+
 // StepFrom returns Next(x, direction) - x as a formula.
 func (s Space) StepFrom(x symbolic.Expr, direction float64) symbolic.Expr {
 	last, next := s.ends(direction)

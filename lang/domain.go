@@ -55,6 +55,16 @@ type Chart struct {
 	Free func(u, x []float64)
 }
 
+// Interior reports whether every coordinate of x lies strictly within its bounds.
+func (s Space) Interior(x []float64) bool {
+	for _, entry := range x {
+		if !(s.Low < entry && entry < s.High) {
+			return false
+		}
+	}
+	return true
+}
+
 // Coordinates returns the space's Chart, or else that of the box from Low to High.
 func (s Space) Coordinates() Chart {
 	hasLow, hasHigh := !math.IsInf(s.Low, -1), !math.IsInf(s.High, 1)

@@ -142,6 +142,11 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 	switch d.Keyword {
 	case syntax.LogP:
 		m.LogP = value.Body
+	case syntax.Support:
+		if m.Data.Var != nil && !value.Body.Uses(m.Data.Var) {
+			return at.Errorf("the support says where %s may lie, so it must depend on %[1]s: to bound a parameter, give it a type such as interval(a, b)", m.Data.Name)
+		}
+		m.Support = &value
 	case syntax.Penalty:
 		m.Penalty = &value.Body
 	case syntax.Diffusion:

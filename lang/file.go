@@ -116,7 +116,7 @@ func (f *File) defineImplied() {
 			if name != nil && f.main.values[name.Text] == nil {
 				f.main.values[name.Text] = &definition{&syntax.Statement{Span: name.Span, Keyword: size, Name: *name}, f.main}
 			}
-		case syntax.LogP, syntax.Diffusion, syntax.Penalty, syntax.Report, syntax.Kernel:
+		case syntax.LogP, syntax.Support, syntax.Diffusion, syntax.Penalty, syntax.Report, syntax.Kernel:
 			names := f.main.namesOf(d)
 			if names[d.Name.Text] == nil {
 				names[d.Name.Text] = d

@@ -13,7 +13,8 @@ type Model struct {
 	Given  []Variable
 	Params []Param
 
-	LogP      symbolic.Expr
+	LogP      symbolic.Expr    // as the file wrote it: it means nothing outside the Support
+	Support   *symbolic.Tensor // the density is 0 unless every entry is positive; nil if the file has none
 	Diffusion *symbolic.Tensor // as the file wrote it, of rank 0, 1 or 2; nil if it has none
 	Penalty   *symbolic.Expr   // nil if the file has none
 	Reports   []Named
@@ -27,7 +28,7 @@ type Model struct {
 	// Consts and Lets keep the user's names, in the order written.
 	Consts, Lets []Named
 
-	// Spans locates the statements "logp", "diffusion", "kernel", "penalty" and "method".
+	// Spans locates the statements "logp", "support", "diffusion", "kernel", "penalty" and "method".
 	Spans map[string]syntax.Span
 
 	// SampleStatistic is the first statistic of the whole sample that reaches anything but
@@ -35,6 +36,18 @@ type Model struct {
 	SampleStatistic *SampleUse
 
 	users map[string][]string // see UsersOf
+}
+
+// InSupport returns 1 where every entry of the Support is positive, and otherwise 0. It leaves the data's Space to the caller.
+func (m *Model) InSupport() symbolic.Expr {
+	if m.Support == nil {
+		return symbolic.Num(1)
+	}
+	// An entry that does not exist is not positive.
+	fails := func(e symbolic.Expr) symbolic.Expr {
+		return symbolic.Where(symbolic.Less(symbolic.Num(0), e), symbolic.Num(0), symbolic.Num(1))
+	}
+	return symbolic.Not(m.Support.Map(fails).Sum())
 }
 
 // StartingAt returns a copy of the model in which the named parameters start at the given values.

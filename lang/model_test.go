@@ -46,6 +46,14 @@ method = dksd`, lang.Inputs{
 	assert.Equal(t, []string{"nu", "level"}, []string{m.Consts[0].Name, m.Lets[0].Name})
 }
 
+func TestSupport(t *testing.T) {
+	m := model(t, "data x: real[2]\nparam a: real\nlogp = 0\nsupport = [a - x[1], log(x[2])]", lang.Inputs{})
+	for x, want := range map[[2]float64]float64{{0, 2}: 1, {1, 2}: 0, {0, 0.5}: 0, {0, -1}: 0, {3, 0.5}: 0} {
+		assert.Equal(t, []float64{want}, symbolic.Evaluate(symbolic.Scalar(m.InSupport()), symbolic.Values{"x": x[:], "a": {1}}), x)
+	}
+	assert.True(t, model(t, "data x: real\nlogp = 0", lang.Inputs{}).InSupport().Is(1))
+}
+
 func TestStarts(t *testing.T) {
 	for declaration, want := range map[string][]float64{
 		"real[2]": {0, 0}, "positive[1, 2]": {1, 1}, "interval(2, 5)": {3.5}, "angle": {0},

@@ -34,6 +34,7 @@ var statementHelp = map[syntax.Keyword]string{
 	syntax.Fn:        "A function. Its arguments may have defaults.",
 	syntax.Import:    "Functions and consts from a file, or from the library; see help modules.",
 	syntax.LogP:      "The log-density, up to a constant.",
+	syntax.Support:   "The density is 0 unless every entry of this is positive.",
 	syntax.Diffusion: "The weight m(x) of dsm and dksd: a number, a diagonal or a matrix.",
 	syntax.Kernel:    "The kernel of ksd and dksd: a number or a matrix; see help kernels.",
 	syntax.Penalty:   "A function of the parameters, added to the objective.",

@@ -100,8 +100,8 @@ var known = []struct {
 	{"ising chain", "data x: binary[8]\nlet s = 2 * x - 1\nlogp = 1.5 * sum(s[i] * s[i + 1] for i in 1..7)",
 		[]moment{mean(0, 0.5), product(0, 7, (1+math.Pow(math.Tanh(1.5), 7))/4)}},
 	{"ferromagnet", "data x: binary[20]\nlet s = 2 * x - 1\nlogp = sum(s)^2 / 2 + s[1] / 2", []moment{mean(5, 1/(1+math.Exp(-1)))}},
-	{"poisson", "data x: steps(0, -1)\nlogp = x * log(3) - lgamma(x + 1)", []moment{mean(0, 3), product(0, 0, 12), below(0, 0.5, math.Exp(-3))}},
-	{"binomial", "data x: steps(0, 4)[2]\nlogp = sum(x * log(3) - lgamma(x + 1) - lgamma(5 - x))", []moment{mean(0, 3), product(0, 1, 9)}},
+	{"poisson", "data x: count\nlogp = x * log(3) - lgamma(x + 1)", []moment{mean(0, 3), product(0, 0, 12), below(0, 0.5, math.Exp(-3))}},
+	{"binomial", "data x: integer(0, 4)[2]\nlogp = sum(x * log(3) - lgamma(x + 1) - lgamma(5 - x))", []moment{mean(0, 3), product(0, 1, 9)}},
 	{"coin", "data x: binary\nlogp = -x", []moment{mean(0, 1/(1+math.E))}},
 }
 

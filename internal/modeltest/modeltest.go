@@ -2,7 +2,6 @@
 package modeltest
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -19,19 +18,10 @@ import (
 	"msd/stdlib/params"
 )
 
-// steps is the discrete domain steps(a, b) of the whole numbers from a to b, or from a up if b is below a.
-var steps = lang.Domain{Name: "steps", Args: []string{"a", "b"}, New: func(args []float64, _ []int) (lang.Space, error) {
-	space := lang.Space{Name: "steps", Low: args[0], High: args[1], Discrete: true, Step: 1}
-	if space.High < space.Low {
-		space.High = math.Inf(1)
-	}
-	return space, nil
-}}
-
 // Problem returns the model with the given columns of each variable, and of objective.Weight if they are weighted.
 func Problem(tb testing.TB, source string, columns map[string][][]float64, more ...plugin.Plugin) *objective.Problem {
 	tb.Helper()
-	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), domains.Plugins(), params.Plugins(), append(more, steps))...)
+	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), domains.Plugins(), params.Plugins(), more)...)
 	require.NoError(tb, err)
 	file, err := lang.Parse(registry, "model.msd", []byte(source))
 	require.NoError(tb, err)

@@ -73,6 +73,9 @@ func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 		return p
 	}
 	substitute, model := symbolic.Substitution(c.declared), *p.Model
+	if model.Support != nil {
+		model.Support = new(model.Support.Map(substitute))
+	}
 	model.LogP, model.Reports = substitute(model.LogP), slices.Clone(model.Reports)
 	if model.Diffusion != nil {
 		model.Diffusion = new(model.Diffusion.Map(substitute))

@@ -19,6 +19,7 @@ const (
 	Fn        Keyword = "fn"
 	Import    Keyword = "import"
 	LogP      Keyword = "logp"
+	Support   Keyword = "support"
 	Diffusion Keyword = "diffusion"
 	Kernel    Keyword = "kernel"
 	Penalty   Keyword = "penalty"
@@ -30,7 +31,7 @@ const (
 )
 
 // Keywords lists the words that can begin a statement.
-var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Diffusion, Kernel, Penalty, Report, Method}
+var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Support, Diffusion, Kernel, Penalty, Report, Method}
 
 // A Statement is one logical line.
 type Statement struct {

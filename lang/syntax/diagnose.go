@@ -24,6 +24,7 @@ var examples = map[Keyword]string{
 	Fn:        "fn f(a, b = 1) = a * b",
 	Import:    `import "densities"`,
 	LogP:      "logp = -(x - mu)^2 / 2",
+	Support:   "support = 1 - sum(x^2)",
 	Diffusion: "diffusion = 1 / (1 + x^2)",
 	Kernel:    "kernel(u, v) = imq(u, v, scale = 1)",
 	Penalty:   "penalty = 0.1 * sum(abs(theta))",

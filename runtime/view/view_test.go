@@ -128,7 +128,7 @@ func TestLossOfANormalMean(t *testing.T) {
 }
 
 func TestDensityOfCounts(t *testing.T) {
-	p := modeltest.Problem(t, "data x: steps(0, -1)\nlogp = x * log(3) - lgamma(x + 1)", map[string][][]float64{"x": {{0, 2, 2, 4}}})
+	p := modeltest.Problem(t, "data x: count\nlogp = x * log(3) - lgamma(x + 1)", map[string][][]float64{"x": {{0, 2, 2, 4}}})
 	d, err := view.NewDensity(t.Context(), p, nil, 100)
 	require.NoError(t, err)
 	assert.Equal(t, []float64{0, 1, 2, 3, 4}, d.X)

@@ -1,6 +1,7 @@
-// Package contrastive provides contrastive divergence and minimum probability flow.
+// Package contrastive provides the estimators that take no derivative in x: contrastive divergence,
+// minimum probability flow and, in fisher.go, the discrete Fisher divergence.
 //
-// Both compare each row x with its neighbours x′ through Δ = log p(x′) - log p(x), in which the
+// The first two compare each row x with its neighbours x′ through Δ = log p(x′) - log p(x), in which the
 // normalising constant cancels, and minimise the mean of some f(Δ). If being a neighbour is
 // mutual and f′(Δ) = f′(-Δ) exp(Δ), detailed balance makes the expected gradient vanish at
 // the truth. Neither integrates by parts, so kinks, jumps and boundaries do no harm.
@@ -16,7 +17,7 @@ import (
 	"msd/symbolic"
 )
 
-// Plugins returns the estimators cd and mpf.
+// Plugins returns the estimators cd, mpf and dfd.
 func Plugins() []plugin.Plugin {
 	return []plugin.Plugin{
 		objective.Estimator{
@@ -26,6 +27,10 @@ func Plugins() []plugin.Plugin {
 		objective.Estimator{
 			Name: "mpf", Objective: flow.objective, Default: offerForDiscrete,
 			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",
+		},
+		objective.Estimator{
+			Name: "dfd", Objective: fisherObjective,
+			Doc: "Discrete Fisher divergence: score matching for discrete data, with ratios of probabilities for derivatives.",
 		},
 	}
 }
@@ -76,19 +81,12 @@ func tamedExp(t symbolic.Expr) symbolic.Expr {
 	return symbolic.Where(symbolic.Less(t, symbolic.Num(knee)), symbolic.Exp(t), tangent)
 }
 
-// neighbours holds Δ for each neighbour, and whether that lies in the space, in vectors of one size.
-type neighbours struct{ delta, inside symbolic.Tensor }
-
 func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.Objective, error) {
 	around, err := findNeighbours(p, c.reach)
 	if err != nil {
 		return nil, err
 	}
-	each := func(f func(symbolic.Expr) symbolic.Expr, factor float64) symbolic.Tensor {
-		return symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
-			return symbolic.Scale(factor, symbolic.Where(e[1], f(e[0]), symbolic.Num(0)))
-		}, around.delta, around.inside)
-	}
 	share := 1 / float64(around.delta.Size())
-	return objective.Mean(p, each(c.loss, share).Sum(), each(c.residual, math.Sqrt(share))), nil
+	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) }, 0)
+	return objective.Mean(p, symbolic.Scale(share, around.each(c.loss, 0).Sum()), residual), nil
 }

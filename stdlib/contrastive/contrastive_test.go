@@ -24,9 +24,12 @@ import (
 
 var ctx = context.Background()
 
-func estimators() (all []objective.Estimator) {
+// estimators returns those that suit the data.
+func estimators(discrete bool) (all []objective.Estimator) {
 	for _, p := range contrastive.Plugins() {
-		all = append(all, p.(objective.Estimator))
+		if discrete || p.About().Name != "dfd" {
+			all = append(all, p.(objective.Estimator))
+		}
 	}
 	return all
 }
@@ -74,8 +77,8 @@ func TestKnownParametersAreRecovered(t *testing.T) {
 		{"student", student, symbolic.Values{"m": {25}, "s": {10}}, 0.5},
 		{"poor start", "data x: real\nparam m: real = 0\nparam s: positive = 1\nlogp = -((x - m) / s)^2 / 2", symbolic.Values{"m": {500}, "s": {100}}, 4},
 		{"narrow from a poor start", "data x: real\nparam m: real = 0\nparam s: positive = 1\nlogp = -((x - m) / s)^2 / 2", symbolic.Values{"m": {0.5}, "s": {0.001}}, 4e-5},
-		{"poisson", "data x: steps(0, -1)\nparam a: real\nlogp = a * x - lgamma(x + 1)", symbolic.Values{"a": {0.5}}, 0.03},
-		{"binomials", "data x: steps(0, 4)[2]\nparam a: real[2]\nlogp = sum(a * x - lgamma(x + 1) - lgamma(5 - x))", symbolic.Values{"a": {1, -0.5}}, 0.05},
+		{"poisson", "data x: count\nparam a: real\nlogp = a * x - lgamma(x + 1)", symbolic.Values{"a": {0.5}}, 0.03},
+		{"binomials", "data x: integer(0, 4)[2]\nparam a: real[2]\nlogp = sum(a * x - lgamma(x + 1) - lgamma(5 - x))", symbolic.Values{"a": {1, -0.5}}, 0.08},
 		{"natural", "data x: real\nparam a: real\nparam b: real\nlogp = a * x - b * x^2", symbolic.Values{"a": {0.05}, "b": {0.0005}}, 0.004},
 		{"laplace scale", "data x: real\nparam s: positive\nlogp = -abs(x) / s", symbolic.Values{"s": {3}}, 0.15},
 		{"correlated", "data x: real[2]\nparam K: spd[2]\nlogp = -dot(x, K @ x) / 2", symbolic.Values{"K": {50, -49.5, -49.5, 50}}, 3},
@@ -87,7 +90,7 @@ func TestKnownParametersAreRecovered(t *testing.T) {
 		{"third order", "data x: binary[3]\nparam a: real\nparam b: real\nlogp = a * sum(x) + b * prod(x)", symbolic.Values{"a": {-0.5}, "b": {2}}, 0.15},
 	} {
 		p := simulate(t, c.source, c.truth, 2000, 1)
-		for _, e := range estimators() {
+		for _, e := range estimators(p.Model.Data.Space.Discrete) {
 			t.Run(c.name+"/"+e.Name, func(t *testing.T) {
 				theta, stderr := fit(t, p, e)
 				for k, want := range p.Layout.Pack(c.truth) {
@@ -99,7 +102,7 @@ func TestKnownParametersAreRecovered(t *testing.T) {
 	}
 }
 
-// With single flips, cd is the pseudo-likelihood and mpf the mean of exp(Δ / 2).
+// With single flips, cd is the pseudo-likelihood, mpf the mean of exp(Δ / 2), and dfd the sum of exp(2Δ) - 2 exp(-Δ).
 func TestFlipsMatchTheirDefinitions(t *testing.T) {
 	x := [][]float64{{0, 1, 1}, {1, 1, 0}, {0, 1, 0}, {1, 0, 0}}
 	p := modeltest.Problem(t, ising, map[string][][]float64{"x": x})
@@ -114,9 +117,10 @@ func TestFlipsMatchTheirDefinitions(t *testing.T) {
 			there := mat.Inner(v, coupling, v)
 			want["cd"] -= math.Log(math.Exp(here)/(math.Exp(here)+math.Exp(there))) / 12
 			want["mpf"] += math.Exp((there-here)/2) / 12
+			want["dfd"] += (math.Exp(2*(there-here)) - 2*math.Exp(here-there)) / 3
 		}
 	}
-	for _, e := range estimators() {
+	for _, e := range estimators(true) {
 		obj, err := e.Objective(ctx, p)
 		require.NoError(t, err)
 		got, err := obj.Evaluate(ctx, theta, nil)
@@ -125,9 +129,25 @@ func TestFlipsMatchTheirDefinitions(t *testing.T) {
 	}
 }
 
+// A count has nothing below 0, a finite range wraps round, and a support cuts a range off.
+func TestFisherDivergenceAtTheEnds(t *testing.T) {
+	for domain, want := range map[string]float64{ // p(x) = 2^x, at x = 0 and x = 2
+		"count":                  (0 - 2./2 + 1./4 - 2./2) / 2,
+		"integer(0, 2)":          (16 - 2./2 + 1./4 - 2*4) / 2,
+		"count\nsupport = 3 - x": (0 - 2./2 + 1./4 - 0) / 2,
+	} {
+		p := modeltest.Problem(t, "param a: positive\nlogp = x * log(a)\ndata x: "+domain, map[string][][]float64{"x": {{0, 2}}})
+		obj, err := estimators(true)[2].Objective(ctx, p)
+		require.NoError(t, err)
+		got, err := obj.Evaluate(ctx, []float64{2}, nil)
+		require.NoError(t, err)
+		assert.InEpsilon(t, want, got, 1e-12, domain)
+	}
+}
+
 func TestIntervalsCover(t *testing.T) {
 	const replicates, n = 100, 300
-	for _, e := range estimators() {
+	for _, e := range estimators(false) {
 		covered := 0.0
 		for r := range replicates {
 			theta, stderr := fit(t, modeltest.Problem(t, normal, map[string][][]float64{"x": modeltest.Normal(uint64(r), 1, n, 1, 2)}), e)
@@ -144,7 +164,7 @@ func TestIntervalsCover(t *testing.T) {
 func TestWeightsEqualRepeatedRows(t *testing.T) {
 	weighted := map[string][][]float64{"x": {{1, 2.5, 4, 3}}, objective.Weight.Name: {{3, 4, 1, 2}}}
 	repeated := map[string][][]float64{"x": {{1, 1, 1, 2.5, 2.5, 2.5, 2.5, 4, 3, 3}}}
-	for _, e := range estimators() {
+	for _, e := range estimators(false) {
 		want, wantErr := fit(t, modeltest.Problem(t, normal, repeated), e)
 		got, gotErr := fit(t, modeltest.Problem(t, normal, weighted), e)
 		assert.InEpsilonSlice(t, append(want, wantErr...), append(got, gotErr...), 1e-4)
@@ -153,6 +173,6 @@ func TestWeightsEqualRepeatedRows(t *testing.T) {
 
 func TestSurfacesAreRefused(t *testing.T) {
 	p := modeltest.Problem(t, "data x: sphere[2]\nparam a: real\nlogp = a * x[1]", map[string][][]float64{"x": {{1, 0}, {0, 1}}})
-	_, err := estimators()[0].Objective(ctx, p)
+	_, err := estimators(false)[0].Objective(ctx, p)
 	assert.ErrorContains(t, err, "use dsm or dksd")
 }

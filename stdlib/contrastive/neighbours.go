@@ -10,72 +10,99 @@ import (
 	"msd/symbolic"
 )
 
-var always = symbolic.Scalar(symbolic.Num(1))
+// A neighbour is a point x′ that goes with the row x. The fields may be vectors of one size, for several.
+type neighbour struct {
+	delta  symbolic.Tensor // log p(x′) - log p(x)
+	inside symbolic.Tensor // whether p(x′) is positive
+}
 
-func findNeighbours(p *objective.Problem, reach float64) (neighbours, error) {
+// each returns f(Δ), or the given value where p(x′) is 0.
+func (n neighbour) each(f func(delta symbolic.Expr) symbolic.Expr, otherwise float64) symbolic.Tensor {
+	return symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
+		return symbolic.Where(e[1], f(e[0]), symbolic.Num(otherwise))
+	}, n.delta, n.inside)
+}
+
+// joined lists neighbours along a new axis.
+func joined(all []neighbour) neighbour {
+	var deltas, insides []symbolic.Tensor
+	for _, n := range all {
+		deltas, insides = append(deltas, n.delta), append(insides, n.inside)
+	}
+	return neighbour{symbolic.List(deltas...), symbolic.List(insides...)}
+}
+
+func findNeighbours(p *objective.Problem, reach float64) (neighbour, error) {
 	space := p.Model.Data.Space
 	switch {
 	case space.Discrete:
-		return neighbours{stepped(p.Model), always}, nil
+		return stepped(p.Model, space.Directions()...), nil
 	case space.Chart != nil:
-		return neighbours{}, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
+		return neighbour{}, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
 	}
 	steps, err := offsets(p, reach)
-	return shifted(p.Model, steps), err
-}
-
-// change returns log p(to) - log p(x).
-func change(model *lang.Model, to symbolic.Tensor) symbolic.Tensor {
-	moved := symbolic.Substitution(map[string]symbolic.Tensor{model.Data.Name: to})(model.LogP)
-	return symbolic.Scalar(symbolic.Sub(moved, model.LogP))
-}
-
-// shifted returns the neighbours x + δ, for each offset δ.
-func shifted(model *lang.Model, offsets [][]float64) neighbours {
-	x, space := model.Data.Var, model.Data.Space
-	var deltas, insides []symbolic.Tensor
-	for _, offset := range offsets {
-		to := symbolic.Zip(symbolic.Add, x.Tensor(), symbolic.Constant(x.Shape, offset))
-		outside := symbolic.Num(0)
-		if !math.IsInf(space.Low, -1) {
-			outside = to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(e, symbolic.Num(space.Low)) }).Sum()
-		}
-		if !math.IsInf(space.High, 1) {
-			outside = symbolic.Add(outside, to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(symbolic.Num(space.High), e) }).Sum())
-		}
-		deltas, insides = append(deltas, change(model, to)), append(insides, symbolic.Scalar(symbolic.Not(outside)))
+	if err != nil {
+		return neighbour{}, err
 	}
-	return neighbours{symbolic.List(deltas...), symbolic.List(insides...)}
+	var all []neighbour
+	for _, offset := range steps {
+		all = append(all, shifted(p.Model, offset))
+	}
+	return joined(all), nil
 }
 
-// stepped returns Δ for each step of each coordinate in a discrete space.
-// A step that the space does not allow has Δ = 0, which adds only a constant to the loss.
-func stepped(model *lang.Model) symbolic.Tensor {
+// moved returns the neighbour at a point, which lies in the space if inSpace is not 0.
+func moved(model *lang.Model, to symbolic.Tensor, inSpace symbolic.Expr) neighbour {
+	at := symbolic.Substitution(map[string]symbolic.Tensor{model.Data.Name: to})
+	return neighbour{
+		symbolic.Scalar(symbolic.Sub(at(model.LogP), model.LogP)),
+		symbolic.Scalar(symbolic.Mul(inSpace, at(model.InSupport()))),
+	}
+}
+
+// shifted returns the neighbour x + offset.
+func shifted(model *lang.Model, offset []float64) neighbour {
+	x, space := model.Data.Var, model.Data.Space
+	to := symbolic.Zip(symbolic.Add, x.Tensor(), symbolic.Constant(x.Shape, offset))
+	outside := symbolic.Num(0)
+	if !math.IsInf(space.Low, -1) {
+		outside = to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(e, symbolic.Num(space.Low)) }).Sum()
+	}
+	if !math.IsInf(space.High, 1) {
+		outside = symbolic.Add(outside, to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(symbolic.Num(space.High), e) }).Sum())
+	}
+	return moved(model, to, symbolic.Not(outside))
+}
+
+// stepped returns the vector of neighbours that are one step away in the given directions, along each coordinate of a discrete space.
+func stepped(model *lang.Model, directions ...float64) neighbour {
 	x, space := model.Data.Var, model.Data.Space
 	steps := func(direction float64) symbolic.Tensor {
 		return x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return space.StepFrom(e, direction) })
 	}
 	// For a quadratic, such as an Ising model, two terms of Taylor's series give all flips for the price of a gradient.
-	if space.Levels() == 2 && len(x.Shape) > 0 && degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
+	if space.Levels() == 2 && len(x.Shape) > 0 && model.Support == nil && degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
 		step, slope := steps(1), symbolic.Gradient(model.LogP, x)[0]
-		return symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
+		return neighbour{symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
 			curvature := symbolic.Partial(x, at...)(slope.At(at...))
 			return symbolic.Add(symbolic.Mul(step.At(at...), slope.At(at...)), symbolic.Scale(space.Spacing()*space.Spacing()/2, curvature))
-		})
+		}), step.Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(1) })}
 	}
-	var deltas []symbolic.Tensor
-	for _, direction := range space.Directions() {
+	var all []neighbour
+	for _, direction := range directions {
 		step := steps(direction)
 		for j := range x.Size() {
-			deltas = append(deltas, change(model, symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
+			along := symbolic.Position(j)
+			to := symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
 				if len(at) == 0 {
 					return symbolic.Add(x.At(), step.Body)
 				}
-				return symbolic.Add(x.At(at...), symbolic.Mul(symbolic.Delta(at[0], symbolic.Position(j)), step.At(symbolic.Position(j))))
-			})))
+				return symbolic.Add(x.At(at...), symbolic.Mul(symbolic.Delta(at[0], along), step.At(along)))
+			})
+			all = append(all, moved(model, to, space.HasNext(x.Tensor().At(along), direction)))
 		}
 	}
-	return symbolic.List(deltas...)
+	return joined(all)
 }
 
 // degree bounds the degree of n as a polynomial in x. It is infinite if n is not one.

@@ -42,8 +42,16 @@ func Plugins() []plugin.Plugin {
 			New: newSimplex,
 		},
 		lang.Domain{
-			Name: "binary", Doc: "0 or 1, for the methods cd and mpf. Neighbours differ by one flip.",
+			Name: "binary", Doc: "0 or 1. Neighbours differ by one flip.",
 			New: fixed(lang.Space{Name: "binary", High: 1, Discrete: true}),
+		},
+		lang.Domain{
+			Name: "count", Doc: "Whole numbers from 0 up. Neighbours differ by 1.",
+			New: fixed(lang.Space{Name: "count", High: math.Inf(1), Discrete: true, Step: 1}),
+		},
+		lang.Domain{
+			Name: "integer", Doc: "Whole numbers from a to b. Neighbours differ by 1, and b is next to a.",
+			Args: []string{"a", "b"}, New: newInteger,
 		},
 	}
 }
@@ -67,6 +75,15 @@ func newInterval(args []float64, _ []int) (lang.Space, error) {
 		Name: name, Low: a, High: b,
 		Diffusion: func(x symbolic.Tensor) symbolic.Tensor { return x.Map(vanishing) },
 	}, nil
+}
+
+func newInteger(args []float64, _ []int) (lang.Space, error) {
+	a, b := args[0], args[1]
+	name := fmt.Sprintf("integer(%g, %g)", a, b)
+	if a != math.Round(a) || b != math.Round(b) || !(a < b) || math.IsInf(a, 0) {
+		return lang.Space{}, fmt.Errorf("%s needs two whole numbers, the lower one first", name)
+	}
+	return lang.Space{Name: name, Low: a, High: b, Discrete: true, Step: 1}, nil
 }
 
 // onCircle returns the cosines of the angles, followed by their sines.
