@@ -6,11 +6,13 @@
 package msd
 
 import (
+	"context"
 	"slices"
 
 	"msd/internal/guard"
 	"msd/lang"
 	"msd/plugin"
+	"msd/runtime/data"
 	"msd/stdlib"
 )
 
@@ -27,14 +29,17 @@ func NewRegistry(plugins ...plugin.Plugin) (*plugin.Registry, error) {
 }
 
 // Compile reads the text of a model, which may use the standard library and the given
-// plugins. Errors call it by name, and it imports files relative to that name.
+// plugins. Errors call it by name, and it imports and reads files relative to that name.
 func Compile(name, source string, plugins ...plugin.Plugin) (_ *Model, err error) {
 	defer guard.Recover(&err)
 	registry, err := NewRegistry(plugins...)
 	if err != nil {
 		return nil, err
 	}
-	file, err := lang.Parse(registry, name, []byte(source))
+	readTable := func(path string, maxEntries int) ([][]float64, error) {
+		return data.Whole(context.Background(), path, plugin.All[data.Format](registry), maxEntries)
+	}
+	file, err := lang.ParseWith(registry, readTable, name, []byte(source))
 	if err != nil {
 		return nil, err
 	}

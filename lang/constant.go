@@ -104,8 +104,23 @@ func (e *elaborator) fixed(x syntax.Expr, u *unit, subject string) (symbolic.Ten
 	if err != nil {
 		return none, nil, err
 	}
-	return t, values, checkFinite(x.At(), subject, values)
+	if u == e.prelude { // which defines inf
+		return t, values, nil
+	}
+	return t, values, e.checkMeant(x.At(), subject, values)
 }
+
+// checkMeant is checkFinite, but passes an infinity in a definition that is written with inf.
+func (e *elaborator) checkMeant(at syntax.Span, subject string, values []float64) error {
+	err := checkFinite(at, subject, values)
+	if err != nil && !slices.ContainsFunc(values, math.IsNaN) && e.reached([]*reads{e.reading})[e.infinity()] {
+		return nil
+	}
+	return err
+}
+
+// infinity returns the definition of inf.
+func (f *File) infinity() *definition { return f.prelude.values["inf"] }
 
 // checkDefined refuses a formula that holds an infinite or undefined number outside any branch.
 func checkDefined(at syntax.Span, subject string, t symbolic.Tensor) error {

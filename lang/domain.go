@@ -12,6 +12,10 @@ type Domain struct {
 	Name, Doc string
 	Args      []string // the names of the constants in round brackets
 
+	// Entrywise says that its spaces are continuous and need only bounds and a Diffusion.
+	// A constant may then be a vector, which gives each coordinate a space of its own.
+	Entrywise bool
+
 	// New returns the space for those constants, and for observations of the
 	// given shape: none for a scalar, or one size.
 	New func(args []float64, shape []int) (Space, error)
@@ -40,6 +44,8 @@ type Space struct {
 	Embed func(x symbolic.Tensor) symbolic.Tensor
 	// Chart is needed by a space that is not the whole box from Low to High.
 	Chart *Chart
+
+	sides []Space // of a box whose coordinates differ; Low and High then enclose them all. See Along.
 }
 
 // A Chart covers the inside of a space by unconstrained coordinates u, which have the
@@ -57,8 +63,9 @@ type Chart struct {
 
 // Interior reports whether every coordinate of x lies strictly within its bounds.
 func (s Space) Interior(x []float64) bool {
-	for _, entry := range x {
-		if !(s.Low < entry && entry < s.High) {
+	for k, entry := range x {
+		low, high := s.Bounds(k)
+		if !(low < entry && entry < high) {
 			return false
 		}
 	}
@@ -71,6 +78,8 @@ func (s Space) Coordinates() Chart {
 	switch {
 	case s.Chart != nil:
 		return *s.Chart
+	case s.sides != nil:
+		return boxChart(s.sides)
 	case hasLow && hasHigh:
 		return intervalChart(s.Low, s.High)
 	case hasLow:

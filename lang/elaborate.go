@@ -70,6 +70,7 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 	if m.LogP.Node != nil {
 		m.markHollow()
 	}
+	m.Taper = e.taper(m)
 	e.recordUses(m)
 	return m, nil
 }

@@ -144,6 +144,9 @@ func (e *elaborator) global(at syntax.Span, d *definition) (symbolic.Tensor, err
 // name returns the value of a name in a formula. One of Inputs.NameConsts stays a variable, except in consts and types.
 func (e *elaborator) name(x *syntax.Name, env env) (symbolic.Tensor, error) {
 	d := e.value(env.unit, x.Text)
+	if d == e.infinity() && env.mode == oneRow {
+		return none, x.Errorf("inf is for the ends of an interval: to say where the density is 0, write a support, as in %s", syntax.Support.Example())
+	}
 	t, err := e.global(x.Span, d)
 	if err != nil || env.mode > statistics || !slices.Contains(e.inputs.NameConsts, x.Text) || d != e.main.values[x.Text] {
 		return t, err

@@ -71,6 +71,8 @@ func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
 		return e.chain(x, env)
 	case *syntax.Call:
 		return e.call(x, env)
+	case *syntax.Table:
+		return e.table(x)
 	case *syntax.Index:
 		return e.index(x, env)
 	case *syntax.List:

@@ -12,6 +12,7 @@ import (
 
 	"msd/lang/syntax"
 	"msd/plugin"
+	"msd/symbolic"
 )
 
 // A File is a parsed model, perhaps still incomplete, whose names are all
@@ -23,10 +24,11 @@ type File struct {
 
 	registry      *plugin.Registry
 	main, prelude *unit
-	definitions   []*definition // one for each statement
+	definitions   []*definition              // one for each statement
+	tables        map[string]symbolic.Tensor // by path
 }
 
-// An Import is a file that a model reads.
+// An Import is a file that a model reads. The Text of a table is its numbers as CSV, whatever its format.
 type Import struct {
 	Path, Text string
 }
@@ -53,12 +55,17 @@ const size syntax.Keyword = "size"
 
 // Parse reads a model. Its name is shown in errors, and files are imported relative to it.
 func Parse(registry *plugin.Registry, name string, source []byte) (*File, error) {
+	return ParseWith(registry, nil, name, source)
+}
+
+// ParseWith is Parse for a model that may read tables.
+func ParseWith(registry *plugin.Registry, read TableReader, name string, source []byte) (*File, error) {
 	statements, err := syntax.Parse(name, source)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Name: name, Statements: statements, registry: registry, main: newUnit(false)}
-	l := newLoader(f)
+	f := &File{Name: name, Statements: statements, registry: registry, main: newUnit(false), tables: map[string]symbolic.Tensor{}}
+	l := newLoader(f, read)
 	if err := l.loadPrelude(); err != nil {
 		return nil, err
 	}
@@ -67,7 +74,7 @@ func Parse(registry *plugin.Registry, name string, source []byte) (*File, error)
 	}
 	f.defineImplied()
 	for _, d := range f.definitions {
-		if err := f.resolveStatement(d); err != nil {
+		if err := l.complete(d); err != nil {
 			return nil, err
 		}
 	}

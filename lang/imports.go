@@ -43,13 +43,14 @@ func (m Module) parse() ([]*syntax.Statement, error) {
 // A loader reads each imported file or module once.
 type loader struct {
 	file    *File
+	read    TableReader
 	exports map[string][]*definition // by module name or by canonical path
 	loading []string                 // the chain of imports that led here
 	bytes   int
 }
 
-func newLoader(f *File) *loader {
-	return &loader{file: f, exports: map[string][]*definition{}, loading: []string{canonical(f.Name)}}
+func newLoader(f *File, read TableReader) *loader {
+	return &loader{file: f, read: read, exports: map[string][]*definition{}, loading: []string{canonical(f.Name)}}
 }
 
 func canonical(path string) string {
@@ -101,11 +102,24 @@ func (l *loader) fill(u *unit, statements []*syntax.Statement) (own []*definitio
 		}
 	}
 	for _, d := range own {
-		if err := l.file.resolveStatement(d); err != nil {
+		if err := l.complete(d); err != nil {
 			return nil, err
 		}
 	}
 	return own, nil
+}
+
+// complete checks the names in a statement, and reads its tables.
+func (l *loader) complete(d *definition) error {
+	if err := l.file.resolveStatement(d); err != nil {
+		return err
+	}
+	for _, table := range TablesIn(d.Statement) {
+		if err := l.loadTable(table); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *loader) importInto(u *unit, s *syntax.Statement) error {
@@ -127,13 +141,19 @@ func ImportPath(name string) (path string, isFile bool) {
 	return path, strings.HasSuffix(path, ".msd") || strings.ContainsRune(path, filepath.Separator)
 }
 
+// beside resolves a path that is written in a source.
+func beside(source *syntax.Source, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(source.Name), path)
+}
+
 func (l *loader) load(s *syntax.Statement) ([]*definition, error) {
 	key := s.Name.Text
 	path, isFile := ImportPath(key)
 	if isFile {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(filepath.Dir(s.Source.Name), path)
-		}
+		path = beside(s.Source, path)
 		key = canonical(path)
 	}
 	first := slices.Index(l.loading, key)

@@ -20,6 +20,10 @@ type Model struct {
 	Reports   []Named
 	Method    string // empty if the file names none
 
+	// Taper is a factor for the diffusion that falls to 0 on the boundary of the Support.
+	// It is the number 1 if there is none, or if that depends on a parameter.
+	Taper symbolic.Expr
+
 	// Kernel returns the file's kernel, or else imq(u, v). It is built on first
 	// use, because a default scale costs a pass over pairs of rows.
 	Kernel    func() (Kernel, error)
@@ -36,18 +40,6 @@ type Model struct {
 	SampleStatistic *SampleUse
 
 	users map[string][]string // see UsersOf
-}
-
-// InSupport returns 1 where every entry of the Support is positive, and otherwise 0. It leaves the data's Space to the caller.
-func (m *Model) InSupport() symbolic.Expr {
-	if m.Support == nil {
-		return symbolic.Num(1)
-	}
-	// An entry that does not exist is not positive.
-	fails := func(e symbolic.Expr) symbolic.Expr {
-		return symbolic.Where(symbolic.Less(symbolic.Num(0), e), symbolic.Num(0), symbolic.Num(1))
-	}
-	return symbolic.Not(m.Support.Map(fails).Sum())
 }
 
 // StartingAt returns a copy of the model in which the named parameters start at the given values.

@@ -14,10 +14,11 @@ func (e *elaborator) param(d *definition) (symbolic.Tensor, error) {
 	if err != nil {
 		return none, err
 	}
-	args, err := e.typeArgs(d)
+	lists, err := e.typeArgs(d, 0)
 	if err != nil {
 		return none, err
 	}
+	args := lists[0]
 	family, _ := plugin.Find[ParamType](e.registry, d.Type.Name.Text)
 	t, shape, err := family.New(args, sizes)
 	if err != nil {

@@ -26,7 +26,7 @@ func (b *binding) find(name string) *binding {
 	return b
 }
 
-// walk visits every *syntax.Call, and every *syntax.Name that is not local, in order.
+// walk visits every *syntax.Call and *syntax.Table, and every *syntax.Name that is not local, in order.
 func walk(x syntax.Expr, locals *binding, visit func(syntax.Expr, *binding) error) error {
 	var parts []syntax.Expr
 	switch x := x.(type) {
@@ -34,6 +34,8 @@ func walk(x syntax.Expr, locals *binding, visit func(syntax.Expr, *binding) erro
 		if locals.find(x.Text) == nil {
 			return visit(x, locals)
 		}
+	case *syntax.Table:
+		return visit(x, locals)
 	case *syntax.Negation:
 		parts = append(parts, x.X)
 	case *syntax.Chain:
@@ -199,11 +201,9 @@ func (f *File) moduleWith(name string) string {
 	return ""
 }
 
-const noInfinity = "there is no infinity; a type such as positive states the support"
-
 var foreignValues = map[string]string{
 	"e": "write exp(1), or exp(x) for e^x", "I": "write eye(d) for the identity, or declare it",
-	"inf": noInfinity, "Inf": noInfinity, "true": "write 1", "True": "write 1", "TRUE": "write 1",
+	"Inf": "write inf", "infinity": "write inf", "true": "write 1", "True": "write 1", "TRUE": "write 1",
 	"false": "write 0", "False": "write 0", "FALSE": "write 0",
 }
 
@@ -218,5 +218,6 @@ var foreignFunctions = map[string]string{
 	"expit": "sigmoid(x)", "plogis": "sigmoid(x)", "inv_logit": "sigmoid(x)", "pnorm": "normal_cdf(x)",
 	"arctan": "atan(x)", "arcsin": "asin(x)", "arccos": "acos(x)", "arcsinh": "asinh(x)", "fabs": "abs(x)",
 	"kv": "besselk(order, x)", "besselK": "besselk(order, x), with the order first", "rbf": "gaussian(u, v)",
+	"read": `the name of a file in quotes, as in read("file.csv")`, "iv": "besseli(order, x)", "besselI": "besseli(order, x), with the order first",
 	"dnorm": `normal(x, mu, sigma), from import "densities", for the log-density`,
 }

@@ -145,20 +145,65 @@ func (e *elaborator) shape(d *definition) ([]int, error) {
 	return shape, nil
 }
 
-func (e *elaborator) typeArgs(d *definition) ([]float64, error) {
-	var args []float64
-	for _, x := range d.Type.Args {
+// typeArgs returns the constants in a type's round brackets, as one list for each of so many coordinates if
+// any of them is a vector, and otherwise as a single list. With coordinates = 0 they must be numbers.
+func (e *elaborator) typeArgs(d *definition, coordinates int) ([][]float64, error) {
+	subject := "an argument of " + d.Type.Name.Text
+	args, lists := make([][]float64, len(d.Type.Args)), 1
+	for k, x := range d.Type.Args {
 		t, err := e.expr(x, env{unit: d.unit, mode: wholeSample})
 		if err != nil {
 			return nil, err
 		}
-		value, err := e.number(x.At(), "an argument of "+d.Type.Name.Text, t)
-		if err != nil {
-			return nil, err
+		if len(t.Body.Vars) > 0 && d.Keyword == syntax.Data {
+			return nil, x.At().Errorf("%s must be a constant, but it depends on %s: for a bound that varies, write a support, as in support = b - %s",
+				subject, describeVar(t.Body.Vars[0]), d.Name.Text)
 		}
-		args = append(args, value)
+		values, err := e.numbers(x.At(), subject, t)
+		if err == nil {
+			err = e.checkMeant(x.At(), subject, values)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case t.Rank() > 0 && coordinates == 0:
+			return nil, x.At().Errorf("%s must be a number here, not %s", subject, Describe(t.Shape()))
+		case t.Rank() > 1 || t.Rank() == 1 && t.Size() != coordinates:
+			return nil, x.At().Errorf("%s is %s, but must be a number or have an entry for each of the %d in %s: declare the size too, as in %s(a, b)[%d]",
+				subject, Describe(t.Shape()), coordinates, d.Name.Text, d.Type.Name.Text, t.Size())
+		}
+		args[k], lists = values, max(lists, len(values))
 	}
-	return args, nil
+	byCoordinate := make([][]float64, lists)
+	for j := range byCoordinate {
+		for _, values := range args {
+			byCoordinate[j] = append(byCoordinate[j], values[j%len(values)])
+		}
+	}
+	return byCoordinate, nil
+}
+
+// space returns the space that a declaration names.
+func (e *elaborator) space(d *definition, shape []int) (Space, error) {
+	domain, _ := plugin.Find[Domain](e.registry, d.Type.Name.Text)
+	coordinates := 0
+	if domain.Entrywise {
+		coordinates = symbolic.Elements(shape)
+	}
+	args, err := e.typeArgs(d, coordinates)
+	if err != nil {
+		return Space{}, err
+	}
+	if len(args) > 1 {
+		shape = nil
+	}
+	sides := make([]Space, len(args))
+	for k := range sides {
+		if sides[k], err = domain.New(args[k], shape); err != nil {
+			return Space{}, d.Type.Name.Errorf("%w", err)
+		}
+	}
+	return box(sides), nil
 }
 
 func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
@@ -171,14 +216,9 @@ func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
 	if columns != nil && len(columns) != v.Size() {
 		return none, d.Name.Errorf("%s is %s, but the data gives it %d columns", v.Name, Describe(shape), len(columns))
 	}
-	args, err := e.typeArgs(d)
+	space, err := e.space(d, shape)
 	if err != nil {
 		return none, err
-	}
-	domain, _ := plugin.Find[Domain](e.registry, d.Type.Name.Text)
-	space, err := domain.New(args, shape)
-	if err != nil {
-		return none, d.Type.Name.Errorf("%w", err)
 	}
 	v.NonNegative = space.Low >= 0 && space.High > space.Low
 	e.variables[d] = Variable{v, space, d.Name.Span}

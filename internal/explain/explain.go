@@ -66,6 +66,9 @@ func derive(model *lang.Model, scope format.Scope, r Request) ([]Step, error) {
 	d := &deriver{Printer: format.NewPrinter(scope), model: model, op: op, reserved: scope.Reserved}
 	d.x = named(model.Data.Name)
 	d.step("logp", "Log-density, up to a constant", "", d.equation(notation("log p", `\log p`), symbolic.Scalar(withoutConstant(model.LogP))))
+	if model.Support != nil {
+		d.step("support", "Support", "The density is 0 unless every entry of this is positive.", d.equation(named("support"), *model.Support))
+	}
 	if !model.Data.Space.Discrete {
 		d.derivatives()
 	}
@@ -162,6 +165,9 @@ func (d *deriver) diffusionStep(method string) {
 		remarks = append(remarks, "This is the domain's own diffusion.")
 	case d.model.Data.Space.Adapt != nil:
 		remarks = append(remarks, "This is the model's diffusion, made tangent to the domain.")
+	}
+	if !d.model.Taper.Is(1) {
+		remarks = append(remarks, "It is multiplied by a factor that falls to 0 on the boundary of the support.")
 	}
 	if rank := d.op.Diffusion.Rank(); d.op.X.Size() > 1 && rank < 2 {
 		remarks = append(remarks, []string{"It multiplies the identity matrix.", "It is the diagonal of a matrix."}[rank])

@@ -123,7 +123,7 @@ func (g *generator) types() {
 
 func (g *generator) density() {
 	x, logp := g.Model.Data.Var, g.Model.LogP
-	g.rowFunction("LogDensity returns log p, up to a constant.", symbolic.Scalar(logp))
+	g.rowFunction("LogDensity returns log p, up to a constant.", symbolic.Scalar(g.Model.LogDensity()))
 	g.rowFunction("Score returns the gradient of log p by the observation.", symbolic.Gradient(logp, x)[0])
 	g.rowFunction("Laplacian returns the sum of the second derivatives of log p by each coordinate.", symbolic.Scalar(symbolic.Laplacian(logp, x)))
 }

@@ -64,16 +64,16 @@ func modeHints(model *lang.Model, values symbolic.Values) (found [][]float64) {
 func (p *density) scatteredStarts(n int, random *rand.Rand) (*points, block) {
 	at, step := newPoints(p.dim, n), newBlock(p.dim, n)
 	for k := range n {
-		var scale float64
-		switch {
-		case p.period > 0:
-			scale = p.period
-		case p.bounded() || k%2 == 0:
-			scale = logUniform(random, usualLow, usualHigh)
-		default:
-			scale = logUniform(random, anyLow, anyHigh)
+		usual, anySize := p.period, p.period
+		if p.period == 0 {
+			share := random.Float64()
+			usual, anySize = logBetween(share, usualLow, usualHigh), logBetween(share, anyLow, anyHigh)
 		}
 		for j, row := range at.u.rows {
+			scale := anySize
+			if p.bounded(j) || k%2 == 0 {
+				scale = usual
+			}
 			row[k], step.rows[j][k] = scale*random.NormFloat64(), scale/firstSteps
 		}
 	}
@@ -93,7 +93,7 @@ func (p *density) startsAroundModes(modes []*mode, n int, random *rand.Rand) (*p
 		m, scale := modes[k%len(modes)], logUniform(random, 1, maxWidthsAway)
 		for j, row := range at.u.rows {
 			reach := scale * m.width[j]
-			if p.bounded() || p.period > 0 {
+			if p.bounded(j) || p.period > 0 {
 				reach = min(reach, maxChartReach)
 			}
 			row[k], step.rows[j][k] = m.at[j]+reach*random.NormFloat64(), reach/firstSteps
@@ -103,8 +103,11 @@ func (p *density) startsAroundModes(modes []*mode, n int, random *rand.Rand) (*p
 }
 
 func logUniform(random *rand.Rand, low, high float64) float64 {
-	return low * math.Exp(random.Float64()*math.Log(high/low))
+	return logBetween(random.Float64(), low, high)
 }
+
+// logBetween returns the number that is a share of the way from low to high, on a logarithmic scale.
+func logBetween(share, low, high float64) float64 { return low * math.Exp(share*math.Log(high/low)) }
 
 // climb moves every point uphill by Rprop: a coordinate's step grows while its slope keeps its sign,
 // and halves when that turns. Only signs matter, so units, kinks and flat tails do not.

@@ -20,29 +20,43 @@ type continuousTarget struct {
 	point     *codegen.Map // x(u)
 	modeHints [][]float64  // places that the formula hints at
 	backend   vector.Backend
+	guides    *guides // nil unless the model has a support
 }
 
 func newContinuousTarget(data lang.Variable, logp symbolic.Expr, modeHints [][]float64) (c *continuousTarget, err error) {
-	u := &symbolic.Var{Name: coordinates, Shape: data.Shape, Role: symbolic.Row}
-	chart := data.Space.Coordinates()
-	x := chart.Point(u.Tensor())
-	logp = symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
-		if e.Op == symbolic.OpVar && e.Var.Name == data.Name {
-			return x.At(e.At...)
-		}
-		return reflectSigmoid(r.Descend(e))
-	}).Rewrite(logp)
-	logp = symbolic.Add(logp, chart.LogJacobian(u.Tensor()))
-
 	c = &continuousTarget{data: data, modeHints: modeHints}
 	if c.backend, err = vector.Default(); err != nil {
 		return nil, err
 	}
-	if c.point, err = codegen.CompileMap(x); err != nil {
+	if c.point, err = codegen.CompileMap(data.Space.Coordinates().Point(position(data).Tensor())); err != nil {
 		return nil, err
 	}
-	c.logp, err = codegen.CompileMap(symbolic.Scalar(logp), symbolic.Gradient(logp, u)[0])
+	c.logp, err = compileWithGradient(data, logDensityInChart(data, logp))
 	return c, err
+}
+
+// position returns the variable u.
+func position(data lang.Variable) *symbolic.Var {
+	return &symbolic.Var{Name: coordinates, Shape: data.Shape, Role: symbolic.Row}
+}
+
+// inChart returns a formula of x as one of u.
+func inChart(data lang.Variable, e symbolic.Expr) symbolic.Expr {
+	x := data.Space.Coordinates().Point(position(data).Tensor())
+	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		if e.Op == symbolic.OpVar && e.Var.Name == data.Name {
+			return x.At(e.At...)
+		}
+		return reflectSigmoid(r.Descend(e))
+	}).Rewrite(e)
+}
+
+func logDensityInChart(data lang.Variable, logp symbolic.Expr) symbolic.Expr {
+	return symbolic.Add(inChart(data, logp), data.Space.Coordinates().LogJacobian(position(data).Tensor()))
+}
+
+func compileWithGradient(data lang.Variable, e symbolic.Expr) (*codegen.Map, error) {
+	return codegen.CompileMap(symbolic.Scalar(e), symbolic.Gradient(e, position(data))[0])
 }
 
 // reflectSigmoid writes c - c·sigmoid(u), the distance to an interval's upper end, as c·sigmoid(-u),
@@ -67,14 +81,16 @@ func (c *continuousTarget) observe(ctx context.Context, columns [][]float64) ([]
 // A density is a continuousTarget at fixed parameters and covariates.
 type density struct {
 	*continuousTarget
+	values symbolic.Values
 	bound  codegen.BoundMap
 	dim    int
 	period float64 // 0 unless coordinates wrap around
 }
 
-// bounded reports whether the chart squeezes large coordinates against a boundary.
-func (p *density) bounded() bool {
-	return p.data.Space.Chart != nil || !math.IsInf(p.data.Space.Low, -1) || !math.IsInf(p.data.Space.High, 1)
+// bounded reports whether the chart squeezes large values of a coordinate against a boundary.
+func (p *density) bounded(j int) bool {
+	low, high := p.data.Space.Bounds(j)
+	return p.data.Space.Chart != nil || !math.IsInf(low, -1) || !math.IsInf(high, 1)
 }
 
 // wrap returns the equivalent of a coordinate, or of a difference, that is nearest to 0.

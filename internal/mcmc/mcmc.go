@@ -3,7 +3,7 @@
 // Many chains run together, as the rows of one vector program. On a continuous space they
 // move in the coordinates of its chart:
 //
-//  1. A search from starts of every magnitude finds the modes (climb.go, modes.go).
+//  1. A search from starts of every magnitude finds the modes (climb.go, modes.go, support.go).
 //  2. Each mode gets a frame, an affine map from a standard normal, which is learnt from
 //     the chains' positions and gradients (frame.go, warmup.go).
 //  3. A sweep is a Hamiltonian trajectory, stretches that cross heavy tails, and a jump from
@@ -129,11 +129,16 @@ func compile(model *lang.Model, values symbolic.Values) (target, error) {
 	for _, z := range model.Given {
 		inputs[z.Name] = (&symbolic.Var{Name: inputName(z), Shape: z.Shape, NonNegative: z.NonNegative}).Tensor()
 	}
-	logp := symbolic.Substitution(inputs)(model.LogP)
+	withInputs := symbolic.Substitution(inputs)
+	logp := withInputs(model.LogDensity())
 	if model.Data.Space.Discrete {
 		return newDiscreteTarget(model.Data, logp)
 	}
-	return newContinuousTarget(model.Data, logp, modeHints(model, values))
+	t, err := newContinuousTarget(model.Data, logp, modeHints(model, values))
+	if err == nil && model.Support != nil {
+		t.guides, err = newGuides(model, withInputs)
+	}
+	return t, err
 }
 
 func inputName(z lang.Variable) string { return "given " + z.Name }

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"msd/lang"
 )
 
 const (
@@ -53,11 +55,14 @@ func (p *density) findModes(ctx context.Context, starts int, random *rand.Rand) 
 
 // addModes climbs from the starts, and adds the peaks that they reach to the known modes.
 func (p *density) addModes(ctx context.Context, modes []*mode, at *points, step block) ([]*mode, error) {
-	converged := p.climb(ctx, at, step)
+	converged := p.climbInside(ctx, at, step)
 	for k, logDensity := range at.logDensity {
 		if !math.IsInf(logDensity, -1) {
 			modes = append(modes, &mode{at: at.u.column(k), logDensity: logDensity, visits: 1})
 		}
+	}
+	if len(modes) == 0 && p.guides != nil {
+		return nil, errors.New("no point was found that is inside the support and at which logp exists: check the parameters' values, and that the support is not empty")
 	}
 	if len(modes) == 0 {
 		return nil, errors.New("logp does not exist at any point that was tried: check the parameters' values, and the domain of " + p.data.Name)
@@ -65,7 +70,7 @@ func (p *density) addModes(ctx context.Context, modes []*mode, at *points, step 
 	modes = p.merge(modes)
 	top := modes[0]
 	if top.logDensity > huge || floats.Norm(top.at, math.Inf(1)) > huge {
-		return nil, p.improper("it grows without limit")
+		return nil, improper("it grows without limit")
 	}
 	for k, m := range modes {
 		if err := ctx.Err(); err != nil {
@@ -76,7 +81,7 @@ func (p *density) addModes(ctx context.Context, modes []*mode, at *points, step 
 		}
 		err := p.measureWidths(m)
 		if err == nil && !converged && p.dim > 1 {
-			p.refine(m)
+			p.refineInside(m)
 			err = p.measureWidths(m)
 		}
 		if err != nil && k == 0 {
@@ -142,8 +147,8 @@ func (p *density) measureWidths(m *mode) error {
 			j, r, next := ray/2, distance[ray], m.logDensity-at.logDensity[ray]
 			lost := math.IsInf(next, 1)
 			switch {
-			case r > huge, lost && p.bounded() && fall[ray] < levelFall && math.Abs(m.at[j]+side(ray)*r) > nearBoundary:
-				return p.improper("it does not fall off " + p.towards(ray))
+			case r > huge, lost && p.bounded(j) && p.guides == nil && fall[ray] < levelFall && math.Abs(m.at[j]+side(ray)*r) > nearBoundary:
+				return improper("it does not fall off " + p.towards(ray))
 			case lost || p.period > 0 && stride*r > p.period/2:
 				width[j] = max(width[j], r)
 			case next-fall[ray] > math.Log(stride)+1e-14*math.Abs(m.logDensity):
@@ -192,20 +197,23 @@ func (p *density) checkTails(m *mode, random *rand.Rand) error {
 			power, where = 1, p.towards(ray)
 		}
 		if !math.IsInf(inner.logDensity[ray], -1) && inner.logDensity[ray]-logDensity < power*math.Log(far/near)+1e-6 && logDensity+power*math.Log(far) > m.logDensity-negligibleTail {
-			return p.improper("it does not fall off fast enough " + where)
+			return improper("it does not fall off fast enough " + where)
 		}
 	}
 	return nil
 }
 
 func (p *density) towards(ray int) string {
-	name := p.data.Name
-	if len(p.data.Shape) > 0 {
-		name = fmt.Sprintf("%s[%d]", name, ray/2+1)
-	}
-	return "as " + name + [...]string{" rises", " falls"}[ray%2]
+	return "as " + entryName(p.data, ray/2) + [...]string{" rises", " falls"}[ray%2]
 }
 
-func (p *density) improper(why string) error {
+func entryName(data lang.Variable, j int) string {
+	if len(data.Shape) == 0 {
+		return data.Name
+	}
+	return fmt.Sprintf("%s[%d]", data.Name, j+1)
+}
+
+func improper(why string) error {
 	return fmt.Errorf("%w, since %s: check the signs in logp and the parameters' values", ErrImproper, why)
 }

@@ -85,7 +85,8 @@ func (c *chains) hamiltonianMove() {
 	}
 	for _, chain := range c.short {
 		c.trajectories++
-		if c.acceptance[chain] == -divergence {
+		leftSupport := c.guides != nil && math.IsInf(c.next.logDensity[chain], -1)
+		if c.acceptance[chain] == -divergence && !leftSupport {
 			c.divergent++
 		}
 	}

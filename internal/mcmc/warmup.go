@@ -30,7 +30,7 @@ const (
 )
 
 func (t *continuousTarget) newPopulation(ctx context.Context, values symbolic.Values, size effort, random *rand.Rand) (population, error) {
-	p := &density{continuousTarget: t, bound: t.logp.Bind(values), dim: t.data.Size(), period: t.data.Space.Period}
+	p := &density{continuousTarget: t, values: values, bound: t.logp.Bind(values), dim: t.data.Size(), period: t.data.Space.Period}
 	modes, err := p.findModes(ctx, size.starts, random)
 	if err != nil {
 		return nil, err
@@ -187,7 +187,7 @@ func (c *chains) addDiagnostics(d *Diagnostics) error {
 	level := stats.Median(c.now.logDensity, nil) > c.modes[0].logDensity-float64(c.dim)-2
 	for j, row := range c.now.u.rows {
 		if !d.Mixed && level && len(c.modes) == 1 && stats.MAD(row, nil) > driftWidths*c.modes[0].width[j] {
-			return c.improper("the chains drift away along a ridge on which it does not fall off")
+			return improper("the chains drift away along a ridge on which it does not fall off")
 		}
 	}
 	return nil

@@ -11,14 +11,18 @@ import (
 	"msd/lang"
 )
 
-// Admit refuses the first row of the data or of a covariate that lies outside its domain, and
+// Admit refuses the first row of the data or of a covariate that lies outside its domain or a fixed support, and
 // normalises rows in place where the domain does so. It reports whether any observation lies
 // exactly on the boundary. Place names a row, counted from 0.
 func Admit(ctx context.Context, model *lang.Model, rows codegen.Rows, place func(row int) string) (onBoundary bool, err error) {
 	if err := AdmitCovariates(ctx, model, rows, place); err != nil {
 		return false, err
 	}
-	return admitVariable(ctx, model.Data, rows, place)
+	onBoundary, err = admitVariable(ctx, model.Data, rows, place)
+	if err != nil {
+		return false, err
+	}
+	return onBoundary, admitToSupport(ctx, model, rows, place)
 }
 
 // AdmitCovariates is Admit for rows that need have no observations.
@@ -39,7 +43,7 @@ type admission struct {
 }
 
 func admitVariable(ctx context.Context, v lang.Variable, rows codegen.Rows, place func(int) string) (onBoundary bool, err error) {
-	if rows.N == 0 || v.Space.Admit == nil && math.IsInf(v.Space.Low, -1) && math.IsInf(v.Space.High, 1) {
+	if rows.N == 0 || v.Space.Admit == nil && !v.Space.HasFaces() {
 		return false, nil
 	}
 	const costPerEntry, maxChunks = 8, 256
@@ -72,8 +76,9 @@ func admitRange(v lang.Variable, columns [][]float64, from, to int) (a admission
 		}
 		writeRow(columns, r, row)
 	}
-	low, high := space.Low, space.High
 	for k, column := range columns {
+		space := v.Space.Along(k)
+		low, high := space.Low, space.High
 		for r, x := range column[from:to] {
 			if low < x && x < high && !space.Discrete {
 				continue
@@ -100,6 +105,8 @@ func extent(space lang.Space) string {
 		return fmt.Sprintf("%s in steps of %v", extent(space), step)
 	case math.IsInf(space.High, 1):
 		return fmt.Sprintf("numbers from %v up", space.Low)
+	case math.IsInf(space.Low, -1):
+		return fmt.Sprintf("numbers up to %v", space.High)
 	}
 	return fmt.Sprintf("numbers from %v to %v", space.Low, space.High)
 }

@@ -54,7 +54,7 @@ func (r *operator) boundary(kernel bool) *boundary {
 		sizes, g := newFormula(data.Var, symbolic.Scalar(symbolic.Num(0)), rowSizes(m, m)), r.domain()
 		b.faces = slices.DeleteFunc(b.sampled(sizes, thoroughBudget), func(f face) bool {
 			_, power := g.approach(sizes, r.guesses[0], g.testPoints[0], f)
-			return power > vanishingPower
+			return power > vanishingPower && g.support == nil // a support may hide the face from this point alone
 		})
 	}
 	if len(b.faces) == 0 {
@@ -70,9 +70,13 @@ func (r *operator) boundary(kernel bool) *boundary {
 
 func (c *shared) allFaces() (faces []face) {
 	data := c.model.Data
-	for _, end := range []float64{data.Space.Low, data.Space.High} {
-		for k := 0; k < data.Size() && float.Finite(end); k++ {
-			faces = append(faces, face{k, end, fmt.Sprintf("%s = %v", entryName(data.Var, k), end)})
+	for side := range 2 {
+		for k := range data.Size() {
+			low, high := data.Space.Bounds(k)
+			end := [...]float64{low, high}[side]
+			if float.Finite(end) {
+				faces = append(faces, face{k, end, fmt.Sprintf("%s = %v", entryName(data.Var, k), end)})
+			}
 		}
 	}
 	return faces
@@ -110,12 +114,16 @@ func (g *domain) approach(f *formula, at *guess, b *testPoint, to face) (ofDensi
 	}
 	for _, distances := range pairs {
 		var logDistance, logp, logNormal [2]float64
+		var x []float64
 		for i, least := range faceUlps {
-			x := slices.Clone(b.x)
+			x = slices.Clone(b.x)
 			x[k] = to.end + inwards*max(distances[i]*length, least*epsilon*math.Abs(to.end))
 			x = g.retract(x)
 			out := f.run(at, b, x)
 			logDistance[i], logp[i], logNormal[i] = math.Log(math.Abs(x[k]-to.end)), out[0][0], math.Log(math.Abs(out[1][k]))
+		}
+		if !g.supports(at, b, x) {
+			return math.Inf(1), math.Inf(1)
 		}
 		run := logDistance[1] - logDistance[0]
 		ofDensity, ofNormal = (logp[1]-logp[0])/run, (logNormal[1]-logNormal[0])/run

@@ -28,7 +28,7 @@ const (
 func (s *rootFinder) descend(at root, x []float64) {
 	lowest, height := s.minimise(at, x)
 	at.x = lowest
-	if !s.inside(at.x) {
+	if !s.space.Interior(at.x) {
 		return
 	}
 	heading := floats.SubTo(make([]float64, len(x)), x, lowest)

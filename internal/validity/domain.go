@@ -17,15 +17,16 @@ import (
 
 // A domain is the data's space as the checks explore it: a few points near the data, and a unit for each coordinate.
 type domain struct {
-	x     *symbolic.Var
-	space lang.Space
-	chart lang.Chart
-	u     *symbolic.Var // the chart's coordinates
-	point *symbolic.Evaluator
+	x       *symbolic.Var
+	space   lang.Space
+	chart   lang.Chart
+	u       *symbolic.Var // the chart's coordinates
+	point   *symbolic.Evaluator
+	support *formula // whether a point is in the model's; nil if it has none
 
 	rows       objective.Sample // a small subsample
 	units      []float64        // the spread of each coordinate of x, but never 0
-	reach      float64          // how far a line goes from its test point, in the chart's units
+	reaches    []float64        // how far a line goes from its test point in each coordinate, in the chart's units
 	testPoints []*testPoint
 }
 
@@ -43,6 +44,8 @@ const (
 	testPointCount = 6
 	// offset is how far a test point lies from its row, in the chart's units, since rows are often round numbers.
 	offset = 0.1
+	// It is halved at most so many times to stay within a fixed support.
+	maxHalvings = 20
 	// largeData is a size of data beside which the numbers written in a formula look like 0.
 	largeData = 100
 	// Units are measured on about so many numbers, from between minRows and maxRows rows.
@@ -74,26 +77,36 @@ func newDomain(problem *objective.Problem) *domain {
 			d.units[k] = cmp.Or(spread(column), math.Abs(column[0]), 1)
 		}
 	}
-	limit, chartUnits := math.Inf(1), slices.Repeat([]float64{1}, size)
-	faces, curved := len(d.ends()), d.space.Chart != nil
-	switch {
-	case curved && faces == 0:
-		d.reach = closedReach
-	case curved:
-		limit, d.reach = maxLogOdds, simplexReach
-	case faces == 2:
-		limit, d.reach = maxLogOdds, intervalReach
-	case faces == 1:
-		d.reach = halfLineReach
-	case d.space.Period != 0:
-		d.reach = d.space.Period
-	default:
-		chartUnits, d.reach = d.units, lineReach
+	if problem.Model.Support != nil {
+		d.support = newFormula(d.x, symbolic.Scalar(problem.Model.InSupport()))
+	}
+	d.reaches = make([]float64, size)
+	limits, chartUnits := make([]float64, size), make([]float64, size)
+	for k := range size {
+		limits[k], chartUnits[k], d.reaches[k] = d.extent(k)
 	}
 	for k := range testPointCount {
-		d.testPoints = append(d.testPoints, d.newTestPoint(problem.Model.Given, k, limit, chartUnits))
+		d.testPoints = append(d.testPoints, d.newTestPoint(problem.Model, k, limits, chartUnits))
 	}
 	return d
+}
+
+// extent returns, for one of the chart's coordinates, the largest size of a test point, the unit, and the reach of a line.
+func (d *domain) extent(k int) (limit, unit, reach float64) {
+	faces, curved, unlimited := d.faces(k), d.space.Chart != nil, math.Inf(1)
+	switch {
+	case curved && faces == 0:
+		return unlimited, 1, closedReach
+	case curved:
+		return maxLogOdds, 1, simplexReach
+	case faces == 2:
+		return maxLogOdds, 1, intervalReach
+	case faces == 1:
+		return unlimited, 1, halfLineReach
+	case d.space.Period != 0:
+		return unlimited, 1, d.space.Period
+	}
+	return unlimited, d.units[k], lineReach
 }
 
 // spread is the MAD, or the standard deviation if most values are tied.
@@ -107,8 +120,9 @@ func spread(column []float64) float64 {
 	return stats.SD(column, nil)
 }
 
-// newTestPoint makes the k-th test point, with coordinates no larger than limit.
-func (d *domain) newTestPoint(given []lang.Variable, k int, limit float64, chartUnits []float64) *testPoint {
+// newTestPoint makes the k-th test point, with coordinates no larger than the limits.
+func (d *domain) newTestPoint(model *lang.Model, k int, limits, chartUnits []float64) *testPoint {
+	given := model.Given
 	p := &testPoint{u: make([]float64, d.x.Size()), chartUnits: chartUnits, units: d.units, given: symbolic.Values{}, seed: uint64(k)}
 	row := d.rows.N * k / testPointCount
 	if len(given) > 0 && k > 0 && d.rows.N > 0 { // extreme covariates switch on what typical ones may leave off
@@ -120,7 +134,10 @@ func (d *domain) newTestPoint(given []lang.Variable, k int, limit float64, chart
 		}
 	}
 	for _, v := range given {
-		p.given[v.Name] = slices.Repeat([]float64{min(max(0.5, v.Space.Low), v.Space.High)}, v.Size())
+		for j := range v.Size() {
+			low, high := v.Space.Bounds(j)
+			p.given[v.Name] = append(p.given[v.Name], min(max(0.5, low), high))
+		}
 		if d.rows.N > 0 {
 			readRow(p.given[v.Name], d.rows.Columns[v.Name], row)
 		}
@@ -129,13 +146,20 @@ func (d *domain) newTestPoint(given []lang.Variable, k int, limit float64, chart
 		d.chart.Free(p.u, readRow(make([]float64, len(p.u)), d.rows.Columns[d.x.Name], row))
 	}
 	random := rand.New(rand.NewPCG(p.seed, 1))
+	aside := make([]float64, len(p.u))
 	for i, u := range p.u {
 		if !float.Finite(u) {
 			u = math.Log(d.units[i])
 		}
-		p.u[i] = min(max(u, -limit), limit) + offset*chartUnits[i]*signed(random)
+		p.u[i], aside[i] = min(max(u, -limits[i]), limits[i]), offset*chartUnits[i]*signed(random)
 	}
+	floats.Add(p.u, aside)
 	p.x = d.at(p.u)
+	for halvings := 0; halvings < maxHalvings && !model.SupportMoves() && !d.supports(known(nil), p, p.x); halvings++ {
+		floats.Scale(0.5, aside)
+		floats.Sub(p.u, aside)
+		p.x = d.at(p.u)
+	}
 	return p
 }
 
@@ -146,7 +170,7 @@ func (d *domain) startingPoints() []*testPoint {
 	if len(first.x) == 1 && len(first.given) == 0 {
 		testPoints = testPoints[:1]
 	}
-	if max(floats.Norm(first.x, math.Inf(1)), slices.Max(d.units)) < largeData || len(d.ends()) == 2 {
+	if max(floats.Norm(first.x, math.Inf(1)), slices.Max(d.units)) < largeData || d.bounded() {
 		return testPoints
 	}
 	ones := slices.Repeat([]float64{1}, len(first.x))
@@ -160,13 +184,18 @@ func (d *domain) at(u []float64) []float64 {
 	return slices.Clone(d.point.Run(symbolic.Values{d.u.Name: u})[0])
 }
 
-// ends returns the finite ones of Low and High.
-func (d *domain) ends() []float64 {
-	return slices.DeleteFunc([]float64{d.space.Low, d.space.High}, func(x float64) bool { return !float.Finite(x) })
+// faces counts the finite bounds of a coordinate.
+func (d *domain) faces(k int) int {
+	low, high := d.space.Bounds(k)
+	return floats.Count(float.Finite, []float64{low, high})
 }
 
-func (d *domain) inside(x []float64) bool {
-	return !slices.ContainsFunc(x, func(x float64) bool { return !(d.space.Low < x && x < d.space.High) })
+// bounded reports whether every coordinate has two faces.
+func (d *domain) bounded() bool { return float.Finite(d.space.Low) && float.Finite(d.space.High) }
+
+// supports reports whether x is in the model's support, with p's covariates.
+func (d *domain) supports(at *guess, p *testPoint, x []float64) bool {
+	return d.support == nil || d.support.run(at, p, x)[0][0] != 0
 }
 
 // move returns x + t · direction, brought back onto a curved space.
@@ -197,15 +226,18 @@ func (d *domain) line(p *testPoint) [][]float64 {
 		direction[k] = signed(random) * p.chartUnits[k]
 	}
 	count, u := 0, make([]float64, len(p.u))
-	for count < len(distances) && distances[count] <= d.reach {
+	for count < len(distances) && distances[count] <= slices.Max(d.reaches) {
 		count++
 	}
 	p.line = make([][]float64, 2*count+1)
 	p.line[count] = p.x
 	for k, t := range distances[:count] {
 		for _, side := range []int{-1, 1} {
-			x := d.at(floats.AddScaledTo(u, p.u, float64(side)*t, direction))
-			if d.inside(x) {
+			for i, reach := range d.reaches {
+				u[i] = p.u[i] + float64(side)*min(t, reach)*direction[i]
+			}
+			x := d.at(u)
+			if d.space.Interior(x) {
 				p.line[count+side*(k+1)] = x
 			}
 		}
@@ -219,7 +251,8 @@ func (d *domain) lengths(p *testPoint, x []float64) []float64 {
 	const widening = 1e-3 // of the distance from the test point
 	lengths := make([]float64, len(x))
 	for k := range x {
-		lengths[k] = min(max(p.units[k], widening*math.Abs(x[k]-p.x[k])), x[k]-d.space.Low, d.space.High-x[k])
+		low, high := d.space.Bounds(k)
+		lengths[k] = min(max(p.units[k], widening*math.Abs(x[k]-p.x[k])), x[k]-low, high-x[k])
 	}
 	return lengths
 }

@@ -177,7 +177,7 @@ func (c *Checker) kernelPoints(n int) (points [][]float64) {
 	rows := c.problem.Sample.Subsample(n, 2)
 	for row := range rows.N {
 		x := readRow(make([]float64, g.x.Size()), rows.Columns[g.x.Name], row)
-		if g.inside(x) {
+		if g.space.Interior(x) {
 			points = append(points, x)
 		}
 	}

@@ -287,6 +287,7 @@ func (l *rowProbe) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows
 	data := l.model.Data
 	rows = l.withOwnData(rows)
 	for k, column := range rows.Columns[data.Name] {
+		low, high := data.Space.Bounds(k)
 		for row, x := range column {
 			step := ulps * (math.Nextafter(math.Abs(x), math.Inf(1)) - math.Abs(x))
 			if x == 0 {
@@ -294,7 +295,7 @@ func (l *rowProbe) nudged(rows codegen.Rows, spreads, ulps float64) codegen.Rows
 			}
 			step *= float64(1 + k%3) // so that equal coordinates part
 			column[row] = x + step
-			if column[row] <= data.Space.Low || column[row] >= data.Space.High {
+			if column[row] <= low || column[row] >= high {
 				column[row] = x - step
 			}
 		}

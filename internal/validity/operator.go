@@ -60,6 +60,11 @@ func (c *shared) operatorWith(useDiffusion bool) *operator {
 	if useDiffusion {
 		roots = append(roots, model.Diffusion.Body)
 	}
+	if !model.SupportMoves() {
+		for _, margin := range model.Margins() {
+			roots = append(roots, margin.Body)
+		}
+	}
 	r.breaks = bounds.breaksOf(x, roots...)
 	if len(r.breaks) > 0 {
 		r.starts = c.domain().startingPoints()
@@ -71,6 +76,7 @@ func (c *shared) operatorWith(useDiffusion bool) *operator {
 		if useDiffusion {
 			written = *model.Diffusion
 		}
+		written = written.Map(func(m symbolic.Expr) symbolic.Expr { return symbolic.Mul(model.Taper, m) })
 		tensors := []symbolic.Tensor{symbolic.Scalar(rough), written, op.Flux()}
 		if r.hasMovingBreak() {
 			divergence := symbolic.Divergence(op.Flux(), x)
@@ -100,6 +106,9 @@ func (r *operator) survey(g *guess) *survey {
 		return s
 	}
 	for _, b := range r.starts[:affordable(thoroughBudget, r.probe().cost, 1, len(r.starts))] {
+		if !r.domain().supports(g, b, b.x) {
+			continue
+		}
 		out := r.probe().run(g, b, b.x)
 		for k, q := range []condition{logpExists, diffusionExists} {
 			if slices.ContainsFunc(out[k], math.IsNaN) {

@@ -55,7 +55,7 @@ func (s *rootFinder) profiles(f *formula, at root) [][]profile {
 	for side, sign := range []float64{-1, 1} {
 		for distance, t := range [...]float64{at.step * steps[closest], at.step * steps[near], at.step * steps[further], at.step * steps[furthest], afarLengths} {
 			x := s.move(at.x, sign*t, at.direction)
-			if !s.inside(x) {
+			if !s.space.Interior(x) {
 				x = s.move(at.x, sign/2, at.direction)
 			}
 			for k, entries := range s.run(f, at.testPoint, x) {

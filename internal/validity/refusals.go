@@ -39,11 +39,14 @@ func (c *Checker) explain(f *fault, when string) error {
 	if f.behaviour == missing && f.root.of != nil {
 		where = "on one side of " + where[len("at "):]
 	}
+	if !c.operator().useDiffusion { // only the taper can then be at fault
+		m = c.model.Spans["support"]
+	}
 	switch f.condition {
 	case logpExists:
 		remedy := fmt.Sprintf("declare the set on which it does, as in data %s: positive or data %[1]s: interval(a, b)", data.Name)
 		if f.root.of != nil && f.root.of.Body.Parametric {
-			remedy += ", with ends that are consts, or give the parameters types that keep logp finite"
+			remedy = "say where it does with a support statement, which may use parameters, or give the parameters types that keep logp finite"
 		}
 		return logp.Errorf("%slogp does not exist %s, inside the domain %s: %s", when, where, data.Space.Name, remedy)
 	case diffusionExists:

@@ -199,6 +199,15 @@ const (
 	maxWidenings, maxStep = 5, 1e-3
 )
 
+// surrounded reports whether the support holds both sides of a root.
+func (s *rootFinder) surrounded(at root) bool {
+	if s.support == nil {
+		return true
+	}
+	reach := steps[furthest] * at.step
+	return s.supports(s.guess, at.testPoint, s.move(at.x, -reach, at.direction)) && s.supports(s.guess, at.testPoint, s.move(at.x, reach, at.direction))
+}
+
 // confirm visits a root if the function is much further from 0 on both sides of it.
 // That leaves out poles, near misses and zeros by underflow.
 func (s *rootFinder) confirm(at root, heading []float64, widenings int) {
@@ -211,6 +220,9 @@ func (s *rootFinder) confirm(at root, heading []float64, widenings int) {
 	for widened := 0; widened <= widenings && at.step < maxStep; widened++ {
 		before, after := s.beside(at, -steps[closest]), s.beside(at, steps[closest])
 		if min(math.Abs(before), math.Abs(after)) > clearance*centre {
+			if !s.surrounded(at) {
+				return
+			}
 			at.isolated = len(at.x) > 1 && !opposite(before, after)
 			s.met[at.of] = true
 			s.visit(s, at)

@@ -23,10 +23,10 @@ func (c *Checker) warnOfTails(at *guess) *diag.Message {
 			}
 		}
 	}
-	if data.Space.Chart != nil || data.Space.Period != 0 || float.Finite(data.Space.Low) && float.Finite(data.Space.High) {
+	if data.Space.Chart != nil || data.Space.Period != 0 || c.domain().bounded() {
 		return nil
 	}
-	t := tail{c.domain(), at, newFormula(data.Var, symbolic.Scalar(c.model.LogP), symbolic.Gradient(c.model.LogP, data.Var)[0])}
+	t := tail{c.domain(), at, newFormula(data.Var, symbolic.Scalar(c.model.LogDensity()), symbolic.Gradient(c.model.LogP, data.Var)[0])}
 	if direction := t.rising(); direction != nil {
 		return diag.Errorf("the fitted density does not decay %s"+ending, t.describe(direction))
 	}
@@ -74,7 +74,8 @@ func (t tail) rising() []float64 {
 		direction := make([]float64, d)
 		for i := range direction {
 			direction[i] = math.Abs(signed(random))
-			if random.IntN(2) == 0 && len(t.ends()) == 0 || float.Finite(t.space.High) {
+			_, high := t.space.Bounds(i)
+			if random.IntN(2) == 0 && t.faces(i) == 0 || float.Finite(high) {
 				direction[i] = -direction[i]
 			}
 		}
@@ -88,7 +89,7 @@ func (t tail) rising() []float64 {
 			best, highest = direction, height
 		}
 	}
-	if best == nil || fastest >= -float64(d) { // a shell's area grows like radius^(d-1)
+	if best == nil || fastest >= -t.dimension() { // a shell's area grows like radius^(dimension-1)
 		return best
 	}
 	if slowest < lightTail*float64(d) { // logarithmic tails hide no narrow cone
@@ -98,6 +99,16 @@ func (t tail) rising() []float64 {
 		return nil
 	}
 	return best
+}
+
+// dimension counts the coordinates that are unbounded.
+func (t tail) dimension() (count float64) {
+	for k := range t.x.Size() {
+		if t.faces(k) < 2 {
+			count++
+		}
+	}
+	return count
 }
 
 // axes returns the directions in the domain of as many coordinates as the budget allows.
@@ -168,7 +179,8 @@ func (t tail) logpAt(direction []float64, radius float64) (height float64, slope
 // project makes a direction one that stays in the domain, of length 1, if it can.
 func (t tail) project(direction []float64) bool {
 	for k, step := range direction {
-		if step < 0 && float.Finite(t.space.Low) || step > 0 && float.Finite(t.space.High) {
+		low, high := t.space.Bounds(k)
+		if step < 0 && float.Finite(low) || step > 0 && float.Finite(high) {
 			direction[k] = 0
 		}
 	}

@@ -119,7 +119,7 @@ func (f *fault) isMovingPole() bool {
 // Before refuses an estimator that is invalid for the model whatever the parameters.
 func (c *Checker) Before() (warnings []*diag.Message, err error) {
 	for _, check := range []func() error{
-		c.checkKind, c.checkExistence, c.checkPeriod, c.checkSmoothness, c.checkParameters, c.checkKernel, c.checkBoundary,
+		c.checkKind, c.checkCoarseness, c.checkSupport, c.checkExistence, c.checkPeriod, c.checkSmoothness, c.checkParameters, c.checkKernel, c.checkBoundary,
 	} {
 		if err := check(); err != nil {
 			return nil, err
@@ -130,8 +130,8 @@ func (c *Checker) Before() (warnings []*diag.Message, err error) {
 
 // After checks what depends on the parameters, at the estimate. With a failure, the estimate is not to be trusted.
 func (c *Checker) After(theta []float64) (warnings []*diag.Message, failure error) {
-	if c.model.Data.Space.Discrete {
-		return nil, nil
+	if err := c.checkRowsAt(theta); err != nil || c.model.Data.Space.Discrete {
+		return nil, err
 	}
 	at := known(c.problem.Layout.Values(theta))
 	s := c.operator().survey(at)
@@ -234,6 +234,9 @@ func (c *Checker) checkParameters() error {
 	lost := slices.DeleteFunc(slices.Clone(c.model.Params), func(p lang.Param) bool {
 		return seen.Uses(p.Var) && !c.pointsAcross(p)
 	})
+	if c.model.Support != nil {
+		lost = slices.DeleteFunc(lost, func(p lang.Param) bool { return c.model.Support.Body.Uses(p.Var) })
+	}
 	if len(lost) == 0 {
 		return nil
 	}

@@ -61,7 +61,7 @@ type Formal struct {
 }
 
 // An Expr is a *Number, *Name, *Negation, *Chain, *Call, *Index, *List,
-// *Comprehension or *Every.
+// *Table, *Comprehension or *Every.
 type Expr interface {
 	At() Span
 }
@@ -125,6 +125,12 @@ type Call struct {
 type Arg struct {
 	Name  Name
 	Value Expr
+}
+
+// A Table is read("Path").
+type Table struct {
+	Span
+	Path string
 }
 
 // An Index is X[Indices].

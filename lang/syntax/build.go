@@ -163,6 +163,8 @@ func (b *builder) atom(r *operandRule) Expr {
 		return b.chain(r.Group)
 	case r.Items != nil:
 		return b.list(b.span(r.Bracket), r.Items)
+	case r.Path.Type == stringToken:
+		return &Table{at, r.Path.Value}
 	case r.IsCall:
 		call := &Call{Span: at, Func: r.Atom.Value}
 		for _, item := range r.Args {

@@ -98,6 +98,8 @@ func expressionFault(before []lexer.Token, found lexer.Token) string {
 	last := before[len(before)-1]
 	_, afterOperator := levels[last.Value]
 	switch {
+	case last.Type == stringToken:
+		return `read takes only the name of a file, as in read("file.csv")`
 	case found.Value == ":" || last.Value == ":":
 		return "a range is written with two dots, as in 1..d, and includes both ends"
 	case found.Value == "]" && last.Value == "[":

@@ -44,7 +44,8 @@ type operandRule struct {
 	Signs   []string     `parser:"@('-' | '+')*"`
 	Atom    lexer.Token  `parser:"( @Number | @Name"`
 	IsCall  bool         `parser:"  ( @'('"`
-	Args    []*itemRule  `parser:"    (@@ (',' @@)*)? ')' )?"`
+	Path    lexer.Token  `parser:"    ( @String"`
+	Args    []*itemRule  `parser:"    | @@ (',' @@)* )? ')' )?"`
 	Group   *chainRule   `parser:"| '(' @@ ')'"`
 	Bracket lexer.Token  `parser:"| @'['"`
 	Items   []*itemRule  `parser:"  @@ (',' @@)* ']' )"`

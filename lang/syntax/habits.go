@@ -33,7 +33,7 @@ var foreignSymbols = map[string]string{
 	"√":   "write sqrt(x)",
 	"∑":   "write sum(x), or sum(x[i] for i in 1..d)",
 	"∏":   "write prod(x), or prod(x[i] for i in 1..d)",
-	"∞":   "use the type real or positive for a set with no bound",
+	"∞":   "write inf, as in interval(0, inf)",
 	"⊤":   transposeHint,
 	"|":   `write abs(x) for |x|, and "or" between tests`,
 	"||":  `write norm(x) for ||x||, and "or" between tests`,

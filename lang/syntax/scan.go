@@ -201,12 +201,18 @@ func (s *scanner) exponent(rest string) {
 	s.emit(numberToken, digits, len(raised))
 }
 
+// awaitsQuotes reports whether the name of an import, a method or a table may come next.
+func (s *scanner) awaitsQuotes() bool {
+	tokens, n := s.line.tokens, len(s.line.tokens)
+	return n == 1 || n == 2 && s.assigned || n >= 2 && tokens[n-2].Value == "read" && tokens[n-1].Value == "("
+}
+
 func (s *scanner) quoted(rest string, size int) error {
-	if len(s.line.tokens) != 1 && !s.assigned || len(s.line.tokens) > 2 {
+	if !s.awaitsQuotes() {
 		if strings.HasPrefix(rest, "'") || strings.HasPrefix(rest, "’") {
 			return s.here().Errorf("%s", transposeHint)
 		}
-		return s.here().Errorf(`quotes are only for imports, as in import "densities"; a comment starts with #`)
+		return s.here().Errorf(`quotes are only for imports and tables, as in import "densities" or read("file.csv"); a comment starts with #`)
 	}
 	text, _, _ := strings.Cut(rest[size:], "\n")
 	opening, _ := utf8.DecodeRuneInString(rest)

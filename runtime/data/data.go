@@ -36,6 +36,8 @@ type Variable struct {
 	Name   string
 	Size   int // the number of columns; 0 takes it from the data
 	Scalar bool
+
+	wholeTable bool // it takes every column, whatever its name
 }
 
 // A Request says what to take from the files. Formulas are expr-lang

@@ -139,6 +139,9 @@ func (m *matcher) parseSource(setting diag.Setting, text string) (source, error)
 }
 
 func (m *matcher) match(v Variable, isData bool) ([]source, error) {
+	if v.wholeTable {
+		return m.takeAll()
+	}
 	columns, err := m.byName(v)
 	if err == nil && columns != nil && isData && v.Size == 0 {
 		err = m.checkOthers(v, columns)

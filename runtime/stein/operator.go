@@ -16,7 +16,7 @@ type Operator struct {
 }
 
 // NewOperator returns the model's operator, with the file's diffusion if it has one
-// and useDiffusion is set, and otherwise with the domain's own.
+// and useDiffusion is set, and otherwise with the domain's own. Either is multiplied by the model's Taper.
 func NewOperator(model *lang.Model, useDiffusion bool) Operator {
 	x, space := model.Data.Var, model.Data.Space
 	op := Operator{X: x, Score: symbolic.Gradient(model.LogP, x)[0].Vector(), Diffusion: symbolic.Scalar(symbolic.Num(1))}
@@ -29,6 +29,7 @@ func NewOperator(model *lang.Model, useDiffusion bool) Operator {
 	case space.Diffusion != nil:
 		op.Diffusion = space.Diffusion(x.Tensor())
 	}
+	op.Diffusion = op.Diffusion.Map(func(m symbolic.Expr) symbolic.Expr { return symbolic.Mul(model.Taper, m) })
 	return op
 }
 

@@ -88,5 +88,13 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 	}
 	share := 1 / float64(around.delta.Size())
 	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) }, 0)
-	return objective.Mean(p, symbolic.Scale(share, around.each(c.loss, 0).Sum()), residual), nil
+	return mean(p, symbolic.Scale(share, around.each(c.loss, 0).Sum()), residual), nil
+}
+
+// mean returns the mean of a loss. It is infinite at parameters whose support leaves out a row.
+func mean(p *objective.Problem, loss symbolic.Expr, residual symbolic.Tensor) objective.Objective {
+	if p.Model.SupportMoves() {
+		loss = symbolic.Where(p.Model.InSupport(), loss, symbolic.Num(math.Inf(1)))
+	}
+	return objective.Mean(p, loss, residual)
 }

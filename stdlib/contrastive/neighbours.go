@@ -64,14 +64,28 @@ func moved(model *lang.Model, to symbolic.Tensor, inSpace symbolic.Expr) neighbo
 func shifted(model *lang.Model, offset []float64) neighbour {
 	x, space := model.Data.Var, model.Data.Space
 	to := symbolic.Zip(symbolic.Add, x.Tensor(), symbolic.Constant(x.Shape, offset))
-	outside := symbolic.Num(0)
-	if !math.IsInf(space.Low, -1) {
-		outside = to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(e, symbolic.Num(space.Low)) }).Sum()
+	lows, highs := make([]float64, x.Size()), make([]float64, x.Size())
+	for k := range lows {
+		lows[k], highs[k] = space.Bounds(k)
 	}
-	if !math.IsInf(space.High, 1) {
-		outside = symbolic.Add(outside, to.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.LessEq(symbolic.Num(space.High), e) }).Sum())
+	outside := symbolic.Num(0)
+	if !math.IsInf(slices.Max(lows), -1) {
+		outside = symbolic.Zip(atMost, to, bound(x, lows)).Sum()
+	}
+	if !math.IsInf(slices.Min(highs), 1) {
+		outside = symbolic.Add(outside, symbolic.Zip(atMost, bound(x, highs), to).Sum())
 	}
 	return moved(model, to, symbolic.Not(outside))
+}
+
+func atMost(e ...symbolic.Expr) symbolic.Expr { return symbolic.LessEq(e[0], e[1]) }
+
+// bound returns one end of each coordinate of x, as a single number if they agree.
+func bound(x *symbolic.Var, ends []float64) symbolic.Tensor {
+	if slices.Min(ends) == slices.Max(ends) {
+		return symbolic.Scalar(symbolic.Num(ends[0]))
+	}
+	return symbolic.Constant(x.Shape, ends)
 }
 
 // stepped returns the vector of neighbours that are one step away in the given directions, along each coordinate of a discrete space.

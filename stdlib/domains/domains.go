@@ -4,6 +4,7 @@ package domains
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"msd/lang"
 	"msd/plugin"
@@ -26,8 +27,8 @@ func Plugins() []plugin.Plugin {
 			}),
 		},
 		lang.Domain{
-			Name: "interval", Doc: "Numbers from a to b. Its own diffusion is (x - a)(b - x) / (b - a).",
-			Args: []string{"a", "b"}, New: newInterval,
+			Name: "interval", Doc: "Numbers from a to b, which may be infinite, or vectors. Its own diffusion is (x - a)(b - x) / (b - a).",
+			Args: []string{"a", "b"}, Entrywise: true, New: newInterval,
 		},
 		lang.Domain{
 			Name: "angle", Doc: "Angles in radians. The kernel sees all the cosines, then all the sines.",
@@ -61,15 +62,33 @@ func fixed(space lang.Space) func([]float64, []int) (lang.Space, error) {
 	return func([]float64, []int) (lang.Space, error) { return space, nil }
 }
 
+// end writes a bound as a model does.
+func end(x float64) string {
+	return strings.NewReplacer("+Inf", "inf", "Inf", "inf").Replace(fmt.Sprint(x))
+}
+
 func newInterval(args []float64, _ []int) (lang.Space, error) {
 	a, b := args[0], args[1]
-	name := fmt.Sprintf("interval(%g, %g)", a, b)
-	width := b - a
-	if !(width > 0) || math.IsInf(width, 0) {
-		return lang.Space{}, fmt.Errorf("%s needs two finite ends, the lower one first", name)
+	name := fmt.Sprintf("interval(%s, %s)", end(a), end(b))
+	hasLow, hasHigh := !math.IsInf(a, -1), !math.IsInf(b, 1)
+	switch {
+	case !(a < b):
+		return lang.Space{}, fmt.Errorf("%s is empty: give two ends, the lower one first", name)
+	case hasLow && hasHigh && math.IsInf(b-a, 1):
+		return lang.Space{}, fmt.Errorf("the width of %s overflows: write inf for an end that is not there", name)
 	}
+	// With an infinite end, this is the limit of (x - a)(b - x) / (b - a).
 	vanishing := func(x symbolic.Expr) symbolic.Expr {
-		return symbolic.Scale(1/(b-a), symbolic.Mul(symbolic.Sub(x, symbolic.Num(a)), symbolic.Sub(symbolic.Num(b), x)))
+		above, below := symbolic.Sub(x, symbolic.Num(a)), symbolic.Sub(symbolic.Num(b), x)
+		switch {
+		case hasLow && hasHigh:
+			return symbolic.Scale(1/(b-a), symbolic.Mul(above, below))
+		case hasLow:
+			return above
+		case hasHigh:
+			return below
+		}
+		return symbolic.Num(1)
 	}
 	return lang.Space{
 		Name: name, Low: a, High: b,
@@ -79,9 +98,9 @@ func newInterval(args []float64, _ []int) (lang.Space, error) {
 
 func newInteger(args []float64, _ []int) (lang.Space, error) {
 	a, b := args[0], args[1]
-	name := fmt.Sprintf("integer(%g, %g)", a, b)
+	name := fmt.Sprintf("integer(%s, %s)", end(a), end(b))
 	if a != math.Round(a) || b != math.Round(b) || !(a < b) || math.IsInf(a, 0) {
-		return lang.Space{}, fmt.Errorf("%s needs two whole numbers, the lower one first", name)
+		return lang.Space{}, fmt.Errorf("%s needs two whole numbers, the lower one first; the upper may be inf", name)
 	}
 	return lang.Space{Name: name, Low: a, High: b, Discrete: true, Step: 1}, nil
 }

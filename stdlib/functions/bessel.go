@@ -24,33 +24,43 @@ const highestPower = 20
 const logBesselPrefix = "log_xn_besselk_"
 
 func applyBesselK(c *lang.Call) (tensor, error) {
+	if _, err := besselOrders(c); err != nil {
+		return none, err
+	}
+	return c.Zip(func(x ...expr) expr { return forEachOrder(x[0], x[1], besselK) })
+}
+
+// besselOrders returns the first argument of a Bessel function.
+func besselOrders(c *lang.Call) ([]float64, error) {
 	if c.Args[0].Body.Parametric {
-		return none, c.Errorf(0, "the order of besselk cannot be estimated, so it may not depend on a parameter: make it a const, and try other values with %v", diag.Option("set"))
+		return nil, c.Errorf(0, "the order of %s cannot be estimated, so it may not depend on a parameter: make it a const, and try other values with %v", c.Name, diag.Option("set"))
 	}
 	orders, err := c.Numbers(0)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	if slices.ContainsFunc(orders, func(nu float64) bool { return !(math.Abs(nu) <= 1e9) }) {
-		return none, c.Errorf(0, "the order of besselk must be finite, and at most 1e9 in size")
+		return nil, c.Errorf(0, "the order of %s must be finite, and at most 1e9 in size", c.Name)
 	}
-	if err := c.Spend(10 * len(orders)); err != nil {
-		return none, err
-	}
-	return c.Zip(func(x ...expr) expr { return besselK(x[0], x[1]) })
+	return orders, c.Spend(10 * len(orders))
 }
 
-func besselK(order, x expr) expr {
+// forEachOrder applies a Bessel function to each entry of a constant order.
+func forEachOrder(order, x expr, f func(nu float64, x expr) expr) expr {
 	moving := order.Indices()
-	if len(moving) > 0 {
-		i := moving[0]
-		entries := make([]expr, i.Size)
-		for k := range entries {
-			entries[k] = besselK(order.Replace(i, symbolic.Position(k)), x.Replace(i, symbolic.Position(k)))
-		}
-		return symbolic.Stack(i, entries...)
+	if len(moving) == 0 {
+		return f(symbolic.Evaluate(symbolic.Scalar(order), nil)[0], x)
 	}
-	nu := math.Abs(symbolic.Evaluate(symbolic.Scalar(order), nil)[0])
+	i := moving[0]
+	entries := make([]expr, i.Size)
+	for k := range entries {
+		entries[k] = forEachOrder(order.Replace(i, symbolic.Position(k)), x.Replace(i, symbolic.Position(k)), f)
+	}
+	return symbolic.Stack(i, entries...)
+}
+
+func besselK(nu float64, x expr) expr {
+	nu = math.Abs(nu)
 	return guarded(func(x expr) expr {
 		if nu > highestPower {
 			return symbolic.Exp(symbolic.Sub(logBessel(nu).Of(x), symbolic.Scale(nu, symbolic.Log(x))))
@@ -152,7 +162,7 @@ func reducedBessel(nu float64) *symbolic.Primitive {
 func displayedLogBessel(nu float64, x expr) expr {
 	k := &symbolic.Primitive{
 		Name: fmt.Sprint("besselk_", nu), Arity: 1, NonNegative: true,
-		Expand: formula(func(x expr) expr { return besselK(symbolic.Num(nu), x) }),
+		Expand: formula(func(x expr) expr { return besselK(nu, x) }),
 		Text:   fmt.Sprintf("besselk(%.15g, %%s)", nu),
 		LaTeX:  fmt.Sprintf(`K_{%.15g}\left(%%s\right)`, nu),
 	}

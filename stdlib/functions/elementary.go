@@ -10,7 +10,7 @@ import (
 func elementary() []lang.Function {
 	return []lang.Function{
 		unary("exp", "The exponential.", guarded(symbolic.Exp)),
-		logarithm("log", "The natural logarithm. That of a sum or product of exp, cosh, erfc, sigmoid or besselk does not overflow.", logWithBessels),
+		logarithm("log", "The natural logarithm. That of a sum or product of exp, cosh, erfc, sigmoid, besseli or besselk does not overflow.", logWithBessels),
 		logarithm("log1p", "log(1 + x), accurate for small x.", symbolic.Log1p),
 		lang.Elementwise(expm1, "exp(x) - 1, accurate for small x."),
 		unary("sqrt", "The square root.", symbolic.Sqrt),

@@ -20,6 +20,11 @@ func specials() []lang.Function {
 			Name: "besselk", Args: []string{"order", "x"}, Apply: applyBesselK,
 			Doc: "The modified Bessel function of the second kind. The order is any real constant.",
 		},
+		{
+			Name: "besseli", Args: []string{"order", "x"}, Apply: applyBesselI,
+			Doc: "The modified Bessel function of the first kind. The order is a constant above -1, or a whole number.",
+		},
+		polygon,
 	}
 }
 

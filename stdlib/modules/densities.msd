@@ -1,6 +1,6 @@
 # Log-densities. Those of one variable work entry by entry: sum() them for
 # independent coordinates, or give vectors of parameters to make a mixture.
-# Each is normalised unless it says otherwise.
+# Each is normalised unless it says otherwise. Only then is its weight in a mixture a probability.
 
 # Normal, with mean mu and standard deviation sigma.
 fn normal(x, mu = 0, sigma = 1) = -((x - mu) / sigma)^2 / 2 - log(sigma) - log(2 * pi) / 2
@@ -44,8 +44,8 @@ fn lognormal(x, mu = 0, sigma = 1) = normal(log(x), mu, sigma) - log(x)
 # Beta, for data in interval(0, 1).
 fn beta(x, a, b) = (a - 1) * log(x) + (b - 1) * log1p(-x) - lbeta(a, b)
 
-# Von Mises, for an angle, with direction mu and concentration kappa. Not normalised.
-fn von_mises(x, mu, kappa) = kappa * cos(x - mu)
+# Von Mises, for an angle, with direction mu and concentration kappa. Normalised over one turn.
+fn von_mises(x, mu, kappa) = kappa * cos(x - mu) - log(besseli(0, kappa)) - log(2 * pi)
 
 # Multivariate normal, with mean mu and covariance Sigma.
 fn multi_normal(x, mu, Sigma) = -(dot(x - mu, solve(Sigma, x - mu)) + logdet(Sigma) + size(x) * log(2 * pi)) / 2
@@ -58,8 +58,9 @@ fn multi_student_t(x, nu, mu, Sigma) =
     -(nu + size(x)) / 2 * log1p(dot(x - mu, solve(Sigma, x - mu)) / nu) -
     (logdet(Sigma) + size(x) * log(nu * pi)) / 2 + lgamma((nu + size(x)) / 2) - lgamma(nu / 2)
 
-# Von Mises-Fisher, on a sphere, with direction mu and concentration kappa; without kappa, mu is any vector. Not normalised.
-fn von_mises_fisher(x, mu, kappa = 1) = kappa * dot(mu, x)
+# Von Mises-Fisher, on a sphere, with direction mu and concentration kappa; without kappa, mu is any vector. Normalised over the surface.
+fn von_mises_fisher(x, mu, kappa = 1) = kappa * dot(mu, x) - size(x) / 2 * log(2 * pi) +
+    (size(x) / 2 - 1) * log(abs(kappa) * norm(mu)) - log(besseli(size(x) / 2 - 1, abs(kappa) * norm(mu)))
 
 # Bingham, on a sphere: p ∝ exp(xᵀAx). Adding a multiple of I to A changes nothing, so fix one diagonal entry. Not normalised.
 fn bingham(x, A) = dot(x, A @ x)

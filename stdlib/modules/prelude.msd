@@ -4,6 +4,9 @@ const pi = 3.141592653589793
 # Another name for pi.
 const π = pi
 
+# Infinity, for an end of an interval.
+const inf = 1 / 0
+
 # The Gaussian kernel exp(-|u - v|² / (2 scale²)).
 fn gaussian(u, v, scale = median_distance(u)) = exp(-sum(((u - v) / scale)^2) / 2)
 

@@ -12,6 +12,10 @@ var (
 	polygammaFile string
 	//go:embed erfc.go
 	erfcFile string
+	//go:embed outline.go
+	outlineFile string
+	//go:embed besseli.go
+	besselIFile string
 )
 
 // BesselSource declares reducedBesselK(nu, x) for generated Go that imports math.
@@ -22,6 +26,12 @@ func PolygammaSource() string { return declarations(polygammaFile) }
 
 // ErfcSource declares LogErfc and MillsExcess for generated Go that imports math.
 func ErfcSource() string { return declarations(erfcFile) }
+
+// OutlineSource declares Outline for generated Go that imports math.
+func OutlineSource() string { return declarations(outlineFile) }
+
+// BesselISource declares ReducedBesselI for generated Go that imports math.
+func BesselISource() string { return declarations(besselIFile) }
 
 func declarations(file string) string {
 	_, rest, _ := strings.Cut(file, `import "math"`)
