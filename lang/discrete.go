@@ -63,14 +63,14 @@ func (s Space) HasNext(x symbolic.Expr, direction float64) symbolic.Expr {
 	return symbolic.Num(1)
 }
 
-// StepFrom returns Next(x, direction) - x as a formula.
+// StepFrom returns Next(x, direction) - x as a formula, where HasNext holds.
 func (s Space) StepFrom(x symbolic.Expr, direction float64) symbolic.Expr {
 	last, next := s.ends(direction)
 	step := symbolic.Num(direction * s.Spacing())
 	switch {
 	case s.Levels() == 2:
 		return symbolic.Linear(s.Low+s.High, []float64{-2}, []symbolic.Expr{x})
-	case math.IsInf(last, 0):
+	case math.IsInf(s.High, 1):
 		return step
 	}
 	hasRoom := symbolic.Less(symbolic.Scale(direction, x), symbolic.Num(direction*last))

@@ -8,7 +8,8 @@ import (
 
 const (
 	// maxLeapfrogs bounds a trajectory's cost. In one dimension, where a pole or a wall keeps steps short, stretches go farther for less.
-	maxLeapfrogs, maxScalarLeapfrogs = 64, 4
+	// Within a support, a trajectory is lost by its length and not by its steps, so finer ones gain nothing.
+	maxLeapfrogs, fewLeapfrogs = 64, 4
 	// One trajectory in shortOdds has its step divided by 3, one by 6, and so on for shortSizes sizes.
 	shortOdds, shortSizes = 64, 8
 	// maxStretch is the largest standard deviation of the logarithm of a stretch: a factor of 20.
@@ -43,8 +44,8 @@ func (c *chains) leapfrogs() int {
 		step += math.Exp(f.logWeight) * f.step
 	}
 	most := float64(maxLeapfrogs)
-	if c.dim == 1 {
-		most = maxScalarLeapfrogs
+	if c.dim == 1 || c.guides != nil {
+		most = fewLeapfrogs
 	}
 	return int(min(math.Ceil(c.duration/step), most))
 }

@@ -132,7 +132,9 @@ func (c *chains) record(ctx context.Context, sweeps int) ([]*points, error) {
 				record.logDensity[at] = c.now.logDensity[chain]
 				for j := range c.dim {
 					record.u.rows[j][at] = c.spare.rows[j][chain]
-					if math.Abs(c.work.rows[j][chain]) < huge {
+					if c.guides != nil { // Gradients say nothing of walls. Noise in their place leaves the positions to shape the frame.
+						record.gradient.rows[j][at] = c.random.NormFloat64()
+					} else if math.Abs(c.work.rows[j][chain]) < huge {
 						record.gradient.rows[j][at] = c.work.rows[j][chain]
 					}
 				}
@@ -144,7 +146,10 @@ func (c *chains) record(ctx context.Context, sweeps int) ([]*points, error) {
 
 // tuneSteps moves each frame's step towards the one at which 80% of trajectories keep their energy.
 func (c *chains) tuneSteps(gain float64) {
-	const goal = 0.8
+	goal := 0.8
+	if c.guides != nil {
+		goal = 0.4 // those that meet a wall are lost, as in a random walk, whose best rate is about this
+	}
 	for k, f := range c.frames {
 		members, rate := c.members(c.now.label, k), 0.0
 		for _, chain := range members {

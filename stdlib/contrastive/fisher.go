@@ -25,5 +25,5 @@ func fisherObjective(_ context.Context, p *objective.Problem) (objective.Objecti
 	ratioAbove := stepped(p.Model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) }, 0)
 	loss := symbolic.Sub(symbolic.Dot(ratio, ratio), symbolic.Scale(2, ratioAbove.Sum()))
 	// 1 - r takes the place of the score.
-	return mean(p, loss, ratio.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) })), nil
+	return mean(p, loss, ratio.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) }))
 }

@@ -107,13 +107,17 @@ func stepped(model *lang.Model, directions ...float64) neighbour {
 		step := steps(direction)
 		for j := range x.Size() {
 			along := symbolic.Position(j)
-			to := symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
+			offset := symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
 				if len(at) == 0 {
-					return symbolic.Add(x.At(), step.Body)
+					return step.Body
 				}
-				return symbolic.Add(x.At(at...), symbolic.Mul(symbolic.Delta(at[0], along), step.At(along)))
+				return symbolic.Mul(symbolic.Delta(at[0], along), step.At(along))
 			})
-			all = append(all, moved(model, to, space.HasNext(x.Tensor().At(along), direction)))
+			next := moved(model, symbolic.Zip(symbolic.Add, x.Tensor(), offset), space.HasNext(x.Tensor().At(along), direction))
+			if space.Levels() > 2 {
+				next.delta = symbolic.Scalar(difference(model.LogP, x, offset))
+			}
+			all = append(all, next)
 		}
 	}
 	return joined(all)

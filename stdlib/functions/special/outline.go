@@ -6,23 +6,30 @@ import "math"
 // way to it from the first. The first comes again at the end.
 type Outline [][3]float64
 
+// From farPerimeters away, rounding may no longer tell the edges apart, and any corner will do.
+const farPerimeters = 1e3
+
 // Nearest returns the distance from a point to the outline, which is negative outside it, then the two entries
 // of its gradient, and then 1 if the nearest place is a corner and 0 if it lies along an edge.
 func (o Outline) Nearest(x, y float64) [4]float64 {
+	edges := len(o) - 1
 	edge, along := o.nearestEdge(x, y)
-	if along > 0 && along < 1 {
+	far := math.Abs(x-o[0][0])+math.Abs(y-o[0][1]) > farPerimeters*o[edges][2]
+	if along > 0 && along < 1 && !far {
 		nx, ny := o.normal(edge)
 		return [4]float64{(x-o[edge][0])*nx + (y-o[edge][1])*ny, nx, ny, 0}
 	}
 	// The point is inside if it lies along the sum of the inward normals of the two edges at the corner.
-	edges := len(o) - 1
 	corner := (edge + int(along)) % edges
 	ax, ay := o.normal((corner + edges - 1) % edges)
 	bx, by := o.normal(corner)
 	dx, dy := x-o[corner][0], y-o[corner][1]
-	distance := math.Copysign(math.Hypot(dx, dy), dx*(ax+bx)+dy*(ay+by))
+	distance := math.Hypot(dx, dy)
 	if distance == 0 {
 		return [4]float64{0, bx, by, 0}
+	}
+	if far || dx*(ax+bx)+dy*(ay+by) <= 0 {
+		distance = -distance
 	}
 	return [4]float64{distance, dx / distance, dy / distance, 1}
 }
