@@ -22,7 +22,7 @@ func TablesIn(s *syntax.Statement) (tables []*syntax.Table) {
 }
 
 func pathOf(x *syntax.Table) string {
-	path, _ := ImportPath(x.Path)
+	path, _ := ImportPath(x.Path.Text)
 	return beside(x.Source, path)
 }
 
@@ -63,7 +63,7 @@ func (l *loader) loadTable(x *syntax.Table) error {
 func (f *File) table(x *syntax.Table) (symbolic.Tensor, error) {
 	t, ok := f.tables[pathOf(x)]
 	if !ok {
-		return none, x.Errorf("a table is read along with the model, so name it there, as in const table = read(%q)", x.Path)
+		return none, x.Errorf("a table is read along with the model, so name it there, as in const table = read(%q)", x.Path.Text)
 	}
 	return t, nil
 }

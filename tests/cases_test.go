@@ -22,9 +22,11 @@ import (
 // A run is what a case in testdata/cases expects of one method. Its numbers come
 // from nested automatic differentiation of the estimators' definitions.
 type run struct {
-	Method  string
-	Rtol    float64
-	Refused *struct {
+	Method        string
+	Rtol          float64
+	Truth         msd.Values // what the data were drawn from
+	LargestStdErr float64    `json:"largest_stderr"`
+	Refused       *struct {
 		Exit     []int
 		Mentions []string
 	}
@@ -69,7 +71,7 @@ func (r run) check(t *testing.T, folder string) {
 	data, options := msd.Files(filepath.Join(folder, "data.csv")), msd.Options{Method: r.Method}
 	var fit *msd.Fit
 	model, err := msd.Open(filepath.Join(folder, "model.msd"))
-	if err == nil && (r.Fit != nil || r.Refused != nil) {
+	if err == nil && (r.Fit != nil || r.Refused != nil || r.Truth != nil) {
 		fit, err = model.Fit(t.Context(), data, options)
 	}
 	if want := r.Refused; want != nil {
@@ -82,6 +84,13 @@ func (r run) check(t *testing.T, folder string) {
 		return
 	}
 	require.NoError(t, err)
+	for name, truth := range r.Truth {
+		for k, stderr := range fit.StdErr[name].Data {
+			assert.InDelta(t, truth.Data[k], fit.Estimate[name].Data[k], 4*stderr, name)
+			assert.Less(t, stderr, r.LargestStdErr, name)
+		}
+		assert.Len(t, fit.StdErr[name].Data, len(truth.Data))
+	}
 	if want := r.Eval; want != nil {
 		got, err := model.Eval(t.Context(), data, want.At, options)
 		require.NoError(t, err)

@@ -163,7 +163,7 @@ func endLine(text string) string {
 	return text + "\n"
 }
 
-// textFor returns the model's text for a file at path, from which its imports must still be found.
+// textFor returns the model's text for a file at path, from which its imports and tables must still be found.
 func (s *Session) textFor(path string) (string, error) {
 	from, err := filepath.Abs(filepath.Dir(s.name))
 	if err != nil {
@@ -173,20 +173,38 @@ func (s *Session) textFor(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	moved := func(written string) string {
+		path, _ := lang.ImportPath(written)
+		if filepath.IsAbs(path) || from == to {
+			return written
+		}
+		path = filepath.Join(from, path)
+		if relative, err := filepath.Rel(to, path); err == nil { // there is none to another drive
+			path = relative
+		}
+		if filepath.Base(path) == path {
+			path = "./" + path
+		}
+		return filepath.ToSlash(path)
+	}
 	text := s.text
 	for _, statement := range slices.Backward(s.statements()) {
-		imported, isFile := lang.ImportPath(statement.Name.Text)
-		if statement.Keyword != syntax.Import || !isFile || filepath.IsAbs(imported) || from == to {
-			continue
+		for _, file := range slices.Backward(filesIn(statement)) {
+			text = text[:file.Offset] + strings.Replace(text[file.Offset:], file.Text, moved(file.Text), 1)
 		}
-		moved := filepath.Join(from, imported)
-		if relative, err := filepath.Rel(to, moved); err == nil { // there is none to another drive
-			moved = relative
-		}
-		if filepath.Base(moved) == moved {
-			moved = "./" + moved
-		}
-		text = replace(text, statement, strings.Replace(statement.Text, statement.Name.Text, filepath.ToSlash(moved), 1))
 	}
 	return endLine(text), nil
+}
+
+// filesIn returns the paths that a statement imports or reads, in order, each at its opening quote.
+func filesIn(statement *syntax.Statement) (files []syntax.Name) {
+	_, isFile := lang.ImportPath(statement.Name.Text)
+	if statement.Keyword == syntax.Import && isFile {
+		files = append(files, statement.Name)
+	}
+	for _, table := range lang.TablesIn(statement) {
+		files = append(files, table.Path)
+	}
+	slices.SortFunc(files, func(a, b syntax.Name) int { return a.Offset - b.Offset })
+	return files
 }

@@ -29,7 +29,7 @@ var statementHelp = map[syntax.Keyword]string{
 	syntax.Data:      "One observation, and the set that it lies in; see help domains. real[d] takes d from the data.",
 	syntax.Given:     "Covariates, which make logp a density of the data given them.",
 	syntax.Param:     "A quantity to estimate, with an optional start: real, positive, interval(a, b), angle,\nsymmetric[d], spd[d], sphere[d] or simplex[d].",
-	syntax.Const:     "A fixed value, which may be a statistic of the sample such as median(x).",
+	syntax.Const:     "A fixed value, which may be a statistic of the sample such as median(x),\nor a table such as read(\"file.csv\").",
 	syntax.Let:       "A name for a formula.",
 	syntax.Fn:        "A function. Its arguments may have defaults.",
 	syntax.Import:    "Functions and consts from a file, or from the library; see help modules.",

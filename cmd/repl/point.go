@@ -123,8 +123,11 @@ func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (*symbolic.
 	for _, v := range append([]lang.Variable{model.Data}, model.Given...) {
 		if v.Var != nil && v.Name == name.Text {
 			return v.Var, func(entries []float64) error {
-				if slices.Min(entries) < v.Space.Low || slices.Max(entries) > v.Space.High {
-					return fmt.Errorf("must lie in its domain, %s", v.Space.Name)
+				for k, x := range entries {
+					low, high := v.Space.Bounds(k)
+					if x < low || x > high {
+						return fmt.Errorf("must lie in its domain, %s", v.Space.Name)
+					}
 				}
 				return nil
 			}, nil

@@ -180,7 +180,7 @@ func (s *Session) Model() *msd.Model { return s.model }
 // Data returns the data, which has no Files if none was loaded.
 func (s *Session) Data() msd.Data { return s.data }
 
-// Inputs lists the data's files and the model's imports, which no output may replace.
+// Inputs lists the data's files and the files that the model imports or reads, which no output may replace.
 func Inputs(model *msd.Model, d msd.Data) []string {
 	paths := slices.Clone(d.Files)
 	for _, imported := range model.File().Imports {
@@ -223,6 +223,9 @@ func meaning(m *lang.Model) string {
 	}
 	for _, p := range m.Params {
 		fmt.Fprintln(&text, p.Name, p.Shape, p.Type)
+	}
+	if m.Support != nil {
+		fmt.Fprintln(&text, "support", m.Support.Entry().Key())
 	}
 	if m.Diffusion != nil {
 		fmt.Fprintln(&text, "diffusion", m.Diffusion.Entry().Key())

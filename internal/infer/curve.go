@@ -3,6 +3,7 @@ package infer
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -45,7 +46,7 @@ func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error)
 	r := a.newRays()
 	low, high := r.low[coordinate], r.high[coordinate]
 	margin := max(high-low, r.spread[coordinate]) / 2
-	if !r.straight {
+	if data.Space.Chart != nil || data.Space.Along(coordinate).HasFaces() {
 		margin = min(margin, 1)
 	}
 	centre, spread := r.centre[coordinate], r.spread[coordinate]
@@ -103,6 +104,7 @@ func (a *Analysis) Bounded(ctx context.Context) ([]bool, error) {
 type rays struct {
 	model    *lang.Model
 	chart    lang.Chart
+	values   symbolic.Values // the estimate
 	row      codegen.Rows
 	straight bool // whether the coordinates are the data's own
 
@@ -112,7 +114,7 @@ type rays struct {
 func (a *Analysis) newRays() rays {
 	model, sample := a.problem.Model, a.problem.Sample.Subsample(maxCentreRows, a.problem.Seed)
 	space, columns := model.Data.Space, sample.Columns[model.Data.Name]
-	r := rays{model: model, chart: space.Coordinates(), straight: space.Chart == nil && math.IsInf(space.Low, 0) && math.IsInf(space.High, 0)}
+	r := rays{model: model, chart: space.Coordinates(), straight: space.Chart == nil && !space.HasFaces(), values: a.problem.Layout.Values(a.Theta)}
 	free, x, u := codegen.NewColumns(len(columns), sample.N), make([]float64, len(columns)), make([]float64, len(columns))
 	for row := range sample.N {
 		for j := range x {
@@ -147,7 +149,7 @@ func (a *Analysis) newRays() rays {
 
 // directions returns both ways along some axes, the main diagonal and an alternating one.
 func (r rays) directions() (directions [][]float64) {
-	d := len(r.centre)
+	d, space := len(r.centre), r.model.Data.Space
 	diagonal, alternating := slices.Repeat([]float64{1}, d), slices.Repeat([]float64{1, -0.7}, d)[:d]
 	lines := [][]float64{diagonal, alternating}
 	for j := 0; j < d; j += 1 + (d-1)/maxAxes {
@@ -155,8 +157,10 @@ func (r rays) directions() (directions [][]float64) {
 		lines[len(lines)-1][j] = 1
 	}
 	for _, line := range lines {
-		if r.straight {
-			floats.Mul(line, r.spread)
+		for j := range line {
+			if space.Chart == nil && !space.Along(j).HasFaces() {
+				line[j] *= r.spread[j]
+			}
 		}
 		directions = append(directions, line, floats.ScaleTo(make([]float64, d), -1, line))
 	}
@@ -169,13 +173,45 @@ func (r rays) points(places [][]float64) objective.Sample {
 	free := &symbolic.Var{Name: "free coordinates", Shape: data.Shape}
 	point, rows := symbolic.NewEvaluator(r.chart.Point(free.Tensor())), r.row.Pick(make([]int, len(places)))
 	delete(rows.Columns, objective.Weight.Name)
+	at := func(u []float64) []float64 {
+		x := point.Run(symbolic.Values{free.Name: u})[0]
+		for j := 0; j < len(x) && data.Space.Discrete; j++ {
+			x[j] = data.Space.Nearest(x[j])
+		}
+		return x
+	}
 	for row, u := range places {
-		for j, x := range point.Run(symbolic.Values{free.Name: u})[0] {
-			if data.Space.Discrete {
-				x = data.Space.Nearest(x)
-			}
+		for j, x := range at(r.withinSupport(u, at)) {
 			rows.Columns[data.Name][j][row] = x
 		}
 	}
 	return objective.Sample{Rows: rows}
+}
+
+// withinSupport returns u if the support holds it, and otherwise a place on the way there from the centre that is just inside.
+func (r rays) withinSupport(u []float64, at func(u []float64) []float64) []float64 {
+	const closeness = 1e-6 // in spreads
+	if r.model.Support == nil {
+		return u
+	}
+	values, test := maps.Clone(r.values), symbolic.NewEvaluator(symbolic.Scalar(r.model.InSupport()))
+	for _, z := range r.model.Given {
+		values[z.Name] = slices.Concat(r.row.Columns[z.Name]...)
+	}
+	holds := func(u []float64) bool {
+		values[r.model.Data.Name] = at(u)
+		return test.Run(values)[0][0] != 0
+	}
+	if holds(u) {
+		return u
+	}
+	inside, step := r.centre, floats.SubTo(make([]float64, len(u)), u, r.centre)
+	for floats.Norm(floats.DivTo(make([]float64, len(u)), step, r.spread), math.Inf(1)) > closeness {
+		floats.Scale(0.5, step)
+		next := floats.AddTo(make([]float64, len(u)), inside, step)
+		if holds(next) {
+			inside = next
+		}
+	}
+	return inside
 }

@@ -40,12 +40,13 @@ func (l *discreteTarget) newPopulation(ctx context.Context, values symbolic.Valu
 			column[chain] = space.Low + space.Spacing()*level
 		}
 	}
-	c := newDiscreteChains(l.data, l.logp.Bind(values), x, random)
-	warmUp := c.warmUp
-	if space.Levels() == 2 {
-		warmUp = func(ctx context.Context) error { return advance(ctx, c, burnIn) }
+	if l.entry != nil {
+		if err := newDiscreteChains(l.data, l.entry.Bind(values), x, random).warmUp(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if err := warmUp(ctx); err != nil {
+	c := newDiscreteChains(l.data, l.logp.Bind(values), x, random)
+	if err := c.warmUp(ctx); err != nil {
 		return nil, err
 	}
 	if math.IsInf(slices.Max(c.logDensity), -1) {
@@ -57,6 +58,9 @@ func (l *discreteTarget) newPopulation(ctx context.Context, values symbolic.Valu
 
 // warmUp brings the chains to where the mass is, by moves of every length, and then records points to leap by.
 func (c *discreteChains) warmUp(ctx context.Context) error {
+	if c.data.Space.Levels() == 2 {
+		return advance(ctx, c, burnIn)
+	}
 	x, _ := c.state()
 	for range maxRounds {
 		before := stats.Median(c.logDensity, nil)

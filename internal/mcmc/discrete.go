@@ -17,13 +17,21 @@ import (
 
 // A discreteTarget is a model on a discrete space.
 type discreteTarget struct {
-	data lang.Variable
-	logp *codegen.Map
+	data  lang.Variable
+	logp  *codegen.Map
+	entry *codegen.Map // a log-density that leads chains into the support; nil if there is none
 }
 
-func newDiscreteTarget(data lang.Variable, logp symbolic.Expr) (*discreteTarget, error) {
-	m, err := codegen.CompileMap(symbolic.Scalar(logp))
-	return &discreteTarget{data, m}, err
+func newDiscreteTarget(data lang.Variable, logp, shortfall symbolic.Expr) (t *discreteTarget, err error) {
+	t = &discreteTarget{data: data}
+	if !shortfall.Is(0) {
+		// It is so steep that no chain moves away, whatever the scale of the support.
+		if t.entry, err = codegen.CompileMap(symbolic.Scalar(symbolic.Scale(huge, shortfall))); err != nil {
+			return nil, err
+		}
+	}
+	t.logp, err = codegen.CompileMap(symbolic.Scalar(logp))
+	return t, err
 }
 
 func (*discreteTarget) observe(_ context.Context, columns [][]float64) ([][]float64, error) {
@@ -82,8 +90,10 @@ func (c *discreteChains) sweep() {
 	if c.past != nil {
 		c.leap(0, len(x))
 	}
-	for j := 0; c.past != nil && len(x) > 1 && j < len(x); j++ {
-		c.leap(j, j+1)
+	if c.past != nil && len(x) > 1 {
+		for j := range x {
+			c.leap(j, j+1)
+		}
 	}
 	if !math.IsInf(space.High, 1) {
 		c.offer(x, reflect)

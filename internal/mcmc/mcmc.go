@@ -132,7 +132,7 @@ func compile(model *lang.Model, values symbolic.Values) (target, error) {
 	withInputs := symbolic.Substitution(inputs)
 	logp := withInputs(model.LogDensity())
 	if model.Data.Space.Discrete {
-		return newDiscreteTarget(model.Data, logp)
+		return newDiscreteTarget(model.Data, logp, withInputs(shortfall(model)))
 	}
 	t, err := newContinuousTarget(model.Data, logp, modeHints(model, values))
 	if err == nil && model.Support != nil {

@@ -12,23 +12,31 @@ import (
 // Guides lead the search for modes when the model has a support. Chance would seldom put a start inside a small one,
 // and a peak is often pressed against its boundary, where no width can be measured. The chains themselves never see them.
 type guides struct {
-	entry   *codegen.Map // the sum of the negative margins, which rises towards the support
+	entry   *codegen.Map // the shortfall
 	barrier *codegen.Map // the log-density plus a term that falls without bound towards the boundary
 }
 
 func newGuides(model *lang.Model, withInputs func(symbolic.Expr) symbolic.Expr) (g *guides, err error) {
-	var shortfalls, barriers []symbolic.Expr
+	var barriers []symbolic.Expr
 	for _, margin := range model.Margins() {
-		shortfalls = append(shortfalls, margin.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.Min(e, symbolic.Num(0)) }).Sum())
 		// Far from the boundary, log log grows too slowly to outweigh a tail.
 		barriers = append(barriers, margin.Map(symbolic.Log1p).Map(symbolic.Log).Sum())
 	}
 	data, g := model.Data, &guides{}
-	if g.entry, err = compileWithGradient(data, inChart(data, withInputs(symbolic.Add(shortfalls...)))); err != nil {
+	if g.entry, err = compileWithGradient(data, inChart(data, withInputs(shortfall(model)))); err != nil {
 		return nil, err
 	}
 	g.barrier, err = compileWithGradient(data, logDensityInChart(data, withInputs(symbolic.Add(append(barriers, model.LogDensity())...))))
 	return g, err
+}
+
+// shortfall returns the sum of the negative margins, which rises to 0 towards the support.
+func shortfall(model *lang.Model) symbolic.Expr {
+	var terms []symbolic.Expr
+	for _, margin := range model.Margins() {
+		terms = append(terms, margin.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.Min(e, symbolic.Num(0)) }).Sum())
+	}
+	return symbolic.Add(terms...)
 }
 
 // guided returns p with a guide in the place of its log-density.

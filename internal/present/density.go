@@ -2,9 +2,12 @@ package present
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"msd/internal/chart"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/runtime/view"
 )
@@ -122,8 +125,8 @@ func (s *Section) addPairs(ctx context.Context, p *objective.Problem, theta []fl
 	}
 	for j := range shown {
 		for k := j + 1; k < shown; k++ {
-			if data.Space.Discrete {
-				s.Figure.Panels = append(s.Figure.Panels, jointPanel(c, j, k, label))
+			if data.Space.Discrete && data.Space.Levels() == 2 {
+				s.Figure.Panels = append(s.Figure.Panels, jointPanel(c, data.Space, j, k, label))
 			} else {
 				s.Figure.Panels = append(s.Figure.Panels, scatterPanel(c, j, k, label))
 			}
@@ -140,16 +143,17 @@ func scatterPanel(c *view.Comparison, j, k int, label func(int) string) chart.Pa
 		X: chart.Axis{Label: label(j), Low: c.Frames[j].Low, High: c.Frames[j].High},
 		Y: chart.Axis{Label: label(k), Low: c.Frames[k].Low, High: c.Frames[k].High},
 	}
-	n := min(len(c.Data[j]), maxDots)
+	n, random := min(len(c.Data[j]), maxDots), rand.New(rand.NewPCG(0, 0))
+	dots := func(columns [][]float64, j int) []float64 { return c.Frames[j].Jitter(thin(columns[j], n), random) }
 	if c.Draws != nil {
-		panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Dots, Color: chart.Color(1), X: thin(c.Draws[j], n), Y: thin(c.Draws[k], n)})
+		panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Dots, Color: chart.Color(1), X: dots(c.Draws, j), Y: dots(c.Draws, k)})
 	}
-	panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Dots, Color: chart.Color(0), X: thin(c.Data[j], n), Y: thin(c.Data[k], n)})
+	panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Dots, Color: chart.Color(0), X: dots(c.Data, j), Y: dots(c.Data, k)})
 	return panel
 }
 
 // jointPanel shows how often two discrete coordinates take each of their four pairs of values.
-func jointPanel(c *view.Comparison, j, k int, label func(int) string) chart.Panel {
+func jointPanel(c *view.Comparison, space lang.Space, j, k int, label func(int) string) chart.Panel {
 	shares := func(columns [][]float64) view.Histogram {
 		pairs, middle := make([]float64, len(columns[j])), (c.Frames[j].Low+c.Frames[j].High)/2
 		for row := range pairs {
@@ -167,7 +171,11 @@ func jointPanel(c *view.Comparison, j, k int, label func(int) string) chart.Pane
 		model = shares(c.Draws).Outline()
 	}
 	panel := densityPanel(label(j)+", "+label(k), shares(c.Data), model, true)
-	panel.X.Names = []string{"0, 0", "0, 1", "1, 0", "1, 1"}
+	for _, first := range []float64{space.Low, space.High} {
+		for _, second := range []float64{space.Low, space.High} {
+			panel.X.Names = append(panel.X.Names, fmt.Sprintf("%g, %g", first, second))
+		}
+	}
 	return panel
 }
 

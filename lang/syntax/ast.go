@@ -130,7 +130,7 @@ type Arg struct {
 // A Table is read("Path").
 type Table struct {
 	Span
-	Path string
+	Path Name
 }
 
 // An Index is X[Indices].

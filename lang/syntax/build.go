@@ -164,7 +164,7 @@ func (b *builder) atom(r *operandRule) Expr {
 	case r.Items != nil:
 		return b.list(b.span(r.Bracket), r.Items)
 	case r.Path.Type == stringToken:
-		return &Table{at, r.Path.Value}
+		return &Table{at, b.name(r.Path)}
 	case r.IsCall:
 		call := &Call{Span: at, Func: r.Atom.Value}
 		for _, item := range r.Args {

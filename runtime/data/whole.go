@@ -2,8 +2,10 @@ package data
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"msd/diag"
 	"msd/runtime/data/table"
 )
 
@@ -26,6 +28,9 @@ func Whole(ctx context.Context, path string, formats []Format, maxEntries int) (
 		}
 		return nil
 	})
+	if message, ok := errors.AsType[*diag.Message](err); ok && len(message.Settings()) > 0 {
+		return nil, diag.Errorf("%w (but that applies only to the data, so correct this file)", err)
+	}
 	return columns, err
 }
 

@@ -22,9 +22,6 @@ const MaxCovariateRows = 400
 // sampleKnots is the number of observations that show the quadrature where the mass may be.
 const sampleKnots = 200
 
-// tailLevels is the number of values past the frame that stand for the tail of an endless discrete space.
-const tailLevels = 10_000
-
 // A Density is a fitted density of one coordinate, beside a histogram of the data on the same scale.
 // With covariates it is the mean of the conditional densities of some rows.
 type Density struct {
@@ -45,7 +42,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	if data.Size() != 1 {
 		return nil, fmt.Errorf("a density is plotted for one coordinate, and %s has %d", data.Name, data.Size())
 	}
-	logp, err := codegen.CompileMap(symbolic.Scalar(p.Model.LogP))
+	logp, err := codegen.CompileMap(symbolic.Scalar(p.Model.LogDensity()))
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +50,12 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	frame := NewFrame(data.Space, x, weights)
 	d := &Density{Histogram: frame.Histogram(x, weights, 0)}
 	if data.Space.Discrete {
-		cells = frame.levels()
+		cells = frame.bins
 	}
 	g := grid{model: p.Model, logp: logp.Bind(p.Layout.Values(theta)), edges: floats.Span(make([]float64, cells+1), frame.Low, frame.High)}
+	if data.Space.Discrete {
+		g.runs = frame.runs()
+	}
 	g.knots = slices.Concat(g.edges, frame.Wrap(p.Sample.Observations(sampleKnots, p.Seed).Columns[data.Name][0]), frame.tails())
 
 	rows := p.Sample.Observations(1, p.Seed)
@@ -115,6 +115,7 @@ type grid struct {
 	model        *lang.Model
 	logp         codegen.BoundMap
 	edges, knots []float64
+	runs         runs // of a discrete space
 }
 
 // A conditional is the distribution for one row's covariates.
@@ -133,7 +134,7 @@ func (g grid) conditional(row codegen.Rows, own float64) conditional {
 		return out[0]
 	}
 	if data.Space.Discrete {
-		return conditional{masses: discreteMasses(data.Space, logp, len(g.edges)-1)}
+		return conditional{masses: g.runs.masses(logp, len(g.edges)-1)}
 	}
 	knots, c := append(slices.Clone(g.knots), own), conditional{}
 	q := integrate(logp, knots)
@@ -146,18 +147,4 @@ func (g grid) conditional(row codegen.Rows, own float64) conditional {
 	}
 	c.rank = q.below(own)
 	return c
-}
-
-// discreteMasses returns the probabilities of the first few values of a discrete space.
-func discreteMasses(space lang.Space, logp func(x []float64) []float64, shown int) []float64 {
-	values := make([]float64, int(min(space.Levels(), float64(shown+tailLevels))))
-	for k := range values {
-		values[k] = space.Low + float64(k)*space.Spacing()
-	}
-	heights, masses := logp(values), make([]float64, shown)
-	total := floats.LogSumExp(heights)
-	for k := range masses {
-		masses[k] = math.Exp(heights[k] - total)
-	}
-	return masses
 }

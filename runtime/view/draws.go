@@ -28,7 +28,7 @@ func Compare(ctx context.Context, p *objective.Problem, theta []float64, n int) 
 	}
 	draws, err := mcmc.Sample(ctx, p.Model, mcmc.Request{Values: p.Layout.Values(theta), Given: rows, Seed: p.Seed})
 	for j, column := range c.Data {
-		c.Frames = append(c.Frames, NewFrame(data.Space, column, nil))
+		c.Frames = append(c.Frames, NewFrame(data.Space.Along(j), column, nil))
 		c.Data[j] = c.Frames[j].Wrap(column)
 		if err == nil {
 			c.Draws = append(c.Draws, c.Frames[j].Wrap(draws.Columns[j]))

@@ -14,21 +14,18 @@ import (
 type Frame struct {
 	Low, High float64
 	space     lang.Space
+	bins      int // of a discrete space; each holds the same number of values
 }
 
 // NewFrame returns the frame for values of a coordinate in a space.
 func NewFrame(space lang.Space, x, weights []float64) Frame {
 	switch {
 	case space.Discrete:
-		top := space.High
-		if math.IsInf(top, 1) {
-			top = floats.Max(x)
-		}
-		return Frame{space.Low - space.Spacing()/2, top + space.Spacing()/2, space}
+		return discreteFrame(space, x, weights)
 	case space.Period > 0 && floats.Min(x) >= 0 && floats.Max(x) > space.Period/2:
-		return Frame{0, space.Period, space}
+		return Frame{Low: 0, High: space.Period, space: space}
 	case space.Period > 0:
-		return Frame{-space.Period / 2, space.Period / 2, space}
+		return Frame{Low: -space.Period / 2, High: space.Period / 2, space: space}
 	}
 	low, high := Range(x, weights)
 	near := (high - low) / 10 // an end of the space that is so near is worth showing
@@ -38,11 +35,8 @@ func NewFrame(space lang.Space, x, weights []float64) Frame {
 	if space.High-high < near {
 		high = space.High
 	}
-	return Frame{low, high, space}
+	return Frame{Low: low, High: high, space: space}
 }
-
-// levels returns the number of values of a discrete space that the frame shows.
-func (f Frame) levels() int { return int(math.Round((f.High - f.Low) / f.space.Spacing())) }
 
 // Wrap returns the values as they are plotted: those of a periodic space are moved into the frame.
 func (f Frame) Wrap(x []float64) []float64 {
@@ -58,10 +52,10 @@ func (f Frame) Wrap(x []float64) []float64 {
 }
 
 // Histogram counts the values in the frame. With bins = 0 it chooses their number: Bins, or more if the
-// values lie in clusters that leave most bins empty. A discrete space has one for each value.
+// values lie in clusters that leave most bins empty. A discrete frame has its own.
 func (f Frame) Histogram(x, weights []float64, bins int) Histogram {
 	if f.space.Discrete {
-		bins = f.levels()
+		bins = f.bins
 	}
 	if bins == 0 {
 		bins = Bins(stats.Count(x, weights))

@@ -137,3 +137,25 @@ func TestDensityOfCounts(t *testing.T) {
 		assert.InEpsilon(t, distuv.Poisson{Lambda: 3}.Prob(x), d.Y[k], 1e-10)
 	}
 }
+
+func TestDensityOfLargeCounts(t *testing.T) {
+	x := modeltest.Normal(1, 1, 1000, 3e6, math.Sqrt(3e6))
+	for row, value := range x[0] {
+		x[0][row] = math.Round(value)
+	}
+	p := modeltest.Problem(t, "data x: count\nlogp = x * log(3e6) - lgamma(x + 1)", map[string][][]float64{"x": x})
+	d, err := view.NewDensity(t.Context(), p, nil, 100)
+	require.NoError(t, err)
+	assert.InDelta(t, 25, len(d.X), 5)
+	normal := distuv.Normal{Mu: 3e6, Sigma: math.Sqrt(3e6)}
+	for k, y := range d.Y {
+		assert.InDelta(t, normal.CDF(d.Edges[k+1])-normal.CDF(d.Edges[k]), y*(d.Edges[k+1]-d.Edges[k]), 1e-3)
+	}
+}
+
+func TestDensityWithinSupport(t *testing.T) {
+	p := modeltest.Problem(t, "data x: real\nsupport = 1 < x < 5\nlogp = 0 * x", map[string][][]float64{"x": {{1.1, 2.5, 4.9}}})
+	d, err := view.NewDensity(t.Context(), p, nil, 100)
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, []float64{0, 0.25, 0}, []float64{d.Y[0], d.Y[50], d.Y[99]}, 1e-3)
+}

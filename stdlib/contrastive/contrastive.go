@@ -30,7 +30,7 @@ func Plugins() []plugin.Plugin {
 			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",
 		},
 		objective.Estimator{
-			Name: "dfd", Objective: fisherObjective,
+			Name: "dfd", Objective: fisherObjective, Formulas: objective.Formulas{Notation: fisherNotation, Loss: fisherLoss},
 			Doc: "Discrete Fisher divergence: score matching for discrete data, with ratios of probabilities for derivatives.",
 		},
 	}
@@ -88,8 +88,8 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 		return nil, err
 	}
 	share := 1 / float64(around.delta.Size())
-	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) }, 0)
-	return mean(p, symbolic.Scale(share, around.each(c.loss, 0).Sum()), residual)
+	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) })
+	return mean(p, symbolic.Scale(share, around.each(c.loss).Sum()), residual)
 }
 
 // mean returns the mean of a loss. It is infinite at parameters whose support leaves out a row.

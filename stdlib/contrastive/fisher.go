@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"msd/diag"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -21,9 +22,24 @@ func fisherObjective(_ context.Context, p *objective.Problem) (objective.Objecti
 		return nil, data.Span.Errorf("dfd is for discrete data, and %s is %s: declare it as count, integer(a, b) or binary, or use %v",
 			data.Name, data.Space.Name, diag.Set("method", "dsm"))
 	}
-	ratio := stepped(p.Model, -1).each(symbolic.Exp, 0)
-	ratioAbove := stepped(p.Model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) }, 0)
-	loss := symbolic.Sub(symbolic.Dot(ratio, ratio), symbolic.Scale(2, ratioAbove.Sum()))
 	// 1 - r takes the place of the score.
-	return mean(p, loss, ratio.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) }))
+	residual := ratios(p.Model).Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) })
+	return mean(p, fisherLoss(p.Model), residual)
+}
+
+// ratios returns r(x).
+func ratios(model *lang.Model) symbolic.Tensor { return stepped(model, -1).each(symbolic.Exp) }
+
+func fisherLoss(model *lang.Model) symbolic.Expr {
+	r := ratios(model)
+	above := stepped(model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) })
+	return symbolic.Sub(symbolic.Dot(r, r), symbolic.Scale(2, above.Sum()))
+}
+
+func fisherNotation(*lang.Model) objective.Notation {
+	return objective.Notation{
+		Text:   "Σⱼ (p($x - eⱼ) / p($x))² - 2 p($x) / p($x + eⱼ)",
+		LaTeX:  `\sum_{j} \left(\frac{p($x - e_j)}{p($x)}\right)^{2} - 2\,\frac{p($x)}{p($x + e_j)}`,
+		Remark: "A finite range wraps round. A term is left out where its neighbour has probability 0.",
+	}
 }

@@ -16,10 +16,10 @@ type neighbour struct {
 	inside symbolic.Tensor // whether p(x′) is positive
 }
 
-// each returns f(Δ), or the given value where p(x′) is 0.
-func (n neighbour) each(f func(delta symbolic.Expr) symbolic.Expr, otherwise float64) symbolic.Tensor {
+// each returns f(Δ), or 0 where p(x′) is 0.
+func (n neighbour) each(f func(delta symbolic.Expr) symbolic.Expr) symbolic.Tensor {
 	return symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
-		return symbolic.Where(e[1], f(e[0]), symbolic.Num(otherwise))
+		return symbolic.Where(e[1], f(e[0]), symbolic.Num(0))
 	}, n.delta, n.inside)
 }
 

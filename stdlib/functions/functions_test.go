@@ -47,13 +47,19 @@ func TestValuesAndDerivatives(t *testing.T) {
 		"sin(x)": math.Sin, "cos(x)": math.Cos, "tan(x)": math.Tan, "asin(x)": math.Asin, "acos(x)": math.Acos, "atan(x)": math.Atan,
 		"sinh(x)": math.Sinh, "cosh(x)": math.Cosh, "tanh(x)": math.Tanh, "asinh(x)": math.Asinh,
 		"erf(x)": math.Erf, "erfc(x)": math.Erfc, "lgamma(x)": lgamma,
-		"sign(x) * sqrt(x + 1)": func(x float64) float64 { return math.Copysign(math.Sqrt(x+1), x) },
-		"sigmoid(x)":            func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
-		"softplus(x)":           func(x float64) float64 { return math.Log(1 + math.Exp(x)) },
-		"log(cosh(x))":          func(x float64) float64 { return math.Log(math.Cosh(x)) },
-		"log(erfc(x))":          func(x float64) float64 { return math.Log(math.Erfc(x)) },
-		"logsumexp(x, 1, -x)":   func(x float64) float64 { return math.Log(2*math.Cosh(x) + math.E) },
-		"besselk(-1.5, x + 1)":  func(x float64) float64 { return math.Sqrt(math.Pi/2/(x+1)) * math.Exp(-x-1) * (1 + 1/(x+1)) },
+		"sign(x) * sqrt(x + 1)":       func(x float64) float64 { return math.Copysign(math.Sqrt(x+1), x) },
+		"sigmoid(x)":                  func(x float64) float64 { return 1 / (1 + math.Exp(-x)) },
+		"softplus(x)":                 func(x float64) float64 { return math.Log(1 + math.Exp(x)) },
+		"log(cosh(x))":                func(x float64) float64 { return math.Log(math.Cosh(x)) },
+		"log(erfc(x))":                func(x float64) float64 { return math.Log(math.Erfc(x)) },
+		"logsumexp(x, 1, -x)":         func(x float64) float64 { return math.Log(2*math.Cosh(x) + math.E) },
+		"besselk(-1.5, x + 1)":        func(x float64) float64 { return math.Sqrt(math.Pi/2/(x+1)) * math.Exp(-x-1) * (1 + 1/(x+1)) },
+		"besseli(0.5, x + 1)":         func(x float64) float64 { return math.Sqrt(2/math.Pi/(x+1)) * math.Sinh(x+1) },
+		"log(besseli(-0.5, x + 900))": func(x float64) float64 { return x + 900 - math.Log(2*math.Pi*(x+900))/2 },
+		"besseli(-1, x)": func(x float64) float64 {
+			return x / 2 * (1 + x*x/8*(1+x*x/24*(1+x*x/48*(1+x*x/80*(1+x*x/120*(1+x*x/168))))))
+		},
+		"polygon([x, -2], [[1, 0], [2, 1], [2, 0]])": func(x float64) float64 { return -math.Hypot(x-1, 2) },
 		"matern52(x, 2, 3)": func(x float64) float64 {
 			t := math.Sqrt(5) * (2 - x) / 3
 			return (1 + t + t*t/3) * math.Exp(-t)
