@@ -21,7 +21,8 @@ func TestDiscreteNeighbours(t *testing.T) {
 	}{{spins, -1, 1, 1}, {spins, 1, -1, -1}, {dice, 1, 6, 2}, {dice, 3, 2, 4}, {dice, 6, 5, 1}, {counts, 0, 0, 1}, {counts, 7, 6, 8}} {
 		assert.True(t, c.space.Holds(c.x))
 		for direction, want := range map[float64]float64{-1: c.down, 1: c.up} {
-			step := symbolic.Evaluate(symbolic.Scalar(c.space.StepFrom(x.At(), direction)), symbolic.Values{"x": {c.x}})[0]
+			move := symbolic.Mul(c.space.HasNext(x.At(), direction), c.space.StepFrom(x.At(), direction))
+			step := symbolic.Evaluate(symbolic.Scalar(move), symbolic.Values{"x": {c.x}})[0]
 			assert.Equal(t, []float64{want, want}, []float64{c.space.Next(c.x, direction), c.x + step}, "%+v", c)
 		}
 	}

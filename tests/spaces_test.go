@@ -15,8 +15,8 @@ import (
 	"msd"
 )
 
-// drawn returns n rows of the named columns.
-func drawn(n int, row func(random *rand.Rand) []float64, names ...string) msd.Data {
+// madeUp returns n rows of the named columns.
+func madeUp(n int, row func(random *rand.Rand) []float64, names ...string) msd.Data {
 	random, m := rand.New(rand.NewPCG(1, 0)), mat.NewDense(n, len(names), nil)
 	for k := range n {
 		m.SetRow(k, row(random))
@@ -46,7 +46,7 @@ func poisson(mean float64, random *rand.Rand) float64 {
 
 const roundNormal = "; param mu: real[2]; param s: positive; logp = -sum((x - mu)^2) / (2 * s^2)"
 
-var inDisc = drawn(1000, func(random *rand.Rand) []float64 {
+var inDisc = madeUp(1000, func(random *rand.Rand) []float64 {
 	for {
 		x, y := 0.5+random.NormFloat64()/2, random.NormFloat64()/2
 		if math.Hypot(x, y) < 1 {
@@ -80,7 +80,7 @@ func TestSupportsThatSteinMethodsRefuse(t *testing.T) {
 }
 
 func TestChecksLookOnlyInsideTheSupport(t *testing.T) {
-	data := drawn(1000, func(random *rand.Rand) []float64 { return []float64{5 + 2*random.ExpFloat64()} }, "x")
+	data := madeUp(1000, func(random *rand.Rand) []float64 { return []float64{5 + 2*random.ExpFloat64()} }, "x")
 	for _, logp := range []string{"a * log(x - 5) - b * x", "a * log(x - 5) - b * abs(x - 4)"} {
 		source := "data x: positive; support = x - 5; diffusion = 1; param a: real; param b: positive; logp = " + logp
 		fit := fitText(t, source, data, msd.Options{Method: "dsm"})
@@ -93,7 +93,7 @@ func TestChecksLookOnlyInsideTheSupport(t *testing.T) {
 
 func TestBoundsOfEachCoordinate(t *testing.T) {
 	const model = "[3]; param a: interval(0, inf)[2]; param m: interval(-inf, 1e4); logp = a[2] * x[2] - a[1] * x[1] - (x[3] - m)^2 / 2"
-	data := drawn(1000, func(random *rand.Rand) []float64 {
+	data := madeUp(1000, func(random *rand.Rand) []float64 {
 		return []float64{1 + random.ExpFloat64(), 2 - random.ExpFloat64()/2, 1000 + random.NormFloat64()}
 	}, "x1", "x2", "x3")
 	for _, method := range []string{"sm", "ksd", "mpf"} {
@@ -105,7 +105,7 @@ func TestBoundsOfEachCoordinate(t *testing.T) {
 }
 
 func TestCountsInTheMillions(t *testing.T) {
-	data := drawn(1000, func(random *rand.Rand) []float64 { return []float64{poisson(3e6, random)} }, "x")
+	data := madeUp(1000, func(random *rand.Rand) []float64 { return []float64{poisson(3e6, random)} }, "x")
 	for _, method := range []string{"dfd", "cd", "mpf"} {
 		fit := fitText(t, "data x: count; param a: real; param nu: positive; logp = a * x - nu * lgamma(x + 1)", data, msd.Options{Method: method})
 		assertRecovers(t, fit, map[string][]float64{"a": {math.Log(3e6)}, "nu": {1}})
@@ -128,7 +128,7 @@ func TestCoarseWholeNumbersAreRefused(t *testing.T) {
 		"counts in hundreds": {1000, func(_ float64, r *rand.Rand) float64 { return poisson(200, r) }, false},
 		"a few rows":         {12, func(_ float64, r *rand.Rand) float64 { return poisson(1, r) }, false},
 	} {
-		data := drawn(c.n, func(random *rand.Rand) []float64 {
+		data := madeUp(c.n, func(random *rand.Rand) []float64 {
 			z := random.NormFloat64()
 			return []float64{c.x(z, random), z}
 		}, "x", "z")
@@ -139,7 +139,7 @@ func TestCoarseWholeNumbersAreRefused(t *testing.T) {
 			assert.NoError(t, err, name)
 		}
 	}
-	mixed := drawn(300, func(r *rand.Rand) []float64 { return []float64{r.NormFloat64(), poisson(1, r)} }, "x1", "x2")
+	mixed := madeUp(300, func(r *rand.Rand) []float64 { return []float64{r.NormFloat64(), poisson(1, r)} }, "x1", "x2")
 	assert.ErrorContains(t, refusal(t, "data x: real[2]"+roundNormal, mixed, "mpf"), "x[2] holds only whole numbers")
 }
 

@@ -77,7 +77,7 @@ func derive(model *lang.Model, scope format.Scope, r Request) ([]Step, error) {
 	}
 	formulas := r.Estimator.Formulas
 	switch {
-	case formulas.Loss != nil:
+	case formulas.Loss != nil, formulas.Pairs == nil && formulas.Notation != nil:
 		d.rowObjective(formulas)
 	case formulas.Pairs != nil:
 		if err := d.discrepancy(r); err != nil {
@@ -182,7 +182,9 @@ func (d *deriver) rowObjective(formulas objective.Formulas) {
 	loss := d.fresh("F", "loss")
 	mean := notation("mean of %s(%s) over the rows", `\frac{1}{n} \sum_{i=1}^{n} %s(%s_i)`, loss, d.x)
 	equations, remark := d.objective(mean, loss, formulas)
-	equations = append(equations, d.equation(loss, symbolic.Scalar(formulas.Loss(d.model))))
+	if formulas.Loss != nil {
+		equations = append(equations, d.equation(loss, symbolic.Scalar(formulas.Loss(d.model))))
+	}
 	d.step("objective", "Objective", remark, equations...)
 }
 

@@ -6,7 +6,7 @@ import (
 )
 
 // Formulas state an objective, so that it can be explained and written as Go.
-// It is a mean over rows or over pairs of rows: set one of Loss and Pairs.
+// It is a mean over rows or over pairs of rows: set one of Loss and Pairs. With neither, the Notation explains a mean over rows.
 type Formulas struct {
 	// Notation writes the term of a row or of a pair as a paper would.
 	Notation func(*lang.Model) Notation

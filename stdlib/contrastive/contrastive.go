@@ -30,7 +30,7 @@ func Plugins() []plugin.Plugin {
 			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",
 		},
 		objective.Estimator{
-			Name: "dfd", Objective: fisherObjective, Formulas: objective.Formulas{Notation: fisherNotation, Loss: fisherLoss},
+			Name: "dfd", Objective: fisherObjective, Formulas: objective.Formulas{Notation: fisherNotation},
 			Doc: "Discrete Fisher divergence: score matching for discrete data, with ratios of probabilities for derivatives.",
 		},
 	}

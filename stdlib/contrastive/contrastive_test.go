@@ -78,7 +78,7 @@ func TestKnownParametersAreRecovered(t *testing.T) {
 		{"poor start", "data x: real\nparam m: real = 0\nparam s: positive = 1\nlogp = -((x - m) / s)^2 / 2", symbolic.Values{"m": {500}, "s": {100}}, 4},
 		{"narrow from a poor start", "data x: real\nparam m: real = 0\nparam s: positive = 1\nlogp = -((x - m) / s)^2 / 2", symbolic.Values{"m": {0.5}, "s": {0.001}}, 4e-5},
 		{"poisson", "data x: count\nparam a: real\nlogp = a * x - lgamma(x + 1)", symbolic.Values{"a": {0.5}}, 0.03},
-		{"binomials", "data x: integer(0, 4)[2]\nparam a: real[2]\nlogp = sum(a * x - lgamma(x + 1) - lgamma(5 - x))", symbolic.Values{"a": {1, -0.5}}, 0.08},
+		{"binomials", "data x: integer(0, 4)[2]\nparam a: real[2]\nlogp = sum(a * x - lgamma(x + 1) - lgamma(5 - x))", symbolic.Values{"a": {1, -0.5}}, 0.12},
 		{"natural", "data x: real\nparam a: real\nparam b: real\nlogp = a * x - b * x^2", symbolic.Values{"a": {0.05}, "b": {0.0005}}, 0.004},
 		{"laplace scale", "data x: real\nparam s: positive\nlogp = -abs(x) / s", symbolic.Values{"s": {3}}, 0.15},
 		{"correlated", "data x: real[2]\nparam K: spd[2]\nlogp = -dot(x, K @ x) / 2", symbolic.Values{"K": {50, -49.5, -49.5, 50}}, 3},

@@ -22,18 +22,11 @@ func fisherObjective(_ context.Context, p *objective.Problem) (objective.Objecti
 		return nil, data.Span.Errorf("dfd is for discrete data, and %s is %s: declare it as count, integer(a, b) or binary, or use %v",
 			data.Name, data.Space.Name, diag.Set("method", "dsm"))
 	}
+	r := stepped(p.Model, -1).each(symbolic.Exp)
+	above := stepped(p.Model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) })
+	loss := symbolic.Sub(symbolic.Dot(r, r), symbolic.Scale(2, above.Sum()))
 	// 1 - r takes the place of the score.
-	residual := ratios(p.Model).Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) })
-	return mean(p, fisherLoss(p.Model), residual)
-}
-
-// ratios returns r(x).
-func ratios(model *lang.Model) symbolic.Tensor { return stepped(model, -1).each(symbolic.Exp) }
-
-func fisherLoss(model *lang.Model) symbolic.Expr {
-	r := ratios(model)
-	above := stepped(model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) })
-	return symbolic.Sub(symbolic.Dot(r, r), symbolic.Scale(2, above.Sum()))
+	return mean(p, loss, r.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) }))
 }
 
 func fisherNotation(*lang.Model) objective.Notation {

@@ -44,8 +44,10 @@ func value(t symbolic.Tensor) []float64 { return symbolic.Evaluate(t, nil) }
 func TestBadDeclarations(t *testing.T) {
 	_, err := newSpace(t, "interval", []float64{5, 2})
 	require.ErrorContains(t, err, "the lower one first")
-	_, err = newSpace(t, "interval", []float64{0, math.Inf(1)})
-	require.ErrorContains(t, err, "two finite ends")
+	_, err = newSpace(t, "interval", []float64{-math.MaxFloat64, math.MaxFloat64})
+	require.ErrorContains(t, err, "write inf")
+	_, err = newSpace(t, "integer", []float64{0.5, 3})
+	require.ErrorContains(t, err, "two whole numbers")
 	_, err = newSpace(t, "sphere", nil)
 	require.ErrorContains(t, err, "write sphere[3]")
 	_, err = newSpace(t, "simplex", nil, 1)
