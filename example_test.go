@@ -56,7 +56,7 @@ func ExampleModel_Eval() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// The objective is the mean of rate² x² - 4 rate x.
-	fmt.Printf("%.1f %.1f\n", at.Objective, at.Gradient["rate"].Float())
-	// Output: 18.0 20.0
+	// The objective is the mean of rate · x - log(rate), the negative log-likelihood.
+	fmt.Printf("%.3f %.3f\n", at.Objective, at.Gradient["rate"].Float())
+	// Output: 4.901 1.667
 }

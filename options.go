@@ -13,6 +13,8 @@ type Options struct {
 	Method string
 	// Statistic is how a kernel method averages over pairs; objective.U by default.
 	Statistic objective.Statistic
+	// Robust bounds the influence of each row, and lists those that it discounts.
+	Robust bool
 
 	// Set replaces consts, and Start starting values, by expressions of the model language.
 	Set   map[string]string

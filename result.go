@@ -19,6 +19,7 @@ type Fit struct {
 	Format    int // the version of the JSON
 	Method    string
 	Reason    string // why that method, if none was named
+	Note      string // what the method did, if it had a choice
 	Solver    string // "closed-form", or the optimiser
 	N         int    // the number of observations
 	Converged bool
@@ -34,9 +35,10 @@ type Fit struct {
 	Covariance Value
 	Labels     []string
 
-	Path     *Path // if one was asked for
-	Reports  []Reported
-	Warnings []string
+	Path       *Path    // if one was asked for
+	Discounted []string // the places of the rows that a robust fit all but left out
+	Reports    []Reported
+	Warnings   []string
 	// Diagnostics are the Warnings before they were worded. A saved fit has none.
 	Diagnostics []*diag.Message
 

@@ -78,6 +78,7 @@ func (m *Model) Replay(fit *Fit, options Options) Options {
 			set[name] = cmp.Or(set[name], text)
 		}
 		options.Method = cmp.Or(options.Method, fit.Method)
+		options.Robust = options.Robust || fit.Settings.Robust && options.Method == fit.Method
 		options.Statistic = cmp.Or(options.Statistic, fit.Settings.Statistic)
 		if options.Statistic == objective.Incomplete { // whose pairs the seed chooses
 			options.Seed = cmp.Or(options.Seed, fit.Settings.Seed)
@@ -95,7 +96,7 @@ func (m *Model) Replay(fit *Fit, options Options) Options {
 func (f *Fit) record() *saved.Fit {
 	d, r, o := f.Data, f.Reading, f.Settings
 	record := &saved.Fit{
-		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
+		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
@@ -106,7 +107,7 @@ func (f *Fit) record() *saved.Fit {
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: saved.Settings{
-			Method: o.Method, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Method: o.Method, Robust: o.Robust, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
 			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks,
 		},
@@ -124,7 +125,7 @@ func restore(f *saved.Fit) *Fit {
 	}
 	d, r, o := f.Data, f.Reading, f.Settings
 	fit := &Fit{
-		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Solver: f.Solver, N: f.N,
+		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
@@ -135,7 +136,7 @@ func restore(f *saved.Fit) *Fit {
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: Options{
-			Method: o.Method, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Method: o.Method, Robust: o.Robust, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
 			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
 		},

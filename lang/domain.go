@@ -2,6 +2,7 @@ package lang
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"msd/plugin"
 	"msd/symbolic"
@@ -59,6 +60,8 @@ type Chart struct {
 	LogJacobian func(u symbolic.Tensor) symbolic.Expr
 	// Free sets u to coordinates of x. On the boundary they may be infinite.
 	Free func(u, x []float64)
+	// DrawSpare, if many u give one x, moves u to a random one of those, by the density in LogJacobian.
+	DrawSpare func(u []float64, random *rand.Rand)
 }
 
 // Interior reports whether every coordinate of x lies strictly within its bounds.

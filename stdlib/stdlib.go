@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"msd/plugin"
+	"msd/stdlib/auto"
 	"msd/stdlib/contrastive"
 	"msd/stdlib/domains"
 	"msd/stdlib/estimators"
@@ -19,6 +20,7 @@ import (
 // Plugins returns the standard library.
 func Plugins() []plugin.Plugin {
 	return slices.Concat(
+		auto.Plugins(),
 		contrastive.Plugins(),
 		domains.Plugins(),
 		estimators.Plugins(),

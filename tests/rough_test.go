@@ -177,7 +177,7 @@ func TestLocationOfACusp(t *testing.T) {
 	x := column(drawn(1, 300, func(r *rand.Rand) float64 {
 		return 3 + math.Copysign(math.Pow(r.ExpFloat64()+r.ExpFloat64(), 2), r.NormFloat64())
 	}))
-	fit := fitText(t, "data x: real; param mu: real; param s: positive; logp = -sqrt(abs(x - mu) / s)", x, msd.Options{})
+	fit := fitText(t, "data x: real; param mu: real; param s: positive; logp = -sqrt(abs(x - mu) / s)", x, msd.Options{Method: "dksd"})
 	assert.EqualValues(t, "v", fit.Settings.Statistic)
 	assert.InDelta(t, 3, fit.Estimate["mu"].Float(), 0.8)
 	assert.InDelta(t, 1, fit.Estimate["s"].Float(), 0.5)

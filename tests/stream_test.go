@@ -59,8 +59,9 @@ func TestStreamedFitsEqualThoseInMemory(t *testing.T) {
 		passes                int // at most
 	}{
 		{"curved family", streamedNormal, "", plain, 2},
-		{"linear family", streamedGamma, "", plain, 2},
-		{"weights", streamedGamma, "w", plain, 3},
+		{"linear family", streamedGamma + "method = dsm", "", plain, 2},
+		{"weights", streamedGamma + "method = dsm", "w", plain, 3},
+		{"likelihood", streamedGamma, "w", plain, 10},
 		{"no family", "data x: real\nparam mu: real\nparam s: positive\nlogp = -3 * log(1 + ((x - mu) / s)^2 / 5)", "", plain, 10},
 		{"constant first rows", streamedNormal, "", sortedFiles(t, func(x []float64) { clear(x[:70_000]) }), 3},
 		{"a late zero", streamedGamma, "", sortedFiles(t, func(x []float64) { x[150_000] = 0 }), 3},

@@ -66,8 +66,9 @@ func (f readFlags) over(d msd.Data) msd.Data {
 
 // methodFlags define the objective.
 type methodFlags struct {
-	Method    string      `short:"m" placeholder:"NAME" help:"sm, dsm, ksd, dksd, cd or mpf. By default the file's, or else a valid one."`
+	Method    string      `short:"m" placeholder:"NAME" help:"auto, sm, dsm, ksd, dksd, dfd, cd or mpf. By default the file's, or else the best for the model."`
 	Statistic string      `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
+	Robust    bool        `help:"Bound the influence of each row, and list those that are discounted."`
 	Set       assignments `placeholder:"c=EXPR" help:"Override a const."`
 	Seed      uint64      `placeholder:"S" help:"The seed of everything random (default 0)."`
 	NoChecks  bool        `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
@@ -75,7 +76,7 @@ type methodFlags struct {
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Robust: f.Robust, Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
 }
 
 // searchFlags steer the search for an estimate.

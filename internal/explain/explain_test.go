@@ -34,17 +34,19 @@ func TestDerivationsWithoutData(t *testing.T) {
 	for source, lines := range map[string][]string{
 		graph: {
 			"s = ∇ log p = -K @ x + eta", "Δ log p = -trace(K)", "F = dot(s, s) - 2 * trace(K)",
-			"eta2 = -K / 2", "T2 = outer(x, x)", "Method: dsm", "Solver: closed-form",
+			"eta2 = -K / 2", "T2 = outer(x, x)", "auto: dsm, which is maximum likelihood", "Solver: closed-form",
 		},
 		normal: {"eta1 = mu / sigma^2", "T1 = x", "eta2 = -1 / (2 * sigma^2)", "T2 = x^2", "One pass over the data"},
 		student: {
 			"s = ∇ log p = -(1 + nu) * z / (nu * sigma * (1 + z^2 / nu))", "where z = (x - mu) / sigma", "not an exponential family",
 		},
-		laplace: {"Method: dksd", "the score jumps", "K = 1 / sqrt(1 + (u - v)^2 / scale^2)", "A fit sets scale"},
+		laplace: {"Method: auto", "maximum likelihood, by quadrature"},
 
-		"data x: positive; param a: real; logp = a * log(x) - x":               {"m = x", "∇·m = 1", "h = -x"},
-		"data x: sphere[d]; param k: real[d]; logp = dot(k, x)":                {"m = eye(d) - outer(x, x) / dot(x, x)", "∇·m = -(d - 1) * x / dot(x, x)"},
-		"data x: binary[3]; param a: real[3]; logp = dot(a, x)":                {"log p = dot(a, x)", "Method: mpf"},
+		laplace + "; diffusion = 1": {"Method: dksd", "the score jumps", "K = 1 / sqrt(1 + (u - v)^2 / scale^2)", "A fit sets scale"},
+
+		"data x: positive; param a: real; logp = a * log(x) - x; method = dsm": {"m = x", "∇·m = 1", "h = -x"},
+		"data x: sphere[d]; param k: real[d]; logp = dot(k, x); method = dsm":  {"m = eye(d) - outer(x, x) / dot(x, x)", "∇·m = -(d - 1) * x / dot(x, x)"},
+		"data x: binary[3]; param a: real[3]; logp = dot(a, x)":                {"log p = dot(a, x)", "summing over all 8 values of x"},
 		"const p = 4; data x: real; param a: real; logp = -a * x^p":            {"s = ∇ log p = -4 * a * x^3"},
 		"const c = mad(x); data x: real; param a: real; logp = -a * (x / c)^2": {"Δ log p = -2 * a / c^2"},
 
@@ -83,7 +85,7 @@ func TestTheChoicesAreThoseOfAFit(t *testing.T) {
 			assert.Equal(t, []string{fit.Method, fit.Solver}, []string{derivation.Method.Name, derivation.Solver.Name})
 		}
 	}
-	assert.Contains(t, derive(t, laplace, data, msd.Options{}).String(), "Here scale is 1.75") // the 8th of 15 distances
+	assert.Contains(t, derive(t, laplace, data, msd.Options{Method: "ksd"}).String(), "Here scale is 1.75") // the 8th of 15 distances
 }
 
 func TestARefusedMethodIsExplained(t *testing.T) {

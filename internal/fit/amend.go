@@ -33,7 +33,7 @@ func amend(ctx context.Context, plan Plan, e Estimate, failure error) (_ Plan, a
 // restart serves a search that a row on a singular point has stopped. It takes the row's terms as limits,
 // or moves the start aside if the point is singular only because a parameter sits on it.
 func restart(ctx context.Context, plan Plan) (Plan, error) {
-	limited, err := withLimits(ctx, plan.Method, plan.Start())
+	limited, err := buildWithLimits(ctx, plan.Method, plan.Start())
 	unlucky, ok := errors.AsType[*validity.StartError](err)
 	if !ok {
 		return limited, err

@@ -29,6 +29,16 @@ func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
 	if err != nil {
 		return nil, err
 	}
+	method, refusal := Check(method)
+	if input.Sample.N == 0 { // The form of the objective does not depend on the rows.
+		columns := explain.Columns(r.File, example.Set, 0)
+		rows := codegen.Rows{N: len(columns[input.Model.Data.Name][0]), Columns: columns}
+		method.Input = method.Changed(func(p *objective.Problem) { p.Sample.Rows, p.FormOnly = rows, true })
+	}
+	var solver explain.Choice
+	if refusal == nil {
+		method, solver, refusal = explainSolver(ctx, method)
+	}
 	derivation, err := explain.Derive(explain.Request{
 		File: r.File, Inputs: r.Options.Inputs(input.Sample),
 		Estimator: method.Estimator, Statistic: input.Statistic, Spelling: r.Options.Spelling,
@@ -36,21 +46,19 @@ func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
 	if err != nil {
 		return nil, err
 	}
-	method, refusal := Check(method)
-	derivation.Method = explain.Choice{Name: method.Estimator.Name, Reason: method.Estimator.Doc + "\n" + method.why()}
+	derivation.Method, derivation.Solver = explain.Choice{Name: method.Name, Reason: method.what() + "\n" + method.why()}, solver
 	derivation.Warnings = append(derivation.Warnings, r.Options.Spelling.Texts(method.Warnings)...)
-	if input.Sample.N == 0 { // The form of the objective does not depend on the rows.
-		columns := explain.Columns(r.File, example.Set, 0)
-		rows := codegen.Rows{N: len(columns[input.Model.Data.Name][0]), Columns: columns}
-		method.Input = method.Changed(func(p *objective.Problem) { p.Sample.Rows = rows })
-	}
-	if refusal == nil {
-		derivation.Solver, refusal = explainSolver(ctx, method)
-	}
 	if refusal != nil {
 		derivation.Refusal = r.Options.Spelling.Text(refusal)
 	}
 	return derivation, ctx.Err()
+}
+
+func (m Method) what() string {
+	if m.Note != "" {
+		return m.Name + ": " + m.Note + "."
+	}
+	return m.Estimator.Doc
 }
 
 func (m Method) why() string {
@@ -65,21 +73,19 @@ func (m Method) why() string {
 	return "No method is named, and this one is valid for the model."
 }
 
-func explainSolver(ctx context.Context, m Method) (explain.Choice, error) {
+// explainSolver also returns the method as it stands once it has built its objective.
+func explainSolver(ctx context.Context, m Method) (Method, explain.Choice, error) {
 	if m.Layout.Size() == 0 {
-		return explain.Choice{Name: "none", Reason: "The model has no parameters."}, nil
+		return m, explain.Choice{Name: "none", Reason: "The model has no parameters."}, nil
 	}
 	plan, err := build(ctx, m)
-	if err != nil {
-		return explain.Choice{}, err
+	if plan, err = m.unlessDeclined(ctx, plan, err); err != nil {
+		return m, explain.Choice{}, err
 	}
 	task, err := plan.task()
 	if err != nil {
-		return explain.Choice{}, err
+		return m, explain.Choice{}, err
 	}
 	name, reason, err := minimise.Explain(task)
-	if err != nil {
-		return explain.Choice{}, err
-	}
-	return explain.Choice{Name: name, Reason: reason}, nil
+	return plan.Method, explain.Choice{Name: name, Reason: reason}, err
 }

@@ -16,7 +16,7 @@ func Generate(ctx context.Context, r Request, packageName string) (source []byte
 	if err != nil {
 		return nil, method, err
 	}
-	if method, err = Choose(input); err != nil {
+	if method, err = choose(input, func(e objective.Estimator) bool { return !e.MayDecline }); err != nil {
 		return nil, method, err
 	}
 	if method, err = Check(method); err != nil {

@@ -60,7 +60,9 @@ func (e Estimate) Analyse(ctx context.Context) (*inference.Analysis, error) {
 	case e.penalised():
 		return nil, inference.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
-	return inference.New(ctx, e.task.Problem, e.task.Objective, inference.Estimate{
-		Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked,
-	})
+	estimate := inference.Estimate{Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked}
+	if e.task.Objective.Traits().Secant {
+		estimate.Secant = e.task.Switches
+	}
+	return inference.New(ctx, e.task.Problem, e.task.Objective, estimate)
 }

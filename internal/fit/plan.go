@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,11 +24,38 @@ type Plan struct {
 }
 
 // Build makes the objective. Rows on the boundary of the domain give their terms as limits.
+// An estimator that declines gives way to the best of the others.
 func Build(ctx context.Context, m Method) (Plan, error) {
+	limited := m
+	var err error
 	if m.onBoundary {
-		return withLimits(ctx, m, m.Start())
+		limited, err = m.withLimits(ctx, m.Start())
 	}
-	return build(ctx, m)
+	switch {
+	case m.Estimator.MayDecline && err != nil && ctx.Err() == nil:
+		return m.buildOther(ctx, objective.Declined{Reason: "since logp is not finite at some rows on the boundary"})
+	case m.Estimator.MayDecline && m.onBoundary && m.Sample.Stream != nil: // Only a pass would show whether it is.
+		return m.buildOther(ctx, objective.Declined{Reason: "since some of the streamed rows lie on the boundary"})
+	case err != nil:
+		return Plan{}, err
+	}
+	plan, err := build(ctx, limited)
+	return m.unlessDeclined(ctx, plan, err)
+}
+
+func (m Method) unlessDeclined(ctx context.Context, plan Plan, err error) (Plan, error) {
+	if declined, ok := errors.AsType[objective.Declined](err); ok {
+		return m.buildOther(ctx, declined)
+	}
+	return plan, err
+}
+
+func (m Method) buildOther(ctx context.Context, declined objective.Declined) (Plan, error) {
+	other, err := m.giveWay(declined)
+	if err != nil {
+		return Plan{}, err
+	}
+	return Build(ctx, other)
 }
 
 func build(ctx context.Context, m Method) (plan Plan, err error) {
@@ -41,16 +69,24 @@ func build(ctx context.Context, m Method) (plan Plan, err error) {
 		problem.Notify = func(notice *diag.Message) { m.Options.Progress(Event{Notice: m.Options.Spelling.Text(notice)}) }
 	}
 	plan.Objective, err = m.Estimator.Objective(ctx, &problem)
+	if err == nil {
+		plan.Note = cmp.Or(plan.Note, plan.Objective.Traits().Note)
+	}
 	return plan, err
 }
 
-// withLimits builds the objective on rows that are moved where their terms exist at theta only as limits.
-func withLimits(ctx context.Context, m Method, theta []float64) (Plan, error) {
+// withLimits returns the method on rows that are moved where their terms exist at theta only as limits.
+func (m Method) withLimits(ctx context.Context, theta []float64) (Method, error) {
 	sample, checker, err := m.checker.TakeLimits(ctx, theta, m.placeInMemory)
+	m.Input, m.checker = m.Changed(func(p *objective.Problem) { p.Sample = sample }), checker
+	return m, err
+}
+
+func buildWithLimits(ctx context.Context, m Method, theta []float64) (Plan, error) {
+	m, err := m.withLimits(ctx, theta)
 	if err != nil {
 		return Plan{}, err
 	}
-	m.Input, m.checker = m.Changed(func(p *objective.Problem) { p.Sample = sample }), checker
 	return build(ctx, m)
 }
 
@@ -60,7 +96,7 @@ func (p Plan) Evaluate(ctx context.Context, theta, gradient []float64) (float64,
 	if err != nil || float.Finite(value+floats.Sum(gradient)) {
 		return value, p, err
 	}
-	limited, err := withLimits(ctx, p.Method, theta)
+	limited, err := buildWithLimits(ctx, p.Method, theta)
 	if err != nil {
 		return value, p, err
 	}

@@ -76,7 +76,7 @@ func (r Request) elaborate(inputs lang.Inputs) (Input, error) {
 		return Input{}, err
 	}
 	return Input{Request: r, Problem: &objective.Problem{
-		Model: model, Layout: objective.ModelLayout(model), Statistic: cmp.Or(r.Options.Statistic, objective.U), Seed: r.Options.Seed,
+		Model: model, Layout: objective.ModelLayout(model), Statistic: cmp.Or(r.Options.Statistic, objective.U), Seed: r.Options.Seed, Robust: r.Options.Robust,
 	}}, nil
 }
 

@@ -12,7 +12,7 @@ import (
 // Record returns the fit by the parameters' names, with its messages in the words of the front end.
 func (f *Fit) Record() *saved.Fit {
 	record := &saved.Fit{
-		Format: saved.Format, Method: f.Estimator.Name, Reason: f.Reason, Solver: f.Search.Solver, N: int(f.Sample.Total()),
+		Format: saved.Format, Method: f.Name, Note: f.Note, Reason: f.Reason, Solver: f.Search.Solver, N: int(f.Sample.Total()),
 		Converged: f.Search.Converged(), Failure: f.failure(f.Search.Verdict), Objective: value.Real(f.Search.Objective), Evaluations: f.Search.Evaluations,
 		Estimate: value.Unpack(f.Layout, f.Search.Theta), Path: f.recordPath(), Warnings: f.Options.Spelling.Texts(f.Warnings), Consts: value.Values{},
 	}
@@ -33,6 +33,9 @@ func (f *Fit) Record() *saved.Fit {
 			reported.StdErr, reported.Interval = value.Value{Shape: r.Shape, Data: r.StdErr}, intervals(r.Shape, r.Low, r.High)
 		}
 		record.Reports = append(record.Reports, reported)
+	}
+	for _, row := range f.Objective.Traits().Discounted {
+		record.Discounted = append(record.Discounted, f.Place(row))
 	}
 	if f.Uncertainty != nil {
 		f.recordUncertainty(record)

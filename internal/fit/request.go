@@ -38,6 +38,7 @@ type Data struct {
 type Options struct {
 	Method       string
 	Statistic    objective.Statistic
+	Robust       bool
 	Set          map[string]string
 	Start        map[string]string
 	KernelScales []float64

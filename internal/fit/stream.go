@@ -100,19 +100,21 @@ func sumWhileSurveying(ctx context.Context, r Request, source *stream.Source) (s
 	if (!onePass || r.Options.StdErr != No) && r.Options.Stream != Yes {
 		source.Keep = maxKept
 	}
-	if onePass {
-		_, err = plan.Objective.Evaluate(ctx, plan.Start(), nil)
+	if !onePass {
+		return summed{}, nil
 	}
+	_, err = plan.Objective.Evaluate(ctx, plan.Start(), nil)
 	return summed{plan.Estimator.Name, plan.Objective}, err
 }
 
 // draft builds the objective without any checks.
 func draft(ctx context.Context, input Input) (Plan, error) {
-	method, err := Choose(input)
+	method, err := Choose(input.Changed(func(p *objective.Problem) { p.FormOnly = true }))
 	if err != nil {
 		return Plan{}, err
 	}
-	return build(ctx, method)
+	method.Options.NoChecks, method.onBoundary = true, false
+	return Build(ctx, method)
 }
 
 func needsAllRows(use *lang.SampleUse) error {

@@ -47,7 +47,7 @@ func fitted(ctx context.Context, estimate fit.Estimate) (*Result, error) {
 	}
 	limit := t.statistic / unit * t.Sample.Count() / float64(b.rows.N)
 	result, reached, failed := t.result(), 0, 0
-	result.Method = estimate.Estimator.Name
+	result.Method = estimate.Name
 	for value, err := range b.replicates(ctx) {
 		switch {
 		case err != nil:

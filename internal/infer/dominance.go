@@ -149,11 +149,19 @@ func (a *Analysis) warnOf(d *Dominance, place func(row int) string) *diag.Messag
 	if len(d.Rows) == 1 {
 		subject = "one row gives"
 	}
-	return diag.Errorf("a few rows dominate this fit: %s %d%% of the variance of %s (%s). Check them; %s",
+	return diag.Errorf("a few rows dominate this fit: %s %d%% of the variance of %s (%s). Check them; %v",
 		subject, int(100*d.Share), a.problem.Layout.Label(d.Position), strings.Join(places, "; "), a.remedy())
 }
 
-func (a *Analysis) remedy() string {
+func (a *Analysis) remedy() *diag.Message {
+	model := a.problem.Model
+	if model.Diffusion == nil && !a.obj.Traits().Pairs && !a.problem.Robust {
+		return diag.Errorf("to discount those that the model cannot explain, use %v", diag.Option("robust"))
+	}
+	return diag.Errorf("%s", a.diffusionRemedy())
+}
+
+func (a *Analysis) diffusionRemedy() string {
 	x, space, kernel := a.problem.Model.Data.Name, a.problem.Model.Data.Space, ""
 	if a.obj.Traits().Pairs {
 		kernel = "kernel(u, v) = gaussian(u, v) and "

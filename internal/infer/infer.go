@@ -27,6 +27,7 @@ type Estimate struct {
 	Hessian *mat.SymDense // at Theta, if the search has it already
 	Rough   []string      // the parameters in which the objective is a staircase
 	Kinked  []string      // those that move kinks, which hold some of its curvature
+	Secant  []string      // those along which differences of the gradient must measure it
 
 	// Change, if set, maps the objective's parameters to the declared ones, in which all results are given.
 	Change *precondition.Change
@@ -78,7 +79,11 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 		}
 	}
 	centre := chart.Centre()
-	root := factor.Regular(centre.Hessian(hessian, gradient))
+	curvature := centre.Hessian(hessian, gradient)
+	if err := takeSecants(ctx, p, obj, e, curvature); err != nil {
+		return nil, err
+	}
+	root := factor.Regular(curvature)
 	if root == nil {
 		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}

@@ -163,7 +163,7 @@ func TestOutliersDominate(t *testing.T) {
 		assert.ElementsMatch(t, want, d.Rows)
 		warnings, err := f.Warnings(t.Context(), f.Uncertainty, func(row int) string { return fmt.Sprint("row ", row) })
 		require.NoError(t, err)
-		assert.Regexp(t, "variance of s .*row \\d+.*`diffusion = ", warnings[0].Error())
+		assert.Regexp(t, "variance of s .*row \\d+.*use Robust", warnings[0].Error())
 
 		robust := fitted(t, gaussian+"const centre = median(x)\nconst width = 3 * mad(x)\ndiffusion = 1 / (1 + sum(((x - centre) / width)^2))", x)
 		assert.Nil(t, robust.dominance(t), "the remedy works")

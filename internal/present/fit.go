@@ -4,6 +4,7 @@ package present
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +28,12 @@ type Fit struct {
 func (f Fit) String() string {
 	var text strings.Builder
 	fmt.Fprintln(&text, f.heading())
+	if f.Note != "" {
+		fmt.Fprintf(&text, "%s: %s\n", f.Method, f.Note)
+	}
+	if f.Settings.Robust {
+		fmt.Fprintln(&text, f.discounted())
+	}
 	if f.Path != nil {
 		text.WriteString("\n" + pathTable(f.Path))
 	}
@@ -47,6 +54,18 @@ func (f Fit) sprintf(format string, args ...any) string {
 }
 
 func (f Fit) heading() string { return fmt.Sprintf("%s, objective %.7g", f.how(), f.Objective) }
+
+// discounted lists the rows that a robust fit left out.
+func (f Fit) discounted() string {
+	if len(f.Discounted) == 0 {
+		return "no row was discounted"
+	}
+	places, first := slices.Clone(f.Discounted), f.Discounted[0]
+	for k := 1; k < len(places); k++ { // The file is named once.
+		places[k] = strings.TrimPrefix(places[k], first[:strings.LastIndex(first, " ")+1])
+	}
+	return fmt.Sprintf("discounted %d of the rows: %s", len(places), diag.List("and", places))
+}
 
 // how names the data, and on the last line the method, its settings and the solver.
 func (f Fit) how() string {

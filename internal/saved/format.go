@@ -19,6 +19,7 @@ type Fit struct {
 	Format      int           `json:"format"`
 	Method      string        `json:"method"`
 	Reason      string        `json:"reason,omitempty"`
+	Note        string        `json:"note,omitempty"`
 	Solver      string        `json:"solver"`
 	N           int           `json:"n"`
 	Converged   bool          `json:"converged"`
@@ -29,6 +30,7 @@ type Fit struct {
 	Interval    value.Values  `json:"interval"`
 	Covariance  value.Value   `json:"covariance"`
 	Labels      []string      `json:"labels,omitempty"`
+	Discounted  []string      `json:"discounted,omitempty"`
 	Path        *Path         `json:"path,omitempty"`
 	Reports     []Quantity    `json:"reports,omitempty"`
 	Warnings    []string      `json:"warnings"`
@@ -126,6 +128,7 @@ type Reading struct {
 // Settings are the options of the fit.
 type Settings struct {
 	Method       string            `json:"method,omitempty"`
+	Robust       bool              `json:"robust,omitempty"`
 	Statistic    string            `json:"statistic,omitempty"`
 	Set          map[string]string `json:"set,omitempty"`
 	Start        map[string]string `json:"start,omitempty"`

@@ -34,6 +34,7 @@ type guesser struct {
 	regressions []regression                      // the residuals whose centres are no plain locations
 	landmarks   map[string]map[feature][]location // the locations along each covariate, such as c in z - c
 	units       units
+	tuned       *draft // with the frequencies and phases of the waves, or nil if there are none
 }
 
 // A draft is a guess in the making.
@@ -41,12 +42,13 @@ type draft struct {
 	trial   int
 	theta   []float64
 	settled []bool // the entries that have their value
+	exact   []bool // those of them that a shake would spoil
 }
 
 func newGuesser(ctx context.Context, task descend.Task, given []bool) (g *guesser, err error) {
 	const forTwoDerivatives, forOne = 3.5, 1.5
 	few := *task.Problem
-	few.Sample = representative(task.Problem)
+	few.Sample = Representative(task.Problem, guessingRows(task.Problem))
 	g = &guesser{ctx: ctx, Problem: &few, random: rand.New(rand.NewPCG(task.Seed, 2)), given: given, smoothPower: forTwoDerivatives}
 	if task.Objective.Traits().Pairs {
 		g.smoothPower = forOne
@@ -68,6 +70,11 @@ func newGuesser(ctx context.Context, task descend.Task, given []bool) (g *guesse
 	for _, z := range g.Model.Given {
 		g.landmarks[z.Name], _ = locations(g.Layout, residuals(logp, z.Var))
 	}
+	if found := waves(logp, g.Model.Data.Var); found != nil {
+		if g.tuned, err = g.tuneWaves(found); err != nil {
+			return nil, err
+		}
+	}
 	var tensors []symbolic.Tensor
 	for _, r := range g.residuals {
 		tensors = append(tensors, r.Tensor())
@@ -78,19 +85,24 @@ func newGuesser(ctx context.Context, task descend.Task, given []bool) (g *guesse
 	return g, err
 }
 
-// representative returns a subsample that is enough to guess from, in which even a rare covariate shows.
-func representative(p *objective.Problem) objective.Sample {
+// guessingRows returns the number of rows that is enough to guess from.
+func guessingRows(p *objective.Problem) int {
 	const (
 		leastRows, usualRows = 200, 1000
 		usualNumbers         = 50_000 // fewer rows will do if each has many columns
-		numbersEach          = 5      // for each parameter, and other than 0 in each covariate
-		growth               = 8
+		numbersEach          = 5      // for each parameter
 	)
 	d := p.Model.Data.Size()
+	return max(min(usualRows, usualNumbers/d), leastRows, numbersEach*p.Layout.Size()/d)
+}
+
+// Representative returns a subsample of so many rows, or of as many more as it takes for even a rare covariate to show.
+func Representative(p *objective.Problem, rows int) objective.Sample {
+	const shown, growth = 5, 8 // values other than 0
 	rare := func(column []float64) bool {
-		return floats.Count(func(z float64) bool { return z != 0 }, column) < numbersEach
+		return floats.Count(func(z float64) bool { return z != 0 }, column) < shown
 	}
-	for rows := max(min(usualRows, usualNumbers/d), leastRows, numbersEach*p.Layout.Size()/d); ; rows *= growth {
+	for ; ; rows *= growth {
 		sample := p.Sample.Subsample(rows, p.Seed)
 		lacking := func(z lang.Variable) bool { return slices.ContainsFunc(sample.Columns[z.Name], rare) }
 		if rows >= p.Sample.N || !slices.ContainsFunc(p.Model.Given, lacking) {
@@ -107,9 +119,13 @@ func (g *guesser) multimodal() bool {
 
 // guess returns the start of a trial. The first is the plainest, later ones are wilder, and the last is the types' own.
 func (g *guesser) guess(trial int) ([]float64, error) {
-	d := &draft{trial: trial, theta: g.Start(), settled: slices.Clone(g.given)}
+	const tunedTrials = 4 // Later ones allow for a periodogram that misleads.
+	d := &draft{trial: trial, theta: g.Start(), settled: slices.Clone(g.given), exact: g.given}
 	if trial == lastTrial {
 		return d.theta, nil
+	}
+	if g.tuned != nil && trial < tunedTrials {
+		d.theta, d.settled, d.exact = slices.Clone(g.tuned.theta), slices.Clone(g.tuned.settled), g.tuned.settled
 	}
 	// Centres need sizes to start from, and the sizes of the rest depend on the residuals that they leave.
 	for _, step := range []func(*draft) error{g.placeLocations, g.placeLandmarks, g.setSizes, g.fitCentres, g.fitExponentials} {
@@ -140,7 +156,7 @@ func (g *guesser) shake(d *draft) ([]float64, error) {
 		j := chart.Position(k)
 		p, noise := g.param(j), g.random.NormFloat64()
 		switch {
-		case g.given[j], g.isLocation(j) && (g.components > 1 || !p.Type.Compact):
+		case d.exact[j], g.isLocation(j) && (g.components > 1 || !p.Type.Compact):
 		case p.Type.Compact && d.trial > 0:
 			u[k] = anywhere * noise
 		case len(p.Shape) == 2 && (p.Symmetric || !unitless[k]): // a row's entries add up

@@ -3,6 +3,8 @@ package start
 import (
 	"math"
 	"slices"
+
+	"msd/lang/stats"
 )
 
 // placeLocations puts the locations on clusters of the data.
@@ -22,7 +24,7 @@ func (g *guesser) placeLocations(d *draft) error {
 	if d.trial == 0 && g.components > 1 {
 		tries = firstTries
 	}
-	centres := clusters(columns, g.Sample.Weights(), g.components, tries, g.random)
+	centres := stats.Clusters(columns, g.Sample.Weights(), g.components, tries, g.random)
 	if d.trial > 0 { // The components may differ in form, so their order matters.
 		g.shuffle(centres)
 	}
@@ -31,7 +33,7 @@ func (g *guesser) placeLocations(d *draft) error {
 			if !g.given[at.position] {
 				// A median is a row, and a kink or a narrow peak must not start on one.
 				centre := centres[k][j]
-				g.place(d, at, centre+jitter*g.random.NormFloat64()*typicalSize(columns[j], g.Sample.Weights(), centre))
+				g.place(d, at, centre+jitter*g.random.NormFloat64()*stats.TypicalSize(columns[j], g.Sample.Weights(), centre))
 			}
 		}
 	}

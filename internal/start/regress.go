@@ -11,6 +11,7 @@ import (
 
 	"msd/internal/descend"
 	"msd/internal/search"
+	"msd/lang/stats"
 	"msd/runtime/objective"
 	"msd/runtime/solve"
 	"msd/symbolic"
@@ -56,7 +57,7 @@ func (g *guesser) fitCentres(d *draft) error {
 		}
 	}
 	for _, squares := range fits {
-		if err := g.fit(d, squares); err != nil {
+		if err := g.fit(d, squares, d.exact); err != nil {
 			return err
 		}
 	}
@@ -74,16 +75,16 @@ func (g *guesser) fitExponentials(d *draft) error {
 		logs := g.units.logSizes(len(g.Model.Params)+k, n.Shape, false, references)
 		if floats.Norm(logs, math.Inf(1)) > 1 {
 			miss := symbolic.Zip(symbolic.Add, n.Tensor().Map(symbolic.Log), symbolic.Constant(n.Shape, logs).Map(symbolic.Neg))
-			err = g.fit(d, g.leastSquares(miss))
+			err = g.fit(d, g.leastSquares(miss), d.exact)
 		}
 	}
 	return err
 }
 
 // fit moves the entries that a least-squares objective depends on towards its minimum, and settles them.
-func (g *guesser) fit(d *draft, squares objective.Objective) error {
+func (g *guesser) fit(d *draft, squares objective.Objective, frozen []bool) error {
 	const rounding = 1e-12 // of a trip through a chart
-	task := descend.Task{Problem: g.Problem, Objective: squares, Optimizer: gaussNewton, Frozen: g.given}
+	task := descend.Task{Problem: g.Problem, Objective: squares, Optimizer: gaussNewton, Frozen: frozen}
 	trace, err := descend.Within(g.ctx, task, slices.Clone(d.theta), descend.Roughly)
 	if errors.Is(err, search.ErrNoValue) {
 		return nil
@@ -148,7 +149,7 @@ func (g *guesser) ontoClusters() []objective.Objective {
 	if slices.Max(counts) < 2 {
 		return nil
 	}
-	centres := clusters(columns, g.Sample.Weights(), slices.Max(counts), 1, g.random)
+	centres := stats.Clusters(columns, g.Sample.Weights(), slices.Max(counts), 1, g.random)
 	g.shuffle(centres)
 	misses := make([]symbolic.Tensor, len(entries))
 	for k, e := range entries {

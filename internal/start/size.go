@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"msd/lang"
+	"msd/lang/stats"
 	"msd/symbolic"
 )
 
@@ -97,7 +98,7 @@ func (g *guesser) sizes(references [][]float64) []float64 {
 func (g *guesser) references(d *draft) (references [][]float64, err error) {
 	logSizes := func(columns [][]float64, factor float64) (logs []float64) {
 		for _, column := range columns {
-			logs = append(logs, math.Log(factor*typicalSize(column, g.Sample.Weights(), 0)))
+			logs = append(logs, math.Log(factor*stats.TypicalSize(column, g.Sample.Weights(), 0)))
 		}
 		return logs
 	}
@@ -111,7 +112,7 @@ func (g *guesser) references(d *draft) (references [][]float64, err error) {
 		for f, landmarks := range g.landmarks[v.Name] { // A covariate is measured from its first landmark.
 			at := landmarks[0]
 			if !f.logged && at.slope > 0 {
-				logs[f.column] = math.Log(typicalSize(columns[f.column], g.Sample.Weights(), at.valueAt(d.theta)))
+				logs[f.column] = math.Log(stats.TypicalSize(columns[f.column], g.Sample.Weights(), at.valueAt(d.theta)))
 			}
 		}
 		references = append(references, logs)

@@ -22,7 +22,11 @@ import (
 // They keep the starts that the model gives, but for a last one, in case those lead nowhere.
 func Candidates(ctx context.Context, task descend.Task) iter.Seq2[[]float64, error] {
 	return func(yield func([]float64, error) bool) {
-		given := Entries(task.Problem, func(p lang.Param) bool { return p.HasStart })
+		own := task.Objective.Traits().Start
+		if own != nil && !yield(own, nil) {
+			return
+		}
+		given := Entries(task.Problem, hasStart)
 		starts, err := propose(ctx, task, given)
 		for _, theta := range starts {
 			if !yield(theta, nil) {
@@ -37,6 +41,25 @@ func Candidates(ctx context.Context, task descend.Task) iter.Seq2[[]float64, err
 		}
 		if err != nil {
 			yield(nil, err)
+		}
+	}
+}
+
+func hasStart(p lang.Param) bool { return p.HasStart }
+
+// Guesses yields the first few guesses, untried, for an objective that could not tell them apart.
+func Guesses(ctx context.Context, task descend.Task) iter.Seq2[[]float64, error] {
+	const few = 3
+	return func(yield func([]float64, error) bool) {
+		g, err := newGuesser(ctx, task, Entries(task.Problem, hasStart))
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for k := range few {
+			if !yield(g.guess(k)) {
+				return
+			}
 		}
 	}
 }

@@ -255,7 +255,7 @@ func (c *Checker) checkParameters() error {
 // pointsAcross reports whether a parameter changes the score only across a curved
 // domain, as that of a * dot(x, x) does on a sphere. Along the domain, its effect is then rounding error.
 func (c *Checker) pointsAcross(p lang.Param) bool {
-	if !c.method.integratesByParts() || c.model.Data.Space.Adapt == nil {
+	if c.model.Data.Space.Adapt == nil {
 		return false
 	}
 	const rounding = 1e-13

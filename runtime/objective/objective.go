@@ -61,6 +61,17 @@ type Traits struct {
 	// The bound is the Newton step -H⁻¹ Bias, so mind the sign.
 	Bias func(ctx context.Context, theta []float64) ([]float64, error)
 
+	// Secant says that wherever a parameter moves a kink in logp, part of the curvature lies in the kinks,
+	// so that differences of the gradient must measure it.
+	Secant bool
+
+	// Start, if set, is a point near the minimum, from which the search should begin.
+	Start []float64
+	// Note says in a few words what the objective is, where the method's name does not.
+	Note string
+	// Discounted lists the rows, counted from 0, that a robust objective all but leaves out.
+	Discounted []int
+
 	// Statistic and KernelScales are the choices, if it made any, that repeating the objective needs.
 	Statistic    Statistic
 	KernelScales []float64
@@ -85,6 +96,11 @@ type Problem struct {
 	Sample    Sample
 	Statistic Statistic
 	Seed      uint64
+
+	// Robust asks for an objective on which no row has more than a bounded influence.
+	Robust bool
+	// FormOnly says that only the form of the objective is wanted, so that the rows may be made up and need no fit.
+	FormOnly bool
 
 	// Notify, if set, passes a message to the user at once, such as that the objective will be slow.
 	Notify func(*diag.Message)
@@ -120,9 +136,20 @@ type Estimator struct {
 	// Default, if set, offers the method for a model that names none. Offers are tried from the highest
 	// rank down, and the first that is valid for all values of the parameters is taken. A rank of 0 is no offer.
 	Default func(model *lang.Model) (rank int, reason string)
+	// MayDecline says that the method is worth trying on any problem, since it returns Declined for those
+	// that it cannot serve. It heeds Problem.Robust.
+	MayDecline bool
 }
 
 // About implements plugin.Plugin.
 func (e Estimator) About() plugin.Info {
 	return plugin.Info{Kind: "estimator", Name: e.Name, Doc: e.Doc}
 }
+
+// Declined is the error of an estimator that leaves a problem to the best of the other offers.
+type Declined struct {
+	Reason string // to follow the name of that method, as in "since the model has a penalty"
+	Exact  bool   // whether the other method gives the same estimate
+}
+
+func (d Declined) Error() string { return "another method is needed, " + d.Reason }

@@ -160,7 +160,7 @@ func (c *Cell) fit(ctx context.Context, request fit.Request, first bool) (Outcom
 	if err != nil && first && !request.Options.NoChecks {
 		request.Options.NoChecks = true
 		if unchecked, other := prepare(ctx, request); other == nil {
-			c.Method, c.Refused = unchecked.Estimator.Name, request.Options.Spelling.Text(err)
+			c.Method, c.Refused = unchecked.Name, request.Options.Spelling.Text(err)
 			return Outcome{}, nil
 		}
 	}

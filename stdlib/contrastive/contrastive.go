@@ -18,13 +18,16 @@ import (
 	"msd/symbolic"
 )
 
+// Divergence is the estimator cd.
+var Divergence = objective.Estimator{
+	Name: "cd", Objective: divergence.objective,
+	Doc: "Contrastive divergence: one step of a Markov chain from each row, with the expected update taken exactly.",
+}
+
 // Plugins returns the estimators cd, mpf and dfd.
 func Plugins() []plugin.Plugin {
 	return []plugin.Plugin{
-		objective.Estimator{
-			Name: "cd", Objective: divergence.objective,
-			Doc: "Contrastive divergence: one step of a Markov chain from each row, with the expected update taken exactly.",
-		},
+		Divergence,
 		objective.Estimator{
 			Name: "mpf", Objective: flow.objective, Default: offerForDiscrete,
 			Doc: "Minimum probability flow: the rate at which probability leaves the rows for their neighbours.",

@@ -3,8 +3,10 @@ package domains
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/lang"
 	"msd/symbolic"
@@ -41,6 +43,10 @@ func newSphere(_ []float64, shape []int) (lang.Space, error) {
 				return symbolic.Linear(0, []float64{spareFreedom / 2, -0.5}, []symbolic.Expr{symbolic.Log(square), square})
 			},
 			Free: func(u, x []float64) { floats.ScaleTo(u, math.Sqrt(float64(len(x)+spareFreedom)), x) },
+			DrawSpare: func(u []float64, random *rand.Rand) {
+				square := distuv.ChiSquared{K: float64(len(u) + spareFreedom), Src: random}.Rand()
+				floats.Scale(math.Sqrt(square)/floats.Norm(u, 2), u)
+			},
 		},
 	}, err
 }
@@ -76,6 +82,10 @@ func newSimplex(_ []float64, shape []int) (lang.Space, error) {
 				return symbolic.Add(logSoftmax(u).Sum(), symbolic.Scale(-0.5/float64(u.Size()), symbolic.Pow(u.Sum(), 2)))
 			},
 			Free: centredLogs,
+			DrawSpare: func(u []float64, random *rand.Rand) {
+				d := float64(len(u))
+				floats.AddConst((math.Sqrt(d)*random.NormFloat64()-floats.Sum(u))/d, u)
+			},
 		},
 	}, err
 }

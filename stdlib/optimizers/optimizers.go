@@ -15,13 +15,16 @@ import (
 // Default names the optimiser that is used when none is chosen.
 const Default = "lbfgs"
 
+// LBFGS is the default, since it is registered first.
+var LBFGS = solve.Optimizer{
+	Name: Default, Minimise: lbfgs,
+	Doc: "Limited-memory BFGS, scaled by the information metric or the Hessian. The default.",
+}
+
 // Plugins returns the optimisers.
 func Plugins() []plugin.Plugin {
 	return []plugin.Plugin{
-		solve.Optimizer{
-			Name: Default, Minimise: lbfgs,
-			Doc: "Limited-memory BFGS, scaled by the information metric or the Hessian. The default.",
-		},
+		LBFGS,
 		solve.Optimizer{
 			Name: "bfgs", Minimise: bfgs,
 			Doc: "BFGS with a full matrix, for up to a few hundred parameters.",

@@ -1,4 +1,4 @@
-package start
+package stats
 
 import (
 	"math"
@@ -8,12 +8,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/float"
-	"msd/lang/stats"
 )
 
-// typicalSize returns about the standard deviation that x would have if it were normal
+// TypicalSize returns about the standard deviation that x would have if it were normal
 // around centre. Outliers do not inflate it, and ties do not make it 0.
-func typicalSize(x, weights []float64, centre float64) float64 {
+func TypicalSize(x, weights []float64, centre float64) float64 {
 	const normalRatio = 1.5 // of the standard deviation to the median distance
 	var sizes, counts []float64
 	for row, value := range x {
@@ -29,17 +28,17 @@ func typicalSize(x, weights []float64, centre float64) float64 {
 	if len(sizes) == 0 {
 		return 1
 	}
-	return normalRatio * stats.Median(sizes, counts)
+	return normalRatio * Median(sizes, counts)
 }
 
-// clusters returns the centres of k groups of rows, by column, in order of the first column.
+// Clusters returns the centres of k groups of rows, by column, in order of the first column.
 // It keeps the tightest of some tries of k-medians, whose seeds are drawn in proportion
 // to their distance: unlike k-means, that spends no centre on a heavy tail.
-func clusters(columns [][]float64, weights []float64, k, tries int, random *rand.Rand) (best [][]float64) {
+func Clusters(columns [][]float64, weights []float64, k, tries int, random *rand.Rand) (best [][]float64) {
 	const sweeps = 4 // a start needs no more
 	c := clustering{columns: columns, weights: weights, owner: make([]int, len(columns[0])), gap: make([]float64, len(columns[0]))}
 	for _, column := range columns {
-		c.sizes = append(c.sizes, typicalSize(column, weights, stats.Median(column, weights)))
+		c.sizes = append(c.sizes, TypicalSize(column, weights, Median(column, weights)))
 	}
 	least := math.Inf(1)
 	for range tries {
@@ -111,10 +110,10 @@ func (c clustering) recentre(centres [][]float64) {
 		}
 		var weights []float64
 		if c.weights != nil {
-			weights = stats.Rows([][]float64{c.weights}, rows)[0]
+			weights = Rows([][]float64{c.weights}, rows)[0]
 		}
-		for j, column := range stats.Rows(c.columns, rows) {
-			centres[k][j] = stats.Median(column, weights)
+		for j, column := range Rows(c.columns, rows) {
+			centres[k][j] = Median(column, weights)
 		}
 	}
 }

@@ -1,0 +1,234 @@
+package auto
+
+import (
+	"context"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/internal/parallel"
+	"msd/runtime/objective"
+)
+
+// A likelihood is the objective on one sample, with sets that one pilot estimate has placed.
+type likelihood struct {
+	*programs
+	design design
+	pilot  []float64
+	cutoff *cutoff // nil unless the fit is robust
+	traits objective.Traits
+
+	given  objective.Sample // as it was given
+	sample objective.Sample // with each repeat written out, if the sets are random
+	cache  *cache
+}
+
+type cache struct {
+	sync.Mutex
+	sets *sets
+}
+
+func newLikelihood(p *objective.Problem) (*likelihood, error) {
+	code, err := compile(p)
+	if err != nil {
+		return nil, err
+	}
+	d, err := newDesign(p, code)
+	if err != nil {
+		return nil, err
+	}
+	l := &likelihood{programs: code, design: d, pilot: p.Start(), traits: objective.Traits{Note: d.describe(), Secant: true}}
+	return l.on(p.Sample), nil
+}
+
+func (l *likelihood) Traits() objective.Traits { return l.traits }
+
+func (l *likelihood) On(sample objective.Sample) objective.Objective { return l.on(sample) }
+
+func (l likelihood) on(sample objective.Sample) *likelihood {
+	l.given, l.sample, l.cache = sample, sample, &cache{}
+	if sample.Weights() != nil && l.design.random() {
+		l.sample = objective.Sample{Rows: sample.Observations(int(sample.Count()), 0)}
+	}
+	return &l
+}
+
+// at returns the likelihood with its sets placed by another pilot.
+func (l likelihood) at(pilot []float64, c *cutoff) *likelihood {
+	l.pilot, l.cutoff, l.cache = pilot, c, &cache{}
+	return &l
+}
+
+// resized returns the likelihood of a placedDesign with sets of another size.
+func (l likelihood) resized(size int) *likelihood {
+	l.design, l.cache = l.design.(placedDesign).resized(size), &cache{}
+	l.traits.Note = l.design.describe()
+	return &l
+}
+
+// sets makes them on first use.
+func (l *likelihood) sets(ctx context.Context) (*sets, error) {
+	l.cache.Lock()
+	defer l.cache.Unlock()
+	if l.cache.sets != nil {
+		return l.cache.sets, nil
+	}
+	s, err := l.design.sets(ctx, l.sample.Rows, l.pilot)
+	if err == nil && l.cutoff != nil {
+		s = l.cutoff.thin(s, l.depths(s))
+	}
+	if err == nil {
+		l.cache.sets = s
+	}
+	return s, err
+}
+
+// terms are what a chunk of rows adds to the objective.
+type terms struct {
+	first     int // the number of its first row
+	rows      codegen.Rows
+	frequency []float64 // of each row
+	kept      []float64 // the share of each row that counts
+	weights   []float64 // their product
+	members   members
+
+	logp, loss []float64
+	gradient   vector.Matrix // of the loss, in a row for each parameter
+}
+
+// A tally says what a pass adds up.
+type tally struct {
+	program *codegen.Map
+	size    int
+	// rows adds the terms of some rows, and sets those of their sets, which have the given weights. Either may be nil.
+	rows func(w *worker, sum []float64, t terms) error
+	sets func(w *worker, sum []float64, m members, weights []float64) error
+}
+
+// mean makes one pass over the sample, and returns the tally's sums divided by the number of observations.
+func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) ([]float64, error) {
+	s, err := l.sets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := pass{tally: t, all: s, bound: t.program.Bind(l.layout.Values(theta))}
+	sum, count := make([]float64, t.size), l.sample.Total()
+	if s.shared {
+		w := l.workers.Get().(*worker)
+		defer l.workers.Put(w)
+		p.shared = w.evaluate(p.bound, s, codegen.Rows{})
+	}
+	if t.rows != nil || !s.shared {
+		count = 0
+		err = l.sample.Batches(ctx, func(rows codegen.Rows) error {
+			count += objective.Sample{Rows: rows}.Count()
+			return l.addBatch(ctx, p, rows, sum)
+		})
+	}
+	if err == nil && s.shared && t.sets != nil {
+		err = t.sets(&worker{programs: l.programs}, sum, p.shared, []float64{count * l.keptShare(s)})
+	}
+	floats.Scale(1/count, sum)
+	return sum, err
+}
+
+func (l *likelihood) keptShare(s *sets) float64 {
+	if s.kept == nil {
+		return 1
+	}
+	return stat.Mean(s.kept, l.sample.Weights())
+}
+
+// A pass is a tally at one value of the parameters.
+type pass struct {
+	tally
+	all    *sets
+	bound  codegen.BoundMap
+	shared members
+}
+
+// addBatch shares the rows among the cores. The cuts depend on their number alone.
+func (l *likelihood) addBatch(ctx context.Context, p pass, rows codegen.Rows, sum []float64) error {
+	const pointCost, maxJobs = 64, 32 // in instructions
+	points := 1
+	if !p.all.shared {
+		points = p.all.size
+	}
+	bounds, step := codegen.Chunks(rows.N, points*(pointCost+p.bound.Width), maxJobs), max(1, chunkPoints/points)
+	partial := make([][]float64, len(bounds)-1)
+	err := parallel.For(ctx, len(partial), func(job int) (err error) {
+		w := l.workers.Get().(*worker)
+		defer l.workers.Put(w)
+		partial[job] = make([]float64, len(sum))
+		for from := bounds[job]; from < bounds[job+1] && err == nil; from += step {
+			err = p.add(w, partial[job], p.terms(w, rows, from, min(from+step, bounds[job+1])))
+		}
+		return err
+	})
+	for k := 0; k < len(partial) && err == nil; k++ {
+		floats.Add(sum, partial[k])
+	}
+	return err
+}
+
+func (p pass) add(w *worker, sum []float64, t terms) (err error) {
+	if p.rows != nil {
+		err = p.rows(w, sum, t)
+	}
+	if err == nil && p.sets != nil && !p.all.shared {
+		err = p.sets(w, sum, t.members, t.weights)
+	}
+	return err
+}
+
+// terms evaluates rows from, ..., to-1.
+func (p pass) terms(w *worker, rows codegen.Rows, from, to int) terms {
+	t := terms{first: from, rows: rows.Slice(from, to), members: p.shared}
+	if !p.all.shared {
+		t.members = w.evaluate(p.bound, p.all.of(from, to), t.rows)
+	}
+	own := codegen.RowsOf(reuse(&w.ofRows, 3, t.rows.N))
+	t.loss, t.weights, t.kept = own[0], own[1], own[2]
+	t.logp, t.gradient = run(p.bound, t.rows, &w.atRows)
+	subtractFrom(t.members.logSum, t.loss, t.logp)
+	for j := range t.gradient.Rows {
+		subtractFrom(t.members.expected.Row(j), t.gradient.Row(j), t.gradient.Row(j))
+	}
+	fill(t.kept, 1)
+	t.frequency = objective.Sample{Rows: t.rows}.Weights()
+	if t.frequency == nil {
+		t.frequency = t.kept
+	}
+	if p.all.kept != nil {
+		t.kept = p.all.kept[from:to]
+		t.clearDiscounted()
+	}
+	floats.MulTo(t.weights, t.frequency, t.kept)
+	return t
+}
+
+// subtractFrom sets out to a value for each set, or the one for all, less a value for each row.
+func subtractFrom(ofSets, out, ofRows []float64) {
+	if len(ofSets) == len(ofRows) {
+		floats.SubTo(out, ofSets, ofRows)
+		return
+	}
+	floats.ScaleTo(out, -1, ofRows)
+	floats.AddConst(ofSets[0], out)
+}
+
+// clearDiscounted clears the terms of rows that do not count, since those may not be finite.
+func (t terms) clearDiscounted() {
+	for row, kept := range t.kept {
+		if kept > 0 {
+			continue
+		}
+		t.logp[row], t.loss[row] = 0, 0
+		for j := range t.gradient.Rows {
+			t.gradient.Row(j)[row] = 0
+		}
+	}
+}
