@@ -159,3 +159,19 @@ func TestRobustNeedsTheDefaultMethod(t *testing.T) {
 	_, err = model.Fit(t.Context(), msd.FromMatrix(drawnRows(50, heavyPair)), msd.Options{Method: "sm", Robust: true})
 	assert.ErrorContains(t, err, `use Method: "auto"`)
 }
+
+// A generalised Pareto with ξ = -1/4 ends at 4 s. Its information gives the errors s √(2 (1 + ξ) / n) and (1 + ξ) / √n.
+func TestDefaultFindsAnEndOfTheSupport(t *testing.T) {
+	const n, s, xi = 2000, 30, -0.25
+	x := column(drawn(1, n, func(r *rand.Rand) float64 { return s * math.Expm1(xi*r.ExpFloat64()) / xi }))
+	fit := fitText(t, "data x: positive; param s: positive; param xi: real; support = 1 + xi * x / s; logp = -(1 + 1 / xi) * log1p(xi * x / s)", x, msd.Options{})
+	assertNear(t, fit, "s", 0, s, s*math.Sqrt(2*(1+xi)/n), 3)
+	assertNear(t, fit, "xi", 0, xi, (1+xi)/math.Sqrt(n), 3)
+
+	for _, source := range []string{
+		"data x: real; param c: real; param s: positive; support = x > c; logp = -((x - c) / s)^2",
+		"data x: positive; param b: positive; param rate: positive; support = x < b; logp = -rate * x",
+	} {
+		assert.ErrorContains(t, failure(t, source, x, ""), "the density does not fall to 0 at an end of the support")
+	}
+}

@@ -142,7 +142,7 @@ func (e Estimate) Repeat(ctx context.Context, sample objective.Sample) ([]float6
 // verify checks that the method is valid where the search ended. If it is not, that may be why a parameter escaped.
 func verify(e Estimate) Estimate {
 	verdict := e.Search.Verdict
-	if !verdict.Converged() && verdict.Cause != diagnose.Runaway && verdict.Cause != diagnose.Constraint {
+	if !verdict.Converged() && verdict.Cause != diagnose.Runaway && verdict.Cause != diagnose.Constraint && !e.Model.SupportMoves() {
 		return e
 	}
 	warnings, invalid := e.CheckAt(e.Search.Theta)

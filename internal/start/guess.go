@@ -22,6 +22,7 @@ import (
 type guesser struct {
 	ctx                context.Context
 	*objective.Problem // on a few rows
+	all                objective.Sample
 	random             *rand.Rand
 	given              []bool  // the entries of θ that keep the model's starts
 	smoothPower        float64 // a low power of |x - mu| at which the objective has no pole
@@ -49,7 +50,7 @@ func newGuesser(ctx context.Context, task descend.Task, given []bool) (g *guesse
 	const forTwoDerivatives, forOne = 3.5, 1.5
 	few := *task.Problem
 	few.Sample = Representative(task.Problem, guessingRows(task.Problem))
-	g = &guesser{ctx: ctx, Problem: &few, random: rand.New(rand.NewPCG(task.Seed, 2)), given: given, smoothPower: forTwoDerivatives}
+	g = &guesser{ctx: ctx, Problem: &few, all: task.Sample, random: rand.New(rand.NewPCG(task.Seed, 2)), given: given, smoothPower: forTwoDerivatives}
 	if task.Objective.Traits().Pairs {
 		g.smoothPower = forOne
 	}
@@ -133,7 +134,11 @@ func (g *guesser) guess(trial int) ([]float64, error) {
 			return nil, err
 		}
 	}
-	return g.shake(d)
+	theta, err := g.shake(d)
+	if err != nil || !g.Model.SupportMoves() {
+		return theta, err
+	}
+	return g.coverRows(theta)
 }
 
 // shake breaks every symmetry, by a little in the first trial and by more in later ones.

@@ -3,6 +3,8 @@ package validity
 import (
 	"context"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -55,10 +57,10 @@ func (c *Checker) checkRowsAt(theta []float64) error {
 	return fmt.Errorf("at the estimate, the row with %s is outside the support: give starts at which every row is inside", describeRow(c.model.Data, c.sample.Rows, row))
 }
 
-// checkSupport refuses a Stein method whose diffusion cannot be made to vanish on the boundary of the support.
+// checkSupport refuses a boundary that no method can find, and a Stein method whose diffusion cannot be made to vanish on the boundary of the support.
 func (c *Checker) checkSupport() error {
-	if c.model.Support == nil || !c.method.integratesByParts() {
-		return nil
+	if err := c.checkMovingEdge(c.guesses...); err != nil || c.model.Support == nil || !c.method.integratesByParts() {
+		return err
 	}
 	span := c.model.Spans["support"]
 	if c.model.SupportMoves() {
@@ -74,38 +76,86 @@ func (c *Checker) checkSupport() error {
 
 // abruptEnd returns a point where a line leaves the support although the taper is not falling to 0, or nil.
 func (c *Checker) abruptEnd() []float64 {
-	const (
-		// The boundary is located to 2^-bisections of the way between two points, and the taper is compared
-		// at that distance and at 2^-outer. One that goes like a tenth power of the distance falls by 4 times.
-		bisections, outer = 40, 20
-		leastFall         = 2
-	)
-	g, fixed := c.domain(), known(nil)
-	taper := newFormula(g.x, symbolic.Scalar(c.model.Taper))
-	for _, p := range g.startingPoints() {
-		line := g.line(p)
-		for k, next := range outwards(len(line)) {
-			in, out := line[k], line[next]
-			if in == nil || out == nil || g.supports(fixed, p, in) == g.supports(fixed, p, out) {
-				continue
-			}
-			if g.supports(fixed, p, out) {
-				in, out = out, in
-			}
-			chord := floats.SubTo(make([]float64, len(in)), out, in)
-			reached := 0.0
-			for step := 1.0; step > 1.0/(1<<bisections); {
-				step /= 2
-				if g.supports(fixed, p, g.move(in, reached+step, chord)) {
-					reached += step
-				}
-			}
-			edge := g.move(in, reached, chord)
-			atEdge := taper.run(fixed, p, edge)[0][0]
-			if leastFall*atEdge > taper.run(fixed, p, g.move(in, reached-1.0/(1<<outer), chord))[0][0] && reached > 1.0/(1<<outer) {
-				return edge
-			}
+	taper, fixed := newFormula(c.model.Data.Var, symbolic.Scalar(symbolic.Log(c.model.Taper))), known(nil)
+	for e := range c.domain().edges(fixed) {
+		if e.isAbrupt(taper, fixed) {
+			return e.last
 		}
 	}
 	return nil
+}
+
+// checkMovingEdge refuses a density that jumps to 0 on a boundary that parameters move, under every one of the guesses. The likelihood
+// then rises until the boundary meets a row, and its slope there, from which the estimate and its error would come, means nothing.
+func (c *Checker) checkMovingEdge(guesses ...*guess) error {
+	if !c.model.SupportMoves() || c.model.Data.Space.Discrete {
+		return nil
+	}
+	x, direction := c.model.Data.Var, map[string]symbolic.Tensor{}
+	for _, p := range c.model.Params {
+		direction[p.Name] = symbolic.Constant(p.Shape, generic(p.Size()))
+	}
+	var speeds []symbolic.Tensor
+	for _, margin := range c.model.Margins() {
+		speeds = append(speeds, margin.Map(symbolic.Tangent(direction)))
+	}
+	logp, margins, speed := newFormula(x, symbolic.Scalar(c.model.LogP)), newFormula(x, c.model.Margins()...), newFormula(x, speeds...)
+	jumps := false
+	for _, at := range guesses {
+		moving := slices.DeleteFunc(slices.Collect(c.domain().edges(at)), func(e edge) bool {
+			nearest := floats.MinIdx(slices.Concat(margins.run(at, e.from, e.last)...))
+			return slices.Concat(speed.run(at, e.from, e.last)...)[nearest] == 0
+		})
+		if len(moving) > 0 && !slices.ContainsFunc(moving, func(e edge) bool { return e.isAbrupt(logp, at) }) {
+			return nil
+		}
+		jumps = jumps || len(moving) > 0
+	}
+	if !jumps {
+		return nil
+	}
+	return c.model.Spans["support"].Errorf("the density does not fall to 0 at an end of the support that depends on %s, so the best fit has that end "+
+		"on the most extreme row, where standard errors do not hold: fix the end with a const, such as a little under min(%s) or over max(%[2]s)",
+		join(parameters(c.model.Support.Body)), x.Name)
+}
+
+// An edge is where the line through a test point leaves the support.
+type edge struct {
+	from       *testPoint
+	last, near []float64 // inside it, a million times closer and farther
+}
+
+// isAbrupt reports whether a function, given by its logarithm, fails to fall to 0 at the edge.
+func (e edge) isAbrupt(logarithm *formula, at *guess) bool {
+	const leastFall = math.Ln2 // A tenth power of the distance falls twice as much.
+	last := logarithm.run(at, e.from, e.last)[0][0]
+	return last+leastFall > logarithm.run(at, e.from, e.near)[0][0]
+}
+
+// edges finds them by bisection.
+func (d *domain) edges(at *guess) iter.Seq[edge] {
+	const precision, near = 1.0 / (1 << 40), 1.0 / (1 << 20) // shares of the way between two points of a line
+	return func(yield func(edge) bool) {
+		for _, p := range d.startingPoints() {
+			line := d.line(p)
+			for k, next := range outwards(len(line)) {
+				in, out := line[k], line[next]
+				if in == nil || out == nil || d.supports(at, p, in) == d.supports(at, p, out) {
+					continue
+				}
+				if d.supports(at, p, out) {
+					in, out = out, in
+				}
+				chord, reached := floats.SubTo(make([]float64, len(in)), out, in), 0.0
+				for step := 0.5; step >= precision; step /= 2 {
+					if d.supports(at, p, d.move(in, reached+step, chord)) {
+						reached += step
+					}
+				}
+				if reached > near && !yield(edge{p, d.move(in, reached, chord), d.move(in, reached-near, chord)}) {
+					return
+				}
+			}
+		}
+	}
 }

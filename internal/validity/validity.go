@@ -134,6 +134,9 @@ func (c *Checker) After(theta []float64) (warnings []*diag.Message, failure erro
 		return nil, err
 	}
 	at := known(c.problem.Layout.Values(theta))
+	if err := c.checkMovingEdge(at); err != nil {
+		return nil, err
+	}
 	s := c.operator().survey(at)
 	warnings = present(c.warnOfTails(at), c.warnOfRoughness(s))
 	for _, q := range c.method.conditions {

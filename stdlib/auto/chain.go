@@ -36,7 +36,7 @@ func newChains(p *objective.Problem, code *programs) (_ design, err error) {
 		return nil, err
 	}
 	u := code.free.Tensor()
-	logp := symbolic.Substitution(map[string]symbolic.Tensor{p.Model.Data.Name: code.chart.Point(u)})(logDensity(p.Model))
+	logp := symbolic.Substitution(map[string]symbolic.Tensor{p.Model.Data.Name: code.chart.Point(u)})(p.Model.LogDensity())
 	logp = symbolic.Add(logp, code.chart.LogJacobian(u))
 	if c.density, err = codegen.CompileMap(symbolic.Scalar(logp)); err != nil {
 		return nil, err

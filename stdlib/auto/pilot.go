@@ -41,7 +41,7 @@ func newRehearsal(ctx context.Context, p *objective.Problem) *rehearsal {
 	const leastRows, rowsEach = 1000, 20
 	few := *p
 	few.Sample = start.Representative(p, max(leastRows, rowsEach*p.Layout.Size()))
-	if p.Model.Support != nil && p.Model.Support.Body.Parametric { // Every row must lie inside the pilot's.
+	if p.Model.SupportMoves() { // Every row must lie inside the pilot's.
 		few.Sample = objective.Sample{Rows: p.Sample.Rows}
 	}
 	r := &rehearsal{change: precondition.Find(&few)}
@@ -97,14 +97,10 @@ func (r *rehearsal) estimate(ctx context.Context, l *likelihood) (pilot, error) 
 	return pilot{theta: result.Theta, found: result.Converged()}, l.checkQuadrature(ctx, result)
 }
 
-// sharpen starts from the Stein estimate, and if that fails or leads nowhere, from a guess.
+// sharpen takes the first start that leads to a minimum.
 func (r *rehearsal) sharpen(ctx context.Context, l *likelihood) (pilot, error) {
-	stein, err := r.stein()
-	if err != nil {
-		return pilot{}, err
-	}
 	var best pilot
-	for theta, err := range r.starts(ctx, stein, l) {
+	for theta, err := range r.starts(ctx, l) {
 		if err != nil {
 			return pilot{}, err
 		}

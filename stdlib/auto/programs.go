@@ -35,13 +35,8 @@ type programs struct {
 	workers sync.Pool
 }
 
-// logDensity returns logp, which is -Inf outside the support.
-func logDensity(model *lang.Model) symbolic.Expr {
-	return symbolic.Where(model.InSupport(), model.LogP, symbolic.Num(math.Inf(-1)))
-}
-
 func compile(p *objective.Problem) (*programs, error) {
-	x, logp := p.Model.Data, logDensity(p.Model)
+	x, logp := p.Model.Data, p.Model.LogDensity()
 	c := &programs{model: p.Model, layout: p.Layout, chart: chartOf(x.Space), free: &symbolic.Var{Name: "free coordinates", Shape: x.Shape, Role: symbolic.Row}}
 	c.workers.New = func() any { return &worker{programs: c} }
 	counted := symbolic.Where(coefficient.At(), symbolic.Mul(coefficient.At(), p.Model.LogP), symbolic.Num(0))

@@ -62,15 +62,28 @@ func (r *rehearsal) steinEstimate(ctx context.Context) (*minimise.Result, error)
 	return result, err
 }
 
-// starts yields the Stein estimate, and then a few guesses.
-func (r *rehearsal) starts(ctx context.Context, stein *minimise.Result, l *likelihood) iter.Seq2[[]float64, error] {
-	return func(yield func([]float64, error) bool) {
-		if stein != nil && stein.Cause != diagnose.Collapse && !yield(r.withPlainWeights(stein), nil) {
-			return
+// starts yields the Stein estimate and a few guesses. Kinks that move make its search slow, so if the model has
+// those the guesses come first, unless it is a mixture, whose guesses need trying.
+func (r *rehearsal) starts(ctx context.Context, l *likelihood) iter.Seq2[[]float64, error] {
+	estimate := func(yield func([]float64, error) bool) {
+		stein, err := r.stein()
+		if err != nil {
+			yield(nil, err)
+		} else if stein != nil && stein.Cause != diagnose.Collapse {
+			yield(r.withPlainWeights(stein), nil)
 		}
-		for theta, err := range start.Guesses(ctx, r.task(l).Task) {
-			if !yield(theta, err) {
-				return
+	}
+	order := []iter.Seq2[[]float64, error]{estimate, start.Guesses(ctx, r.task(l).Task)}
+	parts := symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Varies }, r.Model.LogP)
+	if len(r.switches) > 0 && !slices.ContainsFunc(parts, (*symbolic.Node).IsShift) {
+		slices.Reverse(order)
+	}
+	return func(yield func([]float64, error) bool) {
+		for _, starts := range order {
+			for theta, err := range starts {
+				if !yield(theta, err) {
+					return
+				}
 			}
 		}
 	}
