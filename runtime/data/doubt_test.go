@@ -121,6 +121,11 @@ func TestSummariesAreFoundByTheirNumbers(t *testing.T) {
 	more, _ := randomTable(rng, 50, 1)
 	_, err := load(t, content+fmt.Sprintf("Subtotal,%.2f\n", floats.Sum(columns[0]))+more, vector)
 	assert.ErrorContains(t, err, "line 22 could be a summary")
+
+	req, sum := vector, floats.Sum(columns[0])
+	req.Where = `k != "Subtotal"`
+	_, err = load(t, content+fmt.Sprintf("Subtotal,%.2f\ns20,4.5\nSubtotal,4.5\nTotal,%.2f\n", sum, sum+4.5), req)
+	assert.ErrorContains(t, err, "line 25 could be a summary")
 }
 
 // One coarse number below labelled rows now and then equals their mean.

@@ -137,7 +137,7 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			return err
 		}
 	}
-	blank, evaluated, totals := r.summary.Skipped.Blank, 0, newTotalsCheck(p)
+	blank, evaluated, totals := r.summary.Skipped.Blank, 0, checkTotals(p)
 	err = p.run(ctx, func(b *batch) error {
 		// Formulas leave garbage, which the collector would let grow as large as the data.
 		evaluated += b.runs
@@ -147,7 +147,7 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 		}
 		r.summary.Skipped.add(b.skipped)
 		if b.block.Cell != nil && !r.req.KeepSummaries {
-			if err := totals.check(b); err != nil {
+			if err := totals(b); err != nil {
 				return err
 			}
 		}

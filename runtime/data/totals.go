@@ -20,12 +20,12 @@ import (
 // estimated, and reading stops only if it is small. A sum is looked for everywhere; the other
 // statistics in the last rows, and in rows whose label stands out.
 const (
-	bareChance     = 1e-4 // below which a row is a summary on its numbers alone
-	labelledChance = 5e-3 // the same for labelled rows that end a table, where summaries belong
-	oddChance      = 3e-2 // the same for a row whose label is unlike those above it
-	fewestSummed   = 3    // rows; with fewer there is no spread to judge by
-	labelsToMatch  = 30   // how many of those above it a label is compared with
-	roundoff       = 1e-9 // relative, for statistics that are written in full
+	bareChance     = 1e-4  // below which a row is a summary on its numbers alone
+	labelledChance = 5e-3  // the same for labelled rows that end a table, where summaries belong
+	oddChance      = 3e-2  // the same for a row whose label is unlike those above it
+	fewestSummed   = 3     // rows; with fewer there is no spread to judge by
+	labelsToMatch  = 30    // how many of those above it a label is compared with
+	roundoff       = 1e-12 // relative: the last digits of a statistic depend on the order of its sum
 )
 
 // A tally holds the moments of a column so far, about its first value.
@@ -68,13 +68,14 @@ func (t *tally) isClose(v float64, labelled bool) bool {
 func (t *tally) chance(v, step float64, onlySum bool) (p float64, ok bool) {
 	mean, variance := t.first+t.sum/t.n, (t.squares-t.sum*t.sum/t.n)/(t.n-1)
 	sd := math.Sqrt(variance)
+	step = max(step, roundoff*math.Abs(v))
 	switch {
 	case t.n < fewestSummed:
 		return 1, false
 	case v == t.least || v == t.most:
 		return min(1, max(step/sd, 2*(1+t.ties)/t.n)), !onlySum || sd == 0
 	}
-	near := func(statistic, slack float64) bool { return math.Abs(v-statistic) <= slack+roundoff*math.Abs(v) }
+	near := func(statistic, slack float64) bool { return math.Abs(v-statistic) <= slack }
 	density := func(scale float64) float64 { return 1 / scale / math.Pow(1+(v-mean)*(v-mean)/(3*scale*scale), 2) }
 	wide := max(sd, math.Abs(mean)/2) // Far from the mean, a few close values are no guide to the spread.
 	slack := step / 2
@@ -107,9 +108,21 @@ func stepOf(v float64, cell string) float64 {
 
 // A totalsCheck looks for summaries in the blocks of one table of text, in order.
 type totalsCheck struct {
-	tallies []tally // of the columns that are read as numbers
-	label   int     // the first column that is not data, or -1
-	top     string  // the place of the first row, if it is used
+	tallies  []tally // of the columns that are read as numbers
+	label    int     // the first column that is not data, or -1
+	top      string  // the place of the first row, if it is used
+	onlyKept bool    // whether to pass over the rows that are not used
+}
+
+// checkTotals returns a test of each batch in turn. With a filter, a total may be that of all
+// the rows, or of those that are left once the subtotals are gone.
+func checkTotals(p *plan) func(*batch) error {
+	all, kept := newTotalsCheck(p), newTotalsCheck(p)
+	if p.where == nil {
+		return all.check
+	}
+	kept.onlyKept = true
+	return func(b *batch) error { return cmp.Or(all.check(b), kept.check(b)) }
 }
 
 func newTotalsCheck(p *plan) *totalsCheck {
@@ -128,6 +141,9 @@ func newTotalsCheck(p *plan) *totalsCheck {
 func (c *totalsCheck) check(b *batch) error {
 	block, found := &b.block, -1
 	for row := 0; row < block.N && len(c.tallies) > 0; row++ {
+		if c.onlyKept && !b.keeps(row) {
+			continue
+		}
 		t := &c.tallies[0]
 		if t.n == 0 && b.keeps(row) {
 			c.top = b.place(row)
