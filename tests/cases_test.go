@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,13 +26,14 @@ import (
 type run struct {
 	Method        string
 	Rtol          float64
-	Truth         msd.Values // what the data were drawn from
-	LargestStdErr float64    `json:"largest_stderr"`
-	Refused       *struct {
-		Exit     []int
-		Mentions []string
-	}
-	Eval *struct {
+	Truth         msd.Values      // what the data were drawn from
+	LargestStdErr float64         `json:"largest_stderr"`
+	Data          json.RawMessage // a file or a list of them, if not data.csv
+	Args          []string        // --bind and --where, each with its value
+	Holds         []string        // claims about the number of rows and the estimate of mu
+	Refused       *expectedRefusal
+	OrRefused     *expectedRefusal `json:"or_refused"`
+	Eval          *struct {
 		At, Gradient msd.Values
 		Objective    float64
 	}
@@ -39,6 +42,43 @@ type run struct {
 		Objective        *float64
 		Estimate, StdErr msd.Values
 	}
+}
+
+type expectedRefusal struct {
+	Exit     []int
+	Mentions []string
+}
+
+func (r run) data(t *testing.T, folder string) msd.Data {
+	files := []string{"data.csv"}
+	if r.Data != nil && json.Unmarshal(r.Data, &files[0]) != nil {
+		require.NoError(t, json.Unmarshal(r.Data, &files))
+	}
+	for i, name := range files {
+		files[i] = filepath.Join(folder, name)
+	}
+	data := msd.Files(files...)
+	for flag := range slices.Chunk(r.Args, 2) {
+		if flag[0] == "--where" {
+			data.Where = flag[1]
+			continue
+		}
+		require.Equal(t, "--bind", flag[0])
+		name, formula, _ := strings.Cut(flag[1], "=")
+		data.Bind = map[string]string{name: formula}
+	}
+	return data
+}
+
+func checkClaim(t *testing.T, claim string, fit *msd.Fit) {
+	mu, ok := strings.CutPrefix(claim, "near(r['estimate']['mu'], ")
+	if !ok {
+		assert.Equal(t, claim, fmt.Sprint("r['n'] == ", fit.Data.Rows))
+		return
+	}
+	var want []float64
+	require.NoError(t, json.Unmarshal([]byte("["+strings.Trim(mu, "[])")+"]"), &want))
+	agree(t, "mu", want, fit.Estimate["mu"].Data, 1e-8, 0)
 }
 
 func TestReferenceCases(t *testing.T) {
@@ -68,11 +108,14 @@ func agree(t *testing.T, what string, want, got []float64, rtol, floor float64) 
 }
 
 func (r run) check(t *testing.T, folder string) {
-	data, options := msd.Files(filepath.Join(folder, "data.csv")), msd.Options{Method: r.Method}
+	data, options := r.data(t, folder), msd.Options{Method: r.Method}
 	var fit *msd.Fit
 	model, err := msd.Open(filepath.Join(folder, "model.msd"))
-	if err == nil && (r.Fit != nil || r.Refused != nil || r.Truth != nil) {
+	if err == nil && (r.Fit != nil || r.Refused != nil || r.Truth != nil || r.Holds != nil) {
 		fit, err = model.Fit(t.Context(), data, options)
+	}
+	if err != nil && r.OrRefused != nil {
+		r.Refused = r.OrRefused
 	}
 	if want := r.Refused; want != nil {
 		require.Error(t, err)
@@ -90,6 +133,9 @@ func (r run) check(t *testing.T, folder string) {
 			assert.Less(t, stderr, r.LargestStdErr, name)
 		}
 		assert.Len(t, fit.StdErr[name].Data, len(truth.Data))
+	}
+	for _, claim := range r.Holds {
+		checkClaim(t, claim, fit)
 	}
 	if want := r.Eval; want != nil {
 		got, err := model.Eval(t.Context(), data, want.At, options)
