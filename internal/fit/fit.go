@@ -33,6 +33,10 @@ func Run(ctx context.Context, plan Plan) (*Fit, error) {
 	if err := checkSize(plan); err != nil {
 		return nil, err
 	}
+	plan, err := checkUnits(plan)
+	if err != nil {
+		return nil, err
+	}
 	estimate, err := solveAndAmend(ctx, plan)
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func (p Plan) checkPathConst(name string) error {
 	changesObjective := func(part string) bool { return part != "penalty" && part != "report" && part != "start" }
 	switch {
 	case p.Model.Penalty == nil:
-		return diag.Errorf("%v varies a const of the penalty, and the model has no penalty: add one, such as `penalty = lambda * sum(abs(w))`", askForPath)
+		return diag.Errorf("%v varies a const of the penalty, and the model has no penalty: add one, such as `penalty = lambda * lasso(w, spread)` from the module penalties", askForPath)
 	case !slices.Contains(numbers, name):
 		return diag.Errorf("%v needs a const that is a number, and %q is none: declare it, as in `const lambda = 0.1`%s", askForPath, name, suggest.Hint(name, numbers))
 	case slices.ContainsFunc(users, changesObjective):
@@ -131,9 +131,21 @@ func (p Plan) readGrid(text string) ([]float64, error) {
 
 // pathWarnings says where the choice may be an accident of the grid.
 func pathWarnings(trace *path.Trace) []*diag.Message {
-	scored := slices.DeleteFunc(slices.Clone(trace.Steps), func(s path.Step) bool { return !float.Finite(s.Score) })
-	if len(scored) < 2 || trace.Steps[trace.Chosen].Value != scored[len(scored)-1].Value {
+	chosen, weaker := trace.Steps[trace.Chosen], trace.Steps[trace.Chosen+1:]
+	scored := func(s path.Step) bool { return float.Finite(s.Score) }
+	switch {
+	case len(trace.Steps) < 2 || !chosen.Converged():
 		return nil
+	case trace.Jumps && trace.Steps[1].Free > 1 && chosen.Free <= trace.Steps[1].Free:
+		return []*diag.Message{diag.Errorf("the objective is not convex, and the path jumps from %d non-zero entries to %d, so a fit in between may be better. "+
+			"If logp divides by a scale, as in a regression, make that a const", trace.Steps[0].Free, trace.Steps[1].Free)}
+	case slices.ContainsFunc(weaker, scored):
+		return nil
+	case !scored(chosen):
+		return []*diag.Message{diag.Errorf("%s could score no value of %s, since the entries that they leave have no fit without the penalty. "+
+			"This is the largest: give larger values, or use %v", trace.Criterion, trace.Const, diag.Set("select", string(path.CrossValidation)))}
+	case len(weaker) > 0 && !weaker[0].Converged():
+		return []*diag.Message{diag.Errorf("%s chose the last value of %s before one that has no fit: %v", trace.Criterion, trace.Const, weaker[0].Failure)}
 	}
 	return []*diag.Message{diag.Errorf("%s chose the smallest value of %s that it could score, so a weaker penalty, or none, may be better", trace.Criterion, trace.Const)}
 }

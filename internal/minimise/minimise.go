@@ -56,7 +56,7 @@ func New(task Task) *Minimiser {
 	return &Minimiser{Task: task, formula: symbolic.Num(0), smooth: task.Objective}
 }
 
-// Minimise starts from guess, unless that is nil. The tolerance is that of coordinate descent.
+// Minimise starts from guess, unless that is nil. The tolerance is one of package sparse, for a penalty with kinks.
 func (m *Minimiser) Minimise(ctx context.Context, pen penalty.Penalty, guess []float64, tolerance float64) (*Result, error) {
 	solver, err := m.Solver(pen)
 	if err != nil {
@@ -67,7 +67,7 @@ func (m *Minimiser) Minimise(ctx context.Context, pen penalty.Penalty, guess []f
 	case ClosedForm, CoordinateDescent:
 		result, err = m.solveQuadratic(ctx, pen.Kinks, guess, tolerance)
 	case ProximalNewton:
-		result, err = m.solveProximally(ctx, pen.Kinks, guess)
+		result, err = m.solveProximally(ctx, pen.Kinks, guess, tolerance)
 	default:
 		result, err = m.descend(ctx, guess)
 	}
@@ -107,7 +107,7 @@ func (m *Minimiser) solveQuadratic(ctx context.Context, kinks *penalty.Kinks, gu
 
 // solveProximally starts from guess, or else from the minimum without the kinks. A start at 0 would often
 // stay there, since a parameter that enters logp as a product has no slope at 0.
-func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, guess []float64) (*Result, error) {
+func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, guess []float64, tolerance float64) (*Result, error) {
 	if guess == nil {
 		smooth, err := m.descend(ctx, nil)
 		if err != nil {
@@ -118,7 +118,7 @@ func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, g
 			guess = smooth.Rounds[0].Theta
 		}
 	}
-	trace, err := sparse.ProximalNewton(ctx, m.Problem, m.smooth, kinks, guess, m.Progress)
+	trace, err := sparse.ProximalNewton(ctx, m.Problem, m.smooth, kinks, guess, tolerance, m.Progress)
 	if err != nil {
 		return nil, err
 	}

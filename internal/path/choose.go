@@ -9,7 +9,6 @@ import (
 
 	"msd/codegen"
 	"msd/diag"
-	"msd/internal/float"
 	"msd/internal/minimise"
 	"msd/internal/penalty"
 	"msd/runtime/objective"
@@ -20,10 +19,10 @@ type Criterion string
 
 // The criteria.
 const (
-	// EBIC is the extended Bayesian information criterion with γ = 1/2: the deviance,
-	// plus log n + log m for each of the m penalised entries that is not at its kink.
+	// EBIC is the extended Bayesian information criterion: the deviance of a step
+	// without its shrinkage, plus a price for each penalised entry that is not at its kink.
 	EBIC Criterion = "ebic"
-	// BIC is EBIC without log m.
+	// BIC is EBIC with a price of log n.
 	BIC Criterion = "bic"
 	// CrossValidation is the objective, without the penalty, on rows that were left out of the fit.
 	CrossValidation Criterion = "cv"
@@ -48,26 +47,41 @@ func (c Criterion) forPenalty(pen penalty.Penalty) (Criterion, error) {
 	return c, nil
 }
 
+// price returns that of freeing one of m entries, with n rows. For EBIC it is log n + 2γ log m. Chen and Chen (2008) show
+// that this keeps noise out if γ > 1 - log n / (2 log m), so γ is the larger of that and the usual 1/2.
+func (c Criterion) price(n, m float64) float64 {
+	if c == BIC {
+		return math.Log(n)
+	}
+	return math.Log(max(n, m)) + math.Log(m)
+}
+
 func (w *walk) choose(ctx context.Context, trace *Trace) error {
 	first := slices.IndexFunc(trace.Steps, Step.Converged)
 	if first < 0 {
 		return nil
 	}
 	trace.Chosen = first
+	if !w.linear() && w.path.Values == nil && len(trace.Steps) == 2 && !trace.Steps[1].Converged() {
+		trace.Chosen = 1 // The zeros are only a local minimum beside one that has no fit, which is no ground to choose them.
+		return nil
+	}
 	if trace.Criterion == CrossValidation {
 		return w.crossValidate(ctx, trace)
 	}
 	return w.inform(ctx, trace)
 }
 
-// chooseLowest takes the lowest score, and among equals the strongest penalty.
-func (t *Trace) chooseLowest() {
+// chooseLowest takes the lowest score, and reports whether there is any. Steps with the same information
+// criterion have the same zeros, so it takes the one that shrinks least. Otherwise it takes the strongest penalty.
+func (t *Trace) chooseLowest() (found bool) {
 	lowest := math.Inf(1)
 	for k, step := range t.Steps {
-		if step.Score < lowest {
-			t.Chosen, lowest = k, step.Score
+		if step.Score < lowest || step.Score == lowest && t.Criterion != CrossValidation {
+			t.Chosen, lowest, found = k, step.Score, true
 		}
 	}
+	return found
 }
 
 func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
@@ -99,8 +113,7 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 			trace.Steps[k].Score += score / folds
 		}
 	}
-	trace.chooseLowest()
-	if !float.Finite(trace.Steps[trace.Chosen].Score) {
+	if !trace.chooseLowest() {
 		return fmt.Errorf("no value of %s could be fitted in every fold of the cross-validation: give larger values, or more rows", w.path.Const)
 	}
 	return nil

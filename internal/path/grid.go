@@ -5,13 +5,16 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"msd/diag"
 	"msd/internal/float"
+	"msd/internal/minimise"
 	"msd/internal/penalty"
 	"msd/internal/sparse"
+	"msd/internal/transform"
 )
 
 // grid returns values in equal ratios, down from the strongest that is of any interest.
@@ -57,7 +60,37 @@ func (w *walk) grid(ctx context.Context) ([]float64, error) {
 		}
 		top = margin * math.Sqrt(top*before) // a stronger ridge weakens the pull, so the whole step could overshoot
 	}
-	return floats.LogSpan(make([]float64, steps), top, top*span), nil
+	top, err := w.climb(ctx, top)
+	return floats.LogSpan(make([]float64, steps), top, top*span), err
+}
+
+// climb raises a value at which all zeros are a minimum to one at which they are the only minimum in sight. Unless the
+// objective is convex, a fit from the weak end can outlast the former by far: in a regression, a close fit makes the
+// scale small, and that makes the objective steep. It doubles the value until that fit collapses, and then bisects.
+func (w *walk) climb(ctx context.Context, top float64) (float64, error) {
+	const maxFits, near = 60, 1.15 // the ratio between the steps of a grid
+	if w.weakest == nil {
+		return top, nil
+	}
+	low, high, guess := top, math.Inf(1), w.weakest
+	for fits, value := 0, top; fits < maxFits && high > near*low; fits++ {
+		pen, err := w.penaltyAt(value)
+		if err != nil {
+			return 0, err
+		}
+		result, err := w.minimiser.Minimise(ctx, pen, guess, sparse.Closely)
+		if err != nil {
+			return 0, err
+		}
+		pinned := pen.Pinned(result.Theta)
+		if result.Converged() && slices.ContainsFunc(w.grown, func(k int) bool { return !pinned[k] }) {
+			low, guess, w.jumps = value, result.Theta, true
+		} else {
+			high = value
+		}
+		value = min(2*low, math.Sqrt(low*high))
+	}
+	return min(high, near*low), nil
 }
 
 // secant returns the value at which the excess is 1, by secants on logarithmic scales.
@@ -87,32 +120,28 @@ func (w *walk) secant(excess func(penalty.Penalty) float64) (float64, error) {
 		"where the penalised entries are 0: give the values, as in %v", w.path.Const, diag.Set("path", w.path.Const+"=[1, 0.1, 0.01]"))
 }
 
-// threshold fits the model with the kinks that grow made too strong to leave. It returns the function
-// that tells by what factor the objective's pull there exceeds what a penalty can hold.
+// threshold fits the model with the kinks that grow made too strong to leave. It returns the function that tells
+// by what factor the objective's pull there exceeds what a penalty can hold. An objective that is not convex may
+// have no pull there, so the factor is at least that by which the fit without kinks gains more than it would pay.
 func (w *walk) threshold(ctx context.Context, one, two penalty.Penalty) (func(penalty.Penalty) float64, error) {
-	const rigid = 1e30
-	var grown, grownGroups []int
-	for k, at := range one.At {
-		if penalty.TotalWeight(two.At[k]) > penalty.TotalWeight(at) {
-			grown = append(grown, k)
-			for j := range at {
-				at[j].Weight *= rigid
-			}
-		}
-	}
-	for n, g := range one.Groups {
-		if n < len(two.Groups) && two.Groups[n].Weights[0] > g.Weights[0] {
-			grownGroups = append(grownGroups, n)
-			floats.Scale(rigid*rigid, g.Weights)
-		}
-	}
-	null, err := w.minimiser.Minimise(ctx, one, nil, sparse.Exactly)
+	grown, grownGroups := w.stiffen(one, two)
+	unkinked, err := w.fitWithoutKinks(ctx, one)
 	if err != nil {
 		return nil, err
 	}
+	null, err := w.minimiser.Minimise(ctx, one, w.atKinks(one), sparse.Exactly)
+	if err != nil {
+		return nil, err
+	}
+	w.strongest = null.Theta
 	slope := make([]float64, len(null.Theta))
-	_, err = penalty.Add(w.Objective, w.Layout, &one.Smooth).Evaluate(ctx, null.Theta, slope)
+	value, err := penalty.Add(w.Objective, w.Layout, &one.Smooth).Evaluate(ctx, null.Theta, slope)
 	return func(pen penalty.Penalty) (excess float64) {
+		if unkinked != nil {
+			if paid := pen.Change(null.Theta, unkinked.Theta); paid > 0 {
+				excess = (value - unkinked.Objective) / paid
+			}
+		}
 		for _, k := range grown {
 			if !pen.Grouped[k] || len(grownGroups) == 0 {
 				excess = max(excess, math.Abs(slope[k])/penalty.TotalWeight(pen.At[k]))
@@ -125,6 +154,56 @@ func (w *walk) threshold(ctx context.Context, one, two penalty.Penalty) (func(pe
 		}
 		return excess
 	}, err
+}
+
+// stiffen makes rigid the kinks and groups of a penalty that are stronger in the next, and lists them.
+func (w *walk) stiffen(pen, next penalty.Penalty) (positions, groups []int) {
+	for k, at := range pen.At {
+		if penalty.TotalWeight(next.At[k]) > penalty.TotalWeight(at) {
+			positions = append(positions, k)
+			for j := range at {
+				at[j].Weight *= penalty.Rigid
+			}
+		}
+	}
+	w.grown = slices.Clone(positions)
+	for n, g := range pen.Groups {
+		if n < len(next.Groups) && next.Groups[n].Weights[0] > g.Weights[0] {
+			groups, w.grown = append(groups, n), append(w.grown, g.Index...)
+			floats.Scale(penalty.Rigid*penalty.Rigid, g.Weights)
+		}
+	}
+	return positions, groups
+}
+
+// atKinks returns a start whose entries with growing kinks are at them, if the types allow it.
+func (w *walk) atKinks(pen penalty.Penalty) []float64 {
+	guess := w.Start()
+	copy(guess, w.weakest)
+	for _, k := range w.grown {
+		guess[k] = 0
+		if len(pen.At[k]) > 0 {
+			guess[k] = pen.At[k][0].Centre
+		}
+	}
+	if !transform.Inside(w.Model.Params, w.Layout, guess) {
+		return w.weakest
+	}
+	return guess
+}
+
+// fitWithoutKinks finds the weak end of the path. It returns nil if that has no minimum, or if the objective is a quadratic, which needs none.
+func (w *walk) fitWithoutKinks(ctx context.Context, pen penalty.Penalty) (*minimise.Result, error) {
+	if _, err := w.minimiser.Solver(pen); err != nil || w.linear() {
+		return nil, err
+	}
+	pen.Kinks = penalty.NoKinks(w.Layout.Size())
+	result, err := w.minimiser.Minimise(ctx, pen, nil, sparse.Closely)
+	if err != nil || !result.Converged() {
+		return nil, err
+	}
+	w.weakest = result.Theta
+	return result, nil
 }
 
 // stiffness is threshold for a smooth penalty, which never gives zeros: its excess is 1

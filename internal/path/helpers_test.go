@@ -99,13 +99,18 @@ func fitted(t *testing.T, p *objective.Problem) *minimise.Result {
 
 func follow(tb testing.TB, p *objective.Problem, source string, series path.Path) *path.Trace {
 	tb.Helper()
+	return followBy(tb, p, matching(tb, p), source, series)
+}
+
+func followBy(tb testing.TB, p *objective.Problem, obj objective.Objective, source string, series path.Path) *path.Trace {
+	tb.Helper()
 	file, err := lang.Parse(registry, "model.msd", []byte(source))
 	require.NoError(tb, err)
 	series.Const = "lambda"
 	series.Model = func(value float64) (*lang.Model, error) {
 		return file.Elaborate(lang.Inputs{Columns: p.Sample.Columns, Set: map[string]string{"lambda": strconv.FormatFloat(value, 'g', -1, 64)}})
 	}
-	trace, err := path.Follow(tb.Context(), task(p, matching(tb, p)), series)
+	trace, err := path.Follow(tb.Context(), task(p, obj), series)
 	require.NoError(tb, err)
 	return trace
 }

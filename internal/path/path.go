@@ -35,7 +35,7 @@ type Step struct {
 	Free  int     // the penalised entries that are not at a kink
 	Score float64 // of the criterion, lower being better; NaN if the step has none
 
-	loss float64 // the objective without the penalty
+	pinned []bool // the positions that are at a kink
 }
 
 // A Trace is the outcome of a Path.
@@ -44,6 +44,9 @@ type Trace struct {
 	Criterion Criterion
 	Steps     []Step // from the largest value down, as far as was worth going
 	Chosen    int    // the best step, or the first if all failed
+
+	// Jumps says that the entries leave their kinks all at once after the first step, so that no value gives the fits in between.
+	Jumps bool
 }
 
 // A walk is one call of Follow.
@@ -54,6 +57,11 @@ type walk struct {
 	splitter    *penalty.Splitter
 	held        []bool // the positions that the strongest penalty holds
 	done, total int    // fits
+
+	// An automatic grid leaves these.
+	grown              []int     // the positions whose kinks grow with the const
+	weakest, strongest []float64 // the minima without kinks, if that was needed, and with rigid ones
+	jumps              bool      // see Trace
 }
 
 // Follow fits each step of a path, chooses one, and fits that again to full accuracy.
@@ -72,7 +80,7 @@ func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err e
 	if err != nil {
 		return nil, err
 	}
-	trace := &Trace{Const: path.Const}
+	trace := &Trace{Const: path.Const, Jumps: w.jumps}
 	if trace.Criterion, err = path.Criterion.forPenalty(strongest); err != nil {
 		return nil, err
 	}
@@ -86,7 +94,21 @@ func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err e
 	if err := w.choose(ctx, trace); err != nil {
 		return nil, err
 	}
-	return trace, w.polish(ctx, &trace.Steps[trace.Chosen])
+	return trace, w.settle(ctx, trace)
+}
+
+// settle polishes the chosen step. If that shows it to be no minimum, the next best takes its place.
+func (w *walk) settle(ctx context.Context, trace *Trace) error {
+	for {
+		step := &trace.Steps[trace.Chosen]
+		if err := w.polish(ctx, step); err != nil || step.Converged() {
+			return err
+		}
+		step.Score = math.NaN()
+		if !trace.chooseLowest() {
+			return nil
+		}
+	}
 }
 
 func (w *walk) polish(ctx context.Context, step *Step) error {
@@ -100,7 +122,7 @@ func (w *walk) polish(ctx context.Context, step *Step) error {
 	if step.Result, err = w.minimiser.Minimise(ctx, pen, step.Theta, sparse.Exactly); err != nil {
 		return err
 	}
-	step.Free = w.free(pen, step.Theta)
+	step.Free = w.free(pen.Pinned(step.Theta))
 	return nil
 }
 
@@ -112,19 +134,26 @@ func (w *walk) penaltyAt(value float64) (penalty.Penalty, error) {
 	return w.splitter.Split(model)
 }
 
-func (w *walk) free(pen penalty.Penalty, theta []float64) (count int) {
-	for k, pinned := range pen.Pinned(theta) {
-		if w.held[k] && !pinned {
+func (w *walk) free(pinned []bool) (count int) {
+	for k, held := range w.held {
+		if held && !pinned[k] {
 			count++
 		}
 	}
 	return count
 }
 
+// linear reports whether the objective is a quadratic, which has one minimum at most.
+func (w *walk) linear() bool {
+	_, linear := w.Objective.(objective.Linear)
+	return linear
+}
+
 // steps fits the values. A linear family goes from the strongest penalty down, where zeros make each step cheap, until
-// it has no minimum. Any other goes up from the weakest, since all zeros may be a local minimum that it could never leave.
+// it has no minimum. Any other goes up from the weakest, since all zeros may be a local minimum
+// that it could never leave, unless the grid has shown that the weak end has no minimum.
 func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float64) ([]Step, error) {
-	_, down := w.Objective.(objective.Linear)
+	down := w.linear() || w.strongest != nil && w.weakest == nil
 	order := slices.All(values)
 	if !down {
 		order = slices.Backward(values)
@@ -139,11 +168,16 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 		if err != nil {
 			return nil, err
 		}
-		result, err := m.Minimise(ctx, pen, w.predict(pen, fitted, value), sparse.Closely)
+		guess := w.predict(pen, fitted, value)
+		if value == values[0] && w.strongest != nil {
+			guess = w.strongest
+		}
+		result, err := m.Minimise(ctx, pen, guess, sparse.Closely)
 		if err != nil {
 			return nil, err
 		}
-		step := Step{value, result, w.free(pen, result.Theta), math.NaN(), result.Objective - pen.Total(w.Layout, result.Theta)}
+		pinned := pen.Pinned(result.Theta)
+		step := Step{value, result, w.free(pinned), math.NaN(), pinned}
 		steps = append(steps, step)
 		if result.Converged() {
 			fitted = append(fitted, step)
@@ -170,7 +204,7 @@ func saturated(p *objective.Problem, step Step) bool {
 // predict guesses the next step from the last two. Between changes of its zeros, the path of a quadratic with abs terms is a line.
 func (w *walk) predict(pen penalty.Penalty, fitted []Step, value float64) []float64 {
 	if len(fitted) == 0 {
-		return nil
+		return w.weakest
 	}
 	last := fitted[len(fitted)-1]
 	if len(fitted) == 1 || last.Solver != minimise.CoordinateDescent || pen.Empty() {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"msd/internal/diagnose"
 	"msd/internal/modeltest"
@@ -65,10 +66,16 @@ func TestCriteriaFindAChain(t *testing.T) {
 	}
 }
 
-func TestEBICFindsNothingInNoise(t *testing.T) {
+// Of 595 pairs, about one in five samples has one whose χ² exceeds the price.
+func TestEBICFindsLittleInNoise(t *testing.T) {
+	const samples = 6
 	for _, n := range []int{20, 500} {
-		trace := follow(t, problem(t, gaussian+lasso, modeltest.Normal(8, 35, n, 0, 1)), gaussian+lasso, path.Path{})
-		assert.LessOrEqual(t, trace.Steps[trace.Chosen].Free, 1)
+		kept := 0
+		for seed := range uint64(samples) {
+			trace := follow(t, problem(t, gaussian+lasso, modeltest.Normal(seed, 35, n, 0, 1)), gaussian+lasso, path.Path{})
+			kept += trace.Steps[trace.Chosen].Free
+		}
+		assert.LessOrEqual(t, kept, samples, n)
 	}
 }
 
@@ -86,17 +93,20 @@ func TestEBICAvoidsSaturatedModels(t *testing.T) {
 	assert.True(t, math.IsNaN(trace.Steps[len(trace.Steps)-1].Score))
 }
 
-// For independent means the deviance is the Gaussian one, n ‖mu - mean‖² / variance.
+// For independent means the deviance is the Gaussian one, n ‖mu - mean‖² / variance, with the unbiased variance.
 func TestDevianceOfMeans(t *testing.T) {
 	const n = 1500
 	source := means + "const lambda = 1\npenalty = lambda * sum(abs(mu))"
 	x := modeltest.Normal(9, 4, n, 1, 3)
+	for _, column := range x {
+		floats.Scale(3/stat.StdDev(column, nil), column)
+	}
 	trace := follow(t, problem(t, source, x), source, path.Path{Values: []float64{0, 100}, Criterion: path.BIC})
 	squares, variance := 0.0, 0.0
 	for k, column := range x {
 		squares, variance = squares+math.Pow(floats.Sum(column)/n, 2), variance+covariance(x).At(k, k)/4
 	}
-	assert.InEpsilon(t, -n*squares/variance+4*math.Log(n), trace.Steps[1].Score, 1e-9)
+	assert.InEpsilon(t, -(n-1)*squares/variance+4*math.Log(n), trace.Steps[1].Score, 1e-9)
 }
 
 func TestStepsEqualSingleFits(t *testing.T) {

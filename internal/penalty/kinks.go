@@ -14,8 +14,16 @@ type Kinks struct {
 	Constant float64 // from absolute values that hold no position
 }
 
-// A Kink is Weight · |θ - Centre|, with a positive weight.
+// NoKinks returns kinks that hold none of the positions.
+func NoKinks(size int) *Kinks {
+	return &Kinks{At: make([][]Kink, size), Grouped: make([]bool, size)}
+}
+
+// A Kink is Weight · |θ - Centre|, with a weight that is not negative.
 type Kink struct{ Centre, Weight float64 }
+
+// Rigid is a weight that no slope of an objective can overcome.
+const Rigid = 1e30
 
 // A Group is sqrt(Σ Weights[j] · θ[Index[j]]²). The kinks of its positions are centred on 0.
 type Group struct {
@@ -115,6 +123,20 @@ func (ks *Kinks) Pinned(theta []float64) []bool {
 		}
 	}
 	return pinned
+}
+
+// Fixing returns kinks on the held positions, which keep the pinned ones as in theta, and weigh nothing on the others.
+func Fixing(theta []float64, held, pinned []bool) *Kinks {
+	ks, storage := NoKinks(len(theta)), make([]Kink, len(theta))
+	for k, x := range theta {
+		if pinned[k] {
+			storage[k] = Kink{x, Rigid}
+		}
+		if held[k] {
+			ks.At[k] = storage[k : k+1]
+		}
+	}
+	return ks
 }
 
 // StopAtKinks shortens a move, so that no position leaves or passes a kink.

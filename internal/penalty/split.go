@@ -20,11 +20,6 @@ type Penalty struct {
 	*Kinks
 }
 
-// Total returns the value of the whole penalty.
-func (p Penalty) Total(layout *objective.Layout, theta []float64) float64 {
-	return p.Value(theta) + symbolic.Evaluate(symbolic.Scalar(p.Smooth), layout.Values(theta))[0]
-}
-
 // A Splitter takes penalties apart. It puts a stand-in variable for each absolute value and each
 // norm; the penalty must then be linear in the stand-ins, and its slopes in them are the weights.
 // It remembers what lay under each stand-in, which is the same all along a path.
@@ -56,8 +51,7 @@ func NewSplitter(p *objective.Problem) *Splitter {
 
 // Split returns the parts of a model's penalty, or says why it cannot be minimised.
 func (s *Splitter) Split(model *lang.Model) (Penalty, error) {
-	size := s.layout.Size()
-	p := Penalty{symbolic.Num(0), &Kinks{At: make([][]Kink, size), Grouped: make([]bool, size)}}
+	p := Penalty{symbolic.Num(0), NoKinks(s.layout.Size())}
 	if model.Penalty == nil {
 		return p, nil
 	}

@@ -72,7 +72,8 @@ func (d *descent) minimise(ctx context.Context, ks *penalty.Kinks, origin, gradi
 }
 
 func (d *descent) descend(ctx context.Context, tolerance float64) breakdown {
-	bounds, anchor := d.groupBounds(), slices.Clone(d.x)
+	bounds, start := d.groupBounds(), slices.Clone(d.x)
+	anchor := start
 	const (
 		leastSweeps, mostSweeps = 800, 20_000
 		spareWork               = 400_000_000 // multiply-adds, about a second: cheap sweeps get more patience
@@ -81,8 +82,11 @@ func (d *descent) descend(ctx context.Context, tolerance float64) breakdown {
 	maxSweeps := min(mostSweeps, leastSweeps+spareWork/(1+d.work))
 	for sweep := 1; sweep <= maxSweeps && ctx.Err() == nil; sweep++ {
 		moved, stop := d.sweep(bounds)
-		if stop.kind != search.None || moved <= tolerance*tolerance*d.extent() {
+		if stop.kind != search.None {
 			return stop
+		}
+		if moved <= tolerance*tolerance*d.extent() {
+			return d.escaped(ctx, start)
 		}
 		if sweep%sweepsPerLeap != 0 {
 			continue
@@ -258,6 +262,22 @@ func (d *descent) leap(ctx context.Context, limit int) breakdown {
 		}
 	}
 	return breakdown{}
+}
+
+// escaped looks behind a descent that seems to have ended. A leap may have gone so far down a
+// slope without curvature that the sweeps, which still move as much as ever, are small beside θ.
+func (d *descent) escaped(ctx context.Context, start []float64) breakdown {
+	// Such a leap multiplies the squared size by much more, along a smaller share of the diagonal's curvature.
+	const far, shallow = 100, 1e-4
+	if d.size(d.x) <= far*d.size(start) {
+		return breakdown{}
+	}
+	drift, image := floats.SubTo(make([]float64, len(start)), d.x, start), make([]float64, len(start))
+	d.mul(image, drift)
+	if floats.Dot(drift, image) > shallow*d.size(drift) {
+		return breakdown{}
+	}
+	return d.unbounded(ctx, start)
 }
 
 // unbounded looks in the drift from anchor for proof that the objective is unbounded below:

@@ -33,19 +33,18 @@ type point struct {
 type newton struct {
 	*objective.Problem
 	*penalty.Kinks
-	smooth objective.Objective
-	trace  *search.Trace
+	smooth    objective.Objective
+	tolerance float64
+	trace     *search.Trace
 }
 
 // ProximalNewton minimises a smooth objective plus kinks. Each step minimises the kinks
 // plus a quadratic model of the rest, and goes as far towards that target as lowers the sum.
-func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, progress func(search.Step)) (*search.Trace, error) {
-	const (
-		maxSteps = 300
-		// Gains, in squared standard errors: one that is as good as none, and one that may be lost in rounding.
-		noGain, roundedGain = 1e-14, 1e-6
-	)
-	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, trace: &search.Trace{}}
+func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, tolerance float64, progress func(search.Step)) (*search.Trace, error) {
+	const maxSteps = 300
+	// Gains, in squared standard errors: one that is as good as none, and one that may be lost in rounding.
+	noGain, roundedGain := tolerance/100, 1e-6
+	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, tolerance: tolerance, trace: &search.Trace{}}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, error(search.ErrNoValue))
@@ -66,6 +65,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 			return nil, err
 		}
 		gain := -floats.Dot(floats.SubTo(make([]float64, len(target)), target, at.theta), at.gradient) - n.Change(at.theta, target)
+		scale = cmp.Or(scale, gain) // The rows' terms may all be equal, as in a discrete model at 0.
 		within := func(limit float64) bool { return gain <= limit*scale/p.Sample.Total() && inside(p, target) }
 		if within(noGain) {
 			return n.finish(ctx, target)
@@ -132,7 +132,7 @@ func (n *newton) target(ctx context.Context, at point) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	target, stop, err := newDescent(reduced).minimise(ctx, n.Kinks, at.theta, at.gradient, at.theta, Exactly)
+	target, stop, err := newDescent(reduced).minimise(ctx, n.Kinks, at.theta, at.gradient, at.theta, n.tolerance)
 	n.trace.Defect = m.defect(stop)
 	return target, err
 }
@@ -165,6 +165,10 @@ func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, er
 		return nil, err
 	}
 	n.moveTo(at)
+	n.trace.Stationary = true
+	if n.tolerance != Exactly {
+		return n.trace, nil
+	}
 	curvature := n.smooth.Hessian
 	if len(theta) > maxHessian {
 		curvature = n.smooth.Metric
@@ -174,6 +178,6 @@ func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, er
 		return nil, err
 	}
 	m := denseMatrix(a)
-	n.trace.Stationary, n.trace.Defect = true, m.defect(m.probeFace(ctx, n.Kinks, theta, slices.Repeat([]bool{true}, len(theta))))
+	n.trace.Defect = m.defect(m.probeFace(ctx, n.Kinks, theta, slices.Repeat([]bool{true}, len(theta))))
 	return n.trace, ctx.Err()
 }

@@ -20,7 +20,8 @@ import (
 	"msd/runtime/objective"
 )
 
-// Coordinate descent ends when a sweep moves θ by this share of its size.
+// Tolerances. Coordinate descent ends when a sweep moves θ by this share of its size. A minimum
+// is checked to be the only one just if it is found Exactly.
 const (
 	Exactly = 1e-12
 	Closely = 1e-6 // enough to compare the steps of a path

@@ -15,6 +15,8 @@ var (
 	densities string
 	//go:embed diffusions.msd
 	diffusions string
+	//go:embed penalties.msd
+	penalties string
 )
 
 // Plugins returns the modules.
@@ -23,5 +25,6 @@ func Plugins() []plugin.Plugin {
 		lang.Module{Name: "prelude", Doc: "Kernels and small functions that are always in scope.", Source: prelude, Prelude: true},
 		lang.Module{Name: "densities", Doc: "Log-densities of common families.", Source: densities},
 		lang.Module{Name: "diffusions", Doc: "Diffusions that decay, level off or grow.", Source: diffusions},
+		lang.Module{Name: "penalties", Doc: "Lasso penalties that are free of units, and the diffusion that goes with them.", Source: penalties},
 	}
 }

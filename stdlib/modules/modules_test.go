@@ -25,7 +25,7 @@ var v = []float64{0.25, 0.75}
 func formula(t *testing.T, text string) symbolic.Tensor {
 	registry, err := plugin.NewRegistry(slices.Concat(functions.Plugins(), modules.Plugins(), params.Plugins())...)
 	require.NoError(t, err)
-	file, err := lang.Parse(registry, "m.msd", []byte(`import "densities"; import "diffusions"
+	file, err := lang.Parse(registry, "m.msd", []byte(`import "densities"; import "diffusions"; import "penalties"
 		param x: real; param v: real[2]; const S = [[2, 1], [1, 3]]`))
 	require.NoError(t, err)
 	expr, err := syntax.ParseExpr("input", text)
@@ -68,6 +68,8 @@ func TestValues(t *testing.T) {
 
 		"decaying(v, 1, [3.25, 4.75], 5)": 0.5, "decaying_each(v, 2, 0, 0.25)[2]": 0.1, "sum(capped(v, 0.36, 0.5))": 1.1,
 		"soft_capped(x, 2)": 2 * math.Tanh(x/2), "growing(v, 5, 0, 0.25)": 3,
+
+		"lasso(-v, [4, 2])": 2.5, "graph_lasso(-S, v)": 0.375, "unit_free(0 * v, [4, 3])[2]": 3, "unit_free(v, [4, 3], 0.5)[2]": 1.5,
 
 		"gaussian(v, 0, [0.25, 0.5])": math.Exp(-3.25 / 2), "imq(v, 0, 0.25, beta = 2)": 1.0 / 121,
 		"log2(x)": math.Log2(x), "log10(x)": math.Log10(x), "sigmoid(logit(x))": x, "atanh(x)": math.Atanh(x),
