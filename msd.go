@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"msd/internal/guard"
+	"msd/internal/saved"
 	"msd/lang"
 	"msd/plugin"
 	"msd/runtime/data"
@@ -30,7 +31,12 @@ func NewRegistry(plugins ...plugin.Plugin) (*plugin.Registry, error) {
 
 // Compile reads the text of a model, which may use the standard library and the given
 // plugins. Errors call it by name, and it imports and reads files relative to that name.
-func Compile(name, source string, plugins ...plugin.Plugin) (_ *Model, err error) {
+func Compile(name, source string, plugins ...plugin.Plugin) (*Model, error) {
+	return CompileWith(name, source, nil, plugins...)
+}
+
+// CompileWith is Compile with the Imports of a Fit in place of the files that they were read from.
+func CompileWith(name, source string, imports []Source, plugins ...plugin.Plugin) (_ *Model, err error) {
 	defer guard.Recover(&err)
 	registry, err := NewRegistry(plugins...)
 	if err != nil {
@@ -39,7 +45,7 @@ func Compile(name, source string, plugins ...plugin.Plugin) (_ *Model, err error
 	readTable := func(path string, maxEntries int) ([][]float64, error) {
 		return data.Whole(context.Background(), path, plugin.All[data.Format](registry), maxEntries)
 	}
-	file, err := lang.ParseWith(registry, readTable, name, []byte(source))
+	file, err := lang.ParseWith(registry, readTable, name, []byte(source), saved.Imported(imports)...)
 	if err != nil {
 		return nil, err
 	}

@@ -58,6 +58,8 @@ type Fit struct {
 	Problem  *Problem         `json:"-"`
 	Search   *minimise.Result `json:"-"`
 	estimate fit.Estimate
+
+	byDefault bool // whether a saved fit named no method, though its Settings now do
 }
 
 type (

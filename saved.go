@@ -6,8 +6,8 @@ import (
 	"io"
 	"maps"
 
+	"msd/internal/guard"
 	"msd/internal/saved"
-	"msd/lang/syntax"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -50,33 +50,27 @@ func ReadValues(text string) (Values, *Fit, error) {
 	return values, restore(record), err
 }
 
-// At is ReadValues and then Replay, so that the values of a saved fit mean what they meant in it.
+// At is ReadValues and then Replay, without the list of changes.
 func (m *Model) At(text string, options Options) (Values, Options, error) {
 	values, fit, err := ReadValues(text)
-	return values, m.Replay(fit, options), err
+	if err == nil {
+		options, _, err = m.Replay(fit, options)
+	}
+	return values, options, err
 }
 
-// Replay adds a saved fit's consts to the options, and its method too if the model is unchanged. A nil fit adds nothing.
-func (m *Model) Replay(fit *Fit, options Options) Options {
+// Replay adds a saved fit's consts and method to the options, so that its values mean what they meant in it. A nil fit adds nothing.
+// It refuses a fit of a model with another density, however that is written, and lists any other changes to the model.
+func (m *Model) Replay(fit *Fit, options Options) (_ Options, changes []string, err error) {
+	defer guard.Recover(&err)
 	if fit == nil {
-		return options
+		return options, nil, nil
 	}
-	set := map[string]string{}
-	for _, s := range m.file.Statements {
-		name := s.Name.Text
-		if s.Keyword != syntax.Const {
-			continue
-		}
-		if value, ok := fit.Consts[name]; ok {
-			set[name] = string(value.AppendJSON(nil))
-		} else if text, ok := fit.Settings.Set[name]; ok {
-			set[name] = text
-		}
+	match, err := fit.record().Match(m.registry, m.file, m.source, options.Set)
+	if err != nil {
+		return options, nil, err
 	}
-	if fit.Model.Text == m.source {
-		for name, text := range fit.Settings.Set { // sizes and imported consts too
-			set[name] = cmp.Or(set[name], text)
-		}
+	if match.SameMethod {
 		options.Method = cmp.Or(options.Method, fit.Method)
 		options.Robust = options.Robust || fit.Settings.Robust && options.Method == fit.Method
 		options.Statistic = cmp.Or(options.Statistic, fit.Settings.Statistic)
@@ -87,9 +81,9 @@ func (m *Model) Replay(fit *Fit, options Options) Options {
 			options.KernelScales = fit.Settings.KernelScales
 		}
 	}
-	maps.Copy(set, options.Set)
-	options.Set = set
-	return options
+	maps.Copy(match.Set, options.Set)
+	options.Set = match.Set
+	return options, match.Changes, nil
 }
 
 // record returns the fit in the types of the saved format. It shares their numbers.
@@ -111,6 +105,9 @@ func (f *Fit) record() *saved.Fit {
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
 			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks,
 		},
+	}
+	if f.byDefault && o.Method == f.Method {
+		record.Settings.Method = ""
 	}
 	for _, binding := range d.Variables {
 		record.Data.Variables = append(record.Data.Variables, saved.Binding(binding))
@@ -140,6 +137,9 @@ func restore(f *saved.Fit) *Fit {
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
 			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
 		},
+	}
+	if o.Method == "" && f.Version != "" { // The default may have changed since, and must not change the fit that Settings repeat.
+		fit.Settings.Method, fit.byDefault = f.Method, true
 	}
 	for _, binding := range d.Variables {
 		fit.Data.Variables = append(fit.Data.Variables, data.Binding(binding))

@@ -58,14 +58,14 @@ func Parse(registry *plugin.Registry, name string, source []byte) (*File, error)
 	return ParseWith(registry, nil, name, source)
 }
 
-// ParseWith is Parse for a model that may read tables.
-func ParseWith(registry *plugin.Registry, read TableReader, name string, source []byte) (*File, error) {
+// ParseWith is Parse for a model that may read tables. The given Imports, of an earlier File, stand for their files.
+func ParseWith(registry *plugin.Registry, read TableReader, name string, source []byte, given ...Import) (*File, error) {
 	statements, err := syntax.Parse(name, source)
 	if err != nil {
 		return nil, err
 	}
 	f := &File{Name: name, Statements: statements, registry: registry, main: newUnit(false), tables: map[string]symbolic.Tensor{}}
-	l := newLoader(f, read)
+	l := newLoader(f, read, given)
 	if err := l.loadPrelude(); err != nil {
 		return nil, err
 	}
@@ -79,6 +79,12 @@ func ParseWith(registry *plugin.Registry, read TableReader, name string, source 
 		}
 	}
 	return f, nil
+}
+
+// Settable reports whether Inputs.Set may give the name a value: whether it is a const or a size.
+func (f *File) Settable(name string) bool {
+	d := f.main.values[name]
+	return d != nil && (d.Keyword == syntax.Const || d.Keyword == size)
 }
 
 // define enters the statements of the main file.

@@ -46,11 +46,12 @@ type loader struct {
 	read    TableReader
 	exports map[string][]*definition // by module name or by canonical path
 	loading []string                 // the chain of imports that led here
+	given   []Import
 	bytes   int
 }
 
-func newLoader(f *File, read TableReader) *loader {
-	return &loader{file: f, read: read, exports: map[string][]*definition{}, loading: []string{canonical(f.Name)}}
+func newLoader(f *File, read TableReader, given []Import) *loader {
+	return &loader{file: f, read: read, given: given, exports: map[string][]*definition{}, loading: []string{canonical(f.Name)}}
 }
 
 func canonical(path string) string {
@@ -201,7 +202,7 @@ func (l *loader) parseModule(name syntax.Name) ([]*syntax.Statement, error) {
 }
 
 func (l *loader) parseFile(at syntax.Span, path string) ([]*syntax.Statement, error) {
-	text, err := ReadFile(path)
+	text, err := l.readModel(path)
 	if err != nil {
 		return nil, at.Errorf("%w (a path is relative to the file that imports it)", err)
 	}
@@ -211,6 +212,23 @@ func (l *loader) parseFile(at syntax.Span, path string) ([]*syntax.Statement, er
 		return nil, at.Errorf("a model may import at most %d files, of %d MiB in all: import only what it uses", MaxImports, syntax.MaxFileSize>>20)
 	}
 	return syntax.Parse(path, text)
+}
+
+// givenText returns the text that stands for a file, if any does.
+func (l *loader) givenText(path string) (text string, ok bool) {
+	for _, file := range l.given {
+		if written, _ := ImportPath(file.Path); written == path {
+			return file.Text, true
+		}
+	}
+	return "", false
+}
+
+func (l *loader) readModel(path string) ([]byte, error) {
+	if text, ok := l.givenText(path); ok {
+		return []byte(text), nil
+	}
+	return ReadFile(path)
 }
 
 // ReadFile returns the decoded text of a model. Of a file past the limit on size, it reads only enough to refuse it.

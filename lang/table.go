@@ -1,7 +1,11 @@
 package lang
 
 import (
+	"encoding/csv"
+	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"msd/lang/syntax"
 	"msd/symbolic"
@@ -32,13 +36,10 @@ func (l *loader) loadTable(x *syntax.Table) error {
 	if _, done := l.file.tables[path]; done {
 		return nil
 	}
-	switch {
-	case l.read == nil:
-		return x.Errorf("this program reads no tables: write the numbers in the model")
-	case len(l.file.Imports) >= MaxImports:
+	if len(l.file.Imports) >= MaxImports {
 		return x.Errorf("a model may read at most %d files: join the tables into one", MaxImports)
 	}
-	columns, err := l.read(path, MaxEntries)
+	columns, err := l.readTable(path)
 	if err != nil {
 		return x.Errorf("%w", err)
 	}
@@ -58,6 +59,32 @@ func (l *loader) loadTable(x *syntax.Table) error {
 	l.file.tables[path] = symbolic.Constant(shape, entries)
 	l.file.Imports = append(l.file.Imports, Import{path, string(text)})
 	return nil
+}
+
+// readTable returns the columns of a file, or of the text that loadTable once made of it.
+func (l *loader) readTable(path string) ([][]float64, error) {
+	text, given := l.givenText(path)
+	switch {
+	case !given && l.read == nil:
+		return nil, errors.New("this program reads no tables: write the numbers in the model")
+	case !given:
+		return l.read(path, MaxEntries)
+	}
+	rows, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil || len(rows) == 0 {
+		return nil, fmt.Errorf("the saved copy of %s is not a table", path)
+	}
+	columns := make([][]float64, len(rows[0]))
+	for _, row := range rows {
+		for k, cell := range row {
+			x, err := strconv.ParseFloat(cell, 64)
+			if err != nil {
+				return nil, fmt.Errorf("the saved copy of %s: %w", path, err)
+			}
+			columns[k] = append(columns[k], x)
+		}
+	}
+	return columns, nil
 }
 
 func (f *File) table(x *syntax.Table) (symbolic.Tensor, error) {

@@ -58,7 +58,13 @@ func (j *job) at(text string) (values msd.Values, err error) {
 	if j.saved == nil {
 		return values, err
 	}
-	j.options = j.model.Replay(j.saved, j.options)
+	var changes []string
+	if j.options, changes, err = j.model.Replay(j.saved, j.options); err != nil {
+		return nil, fmt.Errorf("%s: %w", text, err)
+	}
+	for _, change := range changes {
+		j.cautions = append(j.cautions, text+": "+change)
+	}
 	if j.saved.Failure != "" {
 		j.cautions = append(j.cautions, text+" holds no estimate, only the values that a failed search reached")
 	}

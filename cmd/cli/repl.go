@@ -9,10 +9,11 @@ import (
 	"github.com/alecthomas/kong"
 
 	"msd/cmd/repl"
+	"msd/internal/saved"
 )
 
 type replCommand struct {
-	Model string       `arg:"" optional:"" help:"A .msd file to start from."`
+	Model string       `arg:"" optional:"" help:"A .msd file or a saved fit to start from."`
 	Data  filePatterns `arg:"" optional:"" help:"Its data."`
 
 	readFlags `group:"Data"`
@@ -44,7 +45,7 @@ func (c *replCommand) Run(e *env) error {
 
 // sharedCommands are the REPL's commands that have the command line's flags.
 type sharedCommands struct {
-	Load      loadCommand      `cmd:"" help:"Replace the model by a .msd file, and the data by any files after it."`
+	Load      loadCommand      `cmd:"" help:"Replace the model by a .msd file, and the data by any files after it; or restore a saved fit."`
 	Data      dataCommand      `cmd:"" help:"Load data, or choose other columns and rows of it."`
 	Fit       fitCommand       `cmd:"" aliases:"refit" help:"Estimate the parameters. Flags hold for this fit alone."`
 	Eval      valuesCommand    `cmd:"" aliases:"evaluate" help:"Print the objective and its gradient, at the estimate or at given values."`
@@ -68,7 +69,7 @@ func withoutFiles(parser *kong.Kong) error {
 func (f readFlags) given() bool { return !reflect.ValueOf(f).IsZero() }
 
 type loadCommand struct {
-	Files     filePatterns `arg:"" sep:"none" help:"A model, which ends in .msd; data; or a model and then its data."`
+	Files     filePatterns `arg:"" sep:"none" help:"A model, which ends in .msd; a saved fit; data; or several of those, in that order."`
 	readFlags `group:"Data"`
 }
 
@@ -77,10 +78,14 @@ func (c *loadCommand) Run(ctx context.Context, session *repl.Session) error {
 	if isModel(files[0]) {
 		model, files = files[0], files[1:]
 	}
+	fit := ""
+	if len(files) > 0 && saved.Holds(files[0]) {
+		fit, files = files[0], files[1:]
+	}
 	if len(files) == 0 && c.given() {
 		return errors.New("these flags choose from the data: name a data file too")
 	}
-	return session.Load(ctx, model, c.data(files))
+	return session.Load(ctx, model, fit, c.data(files))
 }
 
 type dataCommand struct {
@@ -91,9 +96,9 @@ type dataCommand struct {
 func (c *dataCommand) Run(ctx context.Context, session *repl.Session) error {
 	switch {
 	case len(c.Files) > 0:
-		return session.Load(ctx, "", c.data(c.Files))
+		return session.Load(ctx, "", "", c.data(c.Files))
 	case c.given() && len(session.Data().Files) > 0:
-		return session.Load(ctx, "", c.over(session.Data()))
+		return session.Load(ctx, "", "", c.over(session.Data()))
 	}
 	return session.ShowData(ctx)
 }

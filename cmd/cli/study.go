@@ -68,6 +68,7 @@ func (c *studyCommand) Run(e *env) error {
 		}
 		maps.Copy(truth, values)
 	}
+	j.warn(j.cautions...)
 	j.options.KernelScales = nil // Each sample gets its own, as each real one would.
 	if err := checkPlot(c.Plot); err != nil {
 		return err

@@ -32,11 +32,14 @@ func (s *Session) print(x *syntax.Statement, at *point) error {
 	}
 	if q.inputs.Columns == nil {
 		q.inputs.Sizes = q.at.sizes(file)
+		if fit != nil {
+			q.inputs = s.inputsOf(fit)
+		}
 	}
 	t, err := q.value(q.inputs)
 	fitted := q
 	if fit != nil && err == nil && t.Body.Parametric {
-		fitted.inputs, fitted.fit = fit.Inputs(), fit
+		fitted.inputs, fitted.fit = s.inputsOf(fit), fit
 	}
 	if at != nil {
 		q = fitted
@@ -149,7 +152,7 @@ func (s *Session) scopeOf(x *syntax.Statement) (*lang.File, error) {
 		return file, nil
 	}
 	text := endLine(s.text) + "param " + strings.Join(names, ": real\nparam ") + ": real\n"
-	model, err := msd.Compile(s.name, text, s.plugins...)
+	model, err := msd.CompileWith(s.name, text, s.imports, s.plugins...)
 	if err != nil {
 		return nil, err
 	}

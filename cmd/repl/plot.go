@@ -99,7 +99,11 @@ func (s *Session) choose(labels []string, subject string) (chosen []int, err err
 
 // densities draws each coordinate of the data under the fitted density, which for a vector is estimated from draws.
 func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, columns int) (charts []chart, err error) {
-	p, x := fit.Problem.Problem, fit.Problem.Model.Data
+	problem, theta, err := s.problemOf(ctx, fit)
+	if err != nil {
+		return nil, err
+	}
+	p, x := problem.Problem, problem.Model.Data
 	var labels []string
 	for k := range x.Size() {
 		labels = append(labels, objective.EntryLabel(x.Name, x.Shape, k))
@@ -109,7 +113,7 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 		return nil, err
 	}
 	if x.Size() == 1 {
-		density, err := view.NewDensity(ctx, p, fit.Search.Theta, dotsAcross*columns)
+		density, err := view.NewDensity(ctx, p, theta, dotsAcross*columns)
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +123,7 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 		}
 		return []chart{{title: title + outside(density.Histogram), curve: density.Curve, bars: density.Histogram}}, nil
 	}
-	comparison, err := view.Compare(ctx, p, fit.Search.Theta, plotDraws)
+	comparison, err := view.Compare(ctx, p, theta, plotDraws)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +150,10 @@ func outside(h view.Histogram) string {
 
 // losses draws the objective along each parameter, with the others held at the estimate.
 func (c *plotCommand) losses(ctx context.Context, s *Session, fit *msd.Fit, subject string) (charts []chart, err error) {
-	p, theta := fit.Problem, fit.Search.Theta
+	p, theta, err := s.problemOf(ctx, fit)
+	if err != nil {
+		return nil, err
+	}
 	var labels []string
 	for k := range theta {
 		labels = append(labels, p.Layout.Label(k))
@@ -189,7 +196,7 @@ func (c *plotCommand) formula(s *Session, text string, columns int) ([]chart, er
 	}
 	q := query{file: s.model.File(), inputs: s.inputs(), x: x}
 	if fit, err := s.estimate(); err == nil {
-		q.inputs, q.fit = fit.Inputs(), fit
+		q.inputs, q.fit = s.inputsOf(fit), fit
 	}
 	t, err := q.value(q.inputs)
 	if err != nil {

@@ -175,7 +175,6 @@ func (s *Session) At(text string, options msd.Options) (_ msd.Values, _ msd.Opti
 	}
 	all := maps.Clone(fit.Estimate)
 	maps.Copy(all, values)
-	same := *fit
-	same.Model.Text = s.text // it has the same objective, though its text may have grown
-	return all, s.model.Replay(&same, options), nil
+	options, _, err = s.model.Replay(fit, options)
+	return all, options, err
 }

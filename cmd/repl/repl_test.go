@@ -103,7 +103,7 @@ func TestHeldRowsSurviveAFit(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte("x1,x2\n1.0005,0\n0,1\n0.6,0.8\n"), 0o644))
 	var out strings.Builder
 	sh := shellWith(t, &out, "data x: sphere[2]; param b: real[2]; logp = dot(b, x)")
-	require.NoError(t, sh.session.Load(t.Context(), "", msd.Files(path)))
+	require.NoError(t, sh.session.Load(t.Context(), "", "", msd.Files(path)))
 	require.NoError(t, os.Remove(path))
 	_, err := sh.session.Model().Fit(t.Context(), sh.session.Data(), msd.Options{}) // which puts its rows on the sphere
 	require.NoError(t, err)

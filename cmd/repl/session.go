@@ -16,6 +16,7 @@ import (
 	"msd"
 	"msd/cmd/internal/flags"
 	"msd/internal/present"
+	"msd/internal/value"
 	"msd/lang"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -42,20 +43,14 @@ type Session struct {
 // A state is all that undo restores. Nothing that it refers to is ever changed.
 type state struct {
 	name, text string
+	imports    []msd.Source // those of a saved fit, which stand for the files
 	model      *msd.Model
-	draft      *lang.Model
 
 	data   msd.Data
 	rows   *data.Set // nil while there is no data, or no data statement to take it
 	unread error     // why the data does not suit the model, if it does not
 
-	last, converged result // the latest fit, and the latest that found an estimate
-}
-
-// A result is a fit, with the model as it then stood.
-type result struct {
-	fit   *msd.Fit
-	draft *lang.Model
+	last, converged *msd.Fit // the latest fit, and the latest that found an estimate
 }
 
 // NewSession returns a session with an empty model.
@@ -71,7 +66,7 @@ func NewSession(stdout, stderr io.Writer, plugins ...plugin.Plugin) (*Session, e
 
 // build compiles a state's text, reads the rows that it asks for, and checks all that can be checked so far.
 func (s *Session) build(ctx context.Context, next state) (_ state, err error) {
-	if next.model, err = msd.Compile(next.name, next.text, s.plugins...); err != nil {
+	if next.model, err = msd.CompileWith(next.name, next.text, next.imports, s.plugins...); err != nil {
 		return next, err
 	}
 	file := next.model.File()
@@ -85,7 +80,7 @@ func (s *Session) build(ctx context.Context, next state) (_ state, err error) {
 	if err := ctx.Err(); err != nil {
 		return next, err
 	}
-	next.draft, err = file.Draft(next.inputs())
+	_, err = file.Draft(next.inputs())
 	return next, err
 }
 
@@ -123,42 +118,6 @@ func (st state) inputs() lang.Inputs {
 	return lang.Inputs{Columns: st.rows.Values, Weights: st.rows.Weights}
 }
 
-// Load replaces the model by the one at path, unless that is empty, and the data by d, unless it
-// has no files. If either is refused, both stay as they were.
-func (s *Session) Load(ctx context.Context, path string, d msd.Data) error {
-	next := s.state
-	next.last, next.converged = result{}, result{}
-	if path != "" {
-		text, err := lang.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		next.name, next.text = path, string(text)
-	}
-	if len(d.Files) > 0 {
-		next.data = d
-	}
-	if slices.Contains(d.Files, "-") {
-		return errors.New("standard input is where the REPL reads its lines, so it cannot hold the data too: name a file")
-	}
-	next, err := s.build(ctx, next)
-	switch {
-	case err != nil:
-		return err
-	case len(d.Files) > 0 && next.unread != nil:
-		return next.unread
-	case len(d.Files) > 0 && next.rows == nil:
-		if err := s.listColumns(ctx, d); err != nil {
-			return err
-		}
-	}
-	if path != "" {
-		s.opened = append(s.opened, path)
-	}
-	s.commit(next)
-	return nil
-}
-
 // listColumns describes data that waits for a data statement.
 func (s *Session) listColumns(ctx context.Context, d msd.Data) error {
 	const shown = 12
@@ -190,53 +149,52 @@ func Inputs(model *msd.Model, d msd.Data) []string {
 }
 
 // Keep makes fit the last fit of the model as it stands.
-func (s *Session) Keep(fit *msd.Fit) {
-	s.last = result{fit, s.draft}
+func (st *state) Keep(fit *msd.Fit) {
+	st.last = fit
 	if fit.Converged {
-		s.converged = s.last
+		st.converged = fit
 	}
 }
 
-// of returns the fit, unless its objective has been redefined since.
-func (r result) of(draft *lang.Model) (*msd.Fit, error) {
-	switch {
-	case r.fit == nil:
+// current returns the fit, unless its objective has been redefined since.
+func (st state) current(fit *msd.Fit) (*msd.Fit, error) {
+	if fit == nil {
 		return nil, errors.New("there is no estimate yet: type fit")
-	case r.draft != draft && meaning(r.draft) != meaning(draft):
+	}
+	if _, changes, err := st.model.Replay(fit, msd.Options{}); err != nil || len(changes) > 0 {
 		return nil, errors.New("the model has changed since it was fitted: type fit, or undo")
 	}
-	return r.fit, nil
+	return fit, nil
 }
 
-func (s *Session) lastFit() (*msd.Fit, error)  { return s.last.of(s.draft) }
-func (s *Session) estimate() (*msd.Fit, error) { return s.converged.of(s.draft) }
+func (st state) lastFit() (*msd.Fit, error)  { return st.current(st.last) }
+func (st state) estimate() (*msd.Fit, error) { return st.current(st.converged) }
 
-// meaning returns a text that differs between any two models whose objectives may differ.
-func meaning(m *lang.Model) string {
-	if m.Data.Var == nil || m.LogP.Node == nil {
-		return ""
+// inputsOf returns what a current fit was elaborated with. A saved one has no rows, and takes the session's.
+func (st state) inputsOf(fit *msd.Fit) lang.Inputs {
+	inputs := st.inputs()
+	if fit.Problem != nil {
+		inputs = fit.Inputs()
 	}
-	var text strings.Builder
-	fmt.Fprintln(&text, m.LogP.Key(), m.Method)
-	for _, v := range append([]lang.Variable{m.Data}, m.Given...) {
-		fmt.Fprintln(&text, v.Name, v.Shape, v.Space.Name)
+	options, _, _ := st.model.Replay(fit, msd.Options{}) // which a current fit passes
+	inputs.Set, inputs.KernelScales = options.Set, options.KernelScales
+	inputs.Sizes = st.model.File().SizesFrom(fit.Estimate.Shapes(), options.Set)
+	return inputs
+}
+
+// problemOf returns the problem of a current fit, and its estimate in that. A saved one is joined to the session's data.
+func (st state) problemOf(ctx context.Context, fit *msd.Fit) (*msd.Problem, []float64, error) {
+	if fit.Problem != nil {
+		return fit.Problem, fit.Search.Theta, nil
 	}
-	for _, p := range m.Params {
-		fmt.Fprintln(&text, p.Name, p.Shape, p.Type)
+	if len(st.data.Files) == 0 {
+		return nil, nil, errNoData
 	}
-	if m.Support != nil {
-		fmt.Fprintln(&text, "support", m.Support.Entry().Key())
+	options, _, _ := st.model.Replay(fit, msd.Options{Spelling: flags.Spelling}) // which a current fit passes
+	p, err := st.model.Prepare(ctx, st.data, options)
+	if err != nil {
+		return nil, nil, err
 	}
-	if m.Diffusion != nil {
-		fmt.Fprintln(&text, "diffusion", m.Diffusion.Entry().Key())
-	}
-	if m.Penalty != nil {
-		fmt.Fprintln(&text, "penalty", m.Penalty.Key())
-	}
-	if m.HasKernel {
-		if kernel, err := m.Kernel(); err == nil {
-			fmt.Fprintln(&text, "kernel", kernel.Value.Entry().Key())
-		}
-	}
-	return text.String()
+	theta, err := value.Pack(p.Model, fit.Estimate)
+	return p, theta, err
 }

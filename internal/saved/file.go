@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,6 +35,28 @@ func Read(r io.Reader) (*Fit, error) {
 		return nil, fmt.Errorf("this is not a saved fit, which is the JSON of a fit: %w", err)
 	}
 	return Parse(content)
+}
+
+var opening = regexp.MustCompile(`(?s)^\s*\{.*"estimate"\s*:\s*\{`)
+
+// Holds reports whether a regular file begins as a saved fit does.
+func Holds(path string) bool {
+	const enough = 1 << 16 // bytes, since the estimate is among the first keys
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	head, _ := io.ReadAll(decoded(io.LimitReader(file, enough)))
+	return opening.Match(head)
+}
+
+// decoded turns the UTF-16 that PowerShell redirects to into UTF-8.
+func decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Parse is Read for JSON in UTF-8.
@@ -117,9 +140,9 @@ func readValues(r io.Reader, source *diag.Message) (value.Values, *Fit, error) {
 	return values, nil, nil
 }
 
-// readJSON reads one value in UTF-8, or in the UTF-16 that PowerShell redirects to, and stops at the first fault.
+// readJSON reads one value, and stops at the first fault.
 func readJSON(r io.Reader) (content json.RawMessage, err error) {
-	decoder := json.NewDecoder(transform.NewReader(io.LimitReader(r, maxBytes), unicode.BOMOverride(transform.Nop)))
+	decoder := json.NewDecoder(decoded(io.LimitReader(r, maxBytes)))
 	switch err := decoder.Decode(&content); {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, fmt.Errorf("it is empty, cut short or past the limit of %d GiB", maxBytes>>30)
