@@ -76,7 +76,10 @@ func (t *tally) chance(v, step float64, onlySum bool) (p float64, ok bool) {
 		return min(1, max(step/sd, 2*(1+t.ties)/t.n)), !onlySum || sd == 0
 	}
 	near := func(statistic, slack float64) bool { return math.Abs(v-statistic) <= slack }
-	density := func(scale float64) float64 { return 1 / scale / math.Pow(1+(v-mean)*(v-mean)/(3*scale*scale), 2) }
+	density := func(scale float64) float64 {
+		fall := 1 + (v-mean)*(v-mean)/(3*scale*scale)
+		return 1 / (scale * fall * fall)
+	}
 	wide := max(sd, math.Abs(mean)/2) // Far from the mean, a few close values are no guide to the spread.
 	slack := step / 2
 	if step < 1 {
