@@ -109,7 +109,7 @@ func (p *Problem) Eval(ctx context.Context, at Values) (_ *Evaluation, err error
 	}
 	*p = *p.with(plan)
 	return &Evaluation{
-		Method: plan.Name, N: int(p.Sample.Total()), Objective: Real(total), Gradient: value.Unpack(p.Layout, gradient),
+		Method: plan.Name, N: int(p.Sample.Total()), Objective: Real(total), Gradient: value.UnpackChanges(p.Layout, gradient),
 		Warnings: plan.Options.Spelling.Texts(plan.Warnings), Data: plan.Summary, layout: p.Layout,
 	}, nil
 }

@@ -41,6 +41,9 @@ type Space struct {
 	Diffusion func(x symbolic.Tensor) symbolic.Tensor
 	// Adapt turns a model's diffusion m into one that is tangent to the space.
 	Adapt func(x, m symbolic.Tensor) symbolic.Tensor
+	// Restate returns the map that uses the space's constraint to write a formula in x so that it
+	// keeps its digits on the boundary, as x[3] does on a simplex where 1 - x[1] - x[2] does not.
+	Restate func(x *symbolic.Var) func(symbolic.Expr) symbolic.Expr
 	// Embed returns the point that the kernel sees.
 	Embed func(x symbolic.Tensor) symbolic.Tensor
 	// Chart is needed by a space that is not the whole box from Low to High.

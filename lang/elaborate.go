@@ -68,26 +68,14 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 		return nil, err
 	}
 	if m.LogP.Node != nil {
-		m.markHollow()
+		m.markUnread()
+		if !inputs.AsWritten {
+			m.takeLimits(inputs)
+		}
 	}
 	m.Taper = e.taper(m)
 	e.recordUses(m)
 	return m, nil
-}
-
-// markHollow finds the symmetric matrices that are read only through offdiag. That
-// is how a model declares a matrix with no diagonal, such as an Ising model's couplings.
-func (m *Model) markHollow() {
-	formulas := []symbolic.Expr{m.LogP}
-	if m.Penalty != nil {
-		formulas = append(formulas, *m.Penalty)
-	}
-	for _, p := range m.Params {
-		if p.Symmetric && p.Type.Entrywise && p.Shape[0] > 1 && (m.Diffusion == nil || !m.Diffusion.Body.Uses(p.Var)) {
-			i := symbolic.NewIndex(p.Shape[0])
-			p.Hollow = !slices.ContainsFunc(formulas, func(e symbolic.Expr) bool { return !symbolic.Gradient(e, p.Var)[0].At(i, i).Is(0) })
-		}
-	}
 }
 
 // record puts a statement into the model.

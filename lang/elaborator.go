@@ -25,6 +25,8 @@ type Inputs struct {
 	// For printing, default kernel scales and chosen consts can stay variables; see Kernel.ScaleVars.
 	NameScales bool
 	NameConsts []string
+	// AsWritten, for printing too, keeps formulas from being rewritten to take their limits at singular points.
+	AsWritten bool
 }
 
 // An elaborator computes the definitions of one File, for one set of Inputs.

@@ -44,27 +44,7 @@ func (e *elaborator) chain(x *syntax.Chain, env env) (symbolic.Tensor, error) {
 			return none, err
 		}
 	}
-	value, err := combine(x.Level, run)
-	if err == nil && x.Level == syntax.Power && len(run[1].value.Body.Vars) > 0 && e.ofCovariates(run[0].value.Body) {
-		value = symbolic.Zip(powerAtZero, run[0].value, run[1].value, value)
-	}
-	return value, err
-}
-
-// ofCovariates reports whether x changes from row to row, but only with covariates.
-func (e *elaborator) ofCovariates(x symbolic.Expr) bool {
-	for d, v := range e.variables {
-		if d.Keyword == syntax.Data && x.Uses(v.Var) {
-			return false
-		}
-	}
-	return x.Varies && e.kernel == nil
-}
-
-// powerAtZero gives dose^b its limit at a dose of 0, where the derivatives of exp(b log(dose)) are 0 · ∞.
-func powerAtZero(entries ...symbolic.Expr) symbolic.Expr {
-	base, exponent, power, zero := entries[0], entries[1], entries[2], symbolic.Num(0)
-	return symbolic.Where(symbolic.Mul(symbolic.Equal(base, zero), symbolic.Less(zero, exponent)), zero, power)
+	return combine(x.Level, run)
 }
 
 func matrixProduct(at syntax.Span, a, b symbolic.Tensor) (symbolic.Tensor, error) {

@@ -19,7 +19,10 @@ type Var struct {
 	Role        Role
 	NonNegative bool
 	Symmetric   bool // a matrix that equals its transpose
-	Hollow      bool // a Symmetric matrix whose diagonal no formula reads, and which is 0 there
+
+	// Unread marks the entries, row by row, that no formula reads. It is nil if there are none. They all equal Fixed.
+	Unread []bool
+	Fixed  float64
 }
 
 // Size returns the number of entries.

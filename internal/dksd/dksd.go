@@ -101,7 +101,7 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 	m := &model{kernel: kernel, layout: layout, phi: newFeatures(layout, op.Drift(), kernel.carrier)}
 	vars, stills := make([]*symbolic.Var, len(layout.Vars)), map[string]symbolic.Tensor{}
 	for k, v := range layout.Vars {
-		vars[k] = &symbolic.Var{Name: "held " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Hollow: v.Hollow, NonNegative: v.NonNegative}
+		vars[k] = &symbolic.Var{Name: "held " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Unread: v.Unread, Fixed: v.Fixed, NonNegative: v.NonNegative}
 		stills[v.Name] = vars[k].Tensor()
 	}
 	m.held = objective.NewLayout(vars...)

@@ -156,7 +156,7 @@ func (r Request) invented(sizes []int) ([]Step, error) {
 }
 
 func (r Request) derive(inputs lang.Inputs, standIns []string) ([]Step, error) {
-	inputs.NameScales = true
+	inputs.NameScales, inputs.AsWritten = true, true
 	model, err := withNamedConsts(r.File, inputs)
 	if err != nil {
 		return nil, err

@@ -61,7 +61,7 @@ func (f *Fit) failure(verdict diagnose.Verdict) string {
 
 func (f *Fit) recordUncertainty(record *saved.Fit) {
 	u := f.Uncertainty
-	record.StdErr, record.Interval, record.Covariance = value.Unpack(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
+	record.StdErr, record.Interval, record.Covariance = value.UnpackChanges(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
 	low, high := f.Layout.Values(u.Low), f.Layout.Values(u.High)
 	for _, v := range f.Layout.Vars {
 		record.Interval[v.Name] = intervals(v.Shape, low[v.Name], high[v.Name])

@@ -106,18 +106,17 @@ func orthogonalise(columns [][]float64, free func(k int) bool) (t *mat.Dense, ch
 // combination returns the k-th variable of θ in terms of φ.
 func combination(layout *objective.Layout, t *mat.Dense, k int) symbolic.Tensor {
 	v := layout.Vars[k]
-	from, to := layout.Range(k)
 	return symbolic.Build(v.Shape, func(at ...symbolic.Index) symbolic.Expr {
 		var terms []symbolic.Expr
 		for j, w := range layout.Vars {
-			var coefficients []float64
-			for row := from; row < to; row++ {
-				for entry := range w.Size() {
-					c := t.At(row, layout.Position(j, entry))
+			coefficients := make([]float64, v.Size()*w.Size())
+			for own, row := range layout.Entries(k) {
+				for entry, column := range layout.Entries(j) {
+					c := t.At(row, column)
 					if w.Symmetric && entry/w.Shape[0] != entry%w.Shape[0] {
 						c /= 2
 					}
-					coefficients = append(coefficients, c)
+					coefficients[own*w.Size()+entry] = c
 				}
 			}
 			block, own := symbolic.Constant(slices.Concat(v.Shape, w.Shape), coefficients), symbolic.NewIndices(w.Shape)

@@ -86,8 +86,9 @@ func operand(n *symbolic.Node, p lang.Param) int {
 func (g *guesser) sizes(references [][]float64) []float64 {
 	sizes := make([]float64, g.Layout.Size())
 	for k, p := range g.Model.Params {
-		for entry, log := range g.units.logSizes(k, p.Shape, p.Symmetric, references) {
-			sizes[g.Layout.Position(k, entry)] = math.Exp(log)
+		logs := g.units.logSizes(k, p.Shape, p.Symmetric, references)
+		for entry, position := range g.Layout.Entries(k) {
+			sizes[position] = math.Exp(logs[entry])
 		}
 	}
 	return sizes

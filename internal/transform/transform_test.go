@@ -131,11 +131,11 @@ func TestLimits(t *testing.T) {
 		{3, true, "b[2] grows", false},
 		{3, false, "b[2] tends to 0", true},
 		{4, true, "c[1] tends to 5", true},
-		{10, true, "f[2, 2] grows", false},
-		{10, false, "f becomes singular", true},
-		{11, true, "f becomes singular", true},
-		{17, true, "h[1] tends to 0", true},
-		{18, true, "i tends to 1", true},
+		{12, true, "f[2, 2] grows", false},
+		{12, false, "f becomes singular", true},
+		{13, true, "f becomes singular", true},
+		{19, true, "h[1] tends to 0", true},
+		{20, true, "i tends to 1", true},
 	} {
 		words, finite := chart.Limit(c.coordinate, c.rising, p.Start())
 		assert.Equal(t, c.words, words)

@@ -197,45 +197,48 @@ func (c *Checker) checkBoundaryAt(at *guess) error {
 		if ofTerm <= vanishingPower {
 			return c.refuseFace(f, "at the estimate")
 		}
-		// A term that does not vanish can bias the estimate to where it seems to, so ask the data too.
-		// With a density like distance^(α-1), it vanishes if α > 1 - ofNormal. The bias leaves
-		// the fitted α just above that, so such a fit does not get the benefit of the doubt.
-		const standardErrors, justAbove = 3.0, 0.2
-		needed, doubt := 1-ofNormal, standardErrors
-		if ofTerm < justAbove*needed && math.Abs(ofTerm-ofNormal) > vanishingPower {
-			doubt = 0
-		}
-		if needed > vanishingPower && c.hillExponent(f, doubt) < needed {
+		if crowded(c.distancesFromFace(f), ofTerm, ofNormal) {
 			return c.refuseFace(f, "for data that lie as close to it as these")
 		}
 	}
 	return nil
 }
 
-// hillExponent returns an upper bound on α, where the share of the data within δ of the face goes like δ^α.
-// It is Hill's estimate from the nearest rows, plus doubt standard errors.
-func (c *Checker) hillExponent(to face, doubt float64) float64 {
-	const (
-		enough, tooFew = 4096, 50 // rows
-		onFace         = 1e-12    // units, within which a row says nothing of the power
-	)
-	sample := c.sample
-	var distances []float64
-	for _, row := range spaced(sample.N, enough) {
-		distance := math.Abs(sample.Columns[c.model.Data.Name][to.coordinate][row] - to.end)
+// The numbers of rows for Hill's estimate.
+const enoughForHill, tooFewForHill = 4096, 50
+
+func (c *Checker) distancesFromFace(to face) (distances []float64) {
+	const onFace = 1e-12 // units, within which a row says nothing of the power
+	for _, row := range spaced(c.sample.N, enoughForHill) {
+		distance := math.Abs(c.sample.Columns[c.model.Data.Name][to.coordinate][row] - to.end)
 		if distance > onFace*c.domain().units[to.coordinate] {
 			distances = append(distances, distance)
 		}
 	}
-	if len(distances) < tooFew {
-		return math.Inf(1)
+	return distances
+}
+
+// crowded reports whether the rows lie too close to a place for a term to vanish there, though it does in the fitted model.
+// The term is p times a factor, and each goes as the given power of the distance.
+//
+// A term that does not vanish can bias the estimate to where it seems to. If the share of the rows within δ goes like δ^α,
+// it vanishes for α > 1 - ofFactor. The bias leaves the fitted α just above that, so such a fit does not get the benefit
+// of the doubt. The data's α is Hill's estimate from the nearest rows.
+func crowded(distances []float64, ofTerm, ofFactor float64) bool {
+	const standardErrors, justAbove = 3.0, 0.2
+	needed, doubt := 1-ofFactor, standardErrors
+	if needed <= vanishingPower || len(distances) < tooFewForHill {
+		return false
+	}
+	if ofTerm < justAbove*needed && math.Abs(ofTerm-ofFactor) > vanishingPower {
+		doubt = 0
 	}
 	slices.Sort(distances)
 	count, sum := math.Floor(2*math.Sqrt(float64(len(distances)))), 0.0
 	for _, distance := range distances[:int(count)] {
 		sum += math.Log(distances[int(count)] / distance)
 	}
-	return count / sum * (1 + doubt/math.Sqrt(count))
+	return count/sum*(1+doubt/math.Sqrt(count)) < needed
 }
 
 func (c *Checker) refuseFace(f face, when string) error {

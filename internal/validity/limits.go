@@ -35,6 +35,7 @@ type movedRow struct {
 }
 
 // TakeLimits looks for rows whose terms, or their derivatives by the parameters, are not finite at theta.
+// The model's formulas have been rid of all that cancels, so such a row lies on a true pole or root of logp.
 // If they have a limit, as x² · (a / x) does at 0, it returns the sample with the row moved a negligible way, so that
 // they take it, and a Checker whose After checks the limits again. Otherwise it names the row, and moves nothing.
 func (c *Checker) TakeLimits(ctx context.Context, theta []float64, place func(row int) string) (objective.Sample, *Checker, error) {
@@ -250,8 +251,8 @@ func (l *rowProbe) withOwnData(rows codegen.Rows) codegen.Rows {
 	return rows
 }
 
-// nudges are pairs of distances from 0, in spreads. The later ones serve formulas that lose digits so close in.
-var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-24, 1e-18}, {1e-14, 1e-12}, {1e-10, 1e-8}}
+// nudges are pairs of distances from 0, in spreads. The second serves high powers, which overflow at the first.
+var nudges = [...][2]float64{{1e-60, 1e-45}, {1e-18, 1e-14}}
 
 const (
 	// closerUlps and furtherUlps are the distances from any other number.
@@ -262,9 +263,8 @@ const (
 
 // limits returns for each row a point beside it at which the terms have their limit, or nil.
 // They have one if they agree at two distances, and in value on both sides where the domain has two.
-// A closer point is taken unless a further one contradicts it: 1 - exp(-x) rounds to 0 before x does.
 func (l *rowProbe) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
-	points, taken := make([][]float64, rows.N), codegen.NewColumns(2, rows.N)
+	points := make([][]float64, rows.N)
 	for _, pair := range nudges {
 		closer := l.nudged(rows, pair[0], closerUlps)
 		terms, further, across := l.terms(closer), l.terms(l.nudged(rows, pair[1], furtherUlps)), l.terms(l.nudged(rows, -pair[1], -furtherUlps))
@@ -272,9 +272,8 @@ func (l *rowProbe) limits(rows codegen.Rows, typical [2]float64) [][]float64 {
 			agrees := func(other [][]float64, k int) bool {
 				return float.Finite(terms[k][row]) && math.Abs(terms[k][row]-other[k][row]) <= agreement*(math.Abs(terms[k][row])+typical[k])
 			}
-			if agrees(further, 0) && agrees(further, 1) && agrees(across, 0) && (points[row] == nil || !agrees(taken, 0) || !agrees(taken, 1)) {
+			if points[row] == nil && agrees(further, 0) && agrees(further, 1) && agrees(across, 0) {
 				points[row] = readRow(make([]float64, len(l.units)), closer.Columns[l.model.Data.Name], row)
-				taken[0][row], taken[1][row] = terms[0][row], terms[1][row]
 			}
 		}
 	}

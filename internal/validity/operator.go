@@ -19,7 +19,7 @@ const (
 	diffusionExists
 	density      // p is continuous
 	diffusion    // m is continuous
-	flux         // m mᵀs is continuous, as score matching needs
+	flux         // m mᵀs is continuous, or p times it falls to 0, as score matching needs
 	drift        // mᵀs + ∇·m is continuous, or else a kernel objective may not be
 	loss         // ∇·(m mᵀs) is continuous, or else a score matching objective may not be
 	lossGradient // and so is its gradient, or else the rows' Hessians miss some of the objective's curvature
@@ -98,6 +98,8 @@ type survey struct {
 	movedBy  [conditionCount][]string // the parameters that move a fault of the drift, the loss or the lossGradient
 	steepest root                     // where the flux is least smooth
 	exponent float64                  // the flux's Hölder exponent there
+
+	repulsions []repulsion // one for each break that has any
 }
 
 func (r *operator) survey(g *guess) *survey {
@@ -144,6 +146,14 @@ func (s *survey) judge(finder *rootFinder, at root, profiles [][]profile) {
 		note(diffusion, ofDiffusion)
 	}
 	ofFlux, exponent := worst(profiles[2])
+	if ofFlux != regular {
+		if r, ok := finder.repels(at, profiles[0][0], profiles[2]); ok {
+			ofFlux, exponent = regular, r.ofFlux+r.ofDensity/2 // p weighs the square of the flux's derivative
+			if !slices.ContainsFunc(s.repulsions, func(known repulsion) bool { return known.root.of == at.of }) {
+				s.repulsions = append(s.repulsions, r)
+			}
+		}
+	}
 	note(flux, ofFlux)
 	if exponent < s.exponent && !at.isolated {
 		s.steepest, s.exponent = at, exponent

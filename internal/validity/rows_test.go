@@ -118,7 +118,7 @@ func TestLimitsAreTaken(t *testing.T) {
 		before := slices.Concat(c.x...)
 		sample, _, err := check(p, "dsm").TakeLimits(t.Context(), p.Start(), line)
 		if assert.NoError(t, err, c.model) {
-			assert.InDelta(t, c.want, firstLoss(t, p, sample.Rows), 1e-3, c.model)
+			assert.InDelta(t, c.want, firstLoss(t, p, sample.Rows), 1e-9, c.model)
 			assert.Equal(t, c.x[0][1], sample.Columns["x"][0][1])
 			assert.Equal(t, before, slices.Concat(p.Sample.Columns["x"]...), "the problem's own rows stay")
 		}

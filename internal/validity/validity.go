@@ -144,6 +144,9 @@ func (c *Checker) After(theta []float64) (warnings []*diag.Message, failure erro
 			return warnings, c.explain(f, "at the estimate, ")
 		}
 	}
+	if err := c.checkRepulsions(s, at); err != nil {
+		return warnings, err
+	}
 	if err := c.checkBoundaryAt(at); err != nil {
 		return warnings, err
 	}

@@ -69,7 +69,16 @@ func describeShape(shape []int) string {
 
 // Unpack returns a vector that is packed by the layout as values by name.
 func Unpack(layout *objective.Layout, packed []float64) Values {
-	entries, values := layout.Values(packed), Values{}
+	return shaped(layout, layout.Values(packed))
+}
+
+// UnpackChanges is Unpack for a gradient or an error, which is 0 at an entry that is fixed.
+func UnpackChanges(layout *objective.Layout, packed []float64) Values {
+	return shaped(layout, layout.Changes(packed))
+}
+
+func shaped(layout *objective.Layout, entries symbolic.Values) Values {
+	values := Values{}
 	for _, v := range layout.Vars {
 		values[v.Name] = Value{Shape: v.Shape, Data: entries[v.Name]}
 	}

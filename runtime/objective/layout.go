@@ -13,25 +13,55 @@ import (
 )
 
 // A Layout packs parameters into one vector θ: each in turn, row by row.
-// Of a symmetric matrix it keeps the lower triangle, so a mirrored pair counts as one,
-// and of a hollow one it leaves out the diagonal.
+// Of a symmetric matrix it keeps the lower triangle, so a mirrored pair counts as one.
+// It leaves out the entries that are Unread.
 type Layout struct {
 	Vars    []*symbolic.Var
 	offsets []int
+	before  [][]int // for a variable with Unread entries, how many of its packed entries θ holds before each
 }
 
 // NewLayout returns the layout of the variables.
 func NewLayout(vars ...*symbolic.Var) *Layout {
-	l := &Layout{Vars: vars, offsets: []int{0}}
-	for _, v := range vars {
+	l := &Layout{Vars: vars, offsets: []int{0}, before: make([][]int, len(vars))}
+	for k, v := range vars {
 		size := v.Size()
 		if v.Symmetric {
-			size = triangle(v.Shape[0] - hollow(v))
+			size = triangle(v.Shape[0])
+		}
+		if v.Unread != nil {
+			l.before[k] = countRead(v, size)
+			size = l.before[k][size]
 		}
 		l.offsets = append(l.offsets, l.Size()+size)
 	}
 	return l
 }
+
+// countRead returns, for each n up to size, how many of the first n packed entries of v are read.
+func countRead(v *symbolic.Var, size int) []int {
+	counts := make([]int, size+1)
+	for entry, unread := range v.Unread {
+		if !unread {
+			counts[packed(v, entry)+1] = 1
+		}
+	}
+	for n := range size {
+		counts[n+1] += counts[n]
+	}
+	return counts
+}
+
+// packed returns the place of an entry among those of v, of which mirrored ones share one.
+func packed(v *symbolic.Var, entry int) int {
+	if !v.Symmetric {
+		return entry
+	}
+	r, c := entry/v.Shape[0], entry%v.Shape[0]
+	return triangle(max(r, c)) + min(r, c)
+}
+
+func isRead(v *symbolic.Var, entry int) bool { return v.Unread == nil || !v.Unread[entry] }
 
 // ModelLayout returns the layout of a model's parameters.
 func ModelLayout(model *lang.Model) *Layout {
@@ -44,14 +74,6 @@ func ModelLayout(model *lang.Model) *Layout {
 
 func triangle(n int) int { return n * (n + 1) / 2 }
 
-// hollow returns the number of diagonals left out of v's triangle.
-func hollow(v *symbolic.Var) int {
-	if v.Hollow {
-		return 1
-	}
-	return 0
-}
-
 // Size returns the length of θ.
 func (l *Layout) Size() int { return l.offsets[len(l.offsets)-1] }
 
@@ -59,16 +81,16 @@ func (l *Layout) Size() int { return l.offsets[len(l.offsets)-1] }
 func (l *Layout) Range(k int) (from, to int) { return l.offsets[k], l.offsets[k+1] }
 
 // Position returns where θ holds an entry, counted row by row, of the k-th variable.
-// A hollow diagonal, whose derivatives are all 0, shares the variable's first position.
+// An Unread entry, whose derivatives are all 0, shares the variable's first position.
 func (l *Layout) Position(k, entry int) int {
-	if v := l.Vars[k]; v.Symmetric {
-		r, c := entry/v.Shape[0], entry%v.Shape[0]
-		entry = triangle(max(r, c)-hollow(v)) + min(r, c)
-		if v.Hollow && r == c {
-			entry = 0
-		}
+	v := l.Vars[k]
+	switch {
+	case v.Unread == nil:
+		return l.offsets[k] + packed(v, entry)
+	case v.Unread[entry]:
+		return l.offsets[k]
 	}
-	return l.offsets[k] + entry
+	return l.offsets[k] + l.before[k][packed(v, entry)]
 }
 
 // Entries yields each entry of the k-th variable that θ holds, with its Position.
@@ -76,7 +98,7 @@ func (l *Layout) Entries(k int) iter.Seq2[int, int] {
 	return func(yield func(entry, position int) bool) {
 		v := l.Vars[k]
 		for entry := range v.Size() {
-			if (!v.Hollow || entry%(v.Shape[0]+1) != 0) && !yield(entry, l.Position(k, entry)) {
+			if isRead(v, entry) && !yield(entry, l.Position(k, entry)) {
 				return
 			}
 		}
@@ -90,9 +112,12 @@ func (l *Layout) Owner(position int) int { return sort.SearchInts(l.offsets, pos
 func (l *Layout) Label(position int) string {
 	k := l.Owner(position)
 	v, entry := l.Vars[k], position-l.offsets[k]
+	if v.Unread != nil {
+		entry = sort.SearchInts(l.before[k], entry+1) - 1
+	}
 	if v.Symmetric {
 		r := sort.Search(v.Shape[0], func(r int) bool { return triangle(r+1) > entry })
-		entry += (r+hollow(v))*v.Shape[0] - triangle(r)
+		entry += r*v.Shape[0] - triangle(r)
 	}
 	return EntryLabel(v.Name, v.Shape, entry)
 }
@@ -111,11 +136,24 @@ func EntryLabel(name string, shape []int, entry int) string {
 
 // Values unpacks θ, with symmetric matrices in full.
 func (l *Layout) Values(theta []float64) symbolic.Values {
+	values := l.Changes(theta)
+	for _, v := range l.Vars {
+		for entry, unread := range v.Unread {
+			if unread {
+				values[v.Name][entry] = v.Fixed
+			}
+		}
+	}
+	return values
+}
+
+// Changes unpacks a step in θ, a gradient or an error. Unlike Values, it is 0 at the Unread entries.
+func (l *Layout) Changes(step []float64) symbolic.Values {
 	values := make(symbolic.Values, len(l.Vars))
 	for k, v := range l.Vars {
 		entries := make([]float64, v.Size())
 		for entry, position := range l.Entries(k) {
-			entries[entry] = theta[position]
+			entries[entry] = step[position]
 		}
 		values[v.Name] = entries
 	}
@@ -146,24 +184,50 @@ func (l *Layout) Fold(gradient []float64, derivatives [][]float64) {
 
 // Packed turns derivatives by each variable into scalars and vectors whose entries, in order, follow θ.
 func (l *Layout) Packed(derivatives []symbolic.Tensor) []symbolic.Tensor {
-	var packed []symbolic.Tensor
+	var parts []symbolic.Tensor
 	for k, t := range derivatives {
-		if !l.Vars[k].Symmetric {
-			packed = append(packed, t)
+		v := l.Vars[k]
+		if !v.Symmetric && v.Unread == nil {
+			parts = append(parts, t)
 			continue
 		}
-		for r := range t.Axes[0].Size {
-			row, column := symbolic.Position(r), symbolic.NewIndex(r)
-			if r > 0 {
-				both := symbolic.Add(t.At(row, column), t.At(column, row))
-				packed = append(packed, symbolic.Tensor{Axes: []symbolic.Index{column}, Body: both})
+		last, first := len(v.Shape)-1, 0
+		for leading := range symbolic.Positions(v.Shape[:last]) {
+			var row []symbolic.Index
+			for _, position := range leading {
+				row = append(row, symbolic.Position(position))
 			}
-			if !l.Vars[k].Hollow {
-				packed = append(packed, symbolic.Scalar(t.At(row, row)))
+			length, entry := v.Shape[last], func(column symbolic.Index) symbolic.Expr { return t.At(append(row, column)...) }
+			if v.Symmetric {
+				length = leading[0]
+				entry = func(column symbolic.Index) symbolic.Expr {
+					return symbolic.Add(t.At(row[0], column), t.At(column, row[0]))
+				}
 			}
+			parts = append(parts, readRuns(v, first, length, entry)...)
+			if v.Symmetric && isRead(v, first+length) {
+				parts = append(parts, symbolic.Scalar(t.At(row[0], row[0])))
+			}
+			first += v.Shape[last]
 		}
 	}
-	return packed
+	return parts
+}
+
+// readRuns returns a vector for each run of entries that are read, among so many of v's from the first.
+func readRuns(v *symbolic.Var, first, length int, entry func(column symbolic.Index) symbolic.Expr) (runs []symbolic.Tensor) {
+	from := 0
+	for to := range length + 1 {
+		if to < length && isRead(v, first+to) {
+			continue
+		}
+		if to > from {
+			column := symbolic.NewIndex(to - from)
+			runs = append(runs, symbolic.Tensor{Axes: []symbolic.Index{column}, Body: entry(column.Shift(from))})
+		}
+		from = to + 1
+	}
+	return runs
 }
 
 // Jacobian returns tensors whose entries, in order, are the derivatives by θ of each entry of the vector t in turn.
@@ -187,7 +251,7 @@ func (l *Layout) Jacobian(t symbolic.Tensor) []symbolic.Tensor {
 func (l *Layout) Unit(position int) symbolic.Values {
 	theta := make([]float64, l.Size())
 	theta[position] = 1
-	return l.Values(theta)
+	return l.Changes(theta)
 }
 
 // Directions returns a layout of Input variables shaped like l's, and the map that
@@ -195,7 +259,7 @@ func (l *Layout) Unit(position int) symbolic.Values {
 func (l *Layout) Directions() (*Layout, func(symbolic.Expr) symbolic.Expr) {
 	vars, along := make([]*symbolic.Var, len(l.Vars)), map[string]symbolic.Tensor{}
 	for k, v := range l.Vars {
-		vars[k] = &symbolic.Var{Name: "d " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Hollow: v.Hollow}
+		vars[k] = &symbolic.Var{Name: "d " + v.Name, Shape: v.Shape, Symmetric: v.Symmetric, Unread: v.Unread}
 		along[v.Name] = vars[k].Tensor()
 	}
 	return NewLayout(vars...), symbolic.Tangent(along)

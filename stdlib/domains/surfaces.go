@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/lang"
@@ -74,7 +76,7 @@ func newSimplex(_ []float64, shape []int) (lang.Space, error) {
 		Diffusion: func(x symbolic.Tensor) symbolic.Tensor {
 			return minus(x.Matrix(x.Size()), symbolic.Outer(x, over(x, x.Sum())))
 		},
-		Adapt: ontoSimplex,
+		Adapt: ontoSimplex, Restate: barycentric,
 		// x = softmax(u), with a standard normal for the direction 1 that softmax ignores.
 		Chart: &lang.Chart{
 			Point: func(u symbolic.Tensor) symbolic.Tensor { return logSoftmax(u).Map(symbolic.Exp) },
@@ -107,13 +109,70 @@ func admitProportions(row []float64) error {
 	return nil
 }
 
-// ontoSimplex returns (I - 11ᵀ/d) m.
+// ontoSimplex returns (I - 11ᵀ/d) m. If the columns of m sum to 0 on the simplex already, (I - x 1ᵀ / Σx) m is the same
+// there. That form is then used, since it puts no rounding error into the rows of m that vanish with an entry of x.
 func ontoSimplex(x, m symbolic.Tensor) symbolic.Tensor {
 	d := x.Size()
 	m = m.Matrix(d)
-	even := x.Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(1 / float64(d)) })
-	means := symbolic.MatMul(even, m)
-	return symbolic.Build(m.Shape(), func(at ...symbolic.Index) symbolic.Expr { return symbolic.Sub(m.At(at...), means.At(at[1])) })
+	ones := x.Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(1) })
+	shares := over(ones, symbolic.Num(float64(d)))
+	if isTangent(x, m) {
+		shares = over(x, x.Sum())
+	}
+	return minus(m, symbolic.Outer(shares, symbolic.MatMul(ones, m)))
+}
+
+// isTangent reports whether the columns of m sum to 0 at some random points of the simplex.
+func isTangent(x, m symbolic.Tensor) bool {
+	const trials, rounding = 4, 1e-12
+	if x.Body.Op != symbolic.OpVar {
+		return false
+	}
+	d, random, evaluator := x.Size(), rand.New(rand.NewPCG(1, 2)), symbolic.NewEvaluator(m)
+	for range trials {
+		values := symbolic.Values{}
+		for _, v := range append([]*symbolic.Var{x.Body.Var}, m.Body.Vars...) {
+			values[v.Name] = make([]float64, v.Size())
+			for k := range values[v.Name] {
+				values[v.Name][k] = random.Float64()
+			}
+		}
+		point := values[x.Body.Var.Name]
+		divide(point, floats.Sum(point))
+		matrix := mat.NewDense(d, d, evaluator.Run(values)[0])
+		for j := range d {
+			column := matrix.ColView(j)
+			if !(math.Abs(mat.Sum(column)) <= rounding*mat.Norm(column, 1)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// barycentric returns the map that writes each affine formula that is 0 at some vertex as Σₖ x[k] · (its value at vertex k).
+func barycentric(x *symbolic.Var) func(symbolic.Expr) symbolic.Expr {
+	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		if !e.Uses(x) {
+			return e
+		}
+		if e.Op != symbolic.OpAdd || e.Offset == 0 || len(e.Vars) > 1 || len(e.At) > 1 || !isAffine(e) {
+			return r.Descend(e)
+		}
+		whole, k := e.Tensor(), symbolic.NewIndex(x.Size())
+		atVertex := symbolic.Jacobian(whole, x).Map(func(slope symbolic.Expr) symbolic.Expr { return symbolic.Add(slope, whole.Body) })
+		values := symbolic.Evaluate(atVertex, symbolic.Values{x.Name: make([]float64, x.Size())})
+		if !slices.Contains(values, 0) {
+			return e
+		}
+		return symbolic.Sum(k, symbolic.Mul(symbolic.Constant(atVertex.Shape(), values).At(append(slices.Clip(e.At), k)...), x.At(k)))
+	}).Rewrite
+}
+
+// isAffine reports whether e only adds up entries of variables.
+func isAffine(e symbolic.Expr) bool {
+	adds := e.Op == symbolic.OpAdd || e.Op == symbolic.OpSum
+	return e.Op == symbolic.OpVar || adds && !slices.ContainsFunc(e.Args, func(arg symbolic.Expr) bool { return !isAffine(arg) })
 }
 
 func logSoftmax(u symbolic.Tensor) symbolic.Tensor {
