@@ -15,9 +15,29 @@ func (m *Model) InSupport() symbolic.Expr {
 	}
 	// An entry that does not exist is not positive.
 	fails := func(e symbolic.Expr) symbolic.Expr {
-		return symbolic.Where(symbolic.Less(symbolic.Num(0), e), symbolic.Num(0), symbolic.Num(1))
+		return symbolic.Where(symbolic.Less(symbolic.Num(0), sameSign(e)), symbolic.Num(0), symbolic.Num(1))
 	}
 	return symbolic.Not(m.Support.Map(fails).Sum())
+}
+
+// sameSign returns a formula with the sign of e, which may cost less.
+func sameSign(e symbolic.Expr) symbolic.Expr {
+	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		switch {
+		case e.Op == symbolic.OpCall && e.Primitive.SameSign != nil:
+			return e.Primitive.SameSign(e.Operands())
+		case e.Op == symbolic.OpStack, e.Op == symbolic.OpMul, e.Op == symbolic.OpAdd && len(e.Args) == 1 && e.Offset == 0:
+			return r.Descend(e)
+		case e.Op == symbolic.OpWhere:
+			a, b := e.Operands()[1], e.Operands()[2]
+			for _, pick := range []func(a, b symbolic.Expr) symbolic.Expr{symbolic.Max, symbolic.Min} {
+				if pick(b, a).Same(e) {
+					return pick(r.Rewrite(b), r.Rewrite(a))
+				}
+			}
+		}
+		return e
+	}).Rewrite(e)
 }
 
 // LogDensity returns LogP inside the Support, and -Inf outside it.

@@ -19,6 +19,8 @@ type Primitive struct {
 
 	// Log, if set, returns the logarithm of a positive function in a form that cannot overflow.
 	Log func(args []Expr) Expr
+	// SameSign, if set, returns a formula that has the sign of the function, and costs less.
+	SameSign func(args []Expr) Expr
 	// OnePlus, if set, may return 1 + sign · f, for a sign of ±1, in a form that neither cancels nor overflows under Log.
 	OnePlus func(sign float64, x Expr) (Expr, bool)
 	// Addition, if set, returns f(a + b) as a sum of products of functions of a and of b.

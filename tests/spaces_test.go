@@ -73,9 +73,19 @@ func TestSupportsThatSteinMethodsRefuse(t *testing.T) {
 		"0.5 - sum(x^2)":                           `row \d+: x = .* is not inside the support`,
 		"sign(1 - sum(x^2))":                       "without falling to 0",
 		"(1 - sum(x^2)) * where(x[1] > 0.3, 1, 3)": "the diffusion jumps",
-		"2 * s - norm(x)":                          "the support depends on s.*auto",
+		"2 * s - norm(x)":                          "does not fall to 0 at an end",
 	} {
 		assert.Regexp(t, want, refusal(t, "data x: real[2]; support = "+support+roundNormal, inDisc, "sm"), support)
+	}
+	const dome = "data x: real[2]; param r: positive = 2; support = r - sum(x^2); logp = 2 * log(r - sum(x^2))"
+	assert.Regexp(t, "the support depends on r.*auto", refusal(t, dome, inDisc, "sm"))
+}
+
+func TestMovingEndWithAJumpIsRefused(t *testing.T) {
+	data := madeUp(200, func(random *rand.Rand) []float64 { return []float64{3 + random.ExpFloat64()} }, "x")
+	source := "data x: real; param m: real = 2; param s: positive; support = x - m + 2; logp = -((x - m) / s)^2 / 2"
+	for _, method := range []string{"", "mpf"} {
+		assert.ErrorContains(t, refusal(t, source, data, method), "does not fall to 0 at an end")
 	}
 }
 

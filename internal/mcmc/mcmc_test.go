@@ -110,6 +110,8 @@ var known = []struct {
 	{"far disc", "data x: real[2]\nsupport = norm(x - 1e5) < 1\nlogp = 0 * x[1]", []moment{below(0, 1e5-0.5, 1.0/3-math.Sqrt(3)/4/math.Pi)}},
 	{"pareto", "data x: positive\nparam m: positive = 3000\nsupport = x - m\nlogp = -2 * log(x)", []moment{below(0, 4000, 0.25)}},
 	{"polygon", "data x: real[2]\nsupport = polygon(x, [[0, 0], [2, 0], [2, 1], [1, 1], [1, 2], [0, 2]])\nlogp = 0 * x[1]", []moment{mean(0, 5.0/6), below(1, 1, 2.0/3)}},
+	{"hole and island", "data x: real[2]\nconst c = [[0, 0], [1, 0], [1, 1], [0, 1]]\nsupport = [max(polygon(x, 3 * c), polygon(x, c + 4)), -polygon(x, c + 1)]\nlogp = 0 * x[1]",
+		[]moment{below(0, 3.5, 8.0/9), below(1, 1, 1.0/3)}},
 	{"coin", "data x: binary\nlogp = -x", []moment{mean(0, 1/(1+math.E))}},
 }
 

@@ -59,7 +59,7 @@ func (c *Checker) checkRowsAt(theta []float64) error {
 
 // checkSupport refuses a boundary that no method can find, and a Stein method whose diffusion cannot be made to vanish on the boundary of the support.
 func (c *Checker) checkSupport() error {
-	if err := c.checkMovingEdge(c.guesses...); err != nil || c.model.Support == nil || !c.method.integratesByParts() {
+	if err := c.checkMovingEdge(c.guesses[:moderate]...); err != nil || c.model.Support == nil || !c.method.integratesByParts() {
 		return err
 	}
 	span := c.model.Spans["support"]

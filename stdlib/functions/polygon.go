@@ -55,6 +55,9 @@ func signedDistance(outline special.Outline) *symbolic.Primitive {
 		}
 	}
 	distance, normal, atCorner := parts[0], parts[1:3], parts[3]
+	side, index := *distance, newStrips(outline)
+	side.Name, side.Eval = "side_of_"+distance.Name, func(x []float64) float64 { return index.side(r2.Vec{X: x[0], Y: x[1]}) }
+	distance.SameSign = func(x []expr) expr { return side.Of(x...) }
 	distance.Derivative = func(x []expr, j int) expr { return normal[j].Of(x...) }
 	for i, n := range normal {
 		n.Derivative = func(x []expr, j int) expr {
@@ -65,8 +68,8 @@ func signedDistance(outline special.Outline) *symbolic.Primitive {
 	return distance
 }
 
-// A side of a polygon starts at the corner in a row, counted from 1.
-type side struct {
+// An edge of a polygon starts at the corner in a row, counted from 1.
+type edge struct {
 	from, to r2.Vec
 	row      int
 }
@@ -75,26 +78,26 @@ type side struct {
 func newOutline(entries []float64) (special.Outline, error) {
 	n := len(entries) / 2
 	corner := func(k int) r2.Vec { return r2.Vec{X: entries[2*(k%n)], Y: entries[2*(k%n)+1]} }
-	var sides []side
+	var edges []edge
 	area := 0.0
 	for k := range n {
 		if corner(k) != corner(k+1) {
-			sides = append(sides, side{corner(k), corner(k + 1), k + 1})
+			edges = append(edges, edge{corner(k), corner(k + 1), k + 1})
 			area += turn(corner(0), corner(k), corner(k+1))
 		}
 	}
-	if a, b, found := crossing(sides); found {
+	if a, b, found := crossing(edges); found {
 		return nil, fmt.Errorf("the edges that start at corners %d and %d meet, so the polygon is not simple: list the corners in order round its outline", a, b)
 	}
 	if !(math.Abs(area) > 0) || math.IsInf(area, 0) {
 		return nil, errors.New("these corners enclose no finite area: give at least three that are not in one line")
 	}
 	if area < 0 {
-		slices.Reverse(sides)
+		slices.Reverse(edges)
 	}
 	var outline special.Outline
-	length, last := 0.0, sides[0].from
-	for _, s := range append(sides, sides[0]) {
+	length, last := 0.0, edges[0].from
+	for _, s := range append(edges, edges[0]) {
 		length += r2.Norm(r2.Sub(s.from, last))
 		outline, last = append(outline, [3]float64{s.from.X, s.from.Y, length}), s.from
 	}
@@ -104,11 +107,11 @@ func newOutline(entries []float64) (special.Outline, error) {
 // turn is twice the signed area of a triangle, which is positive if it runs anticlockwise.
 func turn(a, b, c r2.Vec) float64 { return r2.Cross(r2.Sub(b, a), r2.Sub(c, a)) }
 
-// crossing returns the rows of two sides that meet and are not neighbours. It sweeps from left to right.
-func crossing(sides []side) (a, b int, found bool) {
-	n := len(sides)
+// crossing returns the rows of two edges that meet and are not neighbours. It sweeps from left to right.
+func crossing(edges []edge) (a, b int, found bool) {
+	n := len(edges)
 	order, boxes := make([]int, n), make([]r2.Box, n)
-	for k, s := range sides {
+	for k, s := range edges {
 		order[k], boxes[k] = k, r2.NewBox(s.from.X, s.from.Y, s.to.X, s.to.Y)
 	}
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(boxes[i].Min.X, boxes[j].Min.X) })
@@ -119,16 +122,16 @@ func crossing(sides []side) (a, b int, found bool) {
 			}
 			neighbours := (i+1)%n == j || (j+1)%n == i
 			overlap := boxes[j].Min.Y <= boxes[i].Max.Y && boxes[i].Min.Y <= boxes[j].Max.Y
-			if overlap && !neighbours && sides[i].straddles(sides[j]) && sides[j].straddles(sides[i]) {
-				return sides[min(i, j)].row, sides[max(i, j)].row, true
+			if overlap && !neighbours && edges[i].straddles(edges[j]) && edges[j].straddles(edges[i]) {
+				return edges[min(i, j)].row, edges[max(i, j)].row, true
 			}
 		}
 	}
 	return 0, 0, false
 }
 
-// straddles reports whether s meets the line through the other side.
-func (s side) straddles(other side) bool {
+// straddles reports whether s meets the line through the other edge.
+func (s edge) straddles(other edge) bool {
 	a, b := turn(other.from, other.to, s.from), turn(other.from, other.to, s.to)
 	return min(a, b) <= 0 && max(a, b) >= 0
 }

@@ -27,6 +27,8 @@ func TestPolygonIsTheSignedDistance(t *testing.T) {
 		entries := star(corners, direction, random)
 		outline, err := newOutline(append(entries, entries[:2]...))
 		require.NoError(t, err)
+		index := newStrips(outline)
+		assert.Zero(t, index.side(r2.Vec{X: entries[2], Y: entries[3]}))
 		for range 500 {
 			p, least, sign := r2.Vec{X: random.NormFloat64(), Y: random.NormFloat64()}, math.Inf(1), -1.0
 			for k := range corners {
@@ -40,6 +42,8 @@ func TestPolygonIsTheSignedDistance(t *testing.T) {
 				}
 			}
 			assert.InDelta(t, sign*least, outline.Nearest(p.X, p.Y)[0], 1e-12)
+			assert.Equal(t, sign, index.side(p))
+			assert.Negative(t, index.side(r2.Vec{X: 1e20 * p.X, Y: p.Y}))
 			assert.Negative(t, outline.Nearest(1e20*p.X, 1e20*p.Y)[0])
 		}
 	}
