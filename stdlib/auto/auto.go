@@ -62,8 +62,7 @@ type design interface {
 // A placedDesign gives each row a set of its own, which depends on the pilot and may have any size.
 type placedDesign interface {
 	design
-	// sizes returns that of its sets, and the largest that the problem can afford.
-	sizes() (size, most int)
+	sizes() setSize
 	resized(size int) placedDesign
 }
 
@@ -78,6 +77,9 @@ func build(ctx context.Context, p *objective.Problem) (objective.Objective, erro
 	l, err := newLikelihood(p)
 	if err != nil {
 		return nil, err
+	}
+	if design, placed := l.design.(placedDesign); placed && p.FormOnly {
+		l = l.resized(design.sizes().least)
 	}
 	if p.FormOnly {
 		return l, nil
@@ -140,7 +142,7 @@ func newDesign(p *objective.Problem, code *programs) (design, error) {
 }
 
 const (
-	// usualSize is the members of a set. K independent ones lose 1/K of the information, and a lattice far less.
+	// usualSize is the points of a lattice that integrates a smooth density with one mode to several digits.
 	usualSize = 32
 	leastSize = 6
 )
@@ -151,13 +153,13 @@ func mostMembers(p *objective.Problem) float64 {
 	return maxNumbers / float64(p.Sample.N) / float64(p.Model.Data.Size()+1)
 }
 
-// setSize is the members of each set of a placedDesign. Both numbers are even.
-type setSize struct{ size, most int }
+// setSize is the members of each set of a placedDesign, with the range for the final fit. All are even.
+type setSize struct{ size, least, most int }
 
-func (s setSize) sizes() (size, most int) { return s.size, s.most }
+func (s setSize) sizes() setSize { return s }
 
-// affordableSize returns the wanted size, or the most that can be afforded when each member needs so many evaluations of logp.
-func affordableSize(p *objective.Problem, wanted int, evaluations float64) (setSize, error) {
+// affordableSize returns the wanted sizes, as far as they can be afforded when each member needs so many evaluations of logp.
+func affordableSize(p *objective.Problem, pilot, least int, evaluations float64) (setSize, error) {
 	const (
 		maxWork                = 4e10 // instructions, which take some seconds
 		maxPoints              = 1024 // beyond which a set that still gains is not likely to catch up
@@ -172,5 +174,5 @@ func affordableSize(p *objective.Problem, wanted int, evaluations float64) (setS
 	if most < leastSize {
 		return setSize{}, decline("the likelihood of so many rows and coordinates would cost too much")
 	}
-	return setSize{min(wanted, most), most}, nil
+	return setSize{min(pilot, most), min(least, most), most}, nil
 }

@@ -30,9 +30,12 @@ type chains struct {
 const chainsTogether = 256
 
 func newChains(p *objective.Problem, code *programs) (_ design, err error) {
-	const referenceRows = 512
+	const (
+		referenceRows        = 512
+		pilotSize, finalSize = 16, 48 // K independent states would miss 1/K of the information
+	)
 	c := &chains{programs: code, seed: p.Seed, reference: p.Sample.Observations(referenceRows, p.Seed)}
-	if c.setSize, err = affordableSize(p, usualSize, evaluationsInStep(p.Model.Data.Size())); err != nil {
+	if c.setSize, err = affordableSize(p, pilotSize, finalSize, evaluationsInStep(p.Model.Data.Size())); err != nil {
 		return nil, err
 	}
 	u := code.free.Tensor()

@@ -94,6 +94,9 @@ func (w *walkers) decide() {
 	}
 }
 
+// mostCoordinates bounds the single moves on each side of a trajectory, so that they do not take most of the time.
+const mostCoordinates = 8
+
 // step makes each kind of move. They are reversible, and so is the whole, because it reads the same backwards.
 func (w *walkers) step() {
 	if w.model.Data.Space.Discrete {
@@ -102,9 +105,9 @@ func (w *walkers) step() {
 	}
 	w.jump()
 	w.stretch()
-	w.moveCoordinates(len(w.u))
+	w.moveCoordinates(min(len(w.u), mostCoordinates))
 	w.hamiltonian()
-	w.moveCoordinates(len(w.u))
+	w.moveCoordinates(min(len(w.u), mostCoordinates))
 	w.stretch()
 	w.jump()
 }

@@ -41,7 +41,7 @@ func newOrbits(p *objective.Problem, code *programs) (design, error) {
 	if p.Model.Data.Space.Discrete {
 		wanted *= 2
 	}
-	size, err := affordableSize(p, wanted, locating)
+	size, err := affordableSize(p, wanted, wanted, locating)
 	if err != nil {
 		return nil, err
 	}

@@ -39,8 +39,13 @@ type rehearsal struct {
 func newRehearsal(ctx context.Context, p *objective.Problem) *rehearsal {
 	// The pilot is then within a quarter of a standard deviation of one row's information, which costs no precision.
 	const leastRows, rowsEach = 1000, 20
-	few := *p
-	few.Sample = start.Representative(p, max(leastRows, rowsEach*p.Layout.Size()))
+	// If the model is wrong, chains pass on a few per cent of the pilot's error, so that must stay within a few standard errors.
+	const leastShare = 16
+	few, rows := *p, max(leastRows, rowsEach*p.Layout.Size())
+	if p.Model.Data.Size() > 1 {
+		rows = max(rows, p.Sample.N/leastShare)
+	}
+	few.Sample = start.Representative(p, rows)
 	if p.Model.SupportMoves() { // Every row must lie inside the pilot's.
 		few.Sample = objective.Sample{Rows: p.Sample.Rows}
 	}
@@ -76,8 +81,7 @@ func (r *rehearsal) run(ctx context.Context, whole *likelihood) (p pilot, err er
 		p, err = r.estimate(ctx, l)
 	}
 	if design, placed := whole.design.(placedDesign); placed && err == nil {
-		_, most := design.sizes()
-		p, err = r.enlarge(ctx, l, p, most)
+		p, err = r.enlarge(ctx, l, p, design.sizes())
 	}
 	p.theta = r.change.Declared(p.theta)
 	return p, err
@@ -154,10 +158,12 @@ func (r *rehearsal) rounds(ctx context.Context, l *likelihood, theta []float64, 
 
 // enlarge chooses the size of the sets. What they miss of the information falls as 1 / size, or faster,
 // so it is at most what they gain over sets of half the size. It is large if modes are narrow or the chains slow.
-func (r *rehearsal) enlarge(ctx context.Context, l *likelihood, p pilot, most int) (pilot, error) {
-	const tolerated, sought = 0.15, 0.06 // shares of the information, and twice what they add to a standard error
-	usual, _ := l.design.(placedDesign).sizes()
-	for p.size = min(usual, most); p.found && p.size < most; {
+func (r *rehearsal) enlarge(ctx context.Context, l *likelihood, p pilot, final setSize) (pilot, error) {
+	const (
+		sought = 0.05 // share of the information to miss, which adds half as much to a standard error
+		unsure = 0.35 // a gain that is too near its limit of 1/2 to say how much is missing
+	)
+	for p.size = final.size; p.found && p.size < final.most; {
 		whole, err := l.resized(p.size).at(p.theta, p.cutoff).Metric(ctx, p.theta)
 		if err != nil {
 			return p, err
@@ -172,11 +178,12 @@ func (r *rehearsal) enlarge(ctx context.Context, l *likelihood, p pilot, most in
 				gain = max(gain, 1-half.At(k, k)/whole.At(k, k))
 			}
 		}
-		if gain < tolerated {
+		p.size = min(final.most, int(float64(p.size)*max(1, gain/sought))/2*2)
+		if gain < unsure {
 			break
 		}
-		p.size = min(most, p.size*int(gain/sought))
 	}
+	p.size = max(p.size, final.least)
 	return p, nil
 }
 
