@@ -1,6 +1,8 @@
 package tests
 
 import (
+	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,4 +33,16 @@ func TestIntervalAllowsForTheBiasOfTheUStatistic(t *testing.T) {
 	}
 	assert.GreaterOrEqual(t, covered, replicates*88/100)
 	assert.Less(t, plain, replicates*80/100)
+}
+
+// Maximum likelihood's estimate of the scale is the root mean square. Steps fitted to the rows that take them would put cd's 2% above it.
+func TestStepsOfContrastiveDivergenceDoNotBiasAScale(t *testing.T) {
+	const d, n = 16, 300
+	ratios := 0.0
+	for seed := range uint64(4) {
+		x := slices.Concat(modeltest.Normal(seed, d, n, 0, 1)...)
+		fit := fitText(t, "data x: real[16]; param s: positive; logp = -sum(x^2) / (2 * s^2)", msd.FromMatrix(mat.NewDense(n, d, x)), msd.Options{Method: "cd"})
+		ratios += fit.Estimate["s"].Float() / (floats.Norm(x, 2) / math.Sqrt(n*d))
+	}
+	assert.InDelta(t, 1, ratios/4, 0.01)
 }

@@ -11,7 +11,6 @@ import (
 	"context"
 	"math"
 
-	"msd/diag"
 	"msd/lang"
 	"msd/plugin"
 	"msd/runtime/objective"
@@ -92,20 +91,17 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 	}
 	share := 1 / float64(around.delta.Size())
 	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) })
-	return mean(p, symbolic.Scale(share, around.each(c.loss).Sum()), residual)
+	obj := mean(p, symbolic.Scale(share, around.each(c.loss).Sum()), residual)
+	if crossFits(p) {
+		return crossFitted{obj}.On(p.Sample), nil
+	}
+	return obj, nil
 }
 
 // mean returns the mean of a loss. It is infinite at parameters whose support leaves out a row.
-func mean(p *objective.Problem, loss symbolic.Expr, residual symbolic.Tensor) (objective.Objective, error) {
-	model := p.Model
-	if !model.SupportMoves() {
-		return objective.Mean(p, loss, residual), nil
+func mean(p *objective.Problem, loss symbolic.Expr, residual symbolic.Tensor) objective.Objective {
+	if p.Model.SupportMoves() {
+		loss = symbolic.Where(p.Model.InSupport(), loss, symbolic.Num(math.Inf(1)))
 	}
-	for _, param := range model.Params {
-		if model.Support.Body.Uses(param.Var) && !symbolic.Gradient(model.LogP, model.Data.Var)[0].Body.Uses(param.Var) {
-			return nil, param.Span.Errorf("%s only moves the boundary of the support, so comparing neighbours gives no slope by which to find it: use %v, or make it a const",
-				param.Name, diag.Set("method", "auto"))
-		}
-	}
-	return objective.Mean(p, symbolic.Where(model.InSupport(), loss, symbolic.Num(math.Inf(1))), residual), nil
+	return objective.Mean(p, loss, residual)
 }

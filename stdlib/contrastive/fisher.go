@@ -26,7 +26,7 @@ func fisherObjective(_ context.Context, p *objective.Problem) (objective.Objecti
 	above := stepped(p.Model, 1).each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Neg(delta)) })
 	loss := symbolic.Sub(symbolic.Dot(r, r), symbolic.Scale(2, above.Sum()))
 	// 1 - r takes the place of the score.
-	return mean(p, loss, r.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) }))
+	return mean(p, loss, r.Map(func(r symbolic.Expr) symbolic.Expr { return symbolic.Sub(symbolic.Num(1), r) })), nil
 }
 
 func fisherNotation(*lang.Model) objective.Notation {

@@ -61,9 +61,9 @@ func moved(model *lang.Model, to symbolic.Tensor, inSpace symbolic.Expr) neighbo
 }
 
 // shifted returns the neighbour x + offset.
-func shifted(model *lang.Model, offset []float64) neighbour {
+func shifted(model *lang.Model, offset symbolic.Tensor) neighbour {
 	x, space := model.Data.Var, model.Data.Space
-	to := symbolic.Zip(symbolic.Add, x.Tensor(), symbolic.Constant(x.Shape, offset))
+	to := symbolic.Zip(symbolic.Add, x.Tensor(), offset)
 	lows, highs := make([]float64, x.Size()), make([]float64, x.Size())
 	for k := range lows {
 		lows[k], highs[k] = space.Bounds(k)

@@ -11,16 +11,35 @@ import (
 
 	"msd/lang/stats"
 	"msd/runtime/objective"
+	"msd/symbolic"
 )
 
-// offsets returns Gaussian steps, scaled to the data, each with its opposite. All rows share
-// them, so the objective is a plain mean over rows and its sandwich standard errors hold.
-func offsets(p *objective.Problem, reach float64) (steps [][]float64, err error) {
+// offsets returns the steps from a row to its neighbours. They do not depend on
+// its values, so the objective is a plain mean over rows and its sandwich standard errors hold.
+func offsets(p *objective.Problem, reach float64) (steps []symbolic.Tensor, err error) {
 	if p.Sample.N == 0 {
 		return nil, errors.New("cd and mpf scale their neighbours to the data: give a data file")
 	}
+	shape := p.Model.Data.Shape
+	if !crossFits(p) {
+		for _, step := range gaussianSteps(p, p.Sample, reach) {
+			steps = append(steps, symbolic.Constant(shape, step))
+		}
+		return steps, nil
+	}
+	ofEven, ofOdd := gaussianSteps(p, everyOther(p.Sample, 1), reach), gaussianSteps(p, everyOther(p.Sample, 0), reach)
+	for k := range ofEven {
+		steps = append(steps, symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
+			return symbolic.Where(parity.At(), e[1], e[0])
+		}, symbolic.Constant(shape, ofEven[k]), symbolic.Constant(shape, ofOdd[k])))
+	}
+	return steps, nil
+}
+
+// gaussianSteps returns steps that are scaled to some rows, each with its opposite.
+func gaussianSteps(p *objective.Problem, rows objective.Sample, reach float64) (steps [][]float64) {
 	random := rand.New(rand.NewPCG(p.Seed, 1))
-	x := p.Sample.Observations(2000, p.Seed).Columns[p.Model.Data.Name]
+	x := rows.Observations(2000, p.Seed).Columns[p.Model.Data.Name]
 	root, d := spread(x, random), len(x)
 
 	// Given its covariates, x may vary far less than it does in all. Steps that are too long or too
@@ -38,7 +57,7 @@ func offsets(p *objective.Problem, reach float64) (steps [][]float64, err error)
 			steps = append(steps, forth, floats.ScaleTo(make([]float64, d), -1, forth))
 		}
 	}
-	return steps, nil
+	return steps
 }
 
 // stratifiedNormals returns standard normal vectors that cover their distribution evenly:
