@@ -5,11 +5,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
 )
-
-// absorbed is the part of the bound on the bias, in standard errors, that an interval ignores.
-// The bias is commonly two thirds of its bound, and half a standard error costs three points of coverage.
-const absorbed = 0.75
 
 // bias bounds the bias of order 1/n in the estimate, by the step that the objective's own bound calls for.
 func (a *Analysis) bias(ctx context.Context) ([]float64, error) {
@@ -34,16 +31,14 @@ func times(a mat.Matrix, x []float64) []float64 {
 	return product.RawVector().Data
 }
 
-// margins returns how far a 95% interval extends below and above an estimate. The margin
-// for chance absorbs a small bias; the rest of it is added on its side.
-func margins(stderr, bias float64) (below, above float64) {
-	below, above = z95*stderr, z95*stderr
-	excess := math.Abs(bias) - absorbed*stderr
-	switch {
-	case excess > 0 && bias < 0:
-		below += excess
-	case excess > 0:
-		above += excess
+// margins returns how far a 95% interval extends below and above an estimate whose error is normal, with a mean anywhere between 0
+// and -shift. It is Imbens and Manski's interval, the shortest that covers at both ends of that range: it reaches c standard errors
+// beyond the estimate and beyond the shifted estimate, where Φ(c + |shift| / stderr) - Φ(-c) = 0.95.
+func margins(stderr, shift float64) (below, above float64) {
+	const iterations = 40 // each of which at least halves the error, since it is averaged with the last
+	c := z95
+	for k := 0; k < iterations && math.Abs(shift)/stderr > 0; k++ {
+		c = (c - distuv.UnitNormal.Quantile(distuv.UnitNormal.CDF(c+math.Abs(shift)/stderr)-0.95)) / 2
 	}
-	return below, above
+	return c*stderr + max(0, -shift), c*stderr + max(0, shift)
 }
