@@ -2,6 +2,7 @@ package codegen
 
 import (
 	"context"
+	"sync"
 
 	"msd/codegen/vector"
 	"msd/internal/parallel"
@@ -13,10 +14,23 @@ type Map struct {
 	// Width is the number of output columns: every entry of every tensor, in order.
 	Width   int
 	program *program
+
+	shortcut *shortcut // which the program takes, if not nil
+	whole    func() (*Map, error)
 }
 
 // CompileMap compiles the tensors, which may not contain a Total.
-func CompileMap(outputs ...symbolic.Tensor) (m *Map, err error) {
+func CompileMap(outputs ...symbolic.Tensor) (*Map, error) {
+	short := findShortcut(outputs)
+	if short == nil {
+		return compileMap(outputs)
+	}
+	m, err := compileMap(short.outputs)
+	m.shortcut, m.whole = short, sync.OnceValues(func() (*Map, error) { return compileMap(outputs) })
+	return m, err
+}
+
+func compileMap(outputs []symbolic.Tensor) (m *Map, err error) {
 	m = &Map{}
 	m.program, err = compile(outputs, func(b *vector.Builder, s *Scalarizer) {
 		for _, t := range outputs {
@@ -65,7 +79,14 @@ type BoundMap struct {
 }
 
 // Bind does the work that all rows share.
-func (m *Map) Bind(values symbolic.Values) BoundMap { return BoundMap{m, m.program.uniforms(values)} }
+func (m *Map) Bind(values symbolic.Values) BoundMap {
+	if m.shortcut.misses(values) {
+		if whole, err := m.whole(); err == nil { // If it is too large, the shortcut is the best there is.
+			m = whole
+		}
+	}
+	return BoundMap{m, m.program.uniforms(values)}
+}
 
 // RunRange computes rows from, ..., to-1 on the calling goroutine, into the start of each column of out.
 func (m BoundMap) RunRange(rows Rows, from, to int, out [][]float64) {

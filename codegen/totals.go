@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -19,10 +20,23 @@ type Totals struct {
 	sums      []*symbolic.Var // what stands for each Total after the pass
 	size      int
 	epilogues pool[*symbolic.Evaluator]
+
+	shortcut *shortcut // which the program takes, if not nil
+	whole    func() (*Totals, error)
 }
 
 // CompileTotals compiles tensors in which every Row variable lies beneath a symbolic.Total.
-func CompileTotals(outputs ...symbolic.Tensor) (t *Totals, err error) {
+func CompileTotals(outputs ...symbolic.Tensor) (*Totals, error) {
+	short := findShortcut(outputs)
+	if short == nil {
+		return compileTotals(outputs)
+	}
+	t, err := compileTotals(short.outputs)
+	t.shortcut, t.whole = short, sync.OnceValues(func() (*Totals, error) { return compileTotals(outputs) })
+	return t, err
+}
+
+func compileTotals(outputs []symbolic.Tensor) (t *Totals, err error) {
 	t = &Totals{}
 	outputs = slices.Clone(outputs)
 	t.program, err = compile(outputs, func(b *vector.Builder, s *Scalarizer) {
@@ -84,6 +98,13 @@ func outerProduct(total symbolic.Expr) (left, right symbolic.Expr, ok bool) {
 
 // Run returns the entries of each tensor, row by row.
 func (t *Totals) Run(ctx context.Context, values symbolic.Values, source Source) ([][]float64, error) {
+	if t.shortcut.misses(values) {
+		whole, err := t.whole()
+		if err != nil {
+			return nil, err
+		}
+		t = whole
+	}
 	uniforms, sums := t.program.uniforms(values), make([]float64, t.size)
 	err := source.Batches(ctx, func(rows Rows) error {
 		bounds := Chunks(rows.N, t.program.cost+t.size, min(128, 2+(1<<18)/(t.size+1)))

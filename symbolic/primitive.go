@@ -30,6 +30,8 @@ type Primitive struct {
 	// Break, if set, returns a formula whose zeros are the only places where the function is not smooth.
 	Break       func(args []Expr) Expr
 	NonNegative bool
+	// Seldom marks a test of the parameters that seldom holds, so that code is compiled first for when it fails.
+	Seldom bool
 
 	// Display, if set, returns the call in functions that a reader knows, for printing.
 	Display func(args []Expr) Expr

@@ -45,7 +45,7 @@ const finiteVariance = 0.45
 // warnOfRoughness notices a score that is valid at the estimate, but too rough for standard errors.
 func (c *Checker) warnOfRoughness(s *survey) *diag.Message {
 	if c.method.matchesScores() && s.faults[flux] == nil && s.exponent < finiteVariance {
-		return diag.Errorf("the fitted score is barely continuous %s, so the terms of %s have infinite variance "+
+		return diag.Errorf("the fitted score is so steep %s that the terms of %s have infinite variance "+
 			"and the estimate and its standard errors are unreliable: use %v",
 			c.where(&fault{root: s.steepest}), c.method.name, c.choose(method.usesKernel))
 	}

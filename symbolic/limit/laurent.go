@@ -162,7 +162,7 @@ func quotient(f, derivative expr, k int, t *symbolic.Var) expr {
 	rule := func(weights []float64) expr { return symbolic.Sum(j, symbolic.Mul(entry(weights), change)) }
 	integral := symbolic.Add(leading, rule(weights))
 	return symbolic.Where(
-		resolved.Of(t.At(), start, derivative, rule(lagrange(nodes, 0)), rule(lagrange(nodes, 1)), leading, integral),
+		resolved.Of(t.At(), small.Of(t.At()), start, derivative, rule(lagrange(nodes, 0)), rule(lagrange(nodes, 1)), leading, integral),
 		integral,
 		symbolic.Mul(f, symbolic.Pow(t.At(), -float64(k))),
 	)
@@ -182,16 +182,27 @@ func lagrange(nodes []float64, x float64) []float64 {
 	return weights
 }
 
-// resolved tests whether the Gauss rule is accurate: the nodes predict the integrand's ends, and the integral is not
+// smallParameter is the distance past which a parameter is simply divided by. A second derivative then loses six digits.
+const smallParameter = 0.01
+
+// small tests whether the Gauss rule is wanted. It always is for a distance that changes from row to row, which has units.
+var small = &symbolic.Primitive{
+	Name: "small", Arity: 1, NonNegative: true, Seldom: true,
+	Simplify: func(t []expr) (expr, bool) { return symbolic.Num(1), t[0].Varies },
+	Expand:   func(t []expr) expr { return symbolic.Less(symbolic.Abs(t[0]), symbolic.Num(smallParameter)) },
+}
+
+// resolved tests whether the Gauss rule is wanted and accurate: the nodes predict the integrand's ends, and the integral is not
 // what is left after its leading term has cancelled. Both branches agree where it switches, so it declares no Break.
 var resolved = &symbolic.Primitive{
-	Name: "resolved", Arity: 7, NonNegative: true,
-	Simplify: func(args []expr) (expr, bool) { return symbolic.Num(1), args[0].Is(0) },
+	Name: "resolved", Arity: 8, NonNegative: true,
+	Simplify: func(args []expr) (expr, bool) { return args[1], args[0].Is(0) || args[1].Is(0) },
 	Expand: func(args []expr) expr {
-		start, end, changeToStart, changeToEnd, leading, integral := args[1], args[2], args[3], args[4], args[5], args[6]
+		start, end, changeToStart, changeToEnd, leading, integral := args[2], args[3], args[4], args[5], args[6], args[7]
 		miss := symbolic.Add(symbolic.Abs(changeToStart), symbolic.Abs(symbolic.Sub(changeToEnd, symbolic.Sub(end, start))))
 		size := symbolic.Add(symbolic.Abs(start), symbolic.Abs(end))
 		return symbolic.Mul(
+			args[1],
 			symbolic.LessEq(symbolic.Sub(miss, symbolic.Scale(resolution, size)), zero),
 			symbolic.LessEq(symbolic.Abs(leading), symbolic.Scale(2, symbolic.Abs(integral))),
 		)

@@ -3,7 +3,7 @@
 //
 // A denominator names the points at which it vanishes (point.go). About such a point, at a distance t, a product or
 // a sum is written as tᵏ times a formula that is smooth there (laurent.go). If k is not negative the pole was only
-// apparent, and the new form replaces the old. It is an identity, so it needs no threshold in the units of the data.
+// apparent, and the new form replaces the old. It is an identity, and does not change the model.
 // The same factoring keeps the digits of a formula that vanishes on a face of the domain (face.go).
 //
 // Powers such as z^h have no such series at z = 0. There a formula in covariates is replaced by the limit of its

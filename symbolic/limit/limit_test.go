@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"msd/codegen"
 	"msd/internal/modeltest"
 	"msd/lang"
 	"msd/symbolic"
@@ -67,9 +69,9 @@ func TestRemovableSingularities(t *testing.T) {
 		{"a / (1 - exp(-a))", 0, listed(1, 0.5, 1./12, 0, -1./720, 0, 1./30240, 0, -1./1209600, 0, 1./47900160)},
 		{"log((exp(a) - 1) / a)", 0, listed(0, 0.5, 1./24, 0, -1./2880, 0, 1./181440, 0, -1./9676800, 0, 1./479001600)},
 	} {
-		m := model(t, "data x: positive\nparam a: real\nlogp = "+c.formula)
+		m := model(t, "data a: real\nconst x = 0.7\nlogp = "+c.formula)
 		for _, h := range []float64{0, 1e-300, -1e-12, 1e-7, -1e-4, 0.01, -0.05, 0.11, -0.17, 0.25} {
-			for order, got := range derivatives(m.LogP, m.Params[0].Var, 3, symbolic.Values{"a": {c.centre + h}, "x": {x}}) {
+			for order, got := range derivatives(m.LogP, m.Data.Var, 3, symbolic.Values{"a": {c.centre + h}}) {
 				want := 0.0
 				for n := order; n < 40; n++ {
 					want += c.coef(n) * factorial(n) / factorial(n-order) * math.Pow(h, float64(n-order))
@@ -77,6 +79,28 @@ func TestRemovableSingularities(t *testing.T) {
 				assert.InDelta(t, want, got, 1e-12*math.Pow(30, float64(order)), "derivative %d of %s at %g", order, c.formula, c.centre+h)
 			}
 		}
+	}
+}
+
+// Compiled code divides by a parameter unless it is small. The sum over x = 1, 2 of (exp(a x) - 1) / a is 3 + 5a/2 + 3a²/2 + ...
+func TestParameterNearTheSingularity(t *testing.T) {
+	m := model(t, "data x: real\nparam a: real\nlogp = (exp(a * x) - 1) / a")
+	slope := symbolic.Partial(m.Params[0].Var)(m.LogP)
+	byRow, err := codegen.CompileMap(symbolic.Scalar(slope))
+	require.NoError(t, err)
+	total, err := codegen.CompileTotals(symbolic.Scalar(symbolic.Total(slope)))
+	require.NoError(t, err)
+	rows := codegen.Rows{N: 2, Columns: map[string][][]float64{"x": {{1, 2}}}}
+	for _, a := range []float64{0.5, 0, -1e-14, 1e-8, 1e-4, 0.0099, -0.0101} {
+		want := 0.0
+		for n := 1.0; n < 30; n++ {
+			want += n * math.Pow(a, n-1) * (1 + math.Pow(2, n+1)) / math.Gamma(n+2)
+		}
+		columns, err := byRow.Run(t.Context(), symbolic.Values{"a": {a}}, rows)
+		require.NoError(t, err)
+		sums, err := total.Run(t.Context(), symbolic.Values{"a": {a}}, rows)
+		require.NoError(t, err)
+		assert.InDeltaSlice(t, []float64{want, want}, []float64{columns[0][0] + columns[0][1], sums[0][0]}, 1e-11, a)
 	}
 }
 
