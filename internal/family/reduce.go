@@ -30,10 +30,13 @@ const scaleRows = 1000
 // the parameters. If the model is no exponential family, Reduce returns direct.
 func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, direct objective.Objective, quadratic QuadraticFunc) (objective.Objective, error) {
 	r := reduced{layout: p.Layout, naturals: p.Layout, summed: &summed{}}
-	_, isLinear := symbolic.SeparateLinear(score.Body)
+	terms, isLinear := symbolic.SeparateLinear(score.Body)
 	if !isLinear || p.Layout.Size() <= maxCentred {
 		centring := newCentring(p.Sample)
 		f, ok := Split(score, centring.centre)
+		if isLinear && centring.used && len(terms) > 1 { // Only whole features need it, and not the terms that cancel in them.
+			f, ok = Split(symbolic.Tensor{Axes: score.Axes, Body: sum(terms)}, centring.centre)
+		}
 		switch {
 		case ok && len(f.Vars) > 0 && (!isLinear || centring.used) && compact(f, p.Layout):
 			r.naturals, score = objective.NewLayout(f.Vars...), f.Score
@@ -48,6 +51,14 @@ func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, dire
 	}
 	r.pass, r.linear = pass, isLinear
 	return r.with(direct, p.Sample), nil
+}
+
+func sum(terms []symbolic.Term) symbolic.Expr {
+	parts := make([]symbolic.Expr, len(terms))
+	for k, t := range terms {
+		parts[k] = symbolic.SumOver(t.Over, symbolic.Mul(t.Natural, t.Statistic))
+	}
+	return symbolic.Add(parts...)
 }
 
 // compact reports whether the natural parameters are not many more than the declared

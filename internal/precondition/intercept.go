@@ -11,7 +11,7 @@ import (
 
 // centredIntercept is the change for a model that is too large for a dense one. If the score is s(x) + c η for a free
 // vector η, it returns η = η′ - s(x̄) / c. That keeps small the blocks of a graphical model, whose score is η - K x.
-func centredIntercept(p *objective.Problem) map[string]symbolic.Tensor {
+func centredIntercept(p *objective.Problem) *Change {
 	score := symbolic.Gradient(p.Model.LogP, p.Model.Data.Var)[0]
 	terms, _ := symbolic.SeparateLinear(score.Body)
 	for _, eta := range p.Model.Params {
@@ -27,7 +27,7 @@ func centredIntercept(p *objective.Problem) map[string]symbolic.Tensor {
 			at := medians(p)
 			at[eta.Name] = symbolic.Tensor{Axes: symbolic.NewIndices(eta.Shape), Body: symbolic.Num(0)}
 			centred := symbolic.Sub(entry, symbolic.Scale(1/c, symbolic.Substitution(at)(score.Body)))
-			return map[string]symbolic.Tensor{eta.Name: {Axes: score.Axes, Body: centred}}
+			return &Change{layout: p.Layout, declared: map[string]symbolic.Tensor{eta.Name: {Axes: score.Axes, Body: centred}}}
 		}
 	}
 	return nil

@@ -7,51 +7,45 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-// A feature is rewritten if the share of it that others do not explain lies between
-// these. Below, it is taken to be redundant, which is for the search to report.
-const redundant, distinct = 1e-14, 0.05
+// Cancellations, which are the factors by which the terms of a new feature exceed their sum.
+const (
+	// harmless costs a curvature four digits, and needs no change.
+	harmless = 100
+	// total leaves only rounding. The feature is redundant, which is for the search to report.
+	total = 1e14
+	// repeated, if it sets in from one feature to the next, is that of a column that repeats others but for the digits
+	// that a file has dropped. A polynomial's grows by degrees, and only a column far from 0 has another reason for it.
+	repeated = 1e7
+)
 
 // orthogonalFeatures returns the change after which the parameters' features, which are their coefficients in the score, are near orthogonal.
-func orthogonalFeatures(p *objective.Problem) map[string]symbolic.Tensor {
+func orthogonalFeatures(p *objective.Problem, far bool) *Change {
 	free := func(k int) bool { return isFree(p.Model, p.Model.Params[p.Layout.Owner(k)]) }
-	t, changed := orthogonalise(features(p), free)
-	if !changed {
+	leap := repeated
+	if far {
+		leap = total
+	}
+	t, changed := orthogonalise(features(p), free, leap)
+	if changed == 0 {
 		return nil
 	}
-	declared := map[string]symbolic.Tensor{}
+	c := &Change{layout: p.Layout, declared: map[string]symbolic.Tensor{}, basis: t, changed: changed}
 	for k, param := range p.Model.Params {
 		if isFree(p.Model, param) {
-			declared[param.Name] = combination(p.Layout, t, k)
+			c.declared[param.Name] = combination(p.Layout, t, k)
 		}
 	}
-	return declared
-}
-
-// predictors returns the largest parts of the score that mix data and parameters linearly.
-func predictors(model *lang.Model) (found []symbolic.Tensor) {
-	score := symbolic.Gradient(model.LogP, model.Data.Var)[0]
-	symbolic.Nodes(func(n *symbolic.Node) bool {
-		if !n.Parametric || !n.Varies {
-			return false
-		}
-		_, linear := symbolic.SeparateLinear(n.Entry())
-		if linear {
-			found = append(found, n.Tensor())
-		}
-		return !linear
-	}, score.Body)
-	return found
+	return c
 }
 
 // features returns, for each entry of θ, its coefficients in all predictors over a few rows.
 func features(p *objective.Problem) [][]float64 {
 	directions, derive := p.Layout.Directions()
-	slopes := predictors(p.Model)
+	slopes := predictors(symbolic.Gradient(p.Model.LogP, p.Model.Data.Var)[0].Body)
 	for k, t := range slopes {
 		slopes[k] = t.Map(derive)
 	}
@@ -70,10 +64,15 @@ func features(p *objective.Problem) [][]float64 {
 
 // orthogonalise takes from each column what the free columns before it explain, by
 // Gram-Schmidt with the free ones first. Column k of t combines the old columns into the new k-th.
-func orthogonalise(columns [][]float64, free func(k int) bool) (t *mat.Dense, changed bool) {
+// A column stays as it is if its cancellation is harmless, or exceeds the worst before it by the given leap.
+func orthogonalise(columns [][]float64, free func(k int) bool, leap float64) (t *mat.Dense, changed int) {
 	type direction struct{ unit, recipe []float64 } // unit = Σ recipe[j] · columns[j]
 	var span []direction
 	t = mat.NewDense(len(columns), len(columns), nil)
+	lengths, worst := make([]float64, len(columns)), 1.0
+	for k, column := range columns {
+		lengths[k] = floats.Norm(column, 2)
+	}
 	for _, wanted := range []bool{true, false} {
 		for k, column := range columns {
 			if free(k) != wanted {
@@ -88,12 +87,16 @@ func orthogonalise(columns [][]float64, free func(k int) bool) (t *mat.Dense, ch
 				floats.AddScaled(recipe, -overlap, d.recipe)
 			}
 			length := floats.Norm(rest, 2)
-			share := length / floats.Norm(column, 2)
-			if share > redundant && share < distinct {
-				t.SetCol(k, recipe)
-				changed = true
+			cancellation := floats.Norm(floats.MulTo(make([]float64, len(recipe)), recipe, lengths), 1) / length
+			if !(cancellation < min(total, leap*worst)) {
+				continue
 			}
-			if share > redundant && wanted {
+			worst = max(worst, cancellation)
+			if cancellation > harmless {
+				t.SetCol(k, recipe)
+				changed++
+			}
+			if wanted {
 				floats.Scale(1/length, rest)
 				floats.Scale(1/length, recipe)
 				span = append(span, direction{rest, recipe})

@@ -1,11 +1,11 @@
 // Package precondition restates a badly scaled problem as a well scaled one that has the same estimate.
 //
 // In a + b·t with t a timestamp, a and b can barely be told apart, and their Hessian loses twice as many digits
-// as t has to spare. In a′ + b·(t - t̄) nothing is lost. So a fit works in parameters φ, with θ = φ + C φ for a
-// nilpotent C. Only free parameters, which have no constraint and no penalty, take in others. Every other
-// parameter is the same in φ as in θ, so it keeps its type, and a penalty keeps its meaning.
+// as t has to spare. In a′ + b·(t - t̄) nothing is lost. The powers of a polynomial are alike in the same way. So a fit
+// works in parameters φ, with θ = φ + C φ for a nilpotent C. Only free parameters, which have no constraint and no penalty,
+// take in others. Every other parameter is the same in φ as in θ, so it keeps its type, and a penalty keeps its meaning.
 //
-// That serves data far from 0. Columns in very different units need no other parameters, but other weights: see Balance.
+// Columns in very different units need no other parameters, but other weights: see Balance.
 package precondition
 
 import (
@@ -27,22 +27,22 @@ const maxDense = 500
 type Change struct {
 	layout   *objective.Layout
 	declared map[string]symbolic.Tensor // the free parameters of θ, as formulas in φ under the same names
+
+	basis   *mat.Dense // I + C, if C is dense
+	changed int        // the number of its columns that are not those of I
 }
 
 // Find returns the change that the problem needs, or nil.
 func Find(p *objective.Problem) *Change {
-	if !farFromZero(p.Sample) {
-		return nil
+	const brief = 100 // features of a row, which cost next to nothing to examine
+	size, far := p.Layout.Size(), farFromZero(p.Sample)
+	switch {
+	case far && size > maxDense:
+		return centredIntercept(p)
+	case far, size*p.Model.Data.Size() <= brief && size > 1:
+		return orthogonalFeatures(p, far)
 	}
-	find := orthogonalFeatures
-	if p.Layout.Size() > maxDense {
-		find = centredIntercept
-	}
-	declared := find(p)
-	if declared == nil {
-		return nil
-	}
-	return &Change{p.Layout, declared}
+	return nil
 }
 
 func isFree(model *lang.Model, p lang.Param) bool {
@@ -76,7 +76,8 @@ func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 	if model.Support != nil {
 		model.Support = new(model.Support.Map(substitute))
 	}
-	model.LogP, model.Reports = substitute(model.LogP), slices.Clone(model.Reports)
+	model.LogP = mapPredictors(func(t symbolic.Tensor) symbolic.Tensor { return c.predictor(t, substitute) }, substitute)(model.LogP)
+	model.Reports = slices.Clone(model.Reports)
 	if model.Diffusion != nil {
 		model.Diffusion = new(model.Diffusion.Map(substitute))
 	}
@@ -86,6 +87,22 @@ func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 	rewritten := *p
 	rewritten.Model = model.StartingAt(c.starts(p))
 	return &rewritten
+}
+
+// predictor returns one in φ. It has new features, unless they are too many to write out.
+func (c *Change) predictor(t symbolic.Tensor, substitute func(symbolic.Expr) symbolic.Expr) symbolic.Tensor {
+	const maxWritten = 64
+	if c.basis == nil || t.Rank() > 1 || t.Size()*c.changed > maxWritten {
+		return t.Map(substitute)
+	}
+	var parts []symbolic.Tensor
+	for _, entry := range entries(t) {
+		parts = append(parts, symbolic.Scalar(inNewFeatures(c.layout, c.basis, entry)))
+	}
+	if t.Rank() == 0 {
+		return parts[0]
+	}
+	return symbolic.List(parts...)
 }
 
 // starts returns the starts that the model gives, in φ. A first guess is better left as one of φ.

@@ -1,0 +1,90 @@
+package precondition
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+
+	"msd/runtime/objective"
+	"msd/symbolic"
+)
+
+// splitLinear returns the terms of e that together mix data and parameters linearly, or else 0, and the other terms.
+func splitLinear(e symbolic.Expr) (predictor, rest symbolic.Expr) {
+	isLinear := func(e symbolic.Expr) bool {
+		_, is := symbolic.SeparateLinear(e)
+		return is
+	}
+	if e.Op != symbolic.OpAdd {
+		if isLinear(e) {
+			return e, symbolic.Num(0)
+		}
+		return symbolic.Num(0), e
+	}
+	linear, others := []symbolic.Expr{symbolic.Num(e.Offset)}, []symbolic.Expr(nil)
+	for k, term := range e.Operands() {
+		if isLinear(term) {
+			linear = append(linear, symbolic.Scale(e.Weights[k], term))
+		} else {
+			others = append(others, symbolic.Scale(e.Weights[k], term))
+		}
+	}
+	return symbolic.Add(linear...), symbolic.Add(others...)
+}
+
+// mapPredictors returns the map that replaces each largest part of a formula that mixes data and
+// parameters linearly. It applies elsewhere to the parts that are the same in every row.
+func mapPredictors(replace func(symbolic.Tensor) symbolic.Tensor, elsewhere func(symbolic.Expr) symbolic.Expr) func(symbolic.Expr) symbolic.Expr {
+	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
+		if !e.Parametric || !e.Varies {
+			return elsewhere(e)
+		}
+		predictor, rest := splitLinear(e)
+		if !predictor.Parametric || !predictor.Varies {
+			return r.Descend(e)
+		}
+		at := predictor.Indices()
+		return symbolic.Add(replace(symbolic.Tensor{Axes: at, Body: predictor}).At(at...), r.Rewrite(rest))
+	}).Rewrite
+}
+
+// predictors returns the parts of e that mapPredictors would replace.
+func predictors(e symbolic.Expr) (found []symbolic.Tensor) {
+	note := func(predictor symbolic.Tensor) symbolic.Tensor {
+		found = append(found, predictor)
+		return predictor
+	}
+	mapPredictors(note, func(e symbolic.Expr) symbolic.Expr { return e })(e)
+	return found
+}
+
+// entries lists those of some tensors, row by row.
+func entries(tensors ...symbolic.Tensor) (all []symbolic.Expr) {
+	for _, t := range tensors {
+		for positions := range symbolic.Positions(t.Shape()) {
+			at := make([]symbolic.Index, len(positions))
+			for axis, k := range positions {
+				at[axis] = symbolic.Position(k)
+			}
+			all = append(all, t.At(at...))
+		}
+	}
+	return all
+}
+
+// inNewFeatures rewrites a predictor a + gᵀθ, where θ = Tφ, as a + Σ φ[k] f[k] with the features f = Tᵀg.
+//
+// The terms of gᵀ(Tφ) would cancel anew at every φ, which makes the objective noisy, and a sum of g gᵀ over the rows would
+// lose twice their digits. Those of f cancel once, in each row and in the same way for all φ.
+func inNewFeatures(layout *objective.Layout, t *mat.Dense, predictor symbolic.Expr) symbolic.Expr {
+	features := entries(layout.Jacobian(symbolic.Scalar(predictor).Vector())...)
+	zeros, terms := map[string]symbolic.Tensor{}, []symbolic.Expr(nil)
+	for j, v := range layout.Vars {
+		zeros[v.Name] = symbolic.Tensor{Axes: symbolic.NewIndices(v.Shape), Body: symbolic.Num(0)}
+		phi := entries(v.Tensor())
+		for entry, k := range layout.Entries(j) {
+			terms = append(terms, symbolic.Mul(phi[entry], symbolic.Linear(0, mat.Col(nil, k, t), slices.Clone(features))))
+		}
+	}
+	return symbolic.Add(append(terms, symbolic.Substitution(zeros)(predictor))...)
+}
