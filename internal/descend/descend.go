@@ -5,12 +5,15 @@
 // coordinates for as far as the survey holds. Only a survey can end the descent, by the score test: with C the
 // covariance of the rows' gradients, √(n gᵀC⁻¹g) is the distance to a stationary point in standard errors.
 // That does not depend on any units, and it stays large on a flat tail, where g is tiny but all rows agree on it.
+//
+// Where a valley turns too fast for one survey to hold, a small model follows it step by step: see valley.go.
 package descend
 
 import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"msd/internal/search"
 	"msd/runtime/objective"
@@ -54,12 +57,12 @@ type Task struct {
 	Progress func(search.Step)
 }
 
-// On returns the task on a subsample of at most so many rows.
+// On returns the task on a Representative subsample.
 func (t Task) On(rows int) Task {
 	if rows >= t.Sample.N && t.Sample.Stream == nil {
 		return t
 	}
-	return t.With(t.Sample.Subsample(rows, t.Seed))
+	return t.With(t.Representative(rows))
 }
 
 // With returns the task on other rows.
@@ -70,22 +73,42 @@ func (t Task) With(sample objective.Sample) Task {
 	return t
 }
 
-// Run descends from start, as closely as the cost of a pass allows. It does most of the travelling on
-// minibatches or subsamples. Its error is search.ErrNoValue if the objective does not exist at the start.
+// Run descends from start, as closely as the cost of a pass allows. It does most of the travelling on minibatches or
+// subsamples, and ends no higher than it began. Its error is search.ErrNoValue if the objective does not exist at the start.
 func Run(ctx context.Context, task Task, start []float64) (*search.Trace, error) {
 	r := &run{ctx: ctx}
-	whole := r.newDescent(task)
+	trace := r.descend(task, start)
+	if trace == nil || trace.Minimum() || len(start) > HessianLimit || task.Optimizer.Minimise == nil {
+		return r.finish(trace)
+	}
+	// From afar, the long steps of the first rounds can cross into a valley that leads nowhere. Short ones may not.
+	const carefulSteps = 200
+	first := r.path
+	r.path = nil
+	second := r.descend(task, r.newDescent(task.On(task.cheapRows())).follow(start, heavyDamping, carefulSteps))
+	if second != nil && second.Minimum() && second.Objective < trace.Objective {
+		return r.finish(second)
+	}
+	r.path = first
+	return r.finish(trace)
+}
+
+// descend travels on few rows, and then finishes on all. It returns nil if the objective does not exist at the start.
+func (r *run) descend(task Task, start []float64) *search.Trace {
+	whole, near, sure := r.newDescent(task), start, true
 	if task.Optimizer.Approach != nil {
-		start = whole.approach(start)
+		near, sure = whole.approach(start), false
 	} else if !onePass(task.Objective) {
-		start = r.warmUp(task, start)
+		near, sure = r.warmUp(task, start)
 	}
-	warming := r.evaluations
-	trace, err := r.finish(whole.local(start, task.tolerance()))
-	if err == nil {
-		trace.Passes = r.evaluations - warming
+	r.travelling = r.evaluations
+	trace := whole.local(near, task.tolerance())
+	doubtful := !slices.Equal(near, start) && (trace == nil || !trace.Minimum() || !sure)
+	if doubtful && (trace == nil || whole.evaluate(start).value < trace.Objective) { // The few rows have misled.
+		r.path = nil
+		trace = whole.local(start, task.tolerance())
 	}
-	return trace, err
+	return trace
 }
 
 // Within descends from start, on all the task's rows, to within so many standard errors of a stationary point.
@@ -112,6 +135,7 @@ type run struct {
 	err         error
 	path        []search.Step
 	evaluations int
+	travelling  int // the evaluations before the last descent on all rows
 	metric      keptMetric
 }
 
@@ -128,16 +152,18 @@ func (r *run) finish(trace *search.Trace) (*search.Trace, error) {
 	case trace == nil:
 		return nil, search.ErrNoValue
 	}
-	trace.Path, trace.Evaluations, trace.Passes = r.path, r.evaluations, r.evaluations
+	trace.Path, trace.Evaluations, trace.Passes = r.path, r.evaluations, r.evaluations-r.travelling
 	return trace, nil
 }
 
 // warmUp descends on ever larger subsamples, each of which leaves the next a few standard errors to go.
-func (r *run) warmUp(task Task, theta []float64) []float64 {
+// It is not sure of its result if the model gave the start, and chance might explain what the subsamples gained on that.
+func (r *run) warmUp(task Task, theta []float64) (_ []float64, sure bool) {
 	const (
 		rowsPerParameter = 20 // for the first subsample to have a minimum
 		growth           = 16 // so that the next minimum is about 4 of its standard errors away
 	)
+	sure = !slices.Equal(theta, task.Start())
 	most := task.Sample.N * 2 / growth // a larger subsample would save little
 	if task.Sample.Stream != nil {     // any subsample in memory is cheaper than a pass
 		most = growth*task.Sample.N - 1
@@ -147,11 +173,13 @@ func (r *run) warmUp(task Task, theta []float64) []float64 {
 		trace := r.newDescent(task.On(rows)).local(theta, Roughly)
 		if trace != nil && trace.Minimum() {
 			theta = trace.Theta
+			first := trace.Rounds[0]
+			sure = sure || first.Value-trace.Objective > first.Scale/math.Sqrt(float64(rows))
 		} else {
 			r.path = before
 		}
 	}
-	return theta
+	return theta, sure
 }
 
 // cheapRows returns the size of a subsample on which a pass costs next to nothing.

@@ -79,7 +79,7 @@ func (d *descent) alternate(theta []float64, tolerance float64) *search.Trace {
 		}
 		s := d.newSimplex(theta, moved)
 		if s == nil {
-			return nil
+			break
 		}
 		theta = s.minimise(widths[turn%len(widths)])
 		widths[turn%len(widths)] *= -1

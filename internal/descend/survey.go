@@ -1,6 +1,7 @@
 package descend
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -36,8 +37,8 @@ type survey struct {
 	logError float64      // the largest standard error of a unitless coordinate that is still on the move
 }
 
-// survey returns nil if the objective or its curvature does not exist at theta.
-func (d *descent) survey(theta []float64, damping float64) *survey {
+// locate returns a survey without its curvature, or nil if the objective does not exist at theta.
+func (d *descent) locate(theta []float64) *survey {
 	at := &survey{evaluation: d.evaluate(theta)}
 	if !float.Finite(at.value) {
 		return nil
@@ -52,6 +53,15 @@ func (d *descent) survey(theta []float64, damping float64) *survey {
 	}
 	at.scale = max(d.scale(d.part, theta), -at.value) // A value far below 0 is a mean of terms as large.
 	at.unit = at.scale
+	return at
+}
+
+// survey returns nil if the objective or its curvature does not exist at theta.
+func (d *descent) survey(theta []float64, damping float64) *survey {
+	at := d.locate(theta)
+	if at == nil {
+		return nil
+	}
 	var measured bool
 	if len(theta) > denseLimit {
 		measured = d.measureDiagonal(at)
@@ -119,7 +129,11 @@ func (d *descent) measureDense(at *survey, damping float64) bool {
 		decrement = at.aim(factor.Damped(at.hessian, 0))
 	}
 	// If the model is right, C = 2 · scale · B. That is good enough to tell that the end is still far.
-	at.distance = math.Sqrt(d.count * decrement / (2 * at.scale))
+	distance := func() float64 { return math.Sqrt(d.count * decrement / (2 * at.scale)) }
+	if distance() <= Nearly && !at.convex && at.identified { // Damping must not hide the slope along a valley.
+		decrement = at.aim(cmp.Or(at.scoringRoot(0), root))
+	}
+	at.distance = distance()
 	if at.distance > 1 && d.Optimizer.Minimise != nil {
 		return true
 	}
@@ -138,18 +152,24 @@ func (d *descent) measureDense(at *survey, damping float64) bool {
 	return true
 }
 
-// scoringRoot factorises twice the metric, as Fisher's scoring does, with two safeguards.
-//
-// |g| on the diagonal keeps the step of a unitless coordinate near 1 as it nears a bound, where its metric vanishes
-// faster than its gradient (Coleman and Li's scaling). And the metric understates the curvature of its weakest
-// directions while the gradient is large, so damping keeps the first rounds close to the path of steepest descent.
-func (at *survey) scoringRoot(damping float64) *factor.Root {
-	curvature, steepest := mat.NewSymDense(len(at.slope), nil), 0.0
-	curvature.ScaleSym(2, at.metric)
-	for k, g := range at.slope {
+// scoring returns twice a metric, which is the curvature of Fisher's scoring. |g| on the diagonal keeps the step of a unitless
+// coordinate near 1 as it nears a bound, where its metric vanishes faster than its gradient (Coleman and Li's scaling).
+func (at *survey) scoring(metric *mat.SymDense, slope []float64) *mat.SymDense {
+	curvature := mat.NewSymDense(len(slope), nil)
+	curvature.ScaleSym(2, metric)
+	for k, g := range slope {
 		if at.unitless[k] {
 			curvature.SetSym(k, k, curvature.At(k, k)+math.Abs(g))
 		}
+	}
+	return curvature
+}
+
+// scoringRoot factorises the curvature of scoring. The metric understates that of its weakest directions
+// while the gradient is large, so damping keeps the first rounds close to the path of steepest descent.
+func (at *survey) scoringRoot(damping float64) *factor.Root {
+	curvature, steepest := at.scoring(at.metric, at.slope), 0.0
+	for k, g := range at.slope {
 		if curvature.At(k, k) > 0 {
 			steepest = max(steepest, math.Abs(g)/math.Sqrt(curvature.At(k, k)*at.scale))
 		}

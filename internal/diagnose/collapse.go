@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,12 +9,16 @@ import (
 
 	"msd/codegen"
 	"msd/internal/search"
+	"msd/internal/transform"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
 // sharper is the growth in the size of a row's term that may mean a collapse.
 const sharper = 100.0
+
+// widen is the remedy for a collapse.
+const widen = "Try wider starting values, or none, or give a scale a lower bound with the type interval(low, high)"
 
 // collapse recognises a density that has grown far sharper during the search, to gain from a few
 // rows or from the noise of a U-statistic, even if rounding or two close rows ended its fall.
@@ -32,11 +37,13 @@ func (d diagnosis) collapse(ctx context.Context) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
-	moves, _ := d.moves(nil, d.Rounds[before].Theta)
-	if moves == "" {
-		moves = "the score grows"
+	unitless := transform.New(d.Model.Params, d.Layout, d.Theta).Unitless()
+	moves := slices.DeleteFunc(d.moves(nil, d.Rounds[before].Theta, d.Theta), func(m move) bool { return !unitless[m.coordinate] })
+	how := cmp.Or(words(moves), "the score grows")
+	if d.Unbiased {
+		return d.bottomless(how), nil
 	}
-	return d.bottomless(moves), nil
+	return fail(Collapse, "the density collapses onto a few rows as %s, which lowers the objective but is no estimate. %s", how, widen), nil
 }
 
 // owedToFewRows reports whether most of some interleaved parts of the sample show little of a negative value.
@@ -46,7 +53,7 @@ func (d diagnosis) owedToFewRows(ctx context.Context) (bool, error) {
 		little  = 0.05    // as a share of the value
 		maxRows = 100_000 // beyond which a few rows cannot outweigh the rest before rounding ends their gain
 	)
-	_, onePass := d.objective.(objective.OnePass)
+	_, onePass := d.task.Objective.(objective.OnePass)
 	if onePass || d.Sample.N < 2*parts || d.Sample.N > maxRows {
 		return false, nil
 	}
@@ -56,7 +63,7 @@ func (d diagnosis) owedToFewRows(ctx context.Context) (bool, error) {
 		for row := part; row < d.Sample.N; row += parts {
 			rows = append(rows, row)
 		}
-		value, err := d.objective.On(objective.Sample{Rows: d.Sample.Pick(rows)}).Evaluate(ctx, d.Theta, gradient)
+		value, err := d.task.Objective.On(objective.Sample{Rows: d.Sample.Pick(rows)}).Evaluate(ctx, d.Theta, gradient)
 		if err != nil {
 			return false, err
 		}
@@ -72,8 +79,8 @@ func (d diagnosis) bottomless(moves string) Verdict {
 		return fail(Saddle, "the U-statistic has no minimum here: it falls without bound as %s. "+
 			"Use %v, which is never negative, a narrower kernel or more rows", moves, vStatistic)
 	}
-	return fail(Collapse, "the objective falls without bound as %s: the density collapses onto a few rows, which is no estimate. "+
-		"Try wider starting values, or none, or give a scale a lower bound with the type interval(low, high)", moves)
+	return fail(Collapse, "the objective falls without bound as %s, as it does when the density collapses onto one row or onto ties%s. %s",
+		moves, d.ifPenalised(" or a penalty has the wrong sign", ""), widen)
 }
 
 // fadedDamping recognises a diffusion that the parameters have carried off the data. It then reaches only

@@ -18,9 +18,9 @@ func (d diagnosis) defect() Verdict {
 	case search.Downward:
 		return d.saddle(names)
 	case search.Unbounded:
-		return fail(Runaway, "the objective is unbounded below: %.0f rows say nothing about a combination of %s, and the penalty is too weak to hold it. "+
-			"Use a stronger penalty, add a ridge term such as 0.1 * sum(%s^2), or give more rows",
-			d.Sample.Total(), names, d.Layout.Vars[d.Layout.Owner(d.Defect.Entries[0])].Name)
+		return fail(Runaway, "the objective is unbounded below: %.0f rows say nothing about a combination of %s%s such as 0.1 * sum(%s^2), or give more rows",
+			d.Sample.Total(), names, d.ifPenalised(", and the penalty is too weak to hold it. Use a stronger penalty, add a ridge term", ". Add a penalty"),
+			d.Layout.Vars[d.Layout.Owner(d.Defect.Entries[0])].Name)
 	case search.Plateau:
 		return fail(Runaway, "the search ended on a flat tail: the objective does not rise on both sides of %s. Try starting values among the data", names)
 	case search.NotFinite:
@@ -28,7 +28,7 @@ func (d diagnosis) defect() Verdict {
 			"smooth the cusp, or leave such rows out with %v", diag.Option("where"))
 	case search.Unfinished:
 		return fail(Stalled, "the solver stopped short of a minimum, as it does when parameters can hardly be told apart or the objective has no lower bound: "+
-			"drop a column that nearly repeats others, give more rows, or use a stronger penalty")
+			"drop a column that nearly repeats others, give more rows, or %s", d.ifPenalised("use a stronger penalty", "add a penalty"))
 	case search.Outside:
 		return d.atConstraint(d.edge())
 	default:
@@ -55,8 +55,8 @@ func (d diagnosis) unidentified(names string) Verdict {
 	rows, columns := d.Sample.Total(), d.Model.Data.Size()
 	switch {
 	case rows <= float64(columns):
-		return fail(Unidentified, "too few rows: with %.0f rows of %d columns, %s cannot be told apart. Give more rows than columns, or add a penalty",
-			rows, columns, names)
+		return fail(Unidentified, "too few rows: with %.0f rows of %d columns, %s cannot be told apart. Give more rows than columns, or %s",
+			rows, columns, names, d.ifPenalised("penalise them all", "add a penalty"))
 	case len(d.Defect.Entries) <= d.Defect.Directions:
 		return fail(Unidentified, "the data say nothing about %s: near this point the fit is the same for any value. "+
 			"Use a const instead, or try other starting values", names)
@@ -70,11 +70,8 @@ func (d diagnosis) saddle(names string) Verdict {
 		return fail(Saddle, "the U-statistic has no minimum: it curves downwards in %s, so this point is a saddle. "+
 			"Use %v, which is never negative, or more rows", names, vStatistic)
 	}
-	remedy := "Try other starting values, or none"
-	if d.Model.Penalty != nil {
-		remedy += ", and check the sign of the penalty"
-	}
-	return fail(Saddle, "this point is a saddle: the objective curves downwards in %s. %s", names, remedy)
+	return fail(Saddle, "this point is a saddle: the objective curves downwards in %s. Try other starting values, or none%s",
+		names, d.ifPenalised(", and check the sign of the penalty", ""))
 }
 
 // withUnitsHint adds to a failure what is amiss with the columns, if rounding may be its cause.

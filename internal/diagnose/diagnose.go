@@ -1,13 +1,15 @@
 // Package diagnose reads the trace of a search, and says whether it ended at an estimate, or else why not.
 //
 // A point is an estimate if it is a strict local minimum that the objective did not reach by degenerating.
-// Any other ending is put down to the first cause that the trace bears out.
+// Any other ending is put down to the first cause that the trace suggests and the objective bears out.
 package diagnose
 
 import (
+	"cmp"
 	"context"
 
 	"msd/diag"
+	"msd/internal/descend"
 	"msd/internal/search"
 	"msd/runtime/objective"
 )
@@ -36,6 +38,9 @@ type Verdict struct {
 // Converged reports whether the verdict accepts.
 func (v Verdict) Converged() bool { return v.Cause == "" }
 
+// Comparable reports whether the value that the search reached tells how well the model can fit.
+func (v Verdict) Comparable() bool { return v.Cause != Collapse && v.Cause != Saddle }
+
 func fail(cause Cause, format string, args ...any) Verdict {
 	return Verdict{cause, diag.Errorf(format, args...)}
 }
@@ -45,25 +50,24 @@ type diagnosis struct {
 	*objective.Problem
 	objective.Traits
 	*search.Trace
-	objective objective.Objective
+	task descend.Task
 }
 
-// Judge returns the verdict on a search of an objective.
-func Judge(ctx context.Context, p *objective.Problem, obj objective.Objective, trace *search.Trace) (Verdict, error) {
-	d := diagnosis{p, obj.Traits(), trace, obj}
+// Judge returns the verdict on a search of a task. It may descend further, to test a cause.
+func Judge(ctx context.Context, task descend.Task, trace *search.Trace) (Verdict, error) {
+	d := diagnosis{task.Problem, task.Objective.Traits(), trace, task}
 	for _, degenerate := range []func(context.Context) (Verdict, error){d.collapse, d.fadedDamping} {
 		verdict, err := degenerate(ctx)
 		if err != nil || !verdict.Converged() {
 			return verdict, err
 		}
 	}
-	for _, check := range []func() Verdict{d.drift, d.flatTail, d.defect, d.stall} {
-		verdict := check()
-		if !verdict.Converged() {
-			return d.withUnitsHint(verdict), nil
-		}
+	drift, err := d.drift(ctx)
+	verdict := cmp.Or(drift, d.flatTail(), d.defect(), d.stall())
+	if err != nil || verdict.Converged() {
+		return Verdict{}, err
 	}
-	return Verdict{}, nil
+	return d.withUnitsHint(verdict), nil
 }
 
 // stall is the verdict on a search that only ran out of headway.
@@ -73,6 +77,14 @@ func (d diagnosis) stall() Verdict {
 	}
 	return fail(Stalled, "%s stopped about %.2g standard errors short of a minimum: try other starting values, or none, or another %v, "+
 		"and check that logp exists for all values of the parameters' types", d.Solver, d.Distance, diag.Option("optimizer"))
+}
+
+// ifPenalised returns one phrase for a model with a penalty, and another for one without.
+func (d diagnosis) ifPenalised(with, without string) string {
+	if d.Model.Penalty != nil && d.Model.Penalty.Parametric {
+		return with
+	}
+	return without
 }
 
 // vStatistic is the remedy for the noise of a U-statistic.

@@ -1,38 +1,79 @@
 package diagnose
 
 import (
+	"context"
+	"errors"
 	"math"
 	"slices"
 
-	"msd/diag"
+	"gonum.org/v1/gonum/floats"
+
+	"msd/internal/descend"
 	"msd/internal/search"
 	"msd/internal/transform"
 )
 
-// drift looks in the second half of a search for parameters on their way to a limit.
-func (d diagnosis) drift() Verdict {
+// drift looks for parameters on their way to a limit. The end of the search suggests them, and a profile of the
+// objective beyond that end tests the suggestion: it must go on falling as the fastest of them is pushed on.
+func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 	const (
-		halfFall, lastFall = 10, 1.5 // growths of a negative value, since the middle and in the last round, that mean no bound
-		vanished           = 0.01    // a share of the value in the middle
+		steady   = 0.9  // the share of one push's gain that the next must repeat, if the fall is to have no bound
+		vanished = 0.01 // a share of the value where the drift began
+		halfFall = 10   // a growth of a negative value since then that means no bound
 	)
-	if !d.mayDrift() {
-		return Verdict{}
+	since, moves := d.lateMoves()
+	if moves == nil {
+		return Verdict{}, nil
 	}
-	middle, latest := d.Rounds[(len(d.Rounds)-1)/2], d.Rounds[max(0, len(d.Rounds)-2)]
-	moves, bounded := d.moves(d.Rounds[0].Theta, middle.Theta)
+	profile, err := d.profile(ctx, since.Theta, moves[0])
+	if err != nil {
+		return Verdict{}, err
+	}
+	if profile == nil { // The objective ceases to exist just beyond, as it does where it overflows.
+		if d.Objective < -halfFall*math.Abs(since.Value) {
+			return d.bottomless(words(moves)), nil
+		}
+		return Verdict{}, nil
+	}
+	first, second := profile[0].Objective-profile[1].Objective, profile[1].Objective-profile[2].Objective
+	scale := max(d.Rounds[len(d.Rounds)-1].Scale, math.Abs(d.Objective))
+	if min(first, second) < -search.ValueNoise*scale {
+		return Verdict{}, nil
+	}
+	onward := d.moves(nil, profile[0].Theta, profile[2].Theta)
+	fastest := moves[0]
+	moves = slices.DeleteFunc(moves, func(m move) bool {
+		return m != fastest && !slices.ContainsFunc(onward, func(o move) bool { return o.words == m.words })
+	})
 	switch {
-	case moves == "":
-		return Verdict{}
-	case d.Objective < -halfFall*math.Abs(middle.Value), latest.Value < 0 && d.Objective < lastFall*latest.Value:
-		return d.bottomless(moves)
-	case d.Damping != nil && math.Abs(d.Objective) <= vanished*math.Abs(middle.Value):
+	case first > d.Rounds[len(d.Rounds)-1].Scale/d.Sample.Total() && second > steady*first:
+		return d.bottomless(words(moves)), nil
+	case d.Damping != nil && math.Abs(profile[2].Objective) <= vanished*math.Abs(since.Value):
 		return fail(Collapse, "the objective vanishes as %s, because the diffusion shrinks to 0, which is no estimate. "+
-			"Start nearer the data, or use a diffusion that cannot vanish", moves)
-	case bounded:
-		return d.atConstraint(moves)
+			"Start nearer the data, or use a diffusion that cannot vanish", words(moves)), nil
+	case !slices.ContainsFunc(moves, func(m move) bool { return !m.bounded }):
+		return d.atConstraint(words(moves)), nil
 	}
-	return d.withNoiseHint(fail(Runaway, "the search ran away: the objective keeps falling as %s. The data may favour the limiting model, "+
-		"or the start may be too far from them: try other starting values, or none", moves))
+	trend := "keeps falling"
+	if min(first, second) <= 0 {
+		trend = "levels off"
+	}
+	return d.withNoiseHint(fail(Runaway, "the search ran away: the objective %s as %s. The data may favour the limiting model, "+
+		"or the start may be too far from them: try other starting values, or none", trend, words(moves))), nil
+}
+
+// lateMoves returns the moves since the middle of the search, or since the latest round before that from which there are any.
+func (d diagnosis) lateMoves() (since search.Round, moves []move) {
+	if !d.mayDrift() {
+		return since, nil
+	}
+	for k := (len(d.Rounds) - 1) / 2; moves == nil; k /= 2 {
+		since, moves = d.Rounds[k], d.moves(d.Rounds[0].Theta, d.Rounds[k].Theta, d.Theta)
+		if k == 0 {
+			break
+		}
+	}
+	return since, moves
 }
 
 // mayDrift reports whether the search failed to reach a stationary point, or reached one that a limit could explain.
@@ -45,6 +86,57 @@ func (d diagnosis) mayDrift() bool {
 	}
 	// Parameters that could once be told apart have gone where they cannot.
 	return d.Defect.Kind != search.None && slices.ContainsFunc(d.Rounds, func(r search.Round) bool { return r.Identified })
+}
+
+// profile minimises over the other parameters, with one held where the search ended and then at two points beyond.
+// Each push doubles it or halves its distance from a bound. The profile is nil if the objective does not exist there.
+func (d diagnosis) profile(ctx context.Context, before []float64, pushed move) (profile []*search.Trace, err error) {
+	const (
+		pushes, rounds = 2, 8
+		tolerance      = 1e-5 // standard errors, whose square is lost in the noise of a value
+	)
+	task := d.task
+	task.Frozen, task.MaxRounds, task.Nonsmooth, task.Progress = make([]bool, len(d.Theta)), rounds, nil, nil
+	task.Frozen[pushed.position] = true
+	for theta := d.Theta; ; {
+		trace, err := descend.Within(ctx, task, theta, tolerance)
+		if errors.Is(err, search.ErrNoValue) {
+			return nil, nil
+		}
+		profile = append(profile, trace)
+		if err != nil || len(profile) > pushes {
+			return profile, err
+		}
+		theta, err = d.push(ctx, before, trace.Theta, pushed)
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// push moves one coordinate on from theta. The others keep pace as they have since before, if that is lower than to stay.
+func (d diagnosis) push(ctx context.Context, before, theta []float64, pushed move) ([]float64, error) {
+	chart, k := transform.New(d.Model.Params, d.Layout, theta), pushed.coordinate
+	all := chart.Locate(before)
+	alone, length := make([]float64, len(all)), math.Ln2
+	if !chart.Unitless()[k] {
+		length = math.Abs(theta[pushed.position])
+	}
+	alone[k] = math.Copysign(length, -all[k])
+	floats.Scale(alone[k]/all[k], all)
+	var values [2]float64
+	points := [][]float64{chart.At(alone).Theta, chart.At(all).Theta}
+	for j, point := range points {
+		var err error
+		values[j], err = d.task.Objective.Evaluate(ctx, point, make([]float64, len(point))) // whose code is compiled already
+		if err != nil {
+			return nil, err
+		}
+	}
+	if values[1] < values[0] {
+		return points[1], nil
+	}
+	return points[0], nil
 }
 
 func (d diagnosis) atConstraint(moves string) Verdict {
@@ -77,55 +169,4 @@ func (d diagnosis) flatTail() Verdict {
 		}
 	}
 	return Verdict{}
-}
-
-// moves describes the coordinates that moved most since the middle of a search, and reports whether
-// all of them head for a finite bound. Without the search's first point it heeds only unitless ones.
-func (d diagnosis) moves(first, middle []float64) (words string, bounded bool) {
-	const (
-		outwards   = 1.2 // the growth of an entry with units that shows it to be leaving
-		maxPace    = 3   // so that one fast coordinate does not hide the rest
-		leastPace  = 0.3
-		leastShare = 0.25 // of the fastest pace
-	)
-	chart := transform.New(d.Model.Params, d.Layout, middle)
-	change, unitless := chart.Locate(d.Theta), chart.Unitless()
-	pace := make([]float64, len(change))
-	for k, u := range change {
-		j := chart.Position(k)
-		switch {
-		case d.Model.Params[d.Layout.Owner(j)].Type.Compact:
-		case unitless[k]:
-			pace[k] = min(math.Abs(u), maxPace)
-		case first != nil && math.Abs(d.Theta[j]) > outwards*math.Abs(middle[j]): // 1 is as far again as it had come
-			pace[k] = min(math.Abs(u)/math.Abs(middle[j]-first[j]), maxPace)
-		}
-	}
-	var moves []string
-	least := max(leastPace, leastShare*slices.Max(pace))
-	bounded = true
-	for k := range pace {
-		if pace[k] < least {
-			continue
-		}
-		move, finite := chart.Limit(k, change[k] > 0, d.Theta)
-		bounded = bounded && finite
-		if !slices.Contains(moves, move) {
-			moves = append(moves, move)
-		}
-	}
-	return diag.List("and", moves), bounded
-}
-
-// edge names the bound that the last round ended at: the finite one towards which a coordinate moved furthest.
-func (d diagnosis) edge() (words string) {
-	chart, furthest := transform.New(d.Model.Params, d.Layout, d.Rounds[len(d.Rounds)-2].Theta), -1.0
-	end := d.Rounds[len(d.Rounds)-1].Theta
-	for k, change := range chart.Locate(end) {
-		move, finite := chart.Limit(k, change > 0, end)
-		if finite && math.Abs(change) > furthest {
-			words, furthest = move, math.Abs(change)
-		}
-	}
-	return words
 }

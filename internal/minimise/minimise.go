@@ -83,7 +83,9 @@ func (m *Minimiser) Minimise(ctx context.Context, pen penalty.Penalty, guess []f
 }
 
 func (m *Minimiser) judge(ctx context.Context, trace *search.Trace) (*Result, error) {
-	verdict, err := diagnose.Judge(ctx, m.Problem, m.smooth, trace)
+	task := m.Task.Task
+	task.Objective = m.smooth
+	verdict, err := diagnose.Judge(ctx, task, trace)
 	return &Result{*trace, verdict}, err
 }
 
@@ -157,13 +159,18 @@ func (m *Minimiser) descend(ctx context.Context, guess []float64) (failure *Resu
 	return failure, nil
 }
 
-// improves reports whether a minimum fits better than the start of a failed search. One that does not would only hide the failure.
+// improves reports whether a minimum fits better than a failed search did, at its end or, if that means nothing, at its start.
+// One that does not would only hide the failure.
 func improves(ctx context.Context, task descend.Task, minimum, failure *Result) bool {
 	if failure == nil {
 		return true
 	}
+	rival := failure.Rounds[0].Theta
+	if failure.Comparable() {
+		rival = failure.Theta
+	}
 	own, errOwn := start.Misfit(ctx, task, minimum.Theta)
-	other, errOther := start.Misfit(ctx, task, failure.Rounds[0].Theta)
+	other, errOther := start.Misfit(ctx, task, rival)
 	return errOwn == nil && errOther == nil && own <= other
 }
 

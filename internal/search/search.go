@@ -12,7 +12,7 @@ import (
 )
 
 // ErrNoValue reports that a search had nowhere to start.
-var ErrNoValue = diag.Errorf("the objective or its gradient is not finite at the starting values: "+
+var ErrNoValue = diag.Errorf("the objective or one of its derivatives is not finite at the starting values: "+
 	"give starts at which logp exists for every row, as in `param a: real = 1` or %v", diag.Set("start", "a=1"))
 
 // ValueNoise is the rounding error of an objective's value, as a share of one row's term.

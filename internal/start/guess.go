@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"msd/codegen"
 	"msd/internal/descend"
 	"msd/internal/transform"
@@ -49,7 +47,7 @@ type draft struct {
 func newGuesser(ctx context.Context, task descend.Task, given []bool) (g *guesser, err error) {
 	const forTwoDerivatives, forOne = 3.5, 1.5
 	few := *task.Problem
-	few.Sample = Representative(task.Problem, guessingRows(task.Problem))
+	few.Sample = task.Representative(guessingRows(task.Problem))
 	g = &guesser{ctx: ctx, Problem: &few, all: task.Sample, random: rand.New(rand.NewPCG(task.Seed, 2)), given: given, smoothPower: forTwoDerivatives}
 	if task.Objective.Traits().Pairs {
 		g.smoothPower = forOne
@@ -95,21 +93,6 @@ func guessingRows(p *objective.Problem) int {
 	)
 	d := p.Model.Data.Size()
 	return max(min(usualRows, usualNumbers/d), leastRows, numbersEach*p.Layout.Size()/d)
-}
-
-// Representative returns a subsample of so many rows, or of as many more as it takes for even a rare covariate to show.
-func Representative(p *objective.Problem, rows int) objective.Sample {
-	const shown, growth = 5, 8 // values other than 0
-	rare := func(column []float64) bool {
-		return floats.Count(func(z float64) bool { return z != 0 }, column) < shown
-	}
-	for ; ; rows *= growth {
-		sample := p.Sample.Subsample(rows, p.Seed)
-		lacking := func(z lang.Variable) bool { return slices.ContainsFunc(sample.Columns[z.Name], rare) }
-		if rows >= p.Sample.N || !slices.ContainsFunc(p.Model.Given, lacking) {
-			return sample
-		}
-	}
 }
 
 // multimodal reports whether the objective is likely to have many minima: the model is a mixture, or has waves.

@@ -69,7 +69,7 @@ func (g *guesser) try(task descend.Task, guess []float64, resume bool) (trial, e
 	if err != nil {
 		return trial{}, err
 	}
-	verdict, err := diagnose.Judge(g.ctx, task.Problem, task.Objective, trace)
+	verdict, err := diagnose.Judge(g.ctx, task, trace)
 	if err != nil {
 		return trial{}, err
 	}
@@ -77,7 +77,7 @@ func (g *guesser) try(task descend.Task, guess []float64, resume bool) (trial, e
 	if verdict.Converged() && resume {
 		t.start = trace.Theta
 	}
-	if slices.Contains([]diagnose.Cause{diagnose.Collapse, diagnose.Saddle, diagnose.Stalled}, verdict.Cause) {
+	if !verdict.Comparable() {
 		// Where it ended means nothing, but another trial should at least beat its start.
 		if trace, err = descend.Survey(g.ctx, task, guess); err != nil {
 			return trial{}, err

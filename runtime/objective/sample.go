@@ -3,6 +3,7 @@ package objective
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -76,4 +77,37 @@ func (s Sample) Subsample(n int, seed uint64) Sample {
 		return Sample{Rows: s.Rows}
 	}
 	return Sample{Rows: s.Pick(choose(n, s.N, seed))}
+}
+
+// Representative returns a Subsample, joined by a few rows for each covariate that hardly varies in it, such as a rare
+// indicator. A model is conditional on its covariates, so choosing rows by them biases no estimate.
+func (p *Problem) Representative(rows int) Sample {
+	const shown = 10 // values other than the usual one
+	if rows >= p.Sample.N || rows < shown {
+		return p.Sample.Subsample(rows, p.Seed)
+	}
+	drawn := choose(rows, p.Sample.N, p.Seed)
+	chosen := slices.Clone(drawn)
+	for _, z := range p.Model.Given {
+		for _, column := range p.Sample.Columns[z.Name] {
+			usual := column[drawn[0]]
+			if usual != column[drawn[1]] {
+				usual = column[drawn[2]]
+			}
+			seen := 0
+			for k := 0; k < len(drawn) && seen < shown; k++ {
+				if column[drawn[k]] != usual {
+					seen++
+				}
+			}
+			for row, found := 0, 0; seen < shown && found < shown && row < len(column); row++ {
+				if column[row] != usual {
+					chosen = append(chosen, row)
+					found++
+				}
+			}
+		}
+	}
+	slices.Sort(chosen)
+	return Sample{Rows: p.Sample.Pick(slices.Compact(chosen))}
 }

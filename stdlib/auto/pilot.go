@@ -11,7 +11,6 @@ import (
 	"msd/internal/minimise"
 	"msd/internal/precondition"
 	"msd/internal/search"
-	"msd/internal/start"
 	"msd/internal/validity"
 	"msd/runtime/objective"
 	"msd/stdlib/optimizers"
@@ -45,7 +44,7 @@ func newRehearsal(ctx context.Context, p *objective.Problem) *rehearsal {
 	if p.Model.Data.Size() > 1 {
 		rows = max(rows, p.Sample.N/leastShare)
 	}
-	few.Sample = start.Representative(p, rows)
+	few.Sample = p.Representative(rows)
 	if p.Model.SupportMoves() { // Every row must lie inside the pilot's.
 		few.Sample = objective.Sample{Rows: p.Sample.Rows}
 	}
