@@ -33,13 +33,7 @@ func orthogonalFeatures(p *objective.Problem, far bool) *Change {
 	if changed == 0 {
 		return nil
 	}
-	c := &Change{layout: p.Layout, declared: map[string]symbolic.Tensor{}, basis: t, changed: changed}
-	for k, param := range p.Model.Params {
-		if isFree(p.Model, param) {
-			c.declared[param.Name] = combination(p.Layout, t, k)
-		}
-	}
-	return c
+	return newChange(p, t, changed, func(old []symbolic.Expr) []symbolic.Expr { return combine(t, old) })
 }
 
 // features returns, for each entry of θ, its coefficients in all predictors over a few rows.

@@ -28,18 +28,39 @@ type Change struct {
 	layout   *objective.Layout
 	declared map[string]symbolic.Tensor // the free parameters of θ, as formulas in φ under the same names
 
-	basis   *mat.Dense // I + C, if C is dense
-	changed int        // the number of its columns that are not those of I
+	features func(old []symbolic.Expr) []symbolic.Expr // of a predictor in φ, if C is dense
+	sums     int                                       // the number of them that are sums of old ones
+
+	next *Change // that φ needs in its turn
+}
+
+// newChange returns the change θ = Tφ.
+func newChange(p *objective.Problem, t *mat.Dense, sums int, features func([]symbolic.Expr) []symbolic.Expr) *Change {
+	c := &Change{layout: p.Layout, declared: map[string]symbolic.Tensor{}, features: features, sums: sums}
+	for k, param := range p.Model.Params {
+		if isFree(p.Model, param) {
+			c.declared[param.Name] = combination(p.Layout, t, k)
+		}
+	}
+	return c
 }
 
 // Find returns the change that the problem needs, or nil.
 func Find(p *objective.Problem) *Change {
 	const brief = 100 // features of a row, which cost next to nothing to examine
 	size, far := p.Layout.Size(), farFromZero(p.Sample)
+	small := size > 1 && size*p.Model.Data.Size() <= brief
+	if small {
+		c := centredPowers(p)
+		if c != nil {
+			c.next = Find(c.Rewrite(p))
+			return c
+		}
+	}
 	switch {
 	case far && size > maxDense:
 		return centredIntercept(p)
-	case far, size*p.Model.Data.Size() <= brief && size > 1:
+	case far || small:
 		return orthogonalFeatures(p, far)
 	}
 	return nil
@@ -54,17 +75,25 @@ const fewRows = 31
 
 // farFromZero reports whether some column varies, but little for its size.
 func farFromZero(sample objective.Sample) bool {
-	const far = 10 // times the range of the middle 80% of its values
+	const far = 10 // spreads
 	for _, columns := range sample.Subsample(fewRows, 0).Columns {
 		for _, column := range columns {
-			sorted := slices.Sorted(slices.Values(column))
-			n := len(sorted)
-			if sorted[0] < sorted[n-1] && math.Abs(sorted[n/2]) > far*(sorted[n-1-n/10]-sorted[n/10]) {
+			_, distance := offset(column)
+			if distance > far {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// offset returns the median of a column, and its distance from 0 in ranges of the middle 80% of the values. That is 0 for a constant.
+func offset(column []float64) (median, distance float64) {
+	sorted, n := slices.Sorted(slices.Values(column)), len(column)
+	if sorted[0] == sorted[n-1] || sorted[n/2] == 0 {
+		return sorted[n/2], 0
+	}
+	return sorted[n/2], math.Abs(sorted[n/2]) / (sorted[n-1-n/10] - sorted[n/10])
 }
 
 // Rewrite returns the problem in φ. Its reports keep their values, and its given starts their meaning.
@@ -86,18 +115,19 @@ func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 	}
 	rewritten := *p
 	rewritten.Model = model.StartingAt(c.starts(p))
-	return &rewritten
+	return c.next.Rewrite(&rewritten)
 }
 
 // predictor returns one in φ. It has new features, unless they are too many to write out.
 func (c *Change) predictor(t symbolic.Tensor, substitute func(symbolic.Expr) symbolic.Expr) symbolic.Tensor {
 	const maxWritten = 64
-	if c.basis == nil || t.Rank() > 1 || t.Size()*c.changed > maxWritten {
+	if c.features == nil || t.Rank() > 1 || t.Size()*c.sums > maxWritten {
 		return t.Map(substitute)
 	}
 	var parts []symbolic.Tensor
-	for _, entry := range entries(t) {
-		parts = append(parts, symbolic.Scalar(inNewFeatures(c.layout, c.basis, entry)))
+	for _, at := range indices(t.Shape()) {
+		entry := t.At(at...)
+		parts = append(parts, symbolic.Scalar(withFeatures(c.layout, entry, c.features(featuresOf(c.layout, entry)))))
 	}
 	if t.Rank() == 0 {
 		return parts[0]
@@ -110,7 +140,7 @@ func (c *Change) starts(p *objective.Problem) symbolic.Values {
 	theta := p.Start()
 	phi := slices.Clone(theta)
 	for range min(len(phi), maxDense) { // C is nilpotent, so φ ← θ - Cφ settles within one round for each entry that takes in others.
-		before, declared := slices.Clone(phi), c.Declared(phi)
+		before, declared := slices.Clone(phi), c.undo(phi)
 		for k := range phi {
 			if p.Model.Params[c.layout.Owner(k)].HasStart {
 				phi[k] += theta[k] - declared[k]
@@ -134,6 +164,11 @@ func (c *Change) Declared(phi []float64) []float64 {
 	if c == nil || phi == nil {
 		return phi
 	}
+	return c.undo(c.next.Declared(phi))
+}
+
+// undo is Declared without the next change.
+func (c *Change) undo(phi []float64) []float64 {
 	own, values := c.layout.Values(phi), c.layout.Values(phi)
 	for name, formula := range c.declared {
 		values[name] = symbolic.Evaluate(formula, own)

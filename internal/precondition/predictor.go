@@ -58,32 +58,49 @@ func predictors(e symbolic.Expr) (found []symbolic.Tensor) {
 	return found
 }
 
-// entries lists those of some tensors, row by row.
-func entries(tensors ...symbolic.Tensor) (all []symbolic.Expr) {
-	for _, t := range tensors {
-		for positions := range symbolic.Positions(t.Shape()) {
-			at := make([]symbolic.Index, len(positions))
-			for axis, k := range positions {
-				at[axis] = symbolic.Position(k)
-			}
-			all = append(all, t.At(at...))
+// indices lists those of each entry of a tensor, row by row.
+func indices(shape []int) (all [][]symbolic.Index) {
+	for positions := range symbolic.Positions(shape) {
+		at := make([]symbolic.Index, len(positions))
+		for axis, k := range positions {
+			at[axis] = symbolic.Position(k)
 		}
+		all = append(all, at)
 	}
 	return all
 }
 
-// inNewFeatures rewrites a predictor a + gᵀθ, where θ = Tφ, as a + Σ φ[k] f[k] with the features f = Tᵀg.
+// featuresOf returns the g of a predictor a + gᵀθ.
+func featuresOf(layout *objective.Layout, predictor symbolic.Expr) []symbolic.Expr {
+	features := slices.Repeat([]symbolic.Expr{symbolic.Num(0)}, layout.Size())
+	for j, v := range layout.Vars {
+		for entry, at := range indices(v.Shape) {
+			k := layout.Position(j, entry)
+			features[k] = symbolic.Add(features[k], symbolic.Partial(v, at...)(predictor))
+		}
+	}
+	return features
+}
+
+// combine returns the features Tᵀg.
+func combine(t *mat.Dense, features []symbolic.Expr) (combined []symbolic.Expr) {
+	for k := range features {
+		combined = append(combined, symbolic.Linear(0, mat.Col(nil, k, t), slices.Clone(features)))
+	}
+	return combined
+}
+
+// withFeatures rewrites a predictor a + gᵀθ, where θ = Tφ, as a + fᵀφ with the features f = Tᵀg.
 //
 // The terms of gᵀ(Tφ) would cancel anew at every φ, which makes the objective noisy, and a sum of g gᵀ over the rows would
 // lose twice their digits. Those of f cancel once, in each row and in the same way for all φ.
-func inNewFeatures(layout *objective.Layout, t *mat.Dense, predictor symbolic.Expr) symbolic.Expr {
-	features := entries(layout.Jacobian(symbolic.Scalar(predictor).Vector())...)
+func withFeatures(layout *objective.Layout, predictor symbolic.Expr, features []symbolic.Expr) symbolic.Expr {
 	zeros, terms := map[string]symbolic.Tensor{}, []symbolic.Expr(nil)
 	for j, v := range layout.Vars {
 		zeros[v.Name] = symbolic.Tensor{Axes: symbolic.NewIndices(v.Shape), Body: symbolic.Num(0)}
-		phi := entries(v.Tensor())
+		at := indices(v.Shape)
 		for entry, k := range layout.Entries(j) {
-			terms = append(terms, symbolic.Mul(phi[entry], symbolic.Linear(0, mat.Col(nil, k, t), slices.Clone(features))))
+			terms = append(terms, symbolic.Mul(v.At(at[entry]...), features[k]))
 		}
 	}
 	return symbolic.Add(append(terms, symbolic.Substitution(zeros)(predictor))...)

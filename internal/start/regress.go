@@ -56,9 +56,18 @@ func (g *guesser) fitCentres(d *draft) error {
 			fits = append(fits, r.squares)
 		}
 	}
+	before := slices.Clone(d.settled)
 	for _, squares := range fits {
 		if err := g.fit(d, squares, d.exact); err != nil {
 			return err
+		}
+	}
+	// Units say little about the size of a coefficient, so the first trials try the fit as it is.
+	const plainTrials = 2
+	if d.trial < plainTrials && !g.multimodal() {
+		d.exact = slices.Clone(d.exact)
+		for k, was := range before {
+			d.exact[k] = d.exact[k] || d.settled[k] && !was
 		}
 	}
 	return g.setSizes(d)
