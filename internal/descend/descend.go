@@ -76,25 +76,10 @@ func (t Task) With(sample objective.Sample) Task {
 // Run descends from start, as closely as the cost of a pass allows. It does most of the travelling on minibatches or
 // subsamples, and ends no higher than it began. Its error is search.ErrNoValue if the objective does not exist at the start.
 func Run(ctx context.Context, task Task, start []float64) (*search.Trace, error) {
-	r := &run{ctx: ctx}
-	trace := r.descend(task, start)
-	if trace == nil || trace.Minimum() || len(start) > HessianLimit || task.Optimizer.Minimise == nil {
-		return r.finish(trace)
-	}
-	// From afar, the long steps of the first rounds can cross into a valley that leads nowhere. Short ones may not.
-	const carefulSteps = 200
-	first := r.path
-	r.path = nil
-	second := r.descend(task, r.newDescent(task.On(task.cheapRows())).follow(start, heavyDamping, carefulSteps))
-	if second != nil && second.Minimum() && second.Objective < trace.Objective {
-		return r.finish(second)
-	}
-	r.path = first
-	return r.finish(trace)
+	return (&run{ctx: ctx}).descend(task, start)
 }
 
-// descend travels on few rows, and then finishes on all. It returns nil if the objective does not exist at the start.
-func (r *run) descend(task Task, start []float64) *search.Trace {
+func (r *run) descend(task Task, start []float64) (*search.Trace, error) {
 	whole, near, sure := r.newDescent(task), start, true
 	if task.Optimizer.Approach != nil {
 		near, sure = whole.approach(start), false
@@ -108,7 +93,27 @@ func (r *run) descend(task Task, start []float64) *search.Trace {
 		r.path = nil
 		trace = whole.local(start, task.tolerance())
 	}
-	return trace
+	return r.finish(trace)
+}
+
+// Cautiously is Run after short steps from the start. From afar, the long steps of the first rounds can cross into
+// a valley that leads nowhere. It returns nil for a task with too many parameters, or an Optimizer that only approaches.
+func Cautiously(ctx context.Context, task Task, start []float64) (*search.Trace, error) {
+	const steps = 200
+	if len(start) > HessianLimit || task.Optimizer.Minimise == nil {
+		return nil, nil
+	}
+	r := &run{ctx: ctx}
+	few := r.newDescent(task.On(task.cheapRows()))
+	first := few.locate(start)
+	if first == nil {
+		return r.finish(nil)
+	}
+	trace, err := r.descend(task, few.follow(start, heavyDamping, steps))
+	if err == nil {
+		trace.Rounds = slices.Insert(trace.Rounds, 0, first.round())
+	}
+	return trace, err
 }
 
 // Within descends from start, on all the task's rows, to within so many standard errors of a stationary point.
@@ -135,7 +140,7 @@ type run struct {
 	err         error
 	path        []search.Step
 	evaluations int
-	travelling  int // the evaluations before the last descent on all rows
+	travelling  int // the evaluations before the descent on all rows
 	metric      keptMetric
 }
 

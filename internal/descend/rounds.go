@@ -126,9 +126,16 @@ func (d *descent) trace(at *survey, rounds []search.Round) *search.Trace {
 
 // inspect looks at the curvature of a stationary point. From a saddle it returns a lower point to go on from.
 func (d *descent) inspect(at *survey, moved bool) (lower []float64, defect search.Defect) {
+	if at.metric == nil || len(at.moving) == 0 {
+		return nil, search.Defect{}
+	}
+	tails := d.tails(at)
+	if tails != nil {
+		return nil, search.Defect{Kind: search.Flat, Entries: tails, Directions: len(tails)}
+	}
 	// A descent stops at a saddle only by symmetry, which makes the metric singular or the start stationary.
 	// A large model is therefore spared its Hessian unless one of those is so.
-	if at.metric == nil || len(at.moving) == 0 || at.identified && moved && len(at.theta) > HessianLimit {
+	if at.identified && moved && len(at.theta) > HessianLimit {
 		return nil, search.Defect{}
 	}
 	if at.hessian == nil {
@@ -155,6 +162,38 @@ func (d *descent) inspect(at *survey, moved bool) (lower []float64, defect searc
 		return nil, at.flatDefect(at.hessian)
 	}
 	return nil, search.NewDefect(search.Downward, at.entries(lowest))
+}
+
+// tails returns the entries of θ that are so far out on a tail that rounding has ended their slope,
+// as the coefficient of a group with no failures is. No row pulls on them, and there is no valley around them.
+func (d *descent) tails(at *survey) (entries []int) {
+	const silent = 1e-6 // a variance of the rows' gradients, as a share of what the metric leads one to expect
+	if !at.identified || at.variances == nil {
+		return nil
+	}
+	for _, k := range at.moving {
+		metric := at.metric.At(k, k)
+		if at.unitless[k] || at.variances[k] >= silent*at.scale*metric {
+			continue
+		}
+		// The width of a valley is a standard error: by the metric if one row holds it, and by the spread in a wide column.
+		if !d.enclosed(at, k, math.Sqrt(at.scale/metric/d.count)) && !d.enclosed(at, k, math.Sqrt(at.variances[k]/d.count)/metric) {
+			entries = append(entries, at.chart.Position(k))
+		}
+	}
+	return entries
+}
+
+// enclosed reports whether the objective slopes back towards a point from a distance on either side, along one coordinate.
+func (d *descent) enclosed(at *survey, coordinate int, distance float64) bool {
+	slopesBack := func(move float64) bool {
+		u := make([]float64, len(at.slope))
+		u[coordinate] = move
+		point := at.chart.At(u)
+		e := d.evaluate(point.Theta)
+		return move*point.Pull(e.gradient)[coordinate] > 0 || e.value > at.value+search.ValueNoise*at.scale
+	}
+	return slopesBack(distance) && slopesBack(-distance)
 }
 
 // leaveSaddle returns a lower point along a direction of negative curvature, or nil.

@@ -9,7 +9,6 @@ import (
 
 	"msd/codegen"
 	"msd/internal/search"
-	"msd/internal/transform"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -37,13 +36,15 @@ func (d diagnosis) collapse(ctx context.Context) (Verdict, error) {
 			return Verdict{}, err
 		}
 	}
-	unitless := transform.New(d.Model.Params, d.Layout, d.Theta).Unitless()
-	moves := slices.DeleteFunc(d.moves(nil, d.Rounds[before].Theta, d.Theta), func(m move) bool { return !unitless[m.coordinate] })
-	how := cmp.Or(words(moves), "the score grows")
+	moves := slices.DeleteFunc(d.moves(nil, d.Rounds[before].Theta, d.Theta), func(m move) bool { return !m.unitless })
 	if d.Unbiased {
-		return d.bottomless(how), nil
+		return d.bottomless(cmp.Or(words(moves), "the score grows")), nil
 	}
-	return fail(Collapse, "the density collapses onto a few rows as %s, which lowers the objective but is no estimate. %s", how, widen), nil
+	return collapsed(moves), nil
+}
+
+func collapsed(moves []move) Verdict {
+	return fail(Collapse, "the density collapses onto a few rows or onto ties as %s, which is no estimate. %s", cmp.Or(words(moves), "it narrows"), widen)
 }
 
 // owedToFewRows reports whether most of some interleaved parts of the sample show little of a negative value.

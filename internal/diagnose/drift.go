@@ -119,7 +119,7 @@ func (d diagnosis) push(ctx context.Context, before, theta []float64, pushed mov
 	chart, k := transform.New(d.Model.Params, d.Layout, theta), pushed.coordinate
 	all := chart.Locate(before)
 	alone, length := make([]float64, len(all)), math.Ln2
-	if !chart.Unitless()[k] {
+	if !pushed.unitless {
 		length = math.Abs(theta[pushed.position])
 	}
 	alone[k] = math.Copysign(length, -all[k])

@@ -11,7 +11,8 @@ import (
 
 // A move is a coordinate on its way to a limit.
 type move struct {
-	coordinate, position int     // in a chart, and in θ
+	coordinate, position int // in a chart, and in θ
+	unitless             bool
 	pace                 float64 // 1 is a factor of e, or for an entry with units as far again as it had come
 	words                string  // such as "nu grows"
 	bounded              bool    // whether the limit is a finite edge of the type
@@ -33,10 +34,10 @@ func (d diagnosis) moves(origin, from, to []float64) (moves []move) {
 	unitless := chart.Unitless()
 	for k, change := range chart.Locate(to) {
 		j := chart.Position(k)
-		m := move{coordinate: k, position: j}
+		m := move{coordinate: k, position: j, unitless: unitless[k]}
 		switch {
 		case d.Model.Params[d.Layout.Owner(j)].Type.Compact:
-		case unitless[k]:
+		case m.unitless:
 			m.pace = math.Abs(change)
 		case math.Abs(to[j]) > outwards*math.Abs(from[j]):
 			m.pace = math.Abs(change / (from[j] - origin[j]))

@@ -135,17 +135,13 @@ func (m *Minimiser) descend(ctx context.Context, guess []float64) (failure *Resu
 		starts = func(yield func([]float64, error) bool) { yield(guess, nil) }
 	}
 	for theta, err := range starts {
-		var trace *search.Trace
+		var result *Result
 		if err == nil {
-			trace, err = descend.Run(ctx, task, theta)
+			result, err = m.descendFrom(ctx, task, theta)
 		}
 		if errors.Is(err, search.ErrNoValue) {
 			continue
 		}
-		if err != nil {
-			return nil, err
-		}
-		result, err := m.judge(ctx, trace)
 		if err != nil || result.Converged() && improves(ctx, task, result, failure) {
 			return result, err
 		}
@@ -157,6 +153,30 @@ func (m *Minimiser) descend(ctx context.Context, guess []float64) (failure *Resu
 		return nil, search.ErrNoValue
 	}
 	return failure, nil
+}
+
+// descendFrom descends from one start, and if that leads nowhere, does so again with more caution.
+func (m *Minimiser) descendFrom(ctx context.Context, task descend.Task, theta []float64) (*Result, error) {
+	trace, err := descend.Run(ctx, task, theta)
+	if err != nil {
+		return nil, err
+	}
+	first, err := m.judge(ctx, trace)
+	if err != nil || first.Converged() || !first.Comparable() {
+		return first, err
+	}
+	trace, err = descend.Cautiously(ctx, task, theta)
+	if err != nil && !errors.Is(err, search.ErrNoValue) {
+		return nil, err
+	}
+	if trace == nil || !trace.Minimum() {
+		return first, nil
+	}
+	second, err := m.judge(ctx, trace)
+	if err != nil || second.Converged() && improves(ctx, task, second, first) {
+		return second, err
+	}
+	return first, nil
 }
 
 // improves reports whether a minimum fits better than a failed search did, at its end or, if that means nothing, at its start.

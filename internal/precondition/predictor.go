@@ -95,12 +95,12 @@ func combine(t *mat.Dense, features []symbolic.Expr) (combined []symbolic.Expr) 
 // The terms of gᵀ(Tφ) would cancel anew at every φ, which makes the objective noisy, and a sum of g gᵀ over the rows would
 // lose twice their digits. Those of f cancel once, in each row and in the same way for all φ.
 func withFeatures(layout *objective.Layout, predictor symbolic.Expr, features []symbolic.Expr) symbolic.Expr {
-	zeros, terms := map[string]symbolic.Tensor{}, []symbolic.Expr(nil)
+	zeros, terms := map[string]symbolic.Tensor{}, make([]symbolic.Expr, layout.Size())
 	for j, v := range layout.Vars {
 		zeros[v.Name] = symbolic.Tensor{Axes: symbolic.NewIndices(v.Shape), Body: symbolic.Num(0)}
 		at := indices(v.Shape)
 		for entry, k := range layout.Entries(j) {
-			terms = append(terms, symbolic.Mul(v.At(at[entry]...), features[k]))
+			terms[k] = symbolic.Mul(v.At(at[entry]...), features[k])
 		}
 	}
 	return symbolic.Add(append(terms, symbolic.Substitution(zeros)(predictor))...)

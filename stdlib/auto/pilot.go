@@ -127,6 +127,7 @@ func (r *rehearsal) rounds(ctx context.Context, l *likelihood, theta []float64, 
 		maxRounds = 40
 		surveys   = 2    // of a descent: each allows about two standard deviations of one row, or a factor of 6 in a scale
 		smallGain = 0.05 // in the loss: half the squared distance moved, in those standard deviations
+		noGain    = 1e-6 // which, far from a minimum, shows a flat tail
 		close     = 2    // standard errors
 	)
 	for range maxRounds {
@@ -148,8 +149,12 @@ func (r *rehearsal) rounds(ctx context.Context, l *likelihood, theta []float64, 
 			enough = float64(len(theta)) / r.Sample.Count()
 		}
 		theta = trace.Theta
-		if trace.Rounds[0].Value-trace.Objective < enough && trace.Distance < close {
+		gain := trace.Rounds[0].Value - trace.Objective
+		if gain < enough && trace.Distance < close {
 			return pilot{theta: theta, cutoff: placed.cutoff, found: trace.Defect.Kind == search.None}, nil
+		}
+		if gain < noGain {
+			return pilot{theta: theta, cutoff: placed.cutoff}, nil
 		}
 	}
 	return pilot{}, nil
