@@ -46,6 +46,12 @@ func (l *discreteTarget) newPopulation(ctx context.Context, values symbolic.Valu
 		}
 	}
 	c := newDiscreteChains(l.data, l.logp.Bind(values), x, random)
+	if l.slopes != nil {
+		var err error
+		if c.sites, err = findSites(ctx, l.data, l.slopes.Bind(values)); err != nil {
+			return nil, err
+		}
+	}
 	if err := c.warmUp(ctx); err != nil {
 		return nil, err
 	}

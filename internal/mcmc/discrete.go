@@ -20,6 +20,8 @@ type discreteTarget struct {
 	data  lang.Variable
 	logp  *codegen.Map
 	entry *codegen.Map // a log-density that leads chains into the support; nil if there is none
+
+	slopes *codegen.Map // of logp, if it has sites
 }
 
 func newDiscreteTarget(data lang.Variable, logp, shortfall symbolic.Expr) (t *discreteTarget, err error) {
@@ -29,6 +31,9 @@ func newDiscreteTarget(data lang.Variable, logp, shortfall symbolic.Expr) (t *di
 		if t.entry, err = codegen.CompileMap(symbolic.Scalar(symbolic.Scale(huge, shortfall))); err != nil {
 			return nil, err
 		}
+	}
+	if t.slopes, err = compileSlopes(data, logp); err != nil {
+		return nil, err
 	}
 	t.logp, err = codegen.CompileMap(symbolic.Scalar(logp))
 	return t, err
@@ -46,6 +51,7 @@ type discreteChains struct {
 	before           [][]float64 // the columns that a proposal has replaced
 	past             [][]float64 // points to leap by, as columns; nil if there are no leaps
 	histograms       []histogram // of each column of past
+	sites            []site      // nil unless logp is quadratic in coordinates of two values
 	logDensity, next []float64
 	logRatio         []float64 // of the chances of proposing the way back and the way there
 	random           *rand.Rand
@@ -77,7 +83,10 @@ func (c *discreteChains) sweep() {
 		step = reflect
 	}
 	x, _ := c.state()
-	for j := range x {
+	if c.sites != nil {
+		c.redrawSites()
+	}
+	for j := 0; c.sites == nil && j < len(x); j++ {
 		c.offer(x[j:j+1], step)
 	}
 	for j, h := range c.histograms {
@@ -152,7 +161,7 @@ func (c *discreteChains) state() ([][]float64, []float64) {
 func (c *discreteChains) fork(random *rand.Rand) population {
 	x, _ := c.state()
 	twin := newDiscreteChains(c.data, c.logp, cloneColumns(x), random)
-	twin.past, twin.histograms = c.past, c.histograms
+	twin.past, twin.histograms, twin.sites = c.past, c.histograms, c.sites
 	return twin
 }
 

@@ -95,7 +95,7 @@ func stepped(model *lang.Model, directions ...float64) neighbour {
 		return x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return space.StepFrom(e, direction) })
 	}
 	// For a quadratic, such as an Ising model, two terms of Taylor's series give all flips for the price of a gradient.
-	if space.Levels() == 2 && len(x.Shape) > 0 && model.Support == nil && degree(model.LogP.Node, x, map[symbolic.ID]float64{}) <= 2 {
+	if space.Levels() == 2 && len(x.Shape) > 0 && model.Support == nil && symbolic.Degree(model.LogP, x) <= 2 {
 		step, slope := steps(1), symbolic.Gradient(model.LogP, x)[0]
 		return neighbour{symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
 			curvature := symbolic.Partial(x, at...)(slope.At(at...))
@@ -121,33 +121,4 @@ func stepped(model *lang.Model, directions ...float64) neighbour {
 		}
 	}
 	return joined(all)
-}
-
-// degree bounds the degree of n as a polynomial in x. It is infinite if n is not one.
-func degree(n *symbolic.Node, x *symbolic.Var, known map[symbolic.ID]float64) float64 {
-	if result, ok := known[n.ID]; ok || !n.Uses(x) {
-		return result
-	}
-	degrees := make([]float64, len(n.Args))
-	for k, arg := range n.Args {
-		degrees[k] = degree(arg.Node, x, known)
-	}
-	result := 0.0
-	switch n.Op {
-	case symbolic.OpVar:
-		result = 1
-	case symbolic.OpAdd, symbolic.OpSum, symbolic.OpStack:
-		result = slices.Max(degrees)
-	case symbolic.OpMul:
-		for k, power := range n.Weights {
-			if degrees[k] > 0 && (power < 0 || power != math.Round(power)) {
-				power = math.Inf(1)
-			}
-			result += power * degrees[k]
-		}
-	default:
-		result = math.Inf(1)
-	}
-	known[n.ID] = result
-	return result
 }
