@@ -1,6 +1,7 @@
 package msd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,13 +50,18 @@ func (m *Model) Generate(ctx context.Context, packageName string, d Data, option
 	return &Generated{source, method.Estimator.Name, options.Spelling.Texts(method.Warnings)}, nil
 }
 
-// A Test is the outcome of a kernel Stein test of goodness of fit.
+// A Test is the outcome of a test of goodness of fit.
 type Test struct {
-	// Statistic is the kernel Stein discrepancy. Its mean is 0 if the model is right.
+	// PValue joins those of the parts. Statistic and Replicates are those of the first part that was made.
 	Statistic  Real `json:"statistic"`
 	PValue     Real `json:"p_value"`
 	N          int  `json:"n"`
 	Replicates int  `json:"replicates"`
+
+	// Kernel is the kernel Stein test, whose statistic has mean 0 if the model is right, and Draws
+	// is the comparison with draws from the model. Either is nil if it could not be made.
+	Kernel *TestPart `json:"kernel"`
+	Draws  *TestPart `json:"draws"`
 
 	// Method is the one that estimated the parameters, or empty if they were given.
 	Method   string       `json:"method,omitempty"`
@@ -63,6 +69,9 @@ type Test struct {
 	Warnings []string     `json:"warnings"`
 	Data     data.Summary `json:"data"`
 }
+
+// A TestPart is the Statistic, PValue and Replicates of one way of testing.
+type TestPart = gof.Part
 
 // Test asks whether the data could have come from the model at the given values, which must not have been fitted
 // to the same data. With nil values it asks whether they could at any values, which it estimates as Fit would.
@@ -74,18 +83,19 @@ func (m *Model) Test(ctx context.Context, d Data, at Values, options Options) (_
 	}
 	result, err := gof.Run(ctx, request, at)
 	switch {
-	case errors.Is(err, mcmc.ErrImproper):
+	case errors.Is(err, mcmc.ErrImproper) && at == nil:
 		return nil, fmt.Errorf("%w: the fitted density cannot be normalised, so it is not the data's, and no replicates can be drawn from it for a p-value", ErrNoEstimate)
 	case err != nil:
 		return nil, err
 	}
+	first := cmp.Or(result.Kernel, result.Draws)
 	return &Test{
-		Statistic: Real(result.Statistic), PValue: Real(result.PValue), N: int(result.Input.Sample.Total()), Replicates: result.Replicates,
+		Statistic: first.Statistic, PValue: result.PValue(), N: int(result.Input.Sample.Total()), Replicates: first.Replicates, Kernel: result.Kernel, Draws: result.Draws,
 		Method: result.Method, At: value.Unpack(result.Input.Layout, result.Theta), Warnings: options.Spelling.Texts(result.Warnings), Data: result.Input.Summary,
 	}, nil
 }
 
 // String returns the outcome in words.
 func (t *Test) String() string {
-	return strings.TrimSpace(t.Data.String()) + "\n" + present.Test(t.Method, t.Statistic, t.PValue, t.Replicates)
+	return strings.TrimSpace(t.Data.String()) + "\n" + present.Test(t.Method, t.Kernel, t.Draws, t.PValue)
 }

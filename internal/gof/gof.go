@@ -1,39 +1,30 @@
-// Package gof is the kernel Stein test of goodness of fit.
+// Package gof tests goodness of fit, in two ways whose p-values it combines.
 //
-// The statistic is the U-statistic of the diffusion kernel Stein discrepancy, whose mean is 0 if
-// the model is right and positive if not. Under the model, n times the statistic has a limiting
-// distribution, so replicates of a few thousand rows serve for a sample of any size.
+// The kernel Stein test (stein.go) looks at the slope of the log-density, so it is sharp on local shape and blind to the
+// weights of separate modes. The comparison with draws from the model (compare.go) looks at where the mass lies,
+// and needs no derivative in x, so it also serves discrete data and densities that end abruptly.
 package gof
 
 import (
 	"context"
-	"math"
-	"math/rand/v2"
+	"errors"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
-	"msd/codegen"
 	"msd/diag"
-	"msd/internal/dksd"
 	"msd/internal/fit"
+	"msd/internal/mcmc"
 	"msd/internal/value"
-	"msd/runtime/objective"
-	"msd/runtime/stein"
 )
 
 const (
 	maxReplicates = 999
-	maxRows       = 2000 // in one replicate
-)
 
-// discrepancy is the statistic, as a method whose conditions can be checked.
-var discrepancy = objective.Estimator{
-	Name: "the test", Stein: true, UsesKernel: true, UsesDiffusion: true,
-	Objective: func(ctx context.Context, p *objective.Problem) (objective.Objective, error) {
-		return dksd.New(ctx, p, stein.NewOperator(p.Model, true))
-	},
-}
+	// enough is the number of replicates that must reach the statistic for a test to stop early.
+	enough = 20
+
+	// steinShare is the Stein test's share of the level. It is the larger, since what only the comparison finds is mostly gross.
+	steinShare = 0.75
+)
 
 // A Result is the outcome of a test.
 type Result struct {
@@ -41,114 +32,113 @@ type Result struct {
 	Method string // that estimated the parameters, or empty if they were given
 	Theta  []float64
 
-	Statistic, PValue float64
-	Replicates        int
-	Warnings          []*diag.Message
+	Kernel, Draws *Part // nil for one that could not be made
+	Warnings      []*diag.Message
 }
 
-// A test is the discrepancy at values of the parameters.
-type test struct {
-	fit.Plan
-	theta     []float64
-	statistic float64
+// A Part is the outcome of one way of testing.
+type Part struct {
+	Statistic  value.Real `json:"statistic"`
+	PValue     value.Real `json:"p_value"`
+	Replicates int        `json:"replicates"`
+
+	reached int // the replicates that are as large as the statistic
+}
+
+// add counts a replicate, and reports whether enough have reached the statistic.
+// The p-value is Besag and Clifford's, which is exact whether or not the replicates stop early.
+func (p *Part) add(reached bool) (stop bool) {
+	p.Replicates++
+	if reached {
+		p.reached++
+	}
+	if p.reached == enough {
+		p.PValue = enough / value.Real(p.Replicates)
+		return true
+	}
+	p.PValue = value.Real(p.reached+1) / value.Real(p.Replicates+1)
+	return false
+}
+
+// PValue joins the parts by the weighted rule of Simes, which holds its level for tests that tend to agree.
+func (r *Result) PValue() value.Real {
+	switch {
+	case r.Kernel == nil:
+		return r.Draws.PValue
+	case r.Draws == nil:
+		return r.Kernel.PValue
+	}
+	stein, draws := r.Kernel.PValue, r.Draws.PValue
+	return min(stein/steinShare, draws/(1-steinShare), max(stein, draws))
+}
+
+// A hypothesis says that the rows follow the model at theta.
+type hypothesis struct {
+	fit.Input
+	theta    []float64
+	estimate *fit.Estimate // nil if theta was given
 }
 
 // Run tests the model at the given values, or for nil values at those that a fit finds.
 func Run(ctx context.Context, request fit.Request, at value.Values) (*Result, error) {
-	request.Options.StdErr, request.Options.Stream = fit.No, fit.No
-	input, err := fit.Read(ctx, request)
+	h, err := newHypothesis(ctx, request, at)
 	if err != nil {
 		return nil, err
 	}
-	x := input.Model.Data
-	if x.Space.Discrete {
-		return nil, x.Span.Errorf("the test takes derivatives in %s, which %s data do not have", x.Name, x.Space.Name)
+	result := &Result{Input: h.Input, Theta: h.theta}
+	if h.estimate != nil {
+		result.Method = h.estimate.Name
 	}
-	if at != nil || input.Layout.Size() == 0 {
-		return fixed(ctx, input, at)
-	}
-	plan, err := fit.Prepare(ctx, input)
+	stein, err := newSteinTest(ctx, h)
 	if err != nil {
 		return nil, err
 	}
-	found, err := fit.Run(ctx, plan)
-	if err != nil {
+	h.Options.Stagef("bootstrap")
+	s := newSimulator(h, stein != nil)
+	draws, err := s.draw(ctx, s.firstCount(stein != nil))
+	needsDraws := stein == nil || h.estimate != nil
+	switch {
+	case errors.Is(err, mcmc.ErrImproper) && !needsDraws:
+		result.Warnings = append(result.Warnings, diag.Errorf("the rows are not compared with draws from the model, because %w", err))
+	case err != nil:
 		return nil, err
-	}
-	if err := found.Err(); err != nil {
-		return nil, err
-	}
-	return fitted(ctx, found.Estimate)
-}
-
-// fixed tests values that were not chosen by looking at the data, by the wild bootstrap.
-// Each replicate is Σ wᵢ wⱼ k⁰(xᵢ, xⱼ) over i ≠ j, for random signs w.
-func fixed(ctx context.Context, input fit.Input, at value.Values) (*Result, error) {
-	const (
-		batch    = maxReplicates / 3
-		rounding = 1e-6 // A replicate that flips no sign, or all, must count as reaching the statistic.
-	)
-	theta, err := value.Pack(input.Model, at)
-	if err != nil {
-		return nil, err
-	}
-	t, err := newTest(ctx, input, theta)
-	if err != nil {
-		return nil, err
-	}
-	part := *t.Problem
-	part.Sample = objective.Sample{Rows: part.Sample.Observations(maxRows, part.Seed)}
-	gram, err := dksd.NewGram(ctx, &part, stein.NewOperator(t.Model, true), theta)
-	if err != nil {
-		return nil, err
-	}
-	signs, random := codegen.NewBlock(batch, part.Sample.N), rand.New(rand.NewPCG(part.Seed, 2))
-	limit := t.statistic * t.Sample.Count() * float64(part.Sample.N-1)
-	limit -= rounding * math.Abs(limit)
-	reached := 0
-	for range maxReplicates / batch {
-		for k := range signs.Data {
-			signs.Data[k] = float64(2*random.IntN(2) - 1)
-		}
-		sums, err := gram.Apply(ctx, signs)
-		if err != nil {
+	case s.mixed || stein == nil:
+		if result.Draws, err = compare(ctx, h, draws); err != nil {
 			return nil, err
 		}
-		w := codegen.RowsOf(signs)
-		for r, sum := range codegen.RowsOf(sums) {
-			if floats.Dot(w[r], sum) >= limit {
-				reached++
-			}
+	}
+	if stein != nil {
+		result.Warnings = slices.Concat(stein.Warnings, result.Warnings)
+		if result.Kernel, err = stein.run(ctx, s, draws); err != nil {
+			return nil, err
 		}
 	}
-	result := t.result()
-	result.PValue, result.Replicates = float64(reached+1)/(maxReplicates+1), maxReplicates
+	switch {
+	case !s.mixed && needsDraws:
+		result.Warnings = append(result.Warnings, diag.Errorf("the p-value may be wrong, because draws from the model mix poorly: sample from it to see how"))
+	case !s.mixed:
+		result.Warnings = append(result.Warnings, diag.Errorf("the rows are not compared with draws from the model, because those mix poorly: the test may miss wrong weights of separate modes"))
+	}
 	return result, nil
 }
 
-func (t test) result() *Result {
-	return &Result{Input: t.Input, Theta: t.theta, Statistic: t.statistic, Warnings: t.Warnings}
-}
-
-func newTest(ctx context.Context, input fit.Input, theta []float64) (test, error) {
-	input = input.Changed(func(p *objective.Problem) {
-		p.Statistic, p.Model = objective.U, new(*p.Model)
-		p.Model.Penalty = nil
-	})
-	method, err := fit.Check(input.With(discrepancy))
+func newHypothesis(ctx context.Context, request fit.Request, at value.Values) (hypothesis, error) {
+	request.Options.StdErr, request.Options.Stream = fit.No, fit.No
+	input, err := fit.Read(ctx, request)
 	if err != nil {
-		return test{}, err
+		return hypothesis{}, err
 	}
-	plan, err := fit.Build(ctx, method)
+	if at != nil || input.Layout.Size() == 0 {
+		theta, err := value.Pack(input.Model, at)
+		return hypothesis{Input: input, theta: theta}, err
+	}
+	plan, err := fit.Prepare(ctx, input)
 	if err != nil {
-		return test{}, err
+		return hypothesis{}, err
 	}
-	statistic, plan, err := plan.Evaluate(ctx, theta, nil)
+	found, err := fit.Run(ctx, plan)
 	if err != nil {
-		return test{}, err
+		return hypothesis{}, err
 	}
-	warnings, err := plan.CheckAt(theta)
-	plan.Warnings = slices.Concat(plan.Warnings, warnings)
-	plan.Options.Stagef("bootstrap")
-	return test{plan, theta, statistic}, err
+	return hypothesis{found.Input, found.Search.Theta, &found.Estimate}, found.Err()
 }

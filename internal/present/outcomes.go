@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"msd/internal/float"
+	"msd/internal/gof"
 	"msd/internal/saved"
 	"msd/internal/table"
 	"msd/internal/value"
@@ -22,19 +23,26 @@ func Evaluation(method string, total value.Real, layout *objective.Layout, gradi
 	return fmt.Sprintf("%s objective %.10g\n\n%s", method, total, table.Format(rows))
 }
 
-// Test returns the outcome of a test of fit in words. The method is empty if the parameters were given.
-func Test(method string, statistic, pValue value.Real, replicates int) string {
+// Test returns the outcome of a test of fit in words. The method is empty if the parameters were given, and one part may be nil.
+func Test(method string, stein, draws *gof.Part, pValue value.Real) string {
 	const level = 0.05
-	parameters, bootstrap := "fixed", "wild"
+	parameters := "fixed"
 	if method != "" {
-		parameters, bootstrap = "estimated by "+method, "parametric"
+		parameters = "estimated by " + method
 	}
+	rows := [][]string{{"part", "statistic", "p-value", "replicates"}}
+	add := func(name string, part *gof.Part) {
+		if part != nil {
+			rows = append(rows, []string{name, fmt.Sprintf("%.6g", part.Statistic), fmt.Sprintf("%.3g", part.PValue), fmt.Sprint(part.Replicates)})
+		}
+	}
+	add("kernel Stein test", stein)
+	add("comparison with draws", draws)
 	outcome := "does not reject"
 	if pValue <= level {
 		outcome = "rejects"
 	}
-	return fmt.Sprintf("kernel Stein test, with the parameters %s\n\nstatistic  %.6g\np-value    %.3g (%d replicates of the %s bootstrap)\n\n"+
-		"At the 5%% level, the test %s the model.\n", parameters, statistic, pValue, replicates, bootstrap, outcome)
+	return fmt.Sprintf("test of fit, with the parameters %s\n\n%s\np-value    %.3g\n\nAt the 5%% level, the test %s the model.\n", parameters, table.Format(rows), pValue, outcome)
 }
 
 // pathTable returns a line for each step of a penalty's path.
