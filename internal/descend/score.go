@@ -40,6 +40,15 @@ func (d *descent) scoreTest(at *survey, decrement float64) bool {
 	return true
 }
 
+// assumeSpread takes C from the metric. At a minimum the rows' gradients sum to 0,
+// so no more rows than parameters, as in one field, cannot measure it.
+func (d *descent) assumeSpread(at *survey, _ float64) bool {
+	for k := range at.slope {
+		at.variances = append(at.variances, 4*at.scale*at.metric.At(k, k))
+	}
+	return true
+}
+
 // diagonalScoreTest uses the diagonal of C, which needs few rows. That misses
 // a narrow valley, so the decrement, against one column's share of the scale, has a say too.
 func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {

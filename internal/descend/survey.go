@@ -140,6 +140,8 @@ func (d *descent) measureDense(at *survey, damping float64) bool {
 	test := d.scoreTest
 	if len(at.theta) > HessianLimit {
 		test = d.diagonalScoreTest
+	} else if d.count <= float64(len(at.moving)) && d.Model.Penalty == nil {
+		test = d.assumeSpread
 	}
 	if !test(at, decrement) {
 		return false

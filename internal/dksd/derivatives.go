@@ -124,14 +124,22 @@ func addProducts(sums []float64, a, b vector.Matrix) {
 // addMetricColumn adds the mean of Jᵀ K slope, given the sum of K slope, which it overwrites.
 // The mean takes in each observation's pair with itself, without which it could be indefinite.
 func (d *discrepancy) addMetricColumn(ctx context.Context, f *features, values symbolic.Values, slope, image vector.Matrix, column []float64) error {
-	if !d.pairing.withOwn {
-		own, err := d.pairing.diagonal(ctx, d.kernel.plain, part(slope, 0, d.kernel.x.Size()))
-		if err != nil {
-			return err
-		}
-		addScaled(image, 1, own)
+	if err := d.addOwn(ctx, slope, image); err != nil {
+		return err
 	}
 	return f.pullBack(ctx, f.gradient, values, d.rows(), d.pairing.weighted(image), 1/d.pairing.divisor(true), column)
+}
+
+// addOwn adds each observation's pair with itself to the sum of K slope, if the statistic left it out.
+func (d *discrepancy) addOwn(ctx context.Context, slope, image vector.Matrix) error {
+	if d.pairing.withOwn {
+		return nil
+	}
+	own, err := d.pairing.diagonal(ctx, d.kernel.plain, part(slope, 0, d.kernel.x.Size()))
+	if err == nil {
+		addScaled(image, 1, own)
+	}
+	return err
 }
 
 func clone(m *mat.SymDense, err error) (*mat.SymDense, error) {

@@ -147,6 +147,7 @@ func (d *discrepancy) On(sample objective.Sample) objective.Objective { return d
 
 func (d *discrepancy) Traits() objective.Traits {
 	traits := d.traits
+	traits.Shares = d.shares
 	if d.statistic == objective.U {
 		traits.Bias = d.bias
 	}

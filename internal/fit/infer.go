@@ -3,6 +3,8 @@ package fit
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"msd/diag"
 	inference "msd/internal/infer"
@@ -39,6 +41,9 @@ func infer(ctx context.Context, e Estimate) (*Fit, error) {
 }
 
 func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
+	if e.isField() && !e.penalised() {
+		return withBootstrap(ctx, e)
+	}
 	analysis, err := e.Analyse(ctx)
 	if err != nil {
 		return nil, err
@@ -48,8 +53,38 @@ func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
 		return nil, err
 	}
 	warnings, err := analysis.Warnings(ctx, uncertainty, e.Place)
-	e.Method = e.warned(warnings...)
+	e.Method = e.warned(slices.Concat(e.warnOfWithheld(uncertainty), warnings)...)
 	return &Fit{e, uncertainty, uncertainty.Reports}, err
+}
+
+// warnOfWithheld says which entries have no standard error, and why.
+func (e Estimate) warnOfWithheld(u *inference.Uncertainty) (warnings []*diag.Message) {
+	if len(u.Blind) > 0 {
+		remedy := diag.Errorf("Use the default method, %v", diag.Set("method", e.chooser()))
+		if e.Name == e.chooser() {
+			remedy = diag.Errorf("Give more rows, or fix it with a const")
+		}
+		warnings = append(warnings, diag.Errorf("no standard error for %s, whose estimate may be far off: of the many rows that bear on it, "+
+			"this method learns from only a handful, as happens with the weights of separate modes. %w", e.labels(u.Blind), remedy))
+	}
+	if len(u.Lone) > 0 {
+		warnings = append(warnings, diag.Errorf("no standard error for %s, whose estimate rests on only one or two rows: "+
+			"give more rows like those, or drop the term", e.labels(u.Lone)))
+	}
+	return warnings
+}
+
+// labels names the first few of some entries of θ.
+func (e Estimate) labels(entries []int) string {
+	const most = 5
+	var labels []string
+	for _, k := range entries[:min(most, len(entries))] {
+		labels = append(labels, e.Layout.Label(k))
+	}
+	if len(entries) > most {
+		labels = append(labels, fmt.Sprintf("%d more", len(entries)-most))
+	}
+	return diag.List("and", labels)
 }
 
 // Analyse linearises the estimator about the estimate. Its error is an infer.Unavailable if that would not be valid.

@@ -128,7 +128,7 @@ func checkSize(p Plan) error {
 	case p.Options.StdErr == Yes && size > MaxCovariance && !p.penalised():
 		return diag.Errorf("standard errors of %d parameters need matrices of %.1f GB each, and the limit is %d parameters: leave out %v",
 			size, 8e-9*float64(size)*float64(size), MaxCovariance, askForStdErr)
-	case p.Model.Penalty == nil && (rows < 2 || rows*float64(p.Model.Data.Size()) < float64(size)):
+	case p.Model.Penalty == nil && (rows < 2 && !p.isField() || rows*float64(p.Model.Data.Size()) < float64(size)):
 		return fmt.Errorf("too few rows (%g) to determine the parameters (%d) and their errors: give more rows or fewer parameters", rows, size)
 	}
 	return nil

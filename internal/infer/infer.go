@@ -103,6 +103,9 @@ type Uncertainty struct {
 	Covariance *mat.SymDense
 	Reports    []Report
 
+	// These entries have NaN for their errors. The objective cannot see those in Blind, and only a row or two bear on those in Lone.
+	Blind, Lone []int
+
 	biased []string // the parameters whose bias may exceed their standard error
 }
 
@@ -118,11 +121,15 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if !(mat.Trace(covariance) < math.Inf(1)) {
 		return nil, Unavailable("the gradient of some row is not finite at the estimate")
 	}
-	if a.cancellation(spread, covariance) > byProducts {
+	sizes, err := a.effectiveSizes(ctx, spread, a.basis)
+	if err != nil {
+		return nil, err
+	}
+	if a.cancellation(spread, covariance, sizes) > byProducts {
 		if covariance, err = a.byRows(ctx); err != nil {
 			return nil, err
 		}
-		if a.cancellation(spread, covariance) > byInfluence {
+		if a.cancellation(spread, covariance, sizes) > byInfluence {
 			return nil, Unavailable("they would be lost in rounding. Put the columns in similar units, and centre those that are far from 0")
 		}
 	}
@@ -131,16 +138,29 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, theta, reports := len(a.Theta), a.Theta, reportsWith(a.problem, a.Theta, covariance, bias)
+	reportSizes, err := a.reportSizes(ctx, spread, sizes)
+	if err != nil {
+		return nil, err
+	}
+	theta, reports := a.Theta, reportsWith(a.problem, a.Theta, covariance, bias, reportSizes)
 	if a.basis != nil {
 		theta, bias = a.Change.Declared(theta), times(a.basis, bias)
 		covariance = sandwich(a.basis, covariance)
 	}
-	u := &Uncertainty{Errors{make([]float64, p), make([]float64, p), make([]float64, p)}, covariance, reports, nil}
-	for j, param := range a.problem.Model.Params {
-		for entry, k := range a.problem.Layout.Entries(j) {
+	return newUncertainty(a.problem, theta, covariance, bias, sizes, reports), nil
+}
+
+// newUncertainty builds the intervals, and strikes from the covariance each entry that has no valid error.
+func newUncertainty(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64, sizes []effectiveSize, reports []Report) *Uncertainty {
+	u := &Uncertainty{Errors: Errors{make([]float64, len(theta)), make([]float64, len(theta)), make([]float64, len(theta))}, Covariance: covariance, Reports: reports}
+	for j, param := range p.Model.Params {
+		for entry, k := range p.Layout.Entries(j) {
+			if sizes[k].withheld() {
+				u.withhold(k)
+				continue
+			}
 			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
-			below, above := margins(u.StdErr[k], bias[k])
+			below, above := margins(u.StdErr[k]*sizes[k].widening(), bias[k])
 			u.Low[k], _ = transform.Interval(param, entry, theta[k], below)
 			_, u.High[k] = transform.Interval(param, entry, theta[k], above)
 			if math.Abs(bias[k]) > u.StdErr[k] && !slices.Contains(u.biased, param.Name) {
@@ -148,7 +168,22 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 			}
 		}
 	}
-	return u, nil
+	for k, size := range sizes {
+		switch {
+		case size.blind:
+			u.Blind = append(u.Blind, k)
+		case size.withheld():
+			u.Lone = append(u.Lone, k)
+		}
+	}
+	return u
+}
+
+func (u *Uncertainty) withhold(k int) {
+	u.StdErr[k], u.Low[k], u.High[k] = math.NaN(), math.NaN(), math.NaN()
+	for other := range u.StdErr {
+		u.Covariance.SetSym(k, other, math.NaN())
+	}
 }
 
 // Warnings returns what a reader of the uncertainty should know. Place names a row.
@@ -169,7 +204,7 @@ func (a *Analysis) Warnings(ctx context.Context, u *Uncertainty, place func(row 
 
 // cancellation returns the largest factor by which the terms of a variance exceed their sum.
 // Rounding grows by that factor in H⁻¹ C H⁻¹, and by its square root in each row's influence.
-func (a *Analysis) cancellation(spread, covariance *mat.SymDense) (worst float64) {
+func (a *Analysis) cancellation(spread, covariance *mat.SymDense, effective []effectiveSize) (worst float64) {
 	sizes := make([]float64, len(a.Theta))
 	for k := range sizes {
 		sizes[k] = math.Sqrt(spread.At(k, k))
@@ -179,7 +214,7 @@ func (a *Analysis) cancellation(spread, covariance *mat.SymDense) (worst float64
 		for c, x := range a.bread.RawRowView(r) {
 			terms += math.Abs(x) * sizes[c]
 		}
-		if terms > 0 {
+		if terms > 0 && !effective[r].withheld() {
 			worst = max(worst, terms*terms/max(0, covariance.At(r, r)))
 		}
 	}

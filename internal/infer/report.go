@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // A Report is the value of one of a model's `report` statements, entry by entry and row by row.
-// Errors are nil without a covariance, and NaN where the formula has no derivative.
+// Errors are nil without a covariance, and NaN where the formula has no derivative or rests on too few rows.
 type Report struct {
 	Name  string
 	Shape []int
@@ -21,10 +22,12 @@ type Report struct {
 }
 
 // Reports evaluates the model's reports at theta.
-func Reports(p *objective.Problem, theta []float64) []Report { return reportsWith(p, theta, nil, nil) }
+func Reports(p *objective.Problem, theta []float64) []Report {
+	return reportsWith(p, theta, nil, nil, nil)
+}
 
-// reportsWith adds delta-method errors, unless covariance is nil.
-func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64) []Report {
+// reportsWith adds delta-method errors, unless covariance is nil. Sizes has one for each entry of each report in turn, or is nil.
+func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64, sizes []effectiveSize) []Report {
 	values := p.Layout.Values(theta)
 	var reports []Report
 	for _, named := range p.Model.Reports {
@@ -32,14 +35,38 @@ func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense
 		if covariance != nil {
 			for k, gradient := range gradients(p.Layout, named.Value, values) {
 				stderr := math.Sqrt(max(0, quadraticForm(covariance, gradient)))
+				var size effectiveSize
+				if sizes != nil {
+					size, sizes = sizes[0], sizes[1:]
+				}
+				if size.withheld() {
+					stderr = math.NaN()
+				}
 				r.StdErr = append(r.StdErr, stderr)
-				below, above := margins(stderr, floats.Dot(gradient, bias))
+				below, above := margins(stderr*size.widening(), floats.Dot(gradient, bias))
 				r.Low, r.High = append(r.Low, r.Value[k]-below), append(r.High, r.Value[k]+above)
 			}
 		}
 		reports = append(reports, r)
 	}
 	return reports
+}
+
+// reportSizes returns the effective size of each entry of each report, or nil if every parameter rests on many rows.
+func (a *Analysis) reportSizes(ctx context.Context, spread *mat.SymDense, parameters []effectiveSize) ([]effectiveSize, error) {
+	if !slices.ContainsFunc(parameters, func(s effectiveSize) bool { return s.rows > 0 }) {
+		return nil, nil
+	}
+	var all []float64
+	for _, named := range a.problem.Model.Reports {
+		for _, gradient := range gradients(a.problem.Layout, named.Value, a.problem.Layout.Values(a.Theta)) {
+			all = append(all, gradient...)
+		}
+	}
+	if all == nil {
+		return nil, nil
+	}
+	return a.effectiveSizes(ctx, spread, mat.NewDense(len(all)/len(a.Theta), len(a.Theta), all))
 }
 
 // gradients yields the gradient by θ of each entry of t, in one reused slice.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -57,6 +58,9 @@ func (v *Influence) Section() Section {
 		s.notef("Only the first %d rows were looked at; msdc influence looks at all.", v.rows)
 	}
 	for _, position := range positions {
+		if math.IsNaN(v.StdErr[position]) {
+			continue
+		}
 		curve, shifts := v.steepest(position)
 		panel := chart.Panel{
 			Title: v.Labels[position] + ": " + verdict(v.Bounded[position]),

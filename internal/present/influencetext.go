@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"msd/diag"
@@ -33,7 +34,7 @@ func (v *Influence) String() string {
 		at := point * (len(first.X) - 1) / (points - 1)
 		line := []string{formatBeside(first.X[at], first.X[len(first.X)-1]-first.X[0])}
 		for _, k := range shown {
-			line = append(line, fmt.Sprintf("%+.3g", v.Shift(k, first.Influence.At(at, k))))
+			line = append(line, formatShift(v.Shift(k, first.Influence.At(at, k))))
 		}
 		curve = append(curve, line)
 	}
@@ -141,4 +142,12 @@ func (v *Influence) WriteJSON(ctx context.Context, w io.Writer) error {
 	}
 	fmt.Fprintln(out, "]}")
 	return out.Flush()
+}
+
+// formatShift writes a dash for the shift of an entry that has no standard error.
+func formatShift(shift float64) string {
+	if math.IsNaN(shift) {
+		return "-"
+	}
+	return fmt.Sprintf("%+.3g", shift)
 }

@@ -45,7 +45,7 @@ func (f *Fitted) lossSection(ctx context.Context) (Section, error) {
 			{Color: chart.Color(0), X: curve.X, Y: curve.Y},
 			{Kind: chart.Marks, Name: "fit", Color: chart.Color(1), X: here.X[:1], Y: here.Y[:1]},
 		}}
-		if f.StdErr != nil {
+		if !math.IsNaN(entries[position].StdErr) {
 			limits := []float64{entries[position].Low, entries[position].High}
 			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "95% interval", Color: chart.Grey, X: limits})
 		}

@@ -51,6 +51,9 @@ type Objective interface {
 type Traits struct {
 	// Pairs says that a pass visits pairs of rows, so that its cost grows with the square of their number.
 	Pairs bool
+	// Shares, which an objective over pairs should set, splits vᵀGv among the rows, up to a factor, for its Metric G and a direction v.
+	// It returns the share of one observation of each row, and their frequency weights or nil.
+	Shares func(ctx context.Context, theta, direction []float64) (shares, weights []float64, err error)
 	// Unbiased says that it is an unbiased estimate of a quantity that is never negative.
 	// A value under 0 is then noise, and there need be no minimum.
 	Unbiased bool

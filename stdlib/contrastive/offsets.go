@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -82,7 +83,11 @@ func stratifiedNormals(d, count int, random *rand.Rand) (normals []*mat.VecDense
 // spread returns R such that R Rᵀ is about the covariance of the columns, if they are normal.
 // It looks at pairs of rows that lie close together, so neither outliers nor separate clusters inflate it.
 func spread(x [][]float64, random *rand.Rand) mat.Matrix {
+	const fewRows = 10 // too few to give each column a scale, so that the many columns of a field share one
 	d, n := len(x), len(x[0])
+	if n < fewRows && d >= fewRows {
+		return mat.NewDiagDense(d, slices.Repeat([]float64{spread([][]float64{slices.Concat(x...)}, random).At(0, 0)}, d))
+	}
 	gaps, scales := mat.NewDense(d, max(4000, 10*d), nil), make([]float64, d)
 	_, pairs := gaps.Dims()
 	for pair := range pairs {

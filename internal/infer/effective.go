@@ -1,0 +1,220 @@
+package infer
+
+// This file finds how many rows an estimate rests on.
+//
+// A sandwich is a mean over rows, and says nothing sound of a quantity that only a handful of them bear on. For a quantity
+// aᵀθ, the objective's profile runs along v = H⁻¹a, and row i holds the share cᵢ = vᵀHᵢv of its curvature there.
+// The effective number of rows is (Σ|cᵢ|)² / Σcᵢ². It is 1 for the coefficient of a lone row, and for the weight
+// of a far component it counts the rows in the valley.
+//
+// Hᵢv is a difference of the row's gradients, which costs a pass. So most quantities are cleared together, by one
+// step in all their directions, and on a part of the rows: if those hold most of the curvature, no handful does.
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"msd/runtime/objective"
+	"msd/runtime/stein"
+	"msd/symbolic"
+)
+
+const (
+	// Rows are few if they are under manyRows, at which intervals for a weight cover 90%, and under fewShare of the sample.
+	manyRows, fewShare = 25, 0.25
+	// Under loneRows is few in any sample. Under fewestRows, they leave too little over to measure their own noise.
+	loneRows, fewestRows = 1.5, 2.5
+	// An objective is blind if it rests on few rows, while the likelihood would rest on blindRatio
+	// times as many, and its standard error is blindLoss times the likelihood's.
+	blindRatio, blindLoss = 3, 5
+
+	// The first part of the sample has firstRows, or growth for each quantity, and each later one has growth times as many.
+	firstRows, growth = 500, 8
+	// jointMargin allows for the rows that a step in other directions adds to a count.
+	jointMargin = 3
+	// Up to fewAlone quantities are worth a step each on a part of the sample, and about affordable steps cost no more than a fit.
+	fewAlone, affordable = 4, 32
+	// stepSize is in standard errors. It is short enough to be linear where those are absurd, and seldom to cross a kink.
+	stepSize = 1e-8
+)
+
+// stretches are the multiples of stepSize to try.
+var stretches = [...]float64{1, 30, 1000}
+
+// An effectiveSize describes the few rows that a quantity rests on. The zero value stands for many.
+type effectiveSize struct {
+	rows  float64
+	blind bool // whether many more rows bear on it, which the objective cannot use
+}
+
+// withheld reports whether the quantity has no valid standard error.
+func (s effectiveSize) withheld() bool { return s.blind || s.rows > 0 && s.rows < fewestRows }
+
+// widening returns the factor that makes an interval Student's, for the mean of so many rows.
+func (s effectiveSize) widening() float64 {
+	if s.rows < fewestRows {
+		return 1
+	}
+	return distuv.StudentsT{Sigma: 1, Nu: s.rows - 1}.Quantile(0.975) / z95 * math.Sqrt(s.rows/(s.rows-1))
+}
+
+// A probe measures the rows' shares of curvature, for quantities that are linear in the objective's parameters.
+type probe struct {
+	*Analysis
+	terms      objective.Objective // a mean over rows, whose terms are measured
+	spread     *mat.SymDense       // of the rows' gradients
+	likelihood objective.Objective // the mean of logp
+	quantities *mat.Dense          // a row a for each, or nil for the entries of θ
+	directions *mat.Dense          // a row v for each
+	lengths    []float64           // of a step along each
+	few        float64
+	pairShares func(ctx context.Context, theta, direction []float64) (shares, weights []float64, err error)
+	random     *rand.Rand
+}
+
+// effectiveSizes returns that of each row of quantities, or for nil of each of the objective's parameters.
+func (a *Analysis) effectiveSizes(ctx context.Context, spread *mat.SymDense, quantities *mat.Dense) ([]effectiveSize, error) {
+	p, err := a.newProbe(ctx, quantities)
+	if err != nil {
+		return nil, err
+	}
+	suspects, err := p.screen(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sizes, logp := make([]effectiveSize, len(p.lengths)), a.problem.Model.LogP
+	p.spread, p.likelihood = spread, objective.Mean(a.problem, logp, symbolic.Scalar(logp))
+	for _, k := range suspects {
+		if sizes[k], err = p.measure(ctx, k); err != nil {
+			return nil, err
+		}
+	}
+	return sizes, nil
+}
+
+func (a *Analysis) newProbe(ctx context.Context, quantities *mat.Dense) (*probe, error) {
+	p := &probe{
+		Analysis: a, terms: a.obj, quantities: quantities, directions: a.bread, pairShares: a.obj.Traits().Shares,
+		few: max(loneRows, min(manyRows, fewShare*a.count)), random: rand.New(rand.NewPCG(a.problem.Seed, 3)),
+	}
+	// A row's gradient has a part of every pair, which hides where it comes from. What a kernel sees of a row
+	// is its score, so that serves to clear most quantities without a pass over the pairs.
+	if p.pairShares != nil {
+		score := stein.NewOperator(a.problem.Model, false).Residual()
+		p.terms = objective.Mean(a.problem, symbolic.Dot(score, score), score)
+	}
+	scale, err := a.obj.On(a.problem.Sample.Subsample(firstRows, a.problem.Seed)).Scale(ctx, a.Theta)
+	if err != nil {
+		return nil, err
+	}
+	if quantities != nil {
+		p.directions = product(quantities, a.bread)
+	}
+	for k := range p.directions.RawMatrix().Rows {
+		p.lengths = append(p.lengths, stepSize*math.Sqrt(scale/a.count/p.change(k, p.directions.RawRowView(k))))
+	}
+	return p, nil
+}
+
+// change returns what a step in θ does to the k-th quantity.
+func (p *probe) change(k int, step []float64) float64 {
+	if p.quantities == nil {
+		return step[k]
+	}
+	return floats.Dot(p.quantities.RawRowView(k), step)
+}
+
+// screen returns the quantities that may rest on few rows.
+func (p *probe) screen(ctx context.Context) (suspects []int, err error) {
+	for k, length := range p.lengths {
+		if length > 0 && length < math.Inf(1) { // not for a constant
+			suspects = append(suspects, k)
+		}
+	}
+	sample := p.problem.Sample
+	if p.pairShares != nil { // The score weighs the directions otherwise than the kernel does, so that one may hide behind others.
+		return p.sift(ctx, sample, suspects, 1+len(suspects)/affordable, true)
+	}
+	for rows := max(firstRows, growth*len(suspects)); 2*rows < sample.N && suspects != nil; rows *= growth {
+		part := sample.Subsample(rows, p.problem.Seed)
+		suspects, err = p.sift(ctx, part, suspects, len(suspects), false)
+		if err == nil && len(suspects) <= fewAlone {
+			suspects, err = p.sift(ctx, part, suspects, 1, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(suspects) <= 1 {
+		return suspects, nil
+	}
+	return p.sift(ctx, sample, suspects, len(suspects), true)
+}
+
+// sift steps in so many of the quantities together, and returns those that the rows do not clear.
+func (p *probe) sift(ctx context.Context, sample objective.Sample, quantities []int, together int, whole bool) (suspects []int, err error) {
+	enough := jointMargin * p.few
+	if len(quantities) > affordable { // In a small sample the margin would clear none of them.
+		enough = max(p.few, min(enough, fewShare*p.count))
+	}
+	for group := range slices.Chunk(quantities, together) {
+		shares, err := p.shares(ctx, sample, group, 1)
+		if err != nil {
+			return nil, err
+		}
+		for c, s := range shares {
+			holdsMost := s.leastMean() > 0.5 || whole && (s.exact() || s.leastMean() > 0)
+			if !(holdsMost && s.rows() > enough) {
+				suspects = append(suspects, group[c])
+			}
+		}
+	}
+	return suspects, nil
+}
+
+func (p *probe) measure(ctx context.Context, k int) (effectiveSize, error) {
+	rows, err := p.rows(ctx, k)
+	if err != nil || !(rows < p.few) {
+		return effectiveSize{}, err
+	}
+	blind, err := p.blind(ctx, k, rows)
+	return effectiveSize{rows, blind}, err
+}
+
+// rows returns the effective number of rows in the curvature along the k-th direction.
+// That is infinite if the rows do not show the curvature.
+func (p *probe) rows(ctx context.Context, k int) (float64, error) {
+	if p.pairShares != nil {
+		shares, weights, err := p.pairShares(ctx, p.Theta, p.directions.RawRowView(k))
+		var t tally
+		for row, share := range shares {
+			t.add(share, weightOf(weights, row))
+		}
+		return t.rows(), err
+	}
+	// Rounding spreads over all rows, and so does a step that is too long. Shares whose mean is not 1 may have met either.
+	fewest := math.Inf(1)
+	for _, stretch := range stretches {
+		shares, err := p.shares(ctx, p.problem.Sample, []int{k}, stretch)
+		if err != nil {
+			return 0, err
+		}
+		s := shares[0]
+		switch {
+		case math.IsNaN(s.sum): // The standard error is so large that even this step leaves the model.
+			return 1, nil
+		case s.exact():
+			return s.rows(), nil
+		case len(p.Kinked)+len(p.Secant) > 0 && math.Abs(s.sum/s.count-1) > 0.5: // The shares miss the curvature that lies in kinks.
+		case s.rows() < fewest:
+			fewest = s.rows()
+		}
+	}
+	return fewest, nil
+}

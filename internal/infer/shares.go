@@ -1,0 +1,85 @@
+package infer
+
+import (
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen"
+	"msd/runtime/objective"
+)
+
+// A tally sums a number from each row.
+type tally struct{ count, sum, sizes, squares float64 }
+
+func (t *tally) add(x, weight float64) {
+	t.count += weight
+	t.sum += weight * x
+	t.sizes += weight * math.Abs(x)
+	t.squares += weight * x * x
+}
+
+// rows returns the effective number of rows.
+func (t *tally) rows() float64 { return t.sizes * t.sizes / t.squares }
+
+// exact reports whether shares of the curvature add up to it.
+func (t *tally) exact() bool { return math.Abs(t.sum/t.count-1) < 0.01 }
+
+// leastMean returns the mean less three standard errors.
+func (t *tally) leastMean() float64 { return (t.sum - 3*math.Sqrt(t.squares)) / t.count }
+
+// shares tallies vᵀHᵢu / aᵀu, whose mean is 1, for each of the quantities and a step u in all their directions.
+// The step begins away from the estimate, which may lie on a kink.
+func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities []int, stretch float64) ([]tally, error) {
+	step, directions := make([]float64, len(p.Theta)), mat.NewDense(len(p.Theta), len(quantities), nil)
+	for _, k := range quantities {
+		floats.AddScaled(step, (1+p.random.Float64())*stretch*p.lengths[k], p.directions.RawRowView(k))
+	}
+	for c, k := range quantities {
+		directions.SetCol(c, floats.ScaleTo(make([]float64, len(step)), 1/p.change(k, step), p.directions.RawRowView(k)))
+	}
+	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
+	far := floats.AddTo(make([]float64, len(step)), near, step)
+	tallies := make([]tally, len(quantities))
+	err := p.eachBlock(ctx, sample, func(block objective.Sample) error {
+		before, err := p.terms.RowGradients(ctx, near, &block)
+		if err != nil {
+			return err
+		}
+		after, err := p.terms.RowGradients(ctx, far, &block)
+		if err != nil {
+			return err
+		}
+		after.Sub(after, before)
+		shares, weights := product(after, directions), block.Weights()
+		for row := range block.N {
+			for c, share := range shares.RawRowView(row) {
+				tallies[c].add(share, weightOf(weights, row))
+			}
+		}
+		return nil
+	})
+	return tallies, err
+}
+
+func weightOf(weights []float64, row int) float64 {
+	if weights == nil {
+		return 1
+	}
+	return weights[row]
+}
+
+// eachBlock yields a whole sample in blocks whose gradients fit in memory.
+func (a *Analysis) eachBlock(ctx context.Context, sample objective.Sample, yield func(objective.Sample) error) error {
+	size := max(1, blockEntries/len(a.Theta))
+	return sample.Batches(ctx, func(rows codegen.Rows) error {
+		for from := 0; from < rows.N; from += size {
+			if err := yield(objective.Sample{Rows: rows.Slice(from, min(from+size, rows.N))}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
