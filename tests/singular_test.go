@@ -3,6 +3,7 @@ package tests
 import (
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -91,6 +92,17 @@ func TestFitsAtSingularPoints(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// The terms of score matching have no limit at these rows, but the default needs only that of logp.
+func TestDefaultAtARootOfLogP(t *testing.T) {
+	data := drawRows(9, 300, func(r *rand.Rand) []float64 { return []float64{math.Round(10*(r.ExpFloat64()-r.ExpFloat64())) / 10} })
+	for _, logp := range []string{"-(SIZE / s)^b", "-SIZE / s - b * x^2 * log(SIZE) / (1 + x^4)"} {
+		fit := func(size string) *msd.Fit {
+			return fitText(t, "data x: real\nparam s: positive\nparam b: real = 1\nlogp = "+strings.ReplaceAll(logp, "SIZE", size), data, msd.Options{})
+		}
+		sameEstimate(t, fit("(abs(x) + 1e-100)"), fit("abs(x)"), logp)
 	}
 }
 

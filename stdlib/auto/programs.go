@@ -2,6 +2,7 @@ package auto
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"msd/codegen"
@@ -9,6 +10,7 @@ import (
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
+	"msd/symbolic/limit"
 )
 
 var (
@@ -35,11 +37,26 @@ type programs struct {
 	workers sync.Pool
 }
 
+// withLimits returns the model with the limit of logp at rows of 0, as of abs(x)^beta. It has no derivative by x there.
+func withLimits(p *objective.Problem) *lang.Model {
+	model := *p.Model
+	if !slices.ContainsFunc(p.Sample.Columns[model.Data.Name], func(column []float64) bool { return slices.Contains(column, 0) }) {
+		return &model
+	}
+	var covariates []*symbolic.Var // which have their limits already
+	for _, z := range model.Given {
+		covariates = append(covariates, z.Var)
+	}
+	model.LogP = limit.AtZeros(covariates...)(model.LogP)
+	return &model
+}
+
 func compile(p *objective.Problem) (*programs, error) {
-	x, logp := p.Model.Data, p.Model.LogDensity()
+	model := withLimits(p)
+	x, logp := model.Data, model.LogDensity()
 	c := &programs{model: p.Model, layout: p.Layout, chart: chartOf(x.Space), free: &symbolic.Var{Name: "free coordinates", Shape: x.Shape, Role: symbolic.Row}}
 	c.workers.New = func() any { return &worker{programs: c} }
-	counted := symbolic.Where(coefficient.At(), symbolic.Mul(coefficient.At(), p.Model.LogP), symbolic.Num(0))
+	counted := symbolic.Where(coefficient.At(), symbolic.Mul(coefficient.At(), model.LogP), symbolic.Num(0))
 	c.weighted = objective.Mean(p, counted, symbolic.Scalar(symbolic.Num(0)))
 	var err error
 	program := func(outputs ...symbolic.Tensor) (m *codegen.Map) {
@@ -49,7 +66,7 @@ func compile(p *objective.Problem) (*programs, error) {
 		return m
 	}
 	c.logp = program(symbolic.Scalar(logp))
-	c.gradient = program(append([]symbolic.Tensor{symbolic.Scalar(logp)}, p.Layout.Packed(symbolic.Gradient(p.Model.LogP, p.Layout.Vars...))...)...)
+	c.gradient = program(append([]symbolic.Tensor{symbolic.Scalar(logp)}, p.Layout.Packed(symbolic.Gradient(model.LogP, p.Layout.Vars...))...)...)
 	place := program(c.chart.Point(c.free.Tensor()), symbolic.Scalar(c.chart.LogJacobian(c.free.Tensor())))
 	exp, log := program(argument.Tensor().Map(symbolic.Exp)), program(argument.Tensor().Map(symbolic.Log))
 	if err != nil {

@@ -10,9 +10,10 @@ import (
 // maxBases is the most logarithms whose zeros are taken together. Each subset of them needs its own formula.
 const maxBases = 3
 
-// AtZeros returns the map that gives a formula in covariates its limit where the argument of a logarithm is 0,
-// as that of 1 / (1 + (c / z)^h) is at a dose of 0. The limit is a formula in the parameters, so it has their derivatives.
-func AtZeros(data *symbolic.Var) func(expr) expr {
+// AtZeros returns the map that gives a formula its limit where the argument of a logarithm is 0, as that of
+// 1 / (1 + (c / z)^h) is at a dose of 0. The limit is a formula in the parameters, so it has their derivatives.
+// It has none by the argument, and leaves alone the formulas in the excepted variables.
+func AtZeros(except ...*symbolic.Var) func(expr) expr {
 	sizes := sizes{}
 	return symbolic.NewRewriter(func(r *symbolic.Rewriter, e expr) expr {
 		switch {
@@ -21,7 +22,7 @@ func AtZeros(data *symbolic.Var) func(expr) expr {
 		case e.Op != symbolic.OpMul && e.Op != symbolic.OpCall || e.IsShift():
 			return r.Descend(e)
 		}
-		own, others := e.Partition(func(factor expr) bool { return factor.Varies && !factor.Uses(data) })
+		own, others := e.Partition(func(factor expr) bool { return factor.Varies && !slices.ContainsFunc(except, factor.Uses) })
 		if !sizes.small(own) {
 			return r.Descend(e)
 		}
@@ -39,12 +40,11 @@ func guardBases(e expr) expr {
 	if len(bases) > maxBases {
 		return e
 	}
-	guarded := e
+	guarded, t := e, &symbolic.Var{Name: "distance", NonNegative: true}
 	for _, base := range bases {
-		at := pointAt(base, symbolic.Num(0))
-		near := replace(e, base, at.t.At())
-		if near.Uses(at.t) && !growsWithLog(near, at.t) {
-			guarded = symbolic.Where(symbolic.Not(base), guardBases(limitOf(near, at.t)), guarded)
+		near := replace(e, base, t.At())
+		if near.Uses(t) && !growsWithLog(near, t) {
+			guarded = symbolic.Where(symbolic.Not(base), guardBases(limitOf(near, t)), guarded)
 		}
 	}
 	return guarded
@@ -68,7 +68,7 @@ func logBases(e expr, seen map[symbolic.ID]bool) (bases []expr) {
 		if calls(e.Node, "log") {
 			operand.Partition(func(factor expr) bool {
 				if factor.Varies && !positive(factor.Node) {
-					add(factor)
+					add(withoutAbs(factor))
 				}
 				return true
 			})

@@ -138,6 +138,7 @@ func TestCovariatesOfZero(t *testing.T) {
 		{"c * sigmoid(d + h * log(z))", -1.5, 2, 1},
 		{"c + c * z^h * log(z)", 0.2, 2, 1},
 		{"c + (1 - exp(-d * z))^h", 1.5, 2, 1},
+		{"c + c * w^2 * log(abs(w))", 1, 2, 1},
 		{"c + max(z - d, 0)^h", 1.5, 2, 1},
 		{"c / (1 + z^h + w^d)", 1.5, 2, 1},
 		{"c * (z^h - 1) / h", 0.5, -4, -2},
