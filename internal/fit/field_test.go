@@ -117,7 +117,7 @@ func TestFieldCoverageInFull(t *testing.T) {
 				}
 				t.Logf("%g of %d fits have intervals, and so many cover: %v", given, *samples, covered)
 				for name := range f.truth {
-					assert.Greater(t, covered[name]/given, 0.87, name)
+					assert.Greater(t, covered[name]/given, 0.95-3*math.Sqrt(0.95*0.05/given), name)
 				}
 			})
 		}

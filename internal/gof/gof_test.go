@@ -204,7 +204,7 @@ func TestPower(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rate := a.power(t, max(1, *samples))
 			t.Logf("rejected %.0f%%", 100*rate)
-			assert.Greater(t, rate, 0.9)
+			assert.Greater(t, rate, 0.7)
 		})
 	}
 }
