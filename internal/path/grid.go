@@ -60,15 +60,16 @@ func (w *walk) grid(ctx context.Context) ([]float64, error) {
 		}
 		top = margin * math.Sqrt(top*before) // a stronger ridge weakens the pull, so the whole step could overshoot
 	}
-	top, err := w.climb(ctx, top)
+	top, err := w.climb(ctx, top, math.Pow(span, -1.0/(steps-1)))
 	return floats.LogSpan(make([]float64, steps), top, top*span), err
 }
 
 // climb raises a value at which all zeros are a minimum to one at which they are the only minimum in sight. Unless the
 // objective is convex, a fit from the weak end can outlast the former by far: in a regression, a close fit makes the
 // scale small, and that makes the objective steep. It doubles the value until that fit collapses, and then bisects.
-func (w *walk) climb(ctx context.Context, top float64) (float64, error) {
-	const maxFits, near = 60, 1.15 // the ratio between the steps of a grid
+// The fit sheds entries fastest just before it collapses, so the second step, a ratio below the top, is put there.
+func (w *walk) climb(ctx context.Context, top, ratio float64) (float64, error) {
+	const maxFits, near = 60, 1.005
 	if w.weakest == nil {
 		return top, nil
 	}
@@ -84,13 +85,16 @@ func (w *walk) climb(ctx context.Context, top float64) (float64, error) {
 		}
 		pinned := pen.Pinned(result.Theta)
 		if result.Converged() && slices.ContainsFunc(w.grown, func(k int) bool { return !pinned[k] }) {
-			low, guess, w.jumps = value, result.Theta, true
+			low, guess, w.brink = value, result.Theta, result.Theta
 		} else {
 			high = value
 		}
 		value = min(2*low, math.Sqrt(low*high))
 	}
-	return min(high, near*low), nil
+	if w.brink == nil {
+		return top, nil
+	}
+	return ratio * low, nil
 }
 
 // secant returns the value at which the excess is 1, by secants on logarithmic scales.
@@ -138,7 +142,8 @@ func (w *walk) threshold(ctx context.Context, one, two penalty.Penalty) (func(pe
 	value, err := penalty.Add(w.Objective, w.Layout, &one.Smooth).Evaluate(ctx, null.Theta, slope)
 	return func(pen penalty.Penalty) (excess float64) {
 		if unkinked != nil {
-			if paid := pen.Change(null.Theta, unkinked.Theta); paid > 0 {
+			paid := pen.Change(null.Theta, unkinked.Theta)
+			if paid > 0 {
 				excess = (value - unkinked.Objective) / paid
 			}
 		}

@@ -61,7 +61,7 @@ type walk struct {
 	// An automatic grid leaves these.
 	grown              []int     // the positions whose kinks grow with the const
 	weakest, strongest []float64 // the minima without kinks, if that was needed, and with rigid ones
-	jumps              bool      // see Trace
+	brink              []float64 // the last minimum before the fit collapses, if it does
 }
 
 // Follow fits each step of a path, chooses one, and fits that again to full accuracy.
@@ -80,7 +80,7 @@ func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err e
 	if err != nil {
 		return nil, err
 	}
-	trace := &Trace{Const: path.Const, Jumps: w.jumps}
+	trace := &Trace{Const: path.Const, Jumps: w.brink != nil}
 	if trace.Criterion, err = path.Criterion.forPenalty(strongest); err != nil {
 		return nil, err
 	}
@@ -158,8 +158,9 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 	if !down {
 		order = slices.Backward(values)
 	}
+	known := [][]float64{w.strongest, w.brink} // the first steps
 	var steps, fitted []Step
-	for _, value := range order {
+	for k, value := range order {
 		if w.path.Progress != nil {
 			w.path.Progress(w.done, w.total)
 		}
@@ -169,8 +170,8 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 			return nil, err
 		}
 		guess := w.predict(pen, fitted, value)
-		if value == values[0] && w.strongest != nil {
-			guess = w.strongest
+		if k < len(known) && known[k] != nil {
+			guess = known[k]
 		}
 		result, err := m.Minimise(ctx, pen, guess, sparse.Closely)
 		if err != nil {
