@@ -3,12 +3,12 @@ package fit
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"msd/diag"
-	"msd/internal/float"
 	"msd/internal/path"
 	"msd/internal/suggest"
 	"msd/lang"
@@ -132,11 +132,11 @@ func (p Plan) readGrid(text string) ([]float64, error) {
 // pathWarnings says where the choice may be an accident of the grid.
 func pathWarnings(trace *path.Trace) []*diag.Message {
 	chosen, weaker := trace.Steps[trace.Chosen], trace.Steps[trace.Chosen+1:]
-	scored := func(s path.Step) bool { return float.Finite(s.Score) }
+	scored := func(s path.Step) bool { return !math.IsNaN(s.Score) }
 	switch {
 	case len(trace.Steps) < 2 || !chosen.Converged():
 		return nil
-	case trace.Jumps && trace.Steps[1].Free > 1 && chosen.Free <= trace.Steps[1].Free:
+	case trace.Jumps && trace.Steps[1].Free > 1 && trace.Chosen <= 1:
 		return []*diag.Message{diag.Errorf("the objective is not convex, and the path jumps from %d non-zero entries to %d, so a fit in between may be better. "+
 			"If logp divides by a scale, as in a regression, make that a const", trace.Steps[0].Free, trace.Steps[1].Free)}
 	case slices.ContainsFunc(weaker, scored):

@@ -26,7 +26,7 @@ func checkUnits(p Plan) (Plan, error) {
 		spreads := diag.Errorf("%s has a standard deviation of %.3g and %s of %.3g", wide.Label, wide.Spread, narrow.Label, narrow.Spread)
 		if weak, strong, unfair := pen.Unfair(p.Problem); unfair {
 			return p, p.Model.Spans["penalty"].Errorf("this penalty weighs %s and %s alike, but %v, so their units would decide which entries are 0. "+
-				"Standardise the columns, or make the fit free of units:\n%s", p.Layout.Label(weak), p.Layout.Label(strong), spreads, p.unitFree(wide, strong))
+				"Standardise the columns, or make the fit free of units with %v", p.Layout.Label(weak), p.Layout.Label(strong), spreads, p.unitFree(wide, strong))
 		}
 		weighed := x.Space.Diffusion != nil || p.Estimator.UsesDiffusion && p.Model.Diffusion != nil
 		if wide.Variable == x.Name && p.Estimator.Stein && !weighed {
@@ -62,5 +62,5 @@ func (p Plan) unitFree(column penalty.Column, position int) string {
 	if column.Variable == x.Name && x.Space.Diffusion == nil && !x.Space.Discrete {
 		lines = append(lines, "diffusion = unit_free("+x.Name+", spread)")
 	}
-	return "    " + strings.Join(lines, "\n    ")
+	return "`" + strings.Join(lines, "; ") + "`"
 }

@@ -62,10 +62,6 @@ func (w *walk) choose(ctx context.Context, trace *Trace) error {
 		return nil
 	}
 	trace.Chosen = first
-	if !w.linear() && w.path.Values == nil && len(trace.Steps) == 2 && !trace.Steps[1].Converged() {
-		trace.Chosen = 1 // The zeros are only a local minimum beside one that has no fit, which is no ground to choose them.
-		return nil
-	}
 	if trace.Criterion == CrossValidation {
 		return w.crossValidate(ctx, trace)
 	}
@@ -77,7 +73,7 @@ func (w *walk) choose(ctx context.Context, trace *Trace) error {
 func (t *Trace) chooseLowest() (found bool) {
 	lowest := math.Inf(1)
 	for k, step := range t.Steps {
-		if step.Score < lowest || step.Score == lowest && t.Criterion != CrossValidation {
+		if step.Score < lowest || found && step.Score == lowest && t.Criterion != CrossValidation {
 			t.Chosen, lowest, found = k, step.Score, true
 		}
 	}

@@ -11,23 +11,32 @@ import (
 	"msd/runtime/objective"
 )
 
+// maxDense is the most parameters for which a matrix of them costs little.
+const maxDense = 500
+
 // A gradientSpread measures the variance of the rows' gradients, on a subsample. With many parameters it needs no
 // matrix: it takes each from the gap between the gradients on the subsample and on half of it, which is
 // rough for one entry but good for their mean.
 type gradientSpread struct {
+	entries    []int // the penalised positions
 	sample     objective.Sample
 	some, half objective.Objective
 	noise      float64 // the variance of that gap, for terms of variance 1
 }
 
 func (w *walk) newGradientSpread() gradientSpread {
-	const rows, maxDense = 2000, 500
+	const rows = 2000
 	g, sample := gradientSpread{some: w.Objective}, w.Sample
 	if sample.N > rows || sample.Stream != nil {
 		sample = sample.Subsample(rows, w.Seed)
 		g.some = w.Objective.On(sample)
 	}
 	g.sample = sample
+	for k, held := range w.held {
+		if held {
+			g.entries = append(g.entries, k)
+		}
+	}
 	if w.Layout.Size() > maxDense {
 		g.half, g.noise = w.Objective.On(sample.Subsample(sample.N/2, w.Seed)), 1/float64(sample.N/2)-1/float64(sample.N)
 		weights := sample.Weights()
@@ -38,15 +47,15 @@ func (w *walk) newGradientSpread() gradientSpread {
 	return g
 }
 
-// dispersion returns the mean over the listed entries of C[k, k] / H[k, k].
-func (g gradientSpread) dispersion(ctx context.Context, theta []float64, entries []int) (float64, error) {
+// dispersion returns the mean over the entries of C[k, k] / H[k, k].
+func (g gradientSpread) dispersion(ctx context.Context, theta []float64) (float64, error) {
 	variance, err := g.variances(ctx, theta)
 	if err != nil {
 		return 0, err
 	}
 	curvature, err := curvatures(ctx, g.some, theta)
 	sum, count := 0.0, 0.0
-	for _, k := range entries {
+	for _, k := range g.entries {
 		if curvature[k] > 0 {
 			sum, count = sum+variance[k]/(2*curvature[k]), count+1
 		}
@@ -62,7 +71,7 @@ type profile struct {
 
 // profile returns nil if there are too many parameters. No entry gets less than the median dispersion,
 // since the variance of a gradient that is large in rare rows is mostly underestimated.
-func (g gradientSpread) profile(ctx context.Context, at *refit, entries []int) (*profile, error) {
+func (g gradientSpread) profile(ctx context.Context, at *refit) (*profile, error) {
 	const maxNumbers = 50_000_000 // in the rows' gradients, which then take about a second
 	if g.sample.N*len(at.Theta) > maxNumbers {
 		return nil, nil
@@ -76,7 +85,7 @@ func (g gradientSpread) profile(ctx context.Context, at *refit, entries []int) (
 		return nil, err
 	}
 	var known []float64
-	for _, k := range entries {
+	for _, k := range g.entries {
 		if p.curvature[k] > 0 {
 			p.relative[k] = variance[k] / (2 * p.curvature[k] * at.dispersion)
 			known = append(known, p.relative[k])
@@ -86,7 +95,7 @@ func (g gradientSpread) profile(ctx context.Context, at *refit, entries []int) (
 		return nil, nil
 	}
 	median := stats.Median(known, nil)
-	for _, k := range entries {
+	for _, k := range g.entries {
 		p.relative[k] = max(p.relative[k], median)
 	}
 	return p, nil

@@ -3,7 +3,6 @@ package path
 import (
 	"context"
 	"math"
-	"slices"
 
 	"msd/diag"
 	"msd/internal/float"
@@ -20,29 +19,16 @@ import (
 // mean, and show where to measure each entry's own.
 // That does not hold for a saturated step, which gets no score.
 func (w *walk) inform(ctx context.Context, trace *Trace) error {
-	var penalised []int
-	for k, held := range w.held {
-		if held {
-			penalised = append(penalised, k)
-		}
-	}
-	refits, err := w.refits(ctx, trace.Steps)
+	spread := w.newGradientSpread()
+	price := trace.Criterion.price(w.Sample.Total(), float64(len(spread.entries)))
+	refits, err := w.refits(ctx, trace.Steps, spread, price)
 	if err != nil {
 		return err
 	}
-	spread := w.newGradientSpread()
-	for _, r := range slices.Compact(slices.Clone(refits)) {
-		if r != nil {
-			if r.dispersion, err = spread.dispersion(ctx, r.Theta, penalised); err != nil {
-				return err
-			}
-		}
-	}
-	price := trace.Criterion.price(w.Sample.Total(), float64(len(penalised)))
 	if err := w.score(trace, refits, price, nil); err != nil || !trace.chooseLowest() {
 		return err
 	}
-	entries, err := spread.profile(ctx, refits[trace.Chosen], penalised)
+	entries, err := spread.profile(ctx, refits[trace.Chosen])
 	if err == nil {
 		err = w.score(trace, refits, price, entries)
 	}

@@ -33,7 +33,7 @@ type Step struct {
 	Value float64
 	*minimise.Result
 	Free  int     // the penalised entries that are not at a kink
-	Score float64 // of the criterion, lower being better; NaN if the step has none
+	Score float64 // of the criterion, lower being better; NaN if the step has none, and infinite if it was too high to be worth finding
 
 	pinned []bool // the positions that are at a kink
 }
@@ -93,6 +93,11 @@ func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err e
 	}
 	if err := w.choose(ctx, trace); err != nil {
 		return nil, err
+	}
+	last := len(trace.Steps) - 1
+	if !w.linear() && path.Values == nil && trace.Chosen == 0 && !trace.Steps[last].Converged() {
+		trace.Chosen = last // All zeros may be only a local minimum, and the fits that could have beaten it were not found.
+		return trace, nil
 	}
 	return trace, w.settle(ctx, trace)
 }
@@ -176,6 +181,11 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 		result, err := m.Minimise(ctx, pen, guess, sparse.Closely)
 		if err != nil {
 			return nil, err
+		}
+		if w.linear() && result.Converged() && len(fitted) > 0 {
+			if result.Verdict, err = judgePlunge(ctx, m.Task, fitted[len(fitted)-1].Result, result); err != nil {
+				return nil, err
+			}
 		}
 		pinned := pen.Pinned(result.Theta)
 		step := Step{value, result, w.free(pinned), math.NaN(), pinned}

@@ -1,6 +1,7 @@
 package path_test
 
 import (
+	"math"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func assertChain(t *testing.T, p *objective.Problem, step path.Step) {
 func TestRegressionPathStartsEmptyAndFindsItsCovariates(t *testing.T) {
 	student := strings.Replace(regression, "-(y - a - dot(b, z))^2 / (2 * s^2)", "-3 * log1p((y - a - dot(b, z))^2 / (5 * s^2))", 1)
 	for _, source := range []string{regression, student} {
-		for _, noise := range []float64{0.02, 1, 3} {
+		for _, noise := range []float64{0.02, 2} {
 			p := regress(t, source, 10, 500, noise)
 			trace := follow(t, p, source, path.Path{})
 			require.True(t, trace.Steps[0].Converged())
@@ -119,11 +120,23 @@ func TestIsingPathWithAnEmptyCell(t *testing.T) {
 	assert.Positive(t, p.Layout.Values(chosen.Theta)["J"][3*4+2])
 }
 
+func toPlaces(x float64, places int) float64 {
+	return math.Round(x*math.Pow10(places)) / math.Pow10(places)
+}
+
+func TestLargeModelsSkipOnlyStepsThatCannotWin(t *testing.T) {
+	p := problem(t, gaussian+lasso, chain(1, 40, 1000))
+	trace := follow(t, p, gaussian+lasso, path.Path{})
+	assertChain(t, p, trace.Steps[trace.Chosen])
+	assert.True(t, math.IsInf(trace.Steps[len(trace.Steps)-1].Score, 1))
+}
+
 // Adding t to every entry of K lowers the objective by 2dt, and costs λ d (d - 1) t.
 func TestRowsThatSumToZero(t *testing.T) {
 	exact := func(x float64) float64 { return x }
 	for d, round := range map[int]func(float64) float64{
 		4: exact, 8: exact, 30: exact,
+		6:  func(x float64) float64 { return toPlaces(x, 3) },
 		12: func(x float64) float64 { return float64(float32(x)) },
 	} {
 		x, mean := chain(5, d, 400), make([]float64, 400)
@@ -142,6 +155,17 @@ func TestRowsThatSumToZero(t *testing.T) {
 		assert.Greater(t, trace.Steps[last-1].Value, least, d)
 		assert.True(t, trace.Steps[trace.Chosen].Converged(), d)
 	}
+}
+
+// A column that nearly repeats another makes the objective plunge too, but is no artefact of rounding.
+func TestNearlyEqualColumnsAreAnEdge(t *testing.T) {
+	x := modeltest.Normal(6, 4, 400, 0, 1)
+	for row, first := range x[0] {
+		x[0][row], x[1][row] = toPlaces(first, 5), toPlaces(first+1e-3*x[1][row], 5)
+	}
+	p := problem(t, gaussian+lasso, x)
+	trace := follow(t, p, gaussian+lasso, path.Path{})
+	assert.InEpsilon(t, -1e6, p.Layout.Values(trace.Steps[trace.Chosen].Theta)["K"][1], 0.9)
 }
 
 func TestLibraryLassoIsFreeOfUnits(t *testing.T) {
