@@ -36,6 +36,8 @@ func TestAPanicComesBackAsAnError(t *testing.T) {
 	require.NoError(t, err)
 
 	broken = true
+	_, err = model.Fit(t.Context(), normalData(1, 50), msd.Options{})
+	assert.ErrorContains(t, err, "the plugin is broken")
 	_, err = model.Sample(t.Context(), msd.Data{}, at, 10, msd.Options{})
 	assert.ErrorContains(t, err, "the plugin is broken")
 	_, err = model.Study(t.Context(), at, study.Design{Replicates: 2, Rows: "10"}, msd.Options{})
