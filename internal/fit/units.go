@@ -5,6 +5,7 @@ import (
 
 	"msd/diag"
 	"msd/internal/penalty"
+	"msd/internal/validity"
 	"msd/lang"
 )
 
@@ -28,8 +29,8 @@ func checkUnits(p Plan) (Plan, error) {
 			return p, p.Model.Spans["penalty"].Errorf("this penalty weighs %s and %s alike, but %v, so their units would decide which entries are 0. "+
 				"Standardise the columns, or make the fit free of units with %v", p.Layout.Label(weak), p.Layout.Label(strong), spreads, p.unitFree(wide, strong))
 		}
-		weighed := x.Space.Diffusion != nil || p.Estimator.UsesDiffusion && p.Model.Diffusion != nil
-		if wide.Variable == x.Name && p.Estimator.Stein && !weighed {
+		op, used := validity.Operator(p.Model, p.Estimator)
+		if wide.Variable == x.Name && used && op.Diffusion.Body.Is(1) {
 			p.Method = p.warned(diag.Errorf("%v, and the objective weighs a column by its units, which can hide entries from the penalty: "+
 				"use dsm with `import \"penalties\"`, `const spread = sd(%s)` and `diffusion = unit_free(%[2]s, spread)`", spreads, x.Name))
 		}

@@ -77,7 +77,8 @@ func TestLossIsTheNegativeLogLikelihood(t *testing.T) {
 		p := modeltest.Problem(t, "data x: real; param m: real; param s: positive; logp = -log1p(((x - m) / s)^2)", map[string][][]float64{"x": x})
 		m, s, want := 50.3*unit, 0.8*unit, 0.0
 		for _, value := range x[0] {
-			want += math.Log(math.Pi*s*(1+math.Pow((value-m)/s, 2))) / 300
+			z := (value - m) / s
+			want += math.Log(math.Pi*s*(1+z*z)) / 300
 		}
 		got, err := build(t, p).Evaluate(t.Context(), []float64{m, s}, nil)
 		require.NoError(t, err)
