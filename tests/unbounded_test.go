@@ -28,6 +28,16 @@ func TestSeparationIsARunaway(t *testing.T) {
 	}
 }
 
+// The search runs in a centred intercept, which goes the other way.
+func TestRunawayIsNamedAsDeclared(t *testing.T) {
+	rows := drawnRows(100, func(r *rand.Rand) []float64 {
+		year := 2000 + 10*r.NormFloat64()
+		return []float64{map[bool]float64{true: 1}[year < 1997], year}
+	})
+	err := failure(t, "data x: binary; given z: real; param a: real; param b: real; logp = x * (a + b * z)", msd.FromMatrix(rows, "x", "z"), "")
+	assert.ErrorContains(t, err, "a grows and b decreases")
+}
+
 func TestLikelihoodThatCollapsesIsNoEstimate(t *testing.T) {
 	const mixture = "data x: real; param m: real[2]; param s: positive[2]; param w: simplex[2]; logp = logsumexp(log(w) - log(s) - ((x - m) / s)^2 / 2)"
 	normal := drawn(1, 100, (*rand.Rand).NormFloat64)

@@ -53,6 +53,8 @@ type Task struct {
 	Nonsmooth *Nonsmooth
 	// MaxRounds limits each descent, if it is not 0.
 	MaxRounds int
+	// Declared, if set, maps θ to the parameters that the user declared, of which messages should speak.
+	Declared func(theta []float64) []float64
 	// Progress, if set, is told of each step as it is taken.
 	Progress func(search.Step)
 }

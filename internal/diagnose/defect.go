@@ -22,7 +22,8 @@ func (d diagnosis) defect() Verdict {
 			d.Sample.Total(), names, d.ifPenalised(", and the penalty is too weak to hold it. Use a stronger penalty, add a ridge term", ". Add a penalty"),
 			d.Layout.Vars[d.Layout.Owner(d.Defect.Entries[0])].Name)
 	case search.Plateau:
-		return fail(Runaway, "the search ended on a flat tail: the objective does not rise on both sides of %s. Try starting values among the data", names)
+		return fail(Runaway, "the search ended on a flat tail: the objective does not rise on both sides of %s. "+
+			"The data may favour the limiting model, or the start may be too far from them: try starting values among the data", names)
 	case search.NotFinite:
 		return fail(Singular, "the objective's curvature is not finite here, as when a row lies on a cusp of logp: "+
 			"smooth the cusp, or leave such rows out with %v", diag.Option("where"))
@@ -81,9 +82,18 @@ func (d diagnosis) withUnitsHint(v Verdict) Verdict {
 		far    = 3e4 // spreads from 0, at which a column's squares keep only half of their digits
 		uneven = 30  // a ratio of spreads at which one column's terms are a thousand times another's
 	)
-	x := d.Model.Data
+	x, few := d.Model.Data, d.Sample.Subsample(rows, d.Seed)
+	for _, z := range d.Model.Given {
+		offset := func(column []float64) bool {
+			spread := stats.MAD(column, nil)
+			return spread > 0 && math.Abs(stats.Median(column, nil)) > uneven*spread
+		}
+		if d.Defect.Directions < len(d.Defect.Entries) && slices.ContainsFunc(few.Columns[z.Name], offset) {
+			return fail(v.Cause, "%v. Note that %s varies little for its distance from 0, so its powers may differ only by rounding: centre it", v.Failure, z.Name)
+		}
+	}
 	var spreads []float64
-	for k, column := range d.Sample.Subsample(rows, d.Seed).Columns[x.Name] {
+	for k, column := range few.Columns[x.Name] {
 		spread := stats.MAD(column, nil)
 		if !(spread > 0) {
 			continue

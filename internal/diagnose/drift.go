@@ -40,11 +40,10 @@ func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 	if min(first, second) < -search.ValueNoise*scale {
 		return Verdict{}, nil
 	}
-	onward := d.moves(nil, profile[0].Theta, profile[2].Theta)
-	fastest := moves[0]
-	moves = slices.DeleteFunc(moves, func(m move) bool {
-		return m != fastest && !slices.ContainsFunc(onward, func(o move) bool { return o.words == m.words })
-	})
+	onward := d.moves(nil, d.declared(profile[0].Theta), d.declared(profile[2].Theta))
+	if onward != nil {
+		moves = onward
+	}
 	switch {
 	case first > d.Rounds[len(d.Rounds)-1].Scale/d.Sample.Total() && second > steady*first:
 		return d.bottomless(words(moves)), nil
@@ -60,6 +59,14 @@ func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 	}
 	return d.withNoiseHint(fail(Runaway, "the search ran away: the objective %s as %s. The data may favour the limiting model, "+
 		"or the start may be too far from them: try other starting values, or none", trend, words(moves))), nil
+}
+
+// declared returns a point in the parameters that the model declares.
+func (d diagnosis) declared(theta []float64) []float64 {
+	if d.task.Declared == nil {
+		return theta
+	}
+	return d.task.Declared(theta)
 }
 
 // lateMoves returns the moves since the middle of the search, or since the latest round before that from which there are any.
@@ -79,7 +86,7 @@ func (d diagnosis) lateMoves() (since search.Round, moves []move) {
 // mayDrift reports whether the search failed to reach a stationary point, or reached one that a limit could explain.
 func (d diagnosis) mayDrift() bool {
 	switch {
-	case len(d.Rounds) == 0 || d.Defect.Kind == search.Outside || d.Defect.Kind == search.Plateau:
+	case len(d.Rounds) == 0 || d.Defect.Kind == search.Outside || d.Defect.Kind == search.Plateau && d.task.Nonsmooth != nil:
 		return false
 	case !d.Stationary:
 		return true
@@ -90,7 +97,7 @@ func (d diagnosis) mayDrift() bool {
 
 // profile minimises over the other parameters, with one held where the search ended and then at two points beyond.
 // Each push doubles it or halves its distance from a bound. The profile is nil if the objective does not exist there.
-func (d diagnosis) profile(ctx context.Context, before []float64, pushed move) (profile []*search.Trace, err error) {
+func (d diagnosis) profile(ctx context.Context, before []float64, pushed move) ([]*search.Trace, error) {
 	const (
 		pushes, rounds = 2, 8
 		tolerance      = 1e-5 // standard errors, whose square is lost in the noise of a value
@@ -98,20 +105,33 @@ func (d diagnosis) profile(ctx context.Context, before []float64, pushed move) (
 	task := d.task
 	task.Frozen, task.MaxRounds, task.Nonsmooth, task.Progress = make([]bool, len(d.Theta)), rounds, nil, nil
 	task.Frozen[pushed.position] = true
-	for theta := d.Theta; ; {
+	var profile []*search.Trace
+	for theta := d.Theta; len(profile) <= pushes; {
 		trace, err := descend.Within(ctx, task, theta, tolerance)
-		if errors.Is(err, search.ErrNoValue) {
-			return nil, nil
+		if err == nil {
+			profile = append(profile, trace)
+			theta, err = d.push(ctx, before, trace.Theta, pushed)
 		}
-		profile = append(profile, trace)
-		if err != nil || len(profile) > pushes {
-			return profile, err
-		}
-		theta, err = d.push(ctx, before, trace.Theta, pushed)
 		if err != nil {
-			return nil, err
+			return nil, unlessNoValue(err)
 		}
 	}
+	// The others may have gained only by being searched for longer, so they go back with what they have gained.
+	chart := transform.New(d.Model.Params, d.Layout, profile[pushes].Theta)
+	back := make([]float64, chart.Dim())
+	back[pushed.coordinate] = chart.Locate(profile[pushes-1].Theta)[pushed.coordinate]
+	again, err := descend.Within(ctx, task, chart.At(back).Theta, tolerance)
+	if err == nil && again.Objective < profile[pushes-1].Objective {
+		profile[pushes-1] = again
+	}
+	return profile, unlessNoValue(err)
+}
+
+func unlessNoValue(err error) error {
+	if errors.Is(err, search.ErrNoValue) {
+		return nil
+	}
+	return err
 }
 
 // push moves one coordinate on from theta. The others keep pace as they have since before, if that is lower than to stay.

@@ -82,7 +82,7 @@ func solveBalanced(ctx context.Context, plan Plan, balanced *objective.Problem) 
 func preconditioned(ctx context.Context, plan Plan, problem *objective.Problem) (Estimate, error) {
 	task, err := plan.task()
 	e := Estimate{Plan: plan, change: precondition.Find(problem), task: task}
-	e.task.Problem = e.change.Rewrite(problem)
+	e.task.Problem, e.task.Declared = e.change.Rewrite(problem), e.change.Declared
 	if err == nil && e.task.Problem != plan.Problem {
 		e.task.Objective, err = plan.Estimator.Objective(ctx, e.task.Problem)
 	}
