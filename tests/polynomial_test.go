@@ -33,6 +33,7 @@ func TestPolynomialsHaveTheirCoefficientsAndErrors(t *testing.T) {
 		}
 		for _, model := range []struct{ method, source string }{
 			{"sm", "logp = -(x - f)^2 / 18"},
+			{"sm", "logp = x * f - x^2 / 2"},
 			{"", "param s: positive; logp = -((x - f) / s)^2 / 2"},
 			{"sm", "logp = -log(cosh((x - f) / 6))"},
 		} {
@@ -49,5 +50,21 @@ func TestPolynomialsHaveTheirCoefficientsAndErrors(t *testing.T) {
 				assert.InEpsilon(t, stderr, got.StdErr["b"].Data[m], 1e-4, "%v %v", c, model)
 			}
 		}
+	}
+}
+
+func TestSpellingsOfAPolynomialAgree(t *testing.T) {
+	rows := drawnRows(100, func(r *rand.Rand) []float64 { return []float64{r.NormFloat64(), 2000 + 20*r.Float64()} })
+	estimate := func(f string) []float64 {
+		source := "data x: real; given z: real; param b: real[7]; logp = -(x - (" + f + "))^2 / 2"
+		return fitText(t, source, msd.FromMatrix(rows, "x", "z"), msd.Options{Method: "sm"}).Estimate["b"].Data
+	}
+	want := estimate("sum(b[j + 1] * z^j for j in 0..6)")
+	for _, f := range []string{
+		"b[1] + sum(b[j + 1] * z^j for j in 1..6)",
+		"dot(b, [1, z, z^2, z^3, z^4, z^5, z^6])",
+		"b[1] + z * (b[2] + z * (b[3] + z * (b[4] + z * (b[5] + z * (b[6] + z * b[7])))))",
+	} {
+		assert.InEpsilonSlice(t, want, estimate(f), 1e-8, f)
 	}
 }

@@ -66,8 +66,9 @@ func (c centring) apply(features []symbolic.Expr) (centred []symbolic.Expr, t *m
 		degree int
 	}
 	monomials, places := make([]monomial, len(features)), map[power]int{}
+	written := map[symbolic.ID]symbolic.Expr{}
 	for k, g := range features {
-		monomials[k] = asMonomial(g, c.z)
+		monomials[k] = asMonomial(writtenOut(g, written), c.z)
 		if isFree(c.Model, c.Model.Params[c.Layout.Owner(k)]) && monomials[k].coefficient != 0 {
 			places[power{monomials[k].factor.Key(), monomials[k].degree}] = k
 		}
@@ -91,6 +92,9 @@ func (c centring) apply(features []symbolic.Expr) (centred []symbolic.Expr, t *m
 	return centred, t, highest
 }
 
+// maxDegree is far above that of any polynomial that is fitted, and its binomial coefficients are exact.
+const maxDegree = 30
+
 // A monomial is coefficient · factor · z^degree.
 type monomial struct {
 	coefficient float64
@@ -100,7 +104,6 @@ type monomial struct {
 
 // asMonomial leaves a power of z in the factor, unless it is a natural number.
 func asMonomial(e, z symbolic.Expr) monomial {
-	const maxDegree = 50 // whose binomial coefficients are exact
 	number, rest := e.Partition(func(base symbolic.Expr) bool { return len(base.Vars) == 0 })
 	coefficient := symbolic.Evaluate(symbolic.Scalar(number), nil)[0]
 	power, factor := rest.Partition(z.Same)
@@ -110,4 +113,38 @@ func asMonomial(e, z symbolic.Expr) monomial {
 		}
 	}
 	return monomial{coefficient, rest, 0}
+}
+
+// writtenOut simplifies the sums and products in one entry of a tensor, whose formula is shared with all the others.
+func writtenOut(e symbolic.Expr, done map[symbolic.ID]symbolic.Expr) symbolic.Expr {
+	result, ok := done[e.Key()]
+	if ok {
+		return result
+	}
+	switch {
+	case len(e.Vars) == 0:
+		result = symbolic.Num(symbolic.Evaluate(symbolic.Scalar(e), nil)[0])
+	case e.Op == symbolic.OpStack:
+		result = writtenOut(e.Operands()[e.At[0].Value(nil)], done)
+	case e.Op == symbolic.OpAdd:
+		result = symbolic.Num(e.Offset)
+		for k, term := range e.Operands() {
+			result = symbolic.Add(result, symbolic.Scale(e.Weights[k], writtenOut(term, done)))
+		}
+	case e.Op == symbolic.OpSum && e.Binders()[0].Size <= maxDegree:
+		term, bound := e.Open()
+		result = symbolic.Num(0)
+		for k := range bound[0].Size {
+			result = symbolic.Add(result, writtenOut(term[0].Replace(bound[0], symbolic.Position(k)), done))
+		}
+	case e.Op == symbolic.OpMul:
+		result = symbolic.Num(1)
+		for k, factor := range e.Operands() {
+			result = symbolic.Mul(result, symbolic.Pow(writtenOut(factor, done), e.Weights[k]))
+		}
+	default:
+		result = e
+	}
+	done[e.Key()] = result
+	return result
 }
