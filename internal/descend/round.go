@@ -67,9 +67,6 @@ func (d *descent) round(at *survey, tolerance float64) []float64 {
 		d.record(end.evaluation)
 	}
 	d.last = end.evaluation
-	if d.steps >= lastStep && len(at.theta) <= HessianLimit { // So many steps show that the metric has turned.
-		return d.follow(end.theta, slightDamping, at.roundSteps())
-	}
 	return end.theta
 }
 

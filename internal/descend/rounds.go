@@ -47,7 +47,11 @@ func (d *descent) smooth(theta []float64, tolerance float64) *search.Trace {
 		theta = nil
 		resting := at.distance <= tolerance || at.lostInRounding() || at.distance <= Nearly && idleRounds >= restingRounds
 		if !resting {
+			before := d.steps
 			theta = d.round(at, tolerance)
+			if theta != nil && d.crawls(at, d.steps-before, idleRounds) && len(theta) <= HessianLimit {
+				theta = d.follow(theta, slightDamping, at.roundSteps())
+			}
 		}
 		if theta == nil && (resting || at.distance <= Nearly) {
 			var defect search.Defect
@@ -79,6 +83,14 @@ func (d *descent) smooth(theta []float64, tolerance float64) *search.Trace {
 		trace.Defect = at.flatDefect(at.metric)
 	}
 	return trace
+}
+
+// crawls reports whether surveys are a poor guide here: a round has needed all its steps,
+// or round after round has been allowed only a small part of the step that the curvature suggests.
+func (d *descent) crawls(at *survey, steps, idleRounds int) bool {
+	const manyRounds = 8
+	suggested := at.distance / math.Sqrt(d.count)
+	return steps >= at.roundSteps() || idleRounds >= manyRounds && suggested > manyRounds*radius
 }
 
 // headway remembers when a descent last halved its distance.

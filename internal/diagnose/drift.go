@@ -45,7 +45,7 @@ func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 		moves = onward
 	}
 	switch {
-	case first > d.Rounds[len(d.Rounds)-1].Scale/d.Sample.Total() && second > steady*first:
+	case first > scale/d.Sample.Total() && second > steady*first:
 		return d.bottomless(words(moves)), nil
 	case d.Damping != nil && math.Abs(profile[2].Objective) <= vanished*math.Abs(since.Value):
 		return fail(Collapse, "the objective vanishes as %s, because the diffusion shrinks to 0, which is no estimate. "+
