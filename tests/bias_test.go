@@ -46,3 +46,20 @@ func TestStepsOfContrastiveDivergenceDoNotBiasAScale(t *testing.T) {
 	}
 	assert.InDelta(t, 1, ratios/4, 0.01)
 }
+
+// The values -1, 0, 0, 1 have kurtosis 2, which would give 8 degrees of freedom, and 4 rows allow 3.
+// With 16 more zeros it is 10, which gives 2 · 20 / 9. The quantiles are SciPy's.
+func TestIntervalsAllowForTheNoiseOfTheStandardError(t *testing.T) {
+	for zeros, quantile := range map[int]float64{2: 3.1824, 18: 2.6703} {
+		x := column(append(make([]float64, zeros), -1, 1))
+		fit := fitText(t, "data x: real; param mu: real; logp = -(x - mu)^2; report twice = 2 * mu", x, msd.Options{NoChecks: true})
+		assert.InDelta(t, quantile, fit.Interval["mu"].Data[1]/fit.StdErr["mu"].Float(), 1e-3)
+		assert.InDelta(t, 2*fit.Interval["mu"].Data[1], fit.Reports[0].Interval.Data[1], 1e-9)
+	}
+}
+
+func TestAReportWithoutAValueHasNoError(t *testing.T) {
+	fit := fitText(t, "data x: real; param mu: real; logp = -(x - mu)^2; report q = log(-mu)", column([]float64{1.5, 2, 4.1}), msd.Options{})
+	assert.True(t, math.IsNaN(fit.Reports[0].StdErr.Float()))
+	assert.Contains(t, fit.Warnings[0], "the report q is not finite")
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"msd/diag"
+	"msd/internal/float"
 	inference "msd/internal/infer"
 )
 
@@ -27,6 +28,28 @@ type Fit struct {
 }
 
 func infer(ctx context.Context, e Estimate) (*Fit, error) {
+	fit, err := withErrorsIfWanted(ctx, e)
+	if err == nil && e.Search.Converged() {
+		fit.Method = fit.warned(warnOfReports(fit.Reports)...)
+	}
+	return fit, err
+}
+
+// warnOfReports names those that lack a value or an error.
+func warnOfReports(reports []inference.Report) (warnings []*diag.Message) {
+	missing := func(x float64) bool { return !float.Finite(x) }
+	for _, r := range reports {
+		switch {
+		case slices.ContainsFunc(r.Value, missing):
+			warnings = append(warnings, diag.Errorf("the report %s is not finite at the estimate: check its formula for a logarithm, a root or a division that does not exist there", r.Name))
+		case slices.ContainsFunc(r.StdErr, missing):
+			warnings = append(warnings, diag.Errorf("no standard error for the report %s: its formula has no derivative at the estimate, or it rests on too few rows", r.Name))
+		}
+	}
+	return warnings
+}
+
+func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
 	wanted := e.Options.StdErr == Yes || e.Options.StdErr != No && e.Layout.Size() <= MaxStdErr
 	if wanted && e.Search.Converged() {
 		e.Options.Stagef("standard errors")

@@ -51,17 +51,24 @@ var stretches = [...]float64{1, 30, 1000}
 type effectiveSize struct {
 	rows  float64
 	blind bool // whether many more rows bear on it, which the objective cannot use
+
+	freedom float64 // the degrees of freedom of its variance: see freedom.go
 }
 
 // withheld reports whether the quantity has no valid standard error.
 func (s effectiveSize) withheld() bool { return s.blind || s.rows > 0 && s.rows < fewestRows }
 
-// widening returns the factor that makes an interval Student's, for the mean of so many rows.
+// widening returns the factor that makes an interval Student's: for its degrees of freedom, or if that is wider, for the mean of its few rows.
 func (s effectiveSize) widening() float64 {
-	if s.rows < fewestRows {
-		return 1
+	student := func(freedom float64) float64 { return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) / z95 }
+	factor := 1.0
+	if s.freedom > 0 {
+		factor = student(s.freedom)
 	}
-	return distuv.StudentsT{Sigma: 1, Nu: s.rows - 1}.Quantile(0.975) / z95 * math.Sqrt(s.rows/(s.rows-1))
+	if s.rows >= fewestRows {
+		factor = max(factor, student(s.rows-1)*math.Sqrt(s.rows/(s.rows-1)))
+	}
+	return factor
 }
 
 // A probe measures the rows' shares of curvature, for quantities that are linear in the objective's parameters.
@@ -95,7 +102,7 @@ func (a *Analysis) effectiveSizes(ctx context.Context, spread *mat.SymDense, qua
 			return nil, err
 		}
 	}
-	return sizes, nil
+	return sizes, a.setFreedoms(ctx, sizes, p.directions)
 }
 
 func (a *Analysis) newProbe(ctx context.Context, quantities *mat.Dense) (*probe, error) {
@@ -184,7 +191,7 @@ func (p *probe) measure(ctx context.Context, k int) (effectiveSize, error) {
 		return effectiveSize{}, err
 	}
 	blind, err := p.blind(ctx, k, rows)
-	return effectiveSize{rows, blind}, err
+	return effectiveSize{rows: rows, blind: blind}, err
 }
 
 // rows returns the effective number of rows in the curvature along the k-th direction.

@@ -8,12 +8,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/float"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
 // A Report is the value of one of a model's `report` statements, entry by entry and row by row.
-// Errors are nil without a covariance, and NaN where the formula has no derivative or rests on too few rows.
+// Errors are nil without a covariance, and NaN where the formula has no value or no derivative, or rests on too few rows.
 type Report struct {
 	Name  string
 	Shape []int
@@ -39,7 +40,7 @@ func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense
 				if sizes != nil {
 					size, sizes = sizes[0], sizes[1:]
 				}
-				if size.withheld() {
+				if size.withheld() || !float.Finite(r.Value[k]+stderr) {
 					stderr = math.NaN()
 				}
 				r.StdErr = append(r.StdErr, stderr)
@@ -52,11 +53,8 @@ func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense
 	return reports
 }
 
-// reportSizes returns the effective size of each entry of each report, or nil if every parameter rests on many rows.
+// reportSizes returns the effective size of each entry of each report. If every parameter rests on many rows, so do they.
 func (a *Analysis) reportSizes(ctx context.Context, spread *mat.SymDense, parameters []effectiveSize) ([]effectiveSize, error) {
-	if !slices.ContainsFunc(parameters, func(s effectiveSize) bool { return s.rows > 0 }) {
-		return nil, nil
-	}
 	var all []float64
 	for _, named := range a.problem.Model.Reports {
 		for _, gradient := range gradients(a.problem.Layout, named.Value, a.problem.Layout.Values(a.Theta)) {
@@ -66,7 +64,12 @@ func (a *Analysis) reportSizes(ctx context.Context, spread *mat.SymDense, parame
 	if all == nil {
 		return nil, nil
 	}
-	return a.effectiveSizes(ctx, spread, mat.NewDense(len(all)/len(a.Theta), len(a.Theta), all))
+	quantities := mat.NewDense(len(all)/len(a.Theta), len(a.Theta), all)
+	if slices.ContainsFunc(parameters, func(s effectiveSize) bool { return s.rows > 0 }) {
+		return a.effectiveSizes(ctx, spread, quantities)
+	}
+	sizes := make([]effectiveSize, len(all)/len(a.Theta))
+	return sizes, a.setFreedoms(ctx, sizes, product(quantities, a.bread))
 }
 
 // gradients yields the gradient by θ of each entry of t, in one reused slice.

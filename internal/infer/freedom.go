@@ -1,0 +1,38 @@
+package infer
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/mat"
+)
+
+// A sandwich variance is itself a mean over rows, of the squares of their influence. If that has kurtosis κ, it is as noisy as a χ² with
+// 2n / (κ - 1) degrees of freedom (Satterthwaite), so an interval takes Student's quantile for so many. For the mean of a normal
+// that is the usual t interval. The influence on a scale has long tails, and far fewer degrees of freedom than there are rows.
+
+// setFreedoms sets the degrees of freedom along each of the directions. It leaves zeros, which stand for
+// infinitely many, if the rows are so many that the quantile hardly differs from the normal's, or the parameters too many to afford.
+func (a *Analysis) setFreedoms(ctx context.Context, sizes []effectiveSize, directions *mat.Dense) error {
+	const mostRows, mostProducts = 10_000, 1e8
+	sample := a.problem.Sample
+	if a.count > mostRows || sample.Stream != nil || float64(sample.N)*float64(len(sizes)*len(a.Theta)) > mostProducts {
+		return nil
+	}
+	gradients, err := a.obj.RowGradients(ctx, a.Theta, nil)
+	if err != nil {
+		return err
+	}
+	influence, weights := product(directions, mat.DenseCopyOf(gradients.T())), sample.Weights()
+	for k := range sizes {
+		squares, fourths := 0.0, 0.0
+		for row, x := range influence.RawRowView(k) {
+			squares += weightOf(weights, row) * x * x
+			fourths += weightOf(weights, row) * x * x * x * x
+		}
+		kurtosis := a.count * fourths / squares / squares
+		if kurtosis > 0 {
+			sizes[k].freedom = min(a.count-1, 2*a.count/max(0, kurtosis-1))
+		}
+	}
+	return nil
+}
