@@ -187,10 +187,14 @@ func (p *probe) sift(ctx context.Context, sample objective.Sample, quantities []
 
 func (p *probe) measure(ctx context.Context, k int) (effectiveSize, error) {
 	rows, err := p.rows(ctx, k)
-	if err != nil || !(rows < p.few) {
+	// A blind estimate can push the valley between two modes into the edge of one, where more rows feel it.
+	if err != nil || !(rows < jointMargin*p.few) {
 		return effectiveSize{}, err
 	}
 	blind, err := p.blind(ctx, k, rows)
+	if !blind && rows >= p.few {
+		return effectiveSize{}, err
+	}
 	return effectiveSize{rows: rows, blind: blind}, err
 }
 
