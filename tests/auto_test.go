@@ -175,3 +175,16 @@ func TestDefaultFindsAnEndOfTheSupport(t *testing.T) {
 		assert.ErrorContains(t, failure(t, source, x, ""), "the density does not fall to 0 at an end of the support")
 	}
 }
+
+// A power tests its base, but no row lies where that switches, so the errors are those of the same curve written with exp and log.
+func TestASwitchThatNoRowCrossesIsNoKink(t *testing.T) {
+	rows := drawnRows(300, func(r *rand.Rand) []float64 {
+		z := 5 * r.Float64()
+		return []float64{z, 40*math.Pow(6+z, -1.2) + 0.01*r.NormFloat64()}
+	})
+	const head = "given z: real; data x: real; param a: real = 40; param b: real = 6; param c: real = 1.2; "
+	power := fitText(t, head+"logp = -3 * log1p(2000 * (x - a * (b + z)^(-c))^2)", msd.FromMatrix(rows, "z", "x"), msd.Options{})
+	smooth := fitText(t, head+"logp = -3 * log1p(2000 * (x - a * exp(-c * log(b + z)))^2)", msd.FromMatrix(rows, "z", "x"), msd.Options{})
+	require.NotNil(t, power.StdErr)
+	assert.InEpsilon(t, smooth.StdErr["b"].Float(), power.StdErr["b"].Float(), 0.01)
+}

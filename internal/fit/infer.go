@@ -120,7 +120,7 @@ func (e Estimate) Analyse(ctx context.Context) (*inference.Analysis, error) {
 	}
 	estimate := inference.Estimate{Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked}
 	if e.task.Objective.Traits().Secant {
-		estimate.Secant = e.task.Switches
+		estimate.Secant = e.checker.Crossed(e.Search.Theta)
 	}
 	return inference.New(ctx, e.task.Problem, e.task.Objective, estimate)
 }

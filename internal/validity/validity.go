@@ -13,6 +13,7 @@
 package validity
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -198,10 +199,28 @@ func (c *Checker) Smoothness(theta []float64) (found Smoothness) {
 
 // Switches returns the parameters that move a switch in logp, such as abs, max or a comparison, across the rows.
 // The objective may have a kink in them, even where the score has none.
-func (c *Checker) Switches() (names []string) {
+func (c *Checker) Switches() []string {
+	return c.movingSwitches(func(symbolic.Tensor) bool { return true })
+}
+
+// Crossed returns those of the Switches that have rows on both sides at theta. A power's test of its base has none.
+func (c *Checker) Crossed(theta []float64) []string {
+	const rows = 1000
+	few, values := c.sample.Subsample(rows, 1).Rows, c.problem.Layout.Values(theta)
+	return c.movingSwitches(func(argument symbolic.Tensor) bool {
+		program, err := codegen.CompileMap(argument)
+		if err != nil {
+			return true
+		}
+		columns, _ := program.Run(context.Background(), values, few) // which fails only if it is cancelled
+		return slices.ContainsFunc(columns, func(column []float64) bool { return slices.Min(column) <= 0 && slices.Max(column) >= 0 })
+	})
+}
+
+func (c *Checker) movingSwitches(counts func(argument symbolic.Tensor) bool) (names []string) {
 	variesByRow := func(n *symbolic.Node) bool { return n.Varies }
 	for _, b := range newRanges(c.model, true).breaksWhere(variesByRow, c.model.LogP) {
-		if b.isSwitch {
+		if b.isSwitch && b.Body.Parametric && counts(b.Tensor) {
 			names = append(names, parameters(b.Body)...)
 		}
 	}
