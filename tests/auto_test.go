@@ -188,3 +188,17 @@ func TestASwitchThatNoRowCrossesIsNoKink(t *testing.T) {
 	require.NotNil(t, power.StdErr)
 	assert.InEpsilon(t, smooth.StdErr["b"].Float(), power.StdErr["b"].Float(), 0.01)
 }
+
+// Steps of 1 say next to nothing about counts in the hundreds, so the pilot must come from elsewhere. With k = 1 the counts
+// are geometric, and maximum likelihood's means are those of the two groups.
+func TestDefaultFitsLargeOverdispersedCounts(t *testing.T) {
+	rows := drawnRows(600, func(r *rand.Rand) []float64 {
+		z := float64(r.IntN(2))
+		return []float64{z, math.Floor(r.ExpFloat64() * (50 + 450*z))}
+	})
+	fit := fitText(t, "given z: real; data x: count; param a: real; param b: real; param k: positive; let m = exp(a + b * z); "+
+		"logp = lgamma(x + k) - lgamma(x + 1) + x * log(m / (m + k))", msd.FromMatrix(rows, "z", "x"), msd.Options{})
+	base, gap := stat.LinearRegression(mat.Col(nil, 0, rows), mat.Col(nil, 1, rows), nil, false)
+	assertNear(t, fit, "a", 0, math.Log(base), math.Sqrt(1.0/300), 0.3)
+	assertNear(t, fit, "b", 0, math.Log1p(gap/base), math.Sqrt(2.0/300), 0.3)
+}

@@ -47,6 +47,15 @@ func TestTwoReadingsStopUntilASettingChooses(t *testing.T) {
 	}
 }
 
+// The last time is the number of rows above, and the last count is their mean.
+func TestAnIndexFromZeroIsNoCount(t *testing.T) {
+	content := "t,v\n"
+	for row := range 2000 {
+		content += fmt.Sprintf("%d,%d\n", row, 100+row%2*200)
+	}
+	assert.Equal(t, 2001, mustLoad(t, content+"2000,200\n", data.Request{Bind: bind("[t, v]").Bind, Variables: vector.Variables}).N)
+}
+
 func TestNoRowIsLostToItsLabel(t *testing.T) {
 	labels := []string{"#1002", "% over 65", "Mean", "#008000", "// path", "Total", "SD"}
 	for first := range labels {

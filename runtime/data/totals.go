@@ -212,7 +212,7 @@ func (c *totalsCheck) chance(b *table.Block, row int, onlySum bool) (p float64, 
 			continue
 		}
 		q, ok := t.chance(v, stepOf(v, b.Cell(row, t.column)), onlySum)
-		if !ok {
+		if !ok || countsOn(b.Numbers[t.want][:row+1]) {
 			return 1, false
 		}
 		if row == 0 || v != b.Numbers[t.want][row-1] || v != t.least && v != t.most { // Sorted data end in ties.
@@ -220,6 +220,12 @@ func (c *totalsCheck) chance(b *table.Block, row int, onlySum bool) (p float64, 
 		}
 	}
 	return p, true
+}
+
+// countsOn reports whether the last value goes on counting from those above it. An index from 0 always ends on the number of rows above.
+func countsOn(values []float64) bool {
+	last := len(values) - 1
+	return last >= 2 && values[last] == values[last-1]+1 && values[last] == values[last-2]+2
 }
 
 // topIsSum reports whether the first row is the sum of the rest.

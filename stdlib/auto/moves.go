@@ -100,7 +100,9 @@ const mostCoordinates = 8
 // step makes each kind of move. They are reversible, and so is the whole, because it reads the same backwards.
 func (w *walkers) step() {
 	if w.model.Data.Space.Discrete {
-		w.moveCoordinates(2 * len(w.u))
+		w.moveCoordinates(len(w.u))
+		w.reflect()
+		w.moveCoordinates(len(w.u))
 		return
 	}
 	w.jump()
@@ -118,19 +120,14 @@ func evaluationsInStep(dimension int) float64 {
 	return float64(2*dimension + others)
 }
 
-// moveCoordinates moves one coordinate at a time, chosen at random, by its difference between two rows.
-// That crosses the barriers of a density that has wells along each coordinate. A discrete one also takes single steps.
+// moveCoordinates moves one coordinate at a time, chosen at random.
 func (w *walkers) moveCoordinates(moves int) {
-	space, chosen := w.model.Data.Space, make([]int, w.count)
+	move, chosen := w.coordinateMove(), make([]int, w.count)
 	w.proposal.set(w.state)
 	for range moves {
 		for chain := range chosen {
 			j := w.random.IntN(len(w.u))
-			value := w.wrap(w.u[j][chain] + w.landscape.difference(j, w.random))
-			if space.Discrete {
-				value = w.discreteMove(w.u[j][chain], value)
-			}
-			chosen[chain], w.proposal.u[j][chain] = j, value
+			chosen[chain], w.proposal.u[j][chain] = j, move(j, w.u[j][chain])
 		}
 		w.evaluate()
 		for chain, j := range chosen {
@@ -142,17 +139,47 @@ func (w *walkers) moveCoordinates(moves int) {
 	}
 }
 
-// discreteMove returns a neighbour of x. In a space with many values it returns a far one half of the time, if that lies in it.
-func (w *walkers) discreteMove(x, far float64) float64 {
+// coordinateMove returns the proposal for the j-th coordinate. It adds the difference between two rows, which crosses the
+// barriers of a density that has wells along each coordinate. A discrete one takes single steps too, or if it has few values, only those.
+func (w *walkers) coordinateMove() func(j int, u float64) float64 {
 	const fewLevels = 4
-	space, coins := w.model.Data.Space, w.random.IntN(4)
+	space := &w.model.Data.Space
+	step := func(_ int, x float64) float64 { return space.Next(x, float64(2*w.random.IntN(2)-1)) }
 	switch {
-	case coins < 2 || space.Levels() <= fewLevels:
-		return space.Next(x, float64(2*(coins%2)-1))
-	case space.Holds(far):
-		return far
+	case !space.Discrete:
+		return func(j int, u float64) float64 { return w.wrap(u + w.landscape.difference(j, w.random)) }
+	case space.Levels() == 2:
+		return func(_ int, x float64) float64 { return space.Low + space.High - x }
+	case space.Levels() <= fewLevels:
+		return step
 	}
-	return x
+	return func(j int, x float64) float64 {
+		if w.random.IntN(2) == 0 {
+			return step(j, x)
+		}
+		far := x + w.landscape.difference(j, w.random)
+		if space.Holds(far) {
+			return far
+		}
+		return x
+	}
+}
+
+// reflect offers half of the chains their mirror image in a finite range, which joins the two modes of a strongly coupled model.
+func (w *walkers) reflect() {
+	ends := w.model.Data.Space.Low + w.model.Data.Space.High
+	if !float.Finite(ends) {
+		return
+	}
+	for j, column := range w.proposal.u {
+		floats.ScaleTo(column, -1, w.u[j])
+		floats.AddConst(ends, column)
+	}
+	for chain := range w.logRatio {
+		w.logRatio[chain] = math.Log(float64(w.random.IntN(2)))
+	}
+	w.evaluate()
+	w.decide()
 }
 
 // stretch scales each position about the centre, which crosses a heavy tail that short steps would take long over.

@@ -69,7 +69,7 @@ func (r *rehearsal) starts(ctx context.Context, l *likelihood) iter.Seq2[[]float
 		stein, err := r.stein()
 		if err != nil {
 			yield(nil, err)
-		} else if stein != nil && stein.Cause != diagnose.Collapse {
+		} else if stein != nil && stein.Cause != diagnose.Collapse && stein.Cause != diagnose.Runaway {
 			yield(r.withPlainWeights(stein), nil)
 		}
 	}
