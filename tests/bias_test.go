@@ -53,7 +53,8 @@ func TestIntervalsAllowForTheNoiseOfTheStandardError(t *testing.T) {
 	for zeros, quantile := range map[int]float64{2: 3.1824, 18: 2.6703} {
 		x := column(append(make([]float64, zeros), -1, 1))
 		fit := fitText(t, "data x: real; param mu: real; logp = -(x - mu)^2; report twice = 2 * mu", x, msd.Options{NoChecks: true})
-		assert.InDelta(t, quantile, fit.Interval["mu"].Data[1]/fit.StdErr["mu"].Float(), 1e-3)
+		n := float64(zeros + 2)
+		assert.InDelta(t, quantile*math.Sqrt(n/(n-1)), fit.Interval["mu"].Data[1]/fit.StdErr["mu"].Float(), 1e-3)
 		assert.InDelta(t, 2*fit.Interval["mu"].Data[1], fit.Reports[0].Interval.Data[1], 1e-9)
 	}
 }

@@ -52,7 +52,8 @@ type effectiveSize struct {
 	rows  float64
 	blind bool // whether many more rows bear on it, which the objective cannot use
 
-	freedom float64 // the degrees of freedom of its variance: see freedom.go
+	freedom  float64 // the degrees of freedom of its variance: see freedom.go
+	leverage float64 // the share of that variance which fitting has taken out of the rows
 }
 
 // withheld reports whether the quantity has no valid standard error.
@@ -63,7 +64,7 @@ func (s effectiveSize) widening() float64 {
 	student := func(freedom float64) float64 { return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) / z95 }
 	factor := 1.0
 	if s.freedom > 0 {
-		factor = student(s.freedom)
+		factor = student(s.freedom) / math.Sqrt(1-s.leverage)
 	}
 	if s.rows >= fewestRows {
 		factor = max(factor, student(s.rows-1)*math.Sqrt(s.rows/(s.rows-1)))

@@ -66,8 +66,8 @@ func TestGaussianMoments(t *testing.T) {
 	assert.InEpsilonSlice(t, stderr, f.StdErr, 1e-6)
 	assert.InEpsilon(t, stat.Moment(3, x[0], nil)/(2*sd*200), f.Covariance.At(0, 1), 1e-5)
 	// The squared deviations of a normal have kurtosis 15, which leaves the scale about 30 degrees of freedom.
-	assert.InDelta(t, 1.97, (mean-f.Low[0])/stderr[0], 0.01)
-	assert.InDelta(t, 2.04, math.Log(sd/f.Low[1])*sd/stderr[1], 0.03)
+	assert.InDelta(t, 1.98, (mean-f.Low[0])/stderr[0], 0.01)
+	assert.InDelta(t, 2.05, math.Log(sd/f.Low[1])*sd/stderr[1], 0.03)
 	assert.InEpsilonSlice(t, []float64{variance, mean}, f.Reports[0].Value, 1e-6)
 	assert.InEpsilonSlice(t, []float64{2 * sd * stderr[1], stderr[0]}, f.Reports[0].StdErr, 1e-6)
 
