@@ -32,7 +32,7 @@ const (
 	loneRows, fewestRows = 1.5, 2.5
 	// An objective is blind if it rests on few rows, while the likelihood would rest on blindRatio
 	// times as many, and its standard error is blindLoss times the likelihood's.
-	blindRatio, blindLoss = 3, 5
+	blindRatio, blindLoss = 2, 5
 
 	// The first part of the sample has firstRows, or growth for each quantity, and each later one has growth times as many.
 	firstRows, growth = 500, 8
