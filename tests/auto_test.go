@@ -202,3 +202,11 @@ func TestDefaultFitsLargeOverdispersedCounts(t *testing.T) {
 	assertNear(t, fit, "a", 0, math.Log(base), math.Sqrt(1.0/300), 0.3)
 	assertNear(t, fit, "b", 0, math.Log1p(gap/base), math.Sqrt(2.0/300), 0.3)
 }
+
+// Only q < 0 can be normalised. With k = 1 the counts are geometric, and maximum likelihood has exp(q) = mean / (1 + mean).
+func TestDefaultLeavesDensitiesThatCannotBeNormalised(t *testing.T) {
+	x := drawn(1, 500, func(r *rand.Rand) float64 { return math.Floor(800 * r.ExpFloat64()) })
+	mean := stat.Mean(x, nil)
+	fit := fitText(t, "data x: count; param q: real = 0.5; logp = q * x", column(x), msd.Options{})
+	assertNear(t, fit, "q", 0, math.Log(mean/(1+mean)), 1/mean/math.Sqrt(500), 0.01)
+}

@@ -131,7 +131,7 @@ func (l *likelihood) RowGradients(ctx context.Context, theta []float64, points *
 	if points != nil {
 		once := points.Slice(0, points.N)
 		delete(once.Columns, objective.Weight.Name)
-		l = l.on(objective.Sample{Rows: once})
+		l = l.reusing(objective.Sample{Rows: once})
 	}
 	gradients := mat.NewDense(l.sample.N, len(theta), nil)
 	_, err := l.mean(ctx, theta, tally{program: l.gradient, rows: func(_ *worker, _ []float64, t terms) error {

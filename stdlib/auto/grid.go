@@ -109,6 +109,11 @@ func (q quadrature) sets(context.Context, codegen.Rows, []float64) (*sets, error
 	}
 	s := &sets{size: len(u), shared: true}
 	s.points, s.logWeight = q.points([][]float64{u})
+	if space.Period == 0 && !space.Discrete {
+		s.farthest = []int{floats.MinIdx(u), floats.MaxIdx(u)}
+	} else if space.Discrete && !float.Finite(space.High) {
+		s.farthest = []int{floats.MaxIdx(u)}
+	}
 	for k, weight := range weights {
 		s.logWeight[k] += math.Log(weight)
 	}

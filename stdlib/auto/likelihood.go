@@ -2,6 +2,8 @@ package auto
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -28,7 +30,8 @@ type likelihood struct {
 
 type cache struct {
 	sync.Mutex
-	sets *sets
+	sets  *sets
+	other *likelihood // on the last rows that were not its own
 }
 
 func newLikelihood(p *objective.Problem) (*likelihood, error) {
@@ -46,7 +49,27 @@ func newLikelihood(p *objective.Problem) (*likelihood, error) {
 
 func (l *likelihood) Traits() objective.Traits { return l.traits }
 
-func (l *likelihood) On(sample objective.Sample) objective.Objective { return l.on(sample) }
+func (l *likelihood) On(sample objective.Sample) objective.Objective { return l.reusing(sample) }
+
+// reusing is on, but keeps the sets if the rows are its own, or those that it was last given.
+func (l *likelihood) reusing(sample objective.Sample) *likelihood {
+	l.cache.Lock()
+	defer l.cache.Unlock()
+	for _, known := range []*likelihood{l, l.cache.other} {
+		if known != nil && known.holds(sample) {
+			return known
+		}
+	}
+	l.cache.other = l.on(sample)
+	return l.cache.other
+}
+
+// holds reports whether a sample has the very columns of the given one.
+func (l *likelihood) holds(sample objective.Sample) bool {
+	same := func(a, b []float64) bool { return &a[0] == &b[0] }
+	return sample.N == l.given.N && sample.N > 0 && sample.Stream == nil && l.given.Stream == nil &&
+		maps.EqualFunc(sample.Columns, l.given.Columns, func(a, b [][]float64) bool { return slices.EqualFunc(a, b, same) })
+}
 
 func (l likelihood) on(sample objective.Sample) *likelihood {
 	l.given, l.sample, l.cache = sample, sample, &cache{}

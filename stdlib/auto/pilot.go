@@ -91,6 +91,9 @@ func (r *rehearsal) estimate(ctx context.Context, l *likelihood) (pilot, error) 
 		return r.sharpen(ctx, l)
 	}
 	result, err := minimise.Run(ctx, r.task(l))
+	if errors.Is(err, search.ErrNoValue) || err == nil && !result.Converged() {
+		result, err = r.retry(ctx, l, result)
+	}
 	if errors.Is(err, search.ErrNoValue) {
 		return pilot{}, decline("the likelihood is not finite at any start")
 	}
@@ -98,6 +101,26 @@ func (r *rehearsal) estimate(ctx context.Context, l *likelihood) (pilot, error) 
 		return pilot{}, err
 	}
 	return pilot{theta: result.Theta, found: result.Converged()}, l.checkQuadrature(ctx, result)
+}
+
+// retry searches from the Stein estimate, since every guess may have been a density that cannot be normalised.
+// It returns the failure, which may be nil, unless that finds a lower minimum.
+func (r *rehearsal) retry(ctx context.Context, l *likelihood, failure *minimise.Result) (*minimise.Result, error) {
+	stein, err := r.stein()
+	if err == nil && stein != nil && stein.Converged() {
+		var result *minimise.Result
+		result, err = minimise.From(ctx, r.task(l), stein.Theta)
+		if err == nil && result.Converged() && (failure == nil || result.Objective < failure.Objective) {
+			return result, nil
+		}
+	}
+	if err != nil && !errors.Is(err, search.ErrNoValue) {
+		return nil, err
+	}
+	if failure == nil {
+		return nil, search.ErrNoValue
+	}
+	return failure, nil
 }
 
 // sharpen takes the first start that leads to a minimum.
