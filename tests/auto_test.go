@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat"
 
 	"msd"
@@ -209,4 +210,17 @@ func TestDefaultLeavesDensitiesThatCannotBeNormalised(t *testing.T) {
 	mean := stat.Mean(x, nil)
 	fit := fitText(t, "data x: count; param q: real = 0.5; logp = q * x", column(x), msd.Options{})
 	assertNear(t, fit, "q", 0, math.Log(mean/(1+mean)), 1/mean/math.Sqrt(500), 0.01)
+}
+
+// Yule and Simon's probabilities are rho B(x, rho + 1), so the score equation is 1 / rho + ψ(rho + 1) = the mean of ψ(x + rho + 1).
+func TestDefaultSumsAHeavyTailOfCounts(t *testing.T) {
+	x := drawn(1, 2000, func(r *rand.Rand) float64 {
+		return math.Ceil(-r.ExpFloat64() / math.Log1p(-math.Exp(-r.ExpFloat64()/0.8)))
+	})
+	fit := fitText(t, "data x: integer(1, inf); param rho: positive; logp = lgamma(x) - lgamma(x + rho + 1)", column(x), msd.Options{})
+	rho, mean := fit.Estimate["rho"].Float(), 0.0
+	for _, count := range x {
+		mean += mathext.Digamma(count+rho+1) / float64(len(x))
+	}
+	assert.InDelta(t, 1/rho+mathext.Digamma(rho+1), mean, 1e-4)
 }

@@ -59,13 +59,14 @@ type resolution struct {
 	nodes     int     // in each cell
 	reach     float64 // of the tails, in multiples of the range of the rows
 	chartEdge float64 // the largest coordinate in a chart that takes logarithms
+	lastCount float64 // where a sum ends, unless the rows come near. Far beyond, a difference of two lgammas is only rounding.
 }
 
 var (
 	// usualMesh integrates a normal density to about eight digits, and holds all but a millionth of a Student-t's with ν = 1/2.
-	usualMesh = resolution{nodes: 4, reach: 1e12, chartEdge: 350}
+	usualMesh = resolution{nodes: 4, reach: 1e12, chartEdge: 350, lastCount: 1e10}
 	// finerMesh checks it. The chart's edge is near where exponentials overflow.
-	finerMesh = resolution{nodes: 7, reach: 1e24, chartEdge: 700}
+	finerMesh = resolution{nodes: 7, reach: 1e24, chartEdge: 700, lastCount: 1e12}
 )
 
 func newQuadrature(p *objective.Problem, code *programs) quadrature {
@@ -109,10 +110,12 @@ func (q quadrature) sets(context.Context, codegen.Rows, []float64) (*sets, error
 	}
 	s := &sets{size: len(u), shared: true}
 	s.points, s.logWeight = q.points([][]float64{u})
-	if space.Period == 0 && !space.Discrete {
-		s.farthest = []int{floats.MinIdx(u), floats.MaxIdx(u)}
-	} else if space.Discrete && !float.Finite(space.High) {
-		s.farthest = []int{floats.MaxIdx(u)}
+	if space.Period == 0 && (!space.Discrete || !float.Finite(space.High)) {
+		const outerCells = 4 // which hold most of a flat density
+		s.far[1] = outerCells * len(nodes)
+		if !space.Discrete {
+			s.far[0] = s.far[1]
+		}
 	}
 	for k, weight := range weights {
 		s.logWeight[k] += math.Log(weight)
@@ -133,6 +136,8 @@ func (q quadrature) knots() []float64 {
 		low, high = -space.Period/2, space.Period/2
 		values = slices.Concat(shifted(values, -space.Period), values, shifted(values, space.Period))
 	case space.Discrete:
+		const nearness = 1e-7 // of the last count, so that the sum goes a thousand times as far as the rows
+		high = q.resolution.lastCount * max(space.Spacing(), nearness*math.Abs(values[last]))
 		low, high = space.Low-space.Spacing()/2, min(high, space.High+space.Spacing()/2)
 	case float.Finite(space.Low) || float.Finite(space.High):
 		low, high = -q.resolution.chartEdge, q.resolution.chartEdge

@@ -15,7 +15,7 @@ type sets struct {
 	shared    bool
 	points    [][]float64 // a column for each coordinate
 	logWeight []float64
-	farthest  []int     // the members of a shared set that lie next to infinity
+	far       [2]int    // how many members at each end of a shared set lie next to infinity
 	kept      []float64 // the share of each row that a robust fit counts, or nil
 }
 
@@ -112,10 +112,8 @@ func (w *worker) evaluate(program codegen.BoundMap, s *sets, owners codegen.Rows
 		floats.Scale(1/sum, m.in(set, m.probability))
 		m.logSum[set] += math.Log(sum)
 	}
-	for _, k := range s.farthest {
-		if m.probability[k] > 0.5 { // The density grows without limit, so its sum has none.
-			m.logSum[0] = math.Inf(1)
-		}
+	if floats.Sum(m.probability[:s.far[0]])+floats.Sum(m.probability[m.rows.N-s.far[1]:]) > 0.5 {
+		m.logSum[0] = math.Inf(1) // The density does not fall off, so it has no sum.
 	}
 	if m.gradient.Rows > 0 {
 		m.expected = summaries.Part(1, 0, m.gradient.Rows, summaries.Cols)
