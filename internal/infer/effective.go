@@ -189,7 +189,12 @@ func (p *probe) sift(ctx context.Context, sample objective.Sample, quantities []
 func (p *probe) measure(ctx context.Context, k int) (effectiveSize, error) {
 	rows, err := p.rows(ctx, k)
 	// A blind estimate can push the valley between two modes into the edge of one, where more rows feel it.
-	if err != nil || !(rows < jointMargin*p.few) {
+	// With covariates the likelihood's information is known too roughly to go by that.
+	limit := jointMargin * p.few
+	if len(p.problem.Model.Given) > 0 {
+		limit = p.few
+	}
+	if err != nil || !(rows < limit) {
 		return effectiveSize{}, err
 	}
 	blind, err := p.blind(ctx, k, rows)
