@@ -224,3 +224,15 @@ func TestDefaultSumsAHeavyTailOfCounts(t *testing.T) {
 	}
 	assert.InDelta(t, 1/rho+mathext.Digamma(rho+1), mean, 1e-4)
 }
+
+// No chain from these outliers gets back to the other rows.
+func TestRobustFitOfSeveralCoordinates(t *testing.T) {
+	const n, spoilt = 500, 25
+	rows := drawnRows(n, func(r *rand.Rand) []float64 { return []float64{r.NormFloat64(), r.NormFloat64()} })
+	for row := range spoilt {
+		rows.SetRow(row, []float64{1e30, float64(row)})
+	}
+	fit := fitText(t, "data x: real[2]; param m: real[2]; param s: positive; logp = -sum((x - m)^2) / s^2 / 2", msd.FromMatrix(rows), msd.Options{Robust: true})
+	assertNear(t, fit, "m", 0, stat.Mean(mat.Col(nil, 0, rows)[spoilt:], nil), 1/math.Sqrt(n-spoilt), 0.7)
+	assert.InDelta(t, spoilt, len(fit.Discounted), 1)
+}

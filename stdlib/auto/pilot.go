@@ -174,7 +174,7 @@ func (r *rehearsal) rounds(ctx context.Context, l *likelihood, theta []float64, 
 		theta = trace.Theta
 		gain := trace.Rounds[0].Value - trace.Objective
 		if gain < enough && trace.Distance < close {
-			return pilot{theta: theta, cutoff: placed.cutoff, found: trace.Defect.Kind == search.None}, nil
+			return pilot{theta: theta, found: trace.Defect.Kind == search.None}, nil
 		}
 		if gain < noGain {
 			return pilot{theta: theta, cutoff: placed.cutoff}, nil

@@ -35,25 +35,50 @@ type weighted struct{ depth, probability float64 }
 // A cutoffRule chooses a cutoff from the distributions of depth among the rows and under the model, each from the deepest up.
 type cutoffRule func(rows, model []weighted, count float64) cutoff
 
-// resist finds a pilot that outliers have not pulled. It starts from the central rows, then leaves out more
-// of the deepest than are likely to be outliers, and at last takes back those that the model can explain.
-func (r *rehearsal) resist(ctx context.Context, l *likelihood) (pilot, error) {
+// resist finds a pilot that outliers have not pulled. It has two starts: the fit to the central rows, and from there a fit that
+// leaves out more of the deepest rows than are likely to be outliers. From each it takes back the rows that the model can
+// explain. A start with heavy tails may explain the outliers too, so the one that keeps less wins, unless it loses the bulk.
+func (r *rehearsal) resist(ctx context.Context, l *likelihood) (best pilot, err error) {
 	central := objective.Sample{Rows: r.Sample.Pick(l.centralRows(r.Sample))}
-	p, err := r.on(ctx, central).estimate(ctx, l.on(central))
+	first, err := r.on(ctx, central).estimate(ctx, l.on(central))
 	if err != nil {
-		return p, err
+		return best, err
 	}
-	inner, err := r.rounds(ctx, l, p.theta, trim)
+	second, err := r.rounds(ctx, l, first.theta, trim)
 	if err != nil {
-		return p, err
+		return best, err
 	}
-	if inner.theta != nil {
-		p = inner
+	least := math.Inf(1)
+	for _, theta := range [][]float64{first.theta, second.theta} {
+		p, kept, err := r.takeBack(ctx, l, theta)
+		if err != nil {
+			return best, err
+		}
+		if kept > 1-2*trimmed && (best.theta == nil || p.found && (!best.found || kept < least)) {
+			best, least = p, kept
+		}
 	}
-	if p, err = r.rounds(ctx, l, p.theta, beyondReach); err == nil && p.theta == nil {
-		err = decline("the rows to discount do not settle")
+	if best.theta == nil {
+		return best, decline("the rows to discount do not settle")
 	}
-	return p, err
+	return best, nil
+}
+
+// takeBack returns the pilot that a start leads to, and the share of the rows that it keeps, which is 0 if it leads to none.
+func (r *rehearsal) takeBack(ctx context.Context, l *likelihood, theta []float64) (p pilot, kept float64, err error) {
+	if theta != nil {
+		p, err = r.rounds(ctx, l, theta, beyondReach)
+	}
+	if err != nil || p.theta == nil {
+		return p, 0, err
+	}
+	// Depths include the constant in logp, so a cutoff holds only for the parameters at which it was found.
+	last, err := l.at(p.theta, nil).withCutoff(ctx, beyondReach)
+	if err != nil {
+		return p, 0, err
+	}
+	p.cutoff = last.cutoff
+	return p, last.keptShare(last.cache.sets), nil
 }
 
 // trimmed is the share of the rows that a robust pilot may leave out, and so the most outliers that it is sure to resist.
@@ -89,27 +114,28 @@ func trim(rows, _ []weighted, _ float64) cutoff {
 	return cutoff{tailDepth(rows, trimmed) - ramp/2}
 }
 
-// beyondReach cuts where the model has next to no probability left, or sooner if the rows
-// crowd a tail far more than it can explain (as Gervini and Yohai's adaptive cutoff does).
+// beyondReach cuts where the model has next to no probability left, or sooner if the rows crowd a tail far more than it can explain.
+// Each further cut needs a crowd of its own. One that followed single rows inwards would thin the tail, and bias its weight.
 func beyondReach(rows, model []weighted, count float64) cutoff {
 	const (
-		negligible = 2e-4 // a tail that says next to nothing about any parameter
+		negligible = 1e-5 // a tail that says next to nothing about any parameter
 		farTail    = 0.02 // the most probability that a crowded tail may have
+		leastCrowd = 3    // rows
 		crowding   = 3    // times what the model expects, and as many standard deviations more
+		clearance  = 1.25 // ramps, so that the crowd gets no share
 	)
-	depth, most := tailDepth(model, negligible), 0.0
-	observed, expected := 0.0, 0.0
+	depth := tailDepth(model, negligible)
+	tail, observed, expected := 0.0, 0.0, 0.0
 	for _, row := range rows {
 		for ; len(model) > 0 && model[0].depth >= row.depth; model = model[1:] {
-			expected += model[0].probability * count
+			tail, expected = tail+model[0].probability, expected+model[0].probability*count
 		}
-		if expected > farTail*count {
+		if tail > farTail {
 			break
 		}
 		observed += row.probability * count
-		excess := observed - crowding*(expected+math.Sqrt(expected))
-		if excess > most {
-			depth, most = min(depth, row.depth-2*ramp), excess
+		if observed > leastCrowd+crowding*(expected+math.Sqrt(expected)) {
+			depth, observed, expected = min(depth, row.depth-clearance*ramp), 0, 0
 		}
 	}
 	return cutoff{depth}

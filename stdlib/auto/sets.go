@@ -109,7 +109,7 @@ func (w *worker) evaluate(program codegen.BoundMap, s *sets, owners codegen.Rows
 	w.exp.RunRange(rowsOf(argument, m.probability), 0, m.rows.N, [][]float64{m.probability})
 	for set := range m.logSum {
 		sum := floats.Sum(m.in(set, m.probability))
-		floats.Scale(1/sum, m.in(set, m.probability))
+		floats.Scale(1/max(sum, 1), m.in(set, m.probability)) // The sum is under 1 only if it is 0, as in the set of a far outlier.
 		m.logSum[set] += math.Log(sum)
 	}
 	if floats.Sum(m.probability[:s.far[0]])+floats.Sum(m.probability[m.rows.N-s.far[1]:]) > 0.5 {
