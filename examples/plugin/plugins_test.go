@@ -95,9 +95,15 @@ func TestDomain(t *testing.T) {
 	for _, x := range x {
 		top, bottom = top+1-100/(x*x), bottom+(1-10/x)*(1-10/x)
 	}
-	result := fit(t, pareto, x, msd.Options{})
+	result := fit(t, pareto, x, msd.Options{Method: "dsm"})
 	assert.InEpsilon(t, top/bottom-1, result.Estimate["alpha"].Float(), 1e-8)
 	recovers(t, result, "alpha", 2.5)
+
+	logs := 0.0 // maximum likelihood's estimate is n / Σ log(x / a)
+	for _, x := range x {
+		logs += math.Log(x / 10)
+	}
+	assert.InEpsilon(t, float64(len(x))/logs, fit(t, pareto, x, msd.Options{}).Estimate["alpha"].Float(), 1e-5)
 
 	model, err := msd.Compile("model.msd", pareto, plugins...)
 	require.NoError(t, err)
