@@ -5,7 +5,6 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"msd/codegen"
 	"msd/runtime/objective"
 )
 
@@ -35,23 +34,17 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 // EachInfluence yields the influence of all fitted rows, block by block and in bounded
 // memory. first counts the rows before the block, and rows holds the block's own.
 func (a *Analysis) EachInfluence(ctx context.Context, yield func(first int, rows objective.Sample, influence *mat.Dense) error) error {
-	sample, size, first := a.problem.Sample, max(1, blockEntries/len(a.Theta)), 0
-	return sample.Batches(ctx, func(rows codegen.Rows) error {
-		for from := 0; from < rows.N; from += size {
-			block := objective.Sample{Rows: rows.Slice(from, min(from+size, rows.N))}
-			points := &block
-			if block.N == sample.N && sample.Stream == nil {
-				points = nil // so that a kernel method pairs no row with itself
-			}
-			influence, err := a.Influence(ctx, points)
-			if err == nil {
-				err = yield(first, block, influence)
-			}
-			if err != nil {
-				return err
-			}
-			first += block.N
+	sample, first := a.problem.Sample, 0
+	return a.eachBlock(ctx, sample, func(block objective.Sample) error {
+		points := &block
+		if block.N == sample.N && sample.Stream == nil {
+			points = nil // so that a kernel method pairs no row with itself
 		}
-		return nil
+		influence, err := a.Influence(ctx, points)
+		if err == nil {
+			err = yield(first, block, influence)
+		}
+		first += block.N
+		return err
 	})
 }

@@ -78,10 +78,10 @@ func build(ctx context.Context, p *objective.Problem) (objective.Objective, erro
 	if err != nil {
 		return nil, err
 	}
-	if design, placed := l.design.(placedDesign); placed && p.FormOnly {
-		l = l.resized(design.sizes().least)
-	}
 	if p.FormOnly {
+		if design, placed := l.design.(placedDesign); placed {
+			l = l.resized(design.sizes().least)
+		}
 		return l, nil
 	}
 	pilot, err := r.run(ctx, l)

@@ -177,7 +177,7 @@ func (r *rehearsal) rounds(ctx context.Context, l *likelihood, theta []float64, 
 			return pilot{theta: theta, found: trace.Defect.Kind == search.None}, nil
 		}
 		if gain < noGain {
-			return pilot{theta: theta, cutoff: placed.cutoff}, nil
+			return pilot{theta: theta}, nil
 		}
 	}
 	return pilot{}, nil
