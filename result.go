@@ -108,7 +108,7 @@ func (f *Fit) Report(ctx context.Context) (_ *present.Page, err error) {
 }
 
 // Inputs returns the rows and the consts of a fit that has its data, for evaluating formulas as it would.
-func (f *Fit) Inputs() lang.Inputs { return fit.Options(f.Settings).Inputs(f.Problem.Sample) }
+func (f *Fit) Inputs() lang.Inputs { return fit.Options(f.Settings).Inputs(f.Problem.Sample, f.Data) }
 
 func (f *Fit) shown() present.Fit {
 	return present.Fit{Fit: f.record(), DataText: f.Data.String(), Spelling: f.Settings.Spelling}

@@ -22,8 +22,8 @@ func TestManualExamples(t *testing.T) {
 	require.NotEmpty(t, examples)
 	for _, example := range examples {
 		f := parse(t, example[1])
-		columns := [][]float64{{1, 2, 4, 8}, {3, 1, 0, 5}}[:1+len(f.SizeNames())]
-		m, err := f.Elaborate(lang.Inputs{Columns: map[string][][]float64{"x": columns}})
+		columns := [][]float64{{1, 2, 4, 8}, {3, 1, 0, 5}, {2, 7, 1, 0}, {6, 2, 3, 1}}[:1<<len(f.SizeNames())]
+		m, err := f.Elaborate(lang.Inputs{Columns: map[string][][]float64{"x": columns}, Shapes: map[string][]int{"x": {2, 2}}})
 		require.NoError(t, err)
 		_, err = m.Kernel()
 		assert.NoError(t, err)

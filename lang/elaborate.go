@@ -139,6 +139,7 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 	case syntax.Penalty:
 		m.Penalty = &value.Body
 	case syntax.Diffusion:
+		value = m.Data.AsHeld(value)
 		if err := checkDiffusion(at, value, m.Data); err != nil {
 			return err
 		}
@@ -158,6 +159,10 @@ func checkDiffusion(at syntax.Span, value symbolic.Tensor, data Variable) error 
 	}
 	if data.Size() == 1 {
 		return at.Errorf("the diffusion is %s, but must be a number, as %s is", Describe(value.Shape()), data.Name)
+	}
+	if len(data.Declared) == 2 {
+		return at.Errorf("the diffusion is %s, but must be a number, %s as %s is, or a %d×%[4]d matrix for its entries row by row",
+			Describe(value.Shape()), Describe(data.Declared), data.Name, data.Size())
 	}
 	return at.Errorf("the diffusion is %s, but %s has %d entries: it must be a number, a vector of %[3]d or a %[3]d×%[3]d matrix",
 		Describe(value.Shape()), data.Name, data.Size())

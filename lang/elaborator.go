@@ -14,6 +14,7 @@ import (
 // Inputs are what a file is elaborated with. All are optional.
 type Inputs struct {
 	Columns map[string][][]float64 // the columns of each variable; nil if there is no data
+	Shapes  map[string][]int       // of each variable whose columns are known to be a matrix, row by row
 	Weights []float64              // how many times each row counts; nil for once
 	Sizes   map[string]int         // sizes such as the d of real[d], where there is no data
 

@@ -125,9 +125,10 @@ func (f *File) defineImplied() {
 	for _, d := range f.definitions {
 		switch d.Keyword {
 		case syntax.Data, syntax.Given:
-			name := d.sizeName()
-			if name != nil && f.main.values[name.Text] == nil {
-				f.main.values[name.Text] = &definition{&syntax.Statement{Span: name.Span, Keyword: size, Name: *name}, f.main}
+			for _, name := range d.sizeNames() {
+				if f.main.values[name.Text] == nil {
+					f.main.values[name.Text] = &definition{&syntax.Statement{Span: name.Span, Keyword: size, Name: *name}, f.main}
+				}
 			}
 		case syntax.LogP, syntax.Support, syntax.Diffusion, syntax.Penalty, syntax.Report, syntax.Kernel:
 			names := f.main.namesOf(d)
@@ -136,15 +137,6 @@ func (f *File) defineImplied() {
 			}
 		}
 	}
-}
-
-// sizeName returns the size in a declaration, if that is a single name.
-func (d *definition) sizeName() *syntax.Name {
-	if len(d.Type.Sizes) != 1 {
-		return nil
-	}
-	name, _ := d.Type.Sizes[0].(*syntax.Name)
-	return name
 }
 
 func (u *unit) namesOf(d *definition) map[string]*definition {

@@ -61,8 +61,12 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 		return &symbolic.Var{Name: name, Shape: k.point.Shape(), Role: symbolic.Row, NonNegative: k.point.Body.NonNegative}
 	}
 	k.U, k.V = point(d.Formals[0].Name.Text), point(d.Formals[1].Name.Text)
+	u, v := k.U.Tensor(), k.V.Tensor()
+	if d.unit == e.main && data.Space.Embed == nil { // The default kernel needs no shape.
+		u, v = data.AsDeclared(u), data.AsDeclared(v)
+	}
 	e.kernel = k
-	value, err := e.expand(d, []*symbolic.Tensor{new(k.U.Tensor()), new(k.V.Tensor())}, statistics)
+	value, err := e.expand(d, []*symbolic.Tensor{&u, &v}, statistics)
 	e.kernel = nil
 	if err != nil {
 		return Kernel{}, err

@@ -60,6 +60,9 @@ type Variable struct {
 	*symbolic.Var
 	Space Space
 	Span  syntax.Span
+
+	// Declared is the shape that the model gave it. The Var of a matrix is a vector: its entries, row by row.
+	Declared []int
 }
 
 // A Param is a quantity to be estimated.

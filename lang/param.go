@@ -14,7 +14,7 @@ func (e *elaborator) param(d *definition) (symbolic.Tensor, error) {
 	if err != nil {
 		return none, err
 	}
-	lists, err := e.typeArgs(d, 0)
+	lists, err := e.typeArgs(d, nil)
 	if err != nil {
 		return none, err
 	}

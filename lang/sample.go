@@ -111,18 +111,11 @@ func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
 		}
 		values[v.Name], n = make([]float64, v.Size()), len(inputs[k][0])
 	}
-	columns := make([][]float64, t.Size())
-	if t.Body.Op == symbolic.OpVar && t.Rank() <= 1 { // the columns themselves
-		for k := range columns {
-			entry := t.At(symbolic.Position(k))
-			if len(entry.At) == 0 {
-				columns[k] = inputs[0][0]
-			} else {
-				columns[k] = inputs[0][entry.At[0].Offset]
-			}
-		}
+	columns := ownColumns(t, inputs)
+	if columns != nil {
 		return columns
 	}
+	columns = make([][]float64, t.Size())
 	for k := range columns {
 		columns[k] = make([]float64, n)
 	}
@@ -137,6 +130,26 @@ func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
 		for k, value := range evaluator.Run(values)[0] {
 			columns[k][row] = value
 		}
+	}
+	return columns
+}
+
+// ownColumns returns the columns of t if its entries are just those of its variables, and otherwise nil.
+func ownColumns(t symbolic.Tensor, inputs [][][]float64) (columns [][]float64) {
+	at := make([]symbolic.Index, t.Rank())
+	for positions := range symbolic.Positions(t.Shape()) {
+		for axis, position := range positions {
+			at[axis] = symbolic.Position(position)
+		}
+		entry, column := t.At(at...), 0
+		if entry.Op != symbolic.OpVar {
+			return nil
+		}
+		if len(entry.At) > 0 {
+			column = entry.At[0].Offset
+		}
+		variable := slices.IndexFunc(t.Body.Vars, func(v *symbolic.Var) bool { return v.Name == entry.Var.Name })
+		columns = append(columns, inputs[variable][column])
 	}
 	return columns
 }

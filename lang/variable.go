@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
-	"msd/diag"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
 	"msd/plugin"
@@ -45,65 +43,6 @@ func (f *File) Variables(set map[string]string) ([]Declared, error) {
 	return variables, nil
 }
 
-// SizeNames returns the sizes that the file leaves to the data, such as the d of real[d].
-func (f *File) SizeNames() []string {
-	var names []string
-	for _, d := range f.all(syntax.Data, syntax.Given) {
-		name := d.sizeName()
-		if name != nil && f.main.values[name.Text].Keyword == size && !slices.Contains(names, name.Text) {
-			names = append(names, name.Text)
-		}
-	}
-	return names
-}
-
-// SizesFrom returns, for Inputs.Sizes, those of SizeNames that follow from the shapes
-// of parameters' values, by parameter name. It solves sizes such as d, d - 1 and 2 * d.
-func (f *File) SizesFrom(shapes map[string][]int, set map[string]string) map[string]int {
-	sizes := map[string]int{}
-	for _, name := range f.SizeNames() {
-		for _, d := range f.all(syntax.Param) {
-			shape := shapes[d.Name.Text]
-			for axis := range min(len(shape), len(d.Type.Sizes)) {
-				if n, ok := f.solveSize(name, d.Type.Sizes[axis], shape[axis], set); ok && sizes[name] == 0 {
-					sizes[name] = n
-				}
-			}
-		}
-	}
-	return sizes
-}
-
-// solveSize finds the value of a size at which x equals want, if x rises with it.
-func (f *File) solveSize(name string, x syntax.Expr, want int, set map[string]string) (int, bool) {
-	at := func(n int) float64 {
-		t, err := f.Evaluate(Inputs{Set: set, Sizes: map[string]int{name: n}}, x)
-		if err != nil {
-			return -1
-		}
-		value, _ := t.Body.Number()
-		return value
-	}
-	n := 1 + sort.Search(MaxDimension, func(k int) bool { return at(k+1) >= float64(want) })
-	return n, at(n) == float64(want) && at(n+1) > float64(want)
-}
-
-// size returns a size that the file leaves to the data.
-func (e *elaborator) size(d *definition) (symbolic.Tensor, error) {
-	name := d.Name.Text
-	n, known := e.inputs.Sizes[name]
-	for _, v := range slices.Backward(e.all(syntax.Data, syntax.Given)) {
-		columns, own := e.inputs.Columns[v.Name.Text], v.sizeName()
-		if columns != nil && own != nil && own.Text == name {
-			n, known = len(columns), true
-		}
-	}
-	if !known {
-		return none, d.Errorf("the size %s %w: give a data file, or %v", name, ErrNoData, diag.Set("set", name+"=3"))
-	}
-	return symbolic.Scalar(symbolic.Num(float64(n))), nil
-}
-
 // checkType checks what can be known of a declaration's type without computing anything.
 func (f *File) checkType(d *definition) error {
 	t := d.Type
@@ -121,8 +60,8 @@ func (f *File) checkType(d *definition) error {
 		return t.Args[0].At().Errorf("%s takes nothing in round brackets: a size is written %[1]s[3]", t.Name.Text)
 	case len(args) != len(t.Args):
 		return t.Name.Errorf("%s is written %s, with constants", t.Name.Text, signature(t.Name.Text, args))
-	case d.Keyword != syntax.Param && len(t.Sizes) > 1:
-		return t.Sizes[1].At().Errorf("one observation is a number or a vector, and the rows are not declared: write %s or %[1]s[d]", t.Name.Text)
+	case d.Keyword != syntax.Param && len(t.Sizes) > 2:
+		return t.Sizes[2].At().Errorf("one observation is a number, a vector or a matrix, and the rows are not declared: write %s, %[1]s[d] or %[1]s[r, c]", t.Name.Text)
 	case len(t.Sizes) > 2:
 		return t.Sizes[2].At().Errorf("a parameter is a number, a vector or a matrix: give two sizes at most")
 	}
@@ -132,11 +71,7 @@ func (f *File) checkType(d *definition) error {
 func (e *elaborator) shape(d *definition) ([]int, error) {
 	var shape []int
 	for _, x := range d.Type.Sizes {
-		t, err := e.expr(x, env{unit: d.unit, mode: statistics})
-		if err != nil {
-			return nil, err
-		}
-		n, err := e.dimension(x.At(), "the size of "+d.Name.Text, t)
+		n, err := e.sizeAt(d, x)
 		if err != nil {
 			return nil, err
 		}
@@ -145,9 +80,18 @@ func (e *elaborator) shape(d *definition) ([]int, error) {
 	return shape, nil
 }
 
-// typeArgs returns the constants in a type's round brackets, as one list for each of so many coordinates if
-// any of them is a vector, and otherwise as a single list. With coordinates = 0 they must be numbers.
-func (e *elaborator) typeArgs(d *definition, coordinates int) ([][]float64, error) {
+// sizeAt returns the value of one of a declaration's sizes.
+func (e *elaborator) sizeAt(d *definition, x syntax.Expr) (int, error) {
+	t, err := e.expr(x, env{unit: d.unit, mode: statistics})
+	if err != nil {
+		return 0, err
+	}
+	return e.dimension(x.At(), "the size of "+d.Name.Text, t)
+}
+
+// typeArgs returns the constants in a type's round brackets, as one list for each coordinate if
+// any of them has the given shape, and otherwise as a single list. With no shape they must be numbers.
+func (e *elaborator) typeArgs(d *definition, shape []int) ([][]float64, error) {
 	subject := "an argument of " + d.Type.Name.Text
 	args, lists := make([][]float64, len(d.Type.Args)), 1
 	for k, x := range d.Type.Args {
@@ -166,11 +110,13 @@ func (e *elaborator) typeArgs(d *definition, coordinates int) ([][]float64, erro
 		switch {
 		case err != nil:
 			return nil, err
-		case t.Rank() > 0 && coordinates == 0:
+		case t.Rank() > 0 && shape == nil:
 			return nil, x.At().Errorf("%s must be a number here, not %s", subject, Describe(t.Shape()))
-		case t.Rank() > 1 || t.Rank() == 1 && t.Size() != coordinates:
+		case t.Rank() > 0 && len(shape) == 2 && !slices.Equal(t.Shape(), shape):
+			return nil, x.At().Errorf("%s is %s, but must be a number or %s, as %s is", subject, Describe(t.Shape()), Describe(shape), d.Name.Text)
+		case t.Rank() > 0 && !slices.Equal(t.Shape(), shape):
 			return nil, x.At().Errorf("%s is %s, but must be a number or have an entry for each of the %d in %s: declare the size too, as in %s(a, b)[%d]",
-				subject, Describe(t.Shape()), coordinates, d.Name.Text, d.Type.Name.Text, t.Size())
+				subject, Describe(t.Shape()), shape[0], d.Name.Text, d.Type.Name.Text, t.Size())
 		}
 		args[k], lists = values, max(lists, len(values))
 	}
@@ -186,11 +132,13 @@ func (e *elaborator) typeArgs(d *definition, coordinates int) ([][]float64, erro
 // space returns the space that a declaration names.
 func (e *elaborator) space(d *definition, shape []int) (Space, error) {
 	domain, _ := plugin.Find[Domain](e.registry, d.Type.Name.Text)
-	coordinates := 0
-	if domain.Entrywise {
-		coordinates = symbolic.Elements(shape)
+	var argShape []int
+	if domain.Entrywise && len(shape) == 0 {
+		argShape = []int{1}
+	} else if domain.Entrywise {
+		argShape = shape
 	}
-	args, err := e.typeArgs(d, coordinates)
+	args, err := e.typeArgs(d, argShape)
 	if err != nil {
 		return Space{}, err
 	}
@@ -199,9 +147,12 @@ func (e *elaborator) space(d *definition, shape []int) (Space, error) {
 	}
 	sides := make([]Space, len(args))
 	for k := range sides {
-		if sides[k], err = domain.New(args[k], shape); err != nil {
+		if sides[k], err = domain.New(args[k], flatShape(shape)); err != nil {
 			return Space{}, d.Type.Name.Errorf("%w", err)
 		}
+	}
+	if len(shape) == 2 && sides[0].Chart != nil {
+		return Space{}, d.Type.Sizes[1].At().Errorf("an observation of %s is a vector: write %[1]s[d]", d.Type.Name.Text)
 	}
 	return box(sides), nil
 }
@@ -211,8 +162,14 @@ func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
 	if err != nil {
 		return none, err
 	}
-	v := &symbolic.Var{Name: d.Name.Text, Shape: shape, Role: symbolic.Row}
-	columns := e.inputs.Columns[v.Name]
+	v := &symbolic.Var{Name: d.Name.Text, Shape: flatShape(shape), Role: symbolic.Row}
+	if err := checkSize(d.Name.Span, v.Tensor()); err != nil {
+		return none, err
+	}
+	columns, inData := e.inputs.Columns[v.Name], e.inputs.Shapes[v.Name]
+	if len(shape) == 2 && inData != nil && !slices.Equal(shape, inData) {
+		return none, d.Name.Errorf("%s is %s, but each observation in the data is %s", v.Name, Describe(shape), Describe(inData))
+	}
 	if columns != nil && len(columns) != v.Size() {
 		return none, d.Name.Errorf("%s is %s, but the data gives it %d columns", v.Name, Describe(shape), len(columns))
 	}
@@ -221,8 +178,8 @@ func (e *elaborator) variable(d *definition) (symbolic.Tensor, error) {
 		return none, err
 	}
 	v.NonNegative = space.Low >= 0 && space.High > space.Low
-	e.variables[d] = Variable{v, space, d.Name.Span}
-	return v.Tensor(), nil
+	e.variables[d] = Variable{Var: v, Space: space, Span: d.Name.Span, Declared: shape}
+	return e.variables[d].AsDeclared(v.Tensor()), nil
 }
 
 // require refuses a model that lacks a statement.

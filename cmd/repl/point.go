@@ -66,9 +66,12 @@ func (p point) sizes(file *lang.File) map[string]int {
 	sizes := file.SizesFrom(shapes, nil)
 	for _, s := range file.Statements {
 		shape := shapes[s.Name.Text]
-		if len(shape) == 1 && s.Type != nil && len(s.Type.Sizes) == 1 {
-			if size, ok := s.Type.Sizes[0].(*syntax.Name); ok {
-				sizes[size.Text] = shape[0]
+		if s.Type == nil || len(s.Type.Sizes) != len(shape) {
+			continue
+		}
+		for axis, x := range s.Type.Sizes {
+			if size, ok := x.(*syntax.Name); ok {
+				sizes[size.Text] = shape[axis]
 			}
 		}
 	}
@@ -88,11 +91,14 @@ func (p point) evaluate(file *lang.File, inputs lang.Inputs) (map[string]symboli
 		if err != nil {
 			return nil, nil, err
 		}
+		if v.Role == symbolic.Row {
+			t = v.AsHeld(t)
+		}
 		if t.Rank() == 0 && len(v.Shape) == 1 {
 			t = symbolic.Build(v.Shape, t.At)
 		}
 		if !slices.Equal(t.Shape(), v.Shape) {
-			return nil, nil, arg.Value.At().Errorf("%s is %s, but this is %s", name, lang.Describe(v.Shape), lang.Describe(t.Shape()))
+			return nil, nil, arg.Value.At().Errorf("%s is %s, but this is %s", name, lang.Describe(v.Declared), lang.Describe(t.Shape()))
 		}
 		if len(t.Body.Vars) > 0 {
 			formulas[name] = t
@@ -107,22 +113,22 @@ func (p point) evaluate(file *lang.File, inputs lang.Inputs) (map[string]symboli
 }
 
 // variable finds the data, a covariate or a parameter, and the check of its values, since formulas are simplified for those alone.
-func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (*symbolic.Var, func([]float64) error, error) {
+func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (lang.Variable, func([]float64) error, error) {
 	if _, err := file.Evaluate(inputs, &name); err != nil {
-		return nil, nil, err
+		return lang.Variable{}, nil, err
 	}
 	model, err := file.Draft(inputs)
 	if err != nil {
-		return nil, nil, err
+		return lang.Variable{}, nil, err
 	}
 	for _, p := range model.Params {
 		if p.Name == name.Text {
-			return p.Var, p.Admit, nil
+			return lang.Variable{Var: p.Var, Declared: p.Shape}, p.Admit, nil
 		}
 	}
 	for _, v := range append([]lang.Variable{model.Data}, model.Given...) {
 		if v.Var != nil && v.Name == name.Text {
-			return v.Var, func(entries []float64) error {
+			return v, func(entries []float64) error {
 				for k, x := range entries {
 					low, high := v.Space.Bounds(k)
 					if x < low || x > high {
@@ -133,7 +139,7 @@ func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (*symbolic.
 			}, nil
 		}
 	}
-	return nil, nil, name.Errorf("only the data, a covariate or a parameter takes a value here: redefine %s instead", name.Text)
+	return lang.Variable{}, nil, name.Errorf("only the data, a covariate or a parameter takes a value here: redefine %s instead", name.Text)
 }
 
 // IsPoint reports whether text is for Session.At, and not JSON or the path of a file.

@@ -115,7 +115,7 @@ func (st state) inputs() lang.Inputs {
 	if st.rows == nil {
 		return lang.Inputs{}
 	}
-	return lang.Inputs{Columns: st.rows.Values, Weights: st.rows.Weights}
+	return lang.Inputs{Columns: st.rows.Values, Shapes: st.rows.Summary.Shapes(), Weights: st.rows.Weights}
 }
 
 // listColumns describes data that waits for a data statement.

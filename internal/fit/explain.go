@@ -7,6 +7,7 @@ import (
 	"msd/internal/explain"
 	"msd/internal/minimise"
 	"msd/lang"
+	"msd/runtime/data"
 	"msd/runtime/objective"
 )
 
@@ -16,7 +17,7 @@ func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
 	var example lang.Inputs
 	var err error
 	if r.Data.Load == nil {
-		example, err = explain.Example(r.File, r.Options.Inputs(objective.Sample{}))
+		example, err = explain.Example(r.File, r.Options.Inputs(objective.Sample{}, data.Summary{}))
 	}
 	if err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func Explain(ctx context.Context, r Request) (*explain.Derivation, error) {
 		method, solver, refusal = explainSolver(ctx, method)
 	}
 	derivation, err := explain.Derive(explain.Request{
-		File: r.File, Inputs: r.Options.Inputs(input.Sample),
+		File: r.File, Inputs: input.Inputs(),
 		Estimator: method.Estimator, Statistic: input.Statistic, Spelling: r.Options.Spelling,
 	})
 	if err != nil {

@@ -7,12 +7,13 @@ import (
 	"msd/internal/generate"
 	"msd/lang/syntax"
 	"msd/plugin"
+	"msd/runtime/data"
 	"msd/runtime/objective"
 )
 
 // Generate runs the stages up to the checks, and returns the model and its objective as a Go package. The request may have no data.
 func Generate(ctx context.Context, r Request, packageName string) (source []byte, method Method, err error) {
-	input, err := r.readOrElaborate(ctx, r.Options.Inputs(objective.Sample{}))
+	input, err := r.readOrElaborate(ctx, r.Options.Inputs(objective.Sample{}, data.Summary{}))
 	if err != nil {
 		return nil, method, err
 	}
@@ -22,7 +23,7 @@ func Generate(ctx context.Context, r Request, packageName string) (source []byte
 	if method, err = Check(method); err != nil {
 		return nil, method, err
 	}
-	inputs, printed := r.Options.Inputs(input.Sample), *input.Problem
+	inputs, printed := input.Inputs(), *input.Problem
 	inputs.NameScales = true
 	if printed.Model, err = r.File.Elaborate(inputs); err != nil {
 		return nil, method, err

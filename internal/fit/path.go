@@ -54,7 +54,7 @@ func (p Plan) withConst(name string, value float64) (Plan, error) {
 	maps.Copy(set, p.Options.Set)
 	set[name] = strconv.FormatFloat(value, 'g', -1, 64)
 	p.Options.Set = set
-	other, err := p.File.Elaborate(p.Options.Inputs(p.Sample))
+	other, err := p.File.Elaborate(p.Inputs())
 	if err != nil {
 		return Plan{}, err
 	}
@@ -119,7 +119,7 @@ func (p Plan) readGrid(text string) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	grid, err := p.File.Evaluate(p.Options.Inputs(p.Sample), formula)
+	grid, err := p.File.Evaluate(p.Inputs(), formula)
 	switch {
 	case err != nil:
 		return nil, err

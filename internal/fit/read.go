@@ -43,21 +43,20 @@ func Read(ctx context.Context, r Request) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	input, err := r.join(objective.Sample{Rows: stream.Rows(set)}, set.Place)
+	input, err := r.join(objective.Sample{Rows: stream.Rows(set)}, set.Summary, set.Place)
 	if err != nil {
 		return Input{}, err
 	}
-	input.Summary = set.Summary
 	input.onBoundary, err = validity.Admit(ctx, input.Model, input.Sample.Rows, set.Place)
 	return input, err
 }
 
-func (r Request) join(sample objective.Sample, place func(row int) string) (Input, error) {
-	input, err := r.elaborate(r.Options.Inputs(sample))
+func (r Request) join(sample objective.Sample, read data.Summary, place func(row int) string) (Input, error) {
+	input, err := r.elaborate(r.Options.Inputs(sample, read))
 	if err != nil {
 		return Input{}, err
 	}
-	input.Sample, input.Place, input.placeInMemory = sample, place, place
+	input.Sample, input.Summary, input.Place, input.placeInMemory = sample, read, place, place
 	return input, nil
 }
 
@@ -79,6 +78,9 @@ func (r Request) elaborate(inputs lang.Inputs) (Input, error) {
 		Model: model, Layout: objective.ModelLayout(model), Statistic: cmp.Or(r.Options.Statistic, objective.U), Seed: r.Options.Seed, Robust: r.Options.Robust,
 	}}, nil
 }
+
+// Inputs returns what the model was elaborated with.
+func (in Input) Inputs() lang.Inputs { return in.Options.Inputs(in.Sample, in.Summary) }
 
 // Changed returns the input with a change made to a copy of its problem.
 func (in Input) Changed(change func(*objective.Problem)) Input {

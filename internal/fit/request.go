@@ -99,8 +99,8 @@ func (o Options) Check() error {
 }
 
 // Inputs returns what to elaborate the model with, for a sample that may be empty.
-func (o Options) Inputs(sample objective.Sample) lang.Inputs {
-	return lang.Inputs{Columns: sample.Columns, Weights: sample.Weights(), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales}
+func (o Options) Inputs(sample objective.Sample, read data.Summary) lang.Inputs {
+	return lang.Inputs{Columns: sample.Columns, Shapes: read.Shapes(), Weights: sample.Weights(), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales}
 }
 
 // Find returns the plugin with the given name, in any case, or an error that lists those of its kind.

@@ -51,11 +51,11 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	input, err := r.joinStream(ctx, source, survey.Part, survey.PlaceInPart)
+	input, err := r.joinStream(ctx, source, survey.Part, survey.Summary, survey.PlaceInPart)
 	if err != nil {
 		return Input{}, err
 	}
-	input.Sample.Streamed, input.Summary, input.Place = survey.Count, survey.Summary, survey.Place
+	input.Sample.Streamed, input.Place = survey.Count, survey.Place
 	input.onBoundary, input.summed = survey.OnBoundary, sums
 	// A method that needs all rows at once says so when its objective is built.
 	_, err = draft(ctx, input)
@@ -63,8 +63,8 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 }
 
 // joinStream joins the model to some rows of a source, which from then on admits every chunk to the model's domains.
-func (r Request) joinStream(ctx context.Context, source *stream.Source, rows codegen.Rows, place func(int) string) (Input, error) {
-	input, err := r.join(objective.Sample{Rows: rows, Stream: source}, place)
+func (r Request) joinStream(ctx context.Context, source *stream.Source, rows codegen.Rows, read data.Summary, place func(int) string) (Input, error) {
+	input, err := r.join(objective.Sample{Rows: rows, Stream: source}, read, place)
 	if err != nil {
 		return Input{}, err
 	}
@@ -85,10 +85,10 @@ func sumWhileSurveying(ctx context.Context, r Request, source *stream.Source) (s
 	if err != nil {
 		return summed{}, err
 	}
-	if _, err := r.join(objective.Sample{Rows: stream.Rows(first)}, first.Place); err != nil {
+	if _, err := r.join(objective.Sample{Rows: stream.Rows(first)}, first.Summary, first.Place); err != nil {
 		return summed{}, nil // These rows do not serve, as when a start is their sd of 0.
 	}
-	input, err := r.joinStream(ctx, source, stream.Rows(first), first.Place)
+	input, err := r.joinStream(ctx, source, stream.Rows(first), first.Summary, first.Place)
 	if err != nil {
 		return summed{}, err
 	}

@@ -98,6 +98,7 @@ type Data struct {
 type Binding struct {
 	Name    string   `json:"name"`
 	Columns []string `json:"columns"`
+	Shape   []int    `json:"shape,omitempty"`
 }
 
 // Skipped counts the rows that were not used.

@@ -115,13 +115,14 @@ func (f *Fit) statistics(file *lang.File) symbolic.Values {
 // madeUp returns inputs with rows between 0 and 1, in as many columns as the fit had.
 func (f *Fit) madeUp(file *lang.File, set map[string]string) lang.Inputs {
 	const rows = 21
-	inputs := lang.Inputs{Set: set, Columns: map[string][][]float64{}}
+	inputs := lang.Inputs{Set: set, Columns: map[string][][]float64{}, Shapes: map[string][]int{}}
 	variables, _ := file.Variables(set) // A file without any has no model either.
 	for k, v := range variables {
 		place := slices.IndexFunc(f.Data.Variables, func(b Binding) bool { return k == 0 || b.Name == v.Name })
 		size := 1
 		if place >= 0 {
 			size = len(f.Data.Variables[place].Columns)
+			inputs.Shapes[v.Name] = f.Data.Variables[place].Shape
 		}
 		random, columns := rand.New(rand.NewPCG(uint64(place), 0)), codegen.NewColumns(cmp.Or(v.Size, size), rows)
 		for _, column := range columns {
@@ -170,7 +171,7 @@ func (f *Fit) otherDensity(before, now *lang.Model) string {
 	return ""
 }
 
-func describe(v lang.Variable) string { return v.Space.Name + sizes(v.Shape) }
+func describe(v lang.Variable) string { return v.Space.Name + sizes(v.Declared) }
 
 func parameters(model *lang.Model) (all []string) {
 	for _, p := range model.Params {

@@ -98,7 +98,7 @@ func elaborate(ctx context.Context, r fit.Request, at value.Values) (model *lang
 		if set, err = r.Data.Load(ctx, reading); err != nil {
 			return nil, rows, err
 		}
-		inputs.Columns, inputs.Weights, rows.Rows = set.Values, set.Weights, stream.Rows(set)
+		inputs.Columns, inputs.Shapes, inputs.Weights, rows.Rows = set.Values, set.Summary.Shapes(), set.Weights, stream.Rows(set)
 	}
 	model, err = r.File.Draft(inputs)
 	if err == nil && model.LogP.Node == nil {

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"os"
 	"runtime"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -169,6 +170,9 @@ func (r *reader) choose(t *table.Table) (err error) {
 		binding := Binding{Name: v.Name}
 		for _, s := range r.choice.sources[i] {
 			binding.Columns = append(binding.Columns, s.text)
+		}
+		if slices.EqualFunc(r.choice.sources[i], allColumns(t), func(s source, j int) bool { return s.column == j }) {
+			binding.Shape = t.Shape
 		}
 		r.summary.Variables = append(r.summary.Variables, binding)
 	}

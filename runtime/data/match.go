@@ -312,6 +312,8 @@ func (m *matcher) unmatched(v Variable, numeric []int, unusable string) error {
 	var b strings.Builder
 	t := m.table
 	switch {
+	case t.Shape != nil && v.Size > 0:
+		fmt.Fprintf(&b, "%s needs %s, but %s holds %d×%d matrices", v.Name, table.Count(v.Size, "column"), nameOf(t), t.Shape[0], t.Shape[1])
 	case v.Scalar:
 		fmt.Fprintf(&b, "%s needs one column, but %s has none called %s", v.Name, nameOf(t), v.Name)
 	case v.Size > 0:

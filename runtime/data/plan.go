@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
 	"msd/diag"
 	"msd/internal/guard"
@@ -40,6 +41,9 @@ func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 	if !c.table.Named && len(t.Columns) != len(c.table.Columns) {
 		return nil, fmt.Errorf("%s has %s but %s has %d, and without headers they cannot be matched",
 			t.Name, table.Count(len(t.Columns), "column"), c.table.Name, len(c.table.Columns))
+	}
+	if t.Shape != nil && c.table.Shape != nil && !slices.Equal(t.Shape, c.table.Shape) {
+		return nil, fmt.Errorf("%s holds %d×%d matrices, but %s holds %d×%d ones", t.Name, t.Shape[0], t.Shape[1], c.table.Name, c.table.Shape[0], c.table.Shape[1])
 	}
 	if t.Named != c.table.Named && len(t.Columns)+len(c.table.Columns) > 2 {
 		bare, named := t, c.table

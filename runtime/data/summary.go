@@ -27,6 +27,16 @@ type Summary struct {
 type Binding struct {
 	Name    string   `json:"name"`
 	Columns []string `json:"columns"`
+	Shape   []int    `json:"shape,omitempty"` // if the file says that the columns are a matrix, row by row
+}
+
+// Shapes returns the Shape of each variable.
+func (s Summary) Shapes() map[string][]int {
+	shapes := map[string][]int{}
+	for _, v := range s.Variables {
+		shapes[v.Name] = v.Shape
+	}
+	return shapes
 }
 
 // Skipped counts the lines and rows that were not used, apart from headers.
@@ -72,6 +82,8 @@ func (s Summary) String() string {
 	var sources []string
 	for _, v := range s.Variables {
 		switch {
+		case v.Shape != nil:
+			sources = append(sources, fmt.Sprintf("%s = a %d×%d matrix", v.Name, v.Shape[0], v.Shape[1]))
 		case len(v.Columns) > 1:
 			sources = append(sources, fmt.Sprintf("%s = [%s]", v.Name, abridge(v.Columns, shownSources)))
 		case slices.Contains(v.Columns, v.Name):

@@ -22,6 +22,10 @@ func derivatives() []lang.Function {
 
 func derivative(name, doc string, apply func(*lang.Call) (tensor, error)) lang.Function {
 	return lang.Function{Name: name, Doc: doc, Args: []string{"e", "x"}, Apply: func(c *lang.Call) (tensor, error) {
+		matrix, isMatrix := c.MatrixVariable(1)
+		if isMatrix {
+			c.Args[1] = matrix.Tensor()
+		}
 		x := c.Args[1]
 		if x.Body.Op != symbolic.OpVar || slices.ContainsFunc(x.Axes, func(i symbolic.Index) bool { return !x.Body.Has(i) }) {
 			return none, c.Errorf(1, "a derivative is taken by the data, a covariate or a parameter, or by entries of one, not by a formula or a const")
@@ -29,7 +33,13 @@ func derivative(name, doc string, apply func(*lang.Call) (tensor, error)) lang.F
 		if err := c.Spend(len(symbolic.Nodes(func(*symbolic.Node) bool { return true }, c.Args[0].Body)) * derivativeCost); err != nil {
 			return none, err
 		}
-		return apply(c)
+		t, err := apply(c)
+		kept := c.Args[0].Rank()
+		if err != nil || !isMatrix || t.Rank() <= kept {
+			return t, err
+		}
+		byEntry := matrix.AsDeclared(tensor{Axes: t.Axes[kept:], Body: t.Body})
+		return tensor{Axes: slices.Concat(t.Axes[:kept], byEntry.Axes), Body: byEntry.Body}, nil
 	}}
 }
 

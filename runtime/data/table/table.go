@@ -87,8 +87,9 @@ type Table struct {
 	Name    string // for messages
 	Unit    string // "line" or "row"
 	Columns []Column
-	Named   bool // whether the file names its columns
-	AllText bool // whether any column can be read as text
+	Shape   []int // if each row is a matrix, whose entries the columns hold row by row
+	Named   bool  // whether the file names its columns
+	AllText bool  // whether any column can be read as text
 	NoRows  bool
 	Fewest  int      // a lower bound on the rows
 	Rows    int      // an estimate, or 0 if there is none

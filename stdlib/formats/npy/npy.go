@@ -23,17 +23,18 @@ const maxHeaderBytes = 1 << 20
 func Plugin() table.Format {
 	return table.Format{
 		Name:      "npy",
-		Doc:       "A vector or a matrix saved by NumPy.",
+		Doc:       "A vector, a matrix or a stack of matrices saved by NumPy.",
 		Recognise: table.StartsWith("\x93NUMPY"),
 		Open:      open,
 	}
 }
 
-// An array is a matrix of fixed-size numbers.
+// An array is a table of fixed-size numbers. Its columns run over all axes but the first, the last one fastest.
 type array struct {
 	table      *table.Table
 	body       *io.SectionReader
 	rows, cols int
+	depth      int // the length of the third axis, or 1
 	fortran    bool
 	swapped    bool // whether the byte order is not this machine's
 	element
@@ -98,11 +99,21 @@ func open(t *table.Table, in *table.File, _ table.Options) error {
 	f.swapped = dtype[0] == '>' && littleEndian || dtype[0] == '<' && !littleEndian
 
 	lengths := strings.FieldsFunc(shape[1], func(r rune) bool { return r < '0' || r > '9' })
-	if len(lengths) == 0 || len(lengths) > 2 {
-		return fmt.Errorf("%s has %d dimensions; save a vector, or a matrix with one observation a row", t.Name, len(lengths))
+	if len(lengths) == 0 || len(lengths) > 3 {
+		return fmt.Errorf("%s has %d dimensions; save an array of one, two or three, with the observations along the first", t.Name, len(lengths))
 	}
-	f.rows, _ = strconv.Atoi(lengths[0]) // Past the range of int it gives the largest.
-	f.cols, _ = strconv.Atoi(append(lengths, "1")[1])
+	sizes := []int{0, 1, 1}
+	for axis, length := range lengths {
+		sizes[axis], _ = strconv.Atoi(length) // Past the range of int it gives the largest.
+	}
+	widest := max(sizes[1], sizes[2])
+	if widest > table.MaxColumns {
+		return t.TooWide(widest)
+	}
+	f.rows, f.cols, f.depth = sizes[0], sizes[1]*sizes[2], sizes[2]
+	if len(lengths) == 3 {
+		t.Shape = sizes[1:]
+	}
 	numbers := f.body.Size() / int64(f.size)
 	switch {
 	case f.cols > table.MaxColumns:
@@ -162,7 +173,8 @@ func (f *array) decode(b *table.Block, wants []table.Want) error {
 		if f.bits != 64 {
 			raw = scratch(b, b.N*f.size)
 		}
-		if _, err := f.read(raw, int64(w.Column)*int64(f.rows)+row); err != nil {
+		stored := w.Column%f.depth*(f.cols/f.depth) + w.Column/f.depth // Fortran's last axis is the slowest.
+		if _, err := f.read(raw, int64(stored)*int64(f.rows)+row); err != nil {
 			return err
 		}
 		if f.bits != 64 {
