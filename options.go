@@ -19,6 +19,8 @@ type Options struct {
 	// Set replaces consts, and Start starting values, by expressions of the model language.
 	Set   map[string]string
 	Start map[string]string
+	// StartAt gives starting values as numbers, such as the Estimate of an earlier fit. Start overrides it.
+	StartAt Values
 	// KernelScales replaces the kernel's default scales by those of an earlier fit.
 	KernelScales []float64
 

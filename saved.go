@@ -46,7 +46,7 @@ func ReadFit(text []byte) (*Fit, error) {
 // ReadValues reads values of parameters: a JSON object such as {"mu": 1}, or the path of a file
 // that holds one or a saved fit. The Fit is nil unless the values are its estimate.
 func ReadValues(text string) (Values, *Fit, error) {
-	values, record, err := saved.ReadValues(text)
+	values, record, err := saved.ReadValues("at", text)
 	return values, restore(record), err
 }
 
@@ -101,7 +101,7 @@ func (f *Fit) record() *saved.Fit {
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: saved.Settings{
-			Method: o.Method, Robust: o.Robust, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Method: o.Method, Robust: o.Robust, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
 			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks,
 		},
@@ -133,7 +133,7 @@ func restore(f *saved.Fit) *Fit {
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: Options{
-			Method: o.Method, Robust: o.Robust, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales,
+			Method: o.Method, Robust: o.Robust, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
 			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
 		},

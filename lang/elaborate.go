@@ -105,7 +105,7 @@ func (e *elaborator) record(m *Model, d *definition) error {
 		if err != nil {
 			return err
 		}
-		m.Params = append(m.Params, p)
+		m.Declared, m.Params = append(m.Declared, p), append(m.Params, p.Items()...)
 	case syntax.Const:
 		m.Consts = append(m.Consts, named)
 	case syntax.Let:
@@ -154,7 +154,7 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 }
 
 func checkDiffusion(at syntax.Span, value symbolic.Tensor, data Variable) error {
-	if data.Var == nil || !slices.ContainsFunc(value.Shape(), func(n int) bool { return n != data.Size() }) {
+	if data.Var == nil || value.Rank() < maxRank && !slices.ContainsFunc(value.Shape(), func(n int) bool { return n != data.Size() }) {
 		return nil
 	}
 	if data.Size() == 1 {

@@ -21,6 +21,8 @@ type Inputs struct {
 	Set   map[string]string // expressions that replace consts, or give sizes
 	Start map[string]string // expressions that replace parameters' starts
 
+	StartAt map[string]symbolic.Tensor // constants that replace the starts that Start does not
+
 	KernelScales []float64 // the Kernel.Scales of an earlier fit, to be used again
 
 	// For printing, default kernel scales and chosen consts can stay variables; see Kernel.ScaleVars.
@@ -62,6 +64,12 @@ func (f *File) newElaborator(inputs Inputs) (*elaborator, error) {
 	}
 	if err := e.override("set", inputs.Set, syntax.Const, size); err != nil {
 		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(inputs.StartAt)) {
+		d := e.main.values[name]
+		if d == nil || d.Keyword != syntax.Param {
+			return nil, e.badOverride("start", name, []syntax.Keyword{syntax.Param})
+		}
 	}
 	return e, e.override("start", inputs.Start, syntax.Param)
 }

@@ -11,6 +11,9 @@ import (
 // none is the value that goes with an error.
 var none symbolic.Tensor
 
+// maxRank is that of an array of matrices.
+const maxRank = 3
+
 // An env is where an expression stands.
 type env struct {
 	unit      *unit
@@ -48,7 +51,20 @@ func (e *elaborator) maybeEmpty(x syntax.Expr, env env) (symbolic.Tensor, error)
 	if err != nil {
 		return none, err
 	}
-	return t, checkSize(x.At(), t)
+	return t, checkValue(x.At(), t)
+}
+
+// checkValue refuses a value of too many axes or entries. An array of matrices counts as a matrix in a loop.
+func checkValue(at syntax.Span, t symbolic.Tensor) error {
+	switch {
+	case t.Rank() > maxRank:
+		return at.Errorf("this has %d axes, but a value is a number, a vector, a matrix or an array of matrices", t.Rank())
+	case t.Rank() == maxRank && t.Size() > MaxEntries:
+		return at.Errorf("this has %d entries, and the limit is %d: check the sizes and ranges", t.Size(), MaxEntries)
+	case t.Rank() == maxRank:
+		t.Axes = t.Axes[1:]
+	}
+	return checkSize(at, t)
 }
 
 func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
@@ -74,6 +90,9 @@ func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
 	case *syntax.Table:
 		return e.table(x)
 	case *syntax.Index:
+		if len(x.Indices) > maxRank {
+			return none, x.Indices[maxRank].At().Errorf("no value takes more than three indices: to pick several entries, write x[[1, 3]]")
+		}
 		return e.index(x, env)
 	case *syntax.List:
 		return e.list(x, env)
@@ -105,15 +124,17 @@ func checkItem(at syntax.Span, first, item symbolic.Tensor) error {
 		Describe(item.Shape()), Describe(first.Shape()))
 }
 
-// Describe puts a shape in words: "a number", "a vector of 3" or "a 2×3 matrix".
+// Describe puts a shape in words: "a number", "a vector of 3", "a 2×3 matrix" or "an array of 4 2×3 matrices".
 func Describe(shape []int) string {
 	switch len(shape) {
 	case 0:
 		return "a number"
 	case 1:
 		return fmt.Sprintf("a vector of %d", shape[0])
+	case 2:
+		return fmt.Sprintf("a %d×%d matrix", shape[0], shape[1])
 	}
-	return fmt.Sprintf("a %d×%d matrix", shape[0], shape[1])
+	return fmt.Sprintf("an array of %d %d×%d matrices", shape[0], shape[1], shape[2])
 }
 
 // mismatch finds two tensors that cannot be combined entry by entry.

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"fmt"
 	"slices"
 
 	"msd/lang/syntax"
@@ -9,9 +10,13 @@ import (
 
 // A Model is a checked .msd file whose sizes and consts are known.
 type Model struct {
-	Data   Variable
-	Given  []Variable
+	Data  Variable
+	Given []Variable
+
+	// Params are what is estimated. An array stands in them as its items, each a parameter with a name such as S[2].
 	Params []Param
+	// Declared are the parameters as the file has them, and as users give and get their values.
+	Declared []Param
 
 	LogP      symbolic.Expr    // as the file wrote it: it means nothing outside the Support
 	Support   *symbolic.Tensor // the density is 0 unless every entry is positive; nil if the file has none
@@ -75,11 +80,23 @@ type Param struct {
 
 	// StartNeedsData reports that the file's start is a statistic of a sample that was not given.
 	StartNeedsData bool
+
+	items []*symbolic.Var // of an array, whose Type is that of one item
 }
 
 // Admit says why values, one for each entry, lie outside the parameter's type, in words
 // that follow its name. Otherwise it removes their rounding in place.
-func (p Param) Admit(values []float64) error { return p.Type.Admit(values) }
+func (p Param) Admit(values []float64) error {
+	if p.items == nil {
+		return p.Type.Admit(values)
+	}
+	for k, item := range p.Items() {
+		if err := item.Admit(values[k*item.Size():][:item.Size()]); err != nil {
+			return fmt.Errorf("is wrong at %s, which %w", item.Name, err)
+		}
+	}
+	return nil
+}
 
 // A Kernel is K(U, V), of rank 0 or 2. U and V have the shape of the data's embedding.
 type Kernel struct {

@@ -31,7 +31,7 @@ func (e *elaborator) chain(x *syntax.Chain, env env) (symbolic.Tensor, error) {
 		if value, err = matrixProduct(link.Span, left, value); err != nil {
 			return none, err
 		}
-		if err := checkSize(link.Span, value); err != nil {
+		if err := checkValue(link.Span, value); err != nil {
 			return none, err
 		}
 		run = []operand{{value: value}}
@@ -51,6 +51,8 @@ func matrixProduct(at syntax.Span, a, b symbolic.Tensor) (symbolic.Tensor, error
 	switch {
 	case a.Rank() == 0 || b.Rank() == 0:
 		return none, at.Errorf("@ multiplies vectors and matrices, but this is %s times %s: write *", Describe(a.Shape()), Describe(b.Shape()))
+	case b.Rank() == maxRank:
+		return none, at.Errorf("the right side of @ is %s: pick one of them, as in S[k]", Describe(b.Shape()))
 	case a.Axes[a.Rank()-1].Size != b.Axes[0].Size:
 		return none, at.Errorf("cannot multiply %s by %s: the inner sizes, %d and %d, must agree",
 			Describe(a.Shape()), Describe(b.Shape()), a.Axes[a.Rank()-1].Size, b.Axes[0].Size)

@@ -30,6 +30,11 @@ type Type struct {
 	Compact   bool // it has no edge and no infinity to drift to
 	Convex    bool // it is an open convex set of its packed entries, so a closed form can land in it
 
+	// Omitted marks the entries of a matrix, row by row, that are neither estimated nor packed. They are 0,
+	// or in a Skew matrix minus their mirror images. It is nil if there are none.
+	Omitted []bool
+	Skew    bool
+
 	Geometry
 }
 

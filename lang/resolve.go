@@ -74,7 +74,7 @@ func walkStatement(s *syntax.Statement, visit func(syntax.Expr, *binding) error)
 		return nil
 	}
 	if s.Type != nil {
-		if err := walk(&syntax.List{Items: slices.Concat(s.Type.Args, s.Type.Sizes)}, nil, visit); err != nil {
+		if err := walk(&syntax.List{Items: slices.Concat(s.Type.Args, s.Type.Axes())}, nil, visit); err != nil {
 			return err
 		}
 	}

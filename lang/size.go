@@ -49,9 +49,9 @@ func (f *File) SizesFrom(shapes map[string][]int, set map[string]string) map[str
 	sizes := map[string]int{}
 	for _, name := range f.SizeNames() {
 		for _, d := range f.all(syntax.Param) {
-			shape := shapes[d.Name.Text]
-			for axis := range min(len(shape), len(d.Type.Sizes)) {
-				if n, ok := f.solveSize(name, d.Type.Sizes[axis], shape[axis], set); ok && sizes[name] == 0 {
+			shape, axes := shapes[d.Name.Text], d.Type.Axes()
+			for axis := range min(len(shape), len(axes)) {
+				if n, ok := f.solveSize(name, axes[axis], shape[axis], set); ok && sizes[name] == 0 {
 					sizes[name] = n
 				}
 			}

@@ -28,6 +28,9 @@ func (m *Model) markUnread() {
 	}
 	unread := symbolic.Unread(formulas, vars)
 	for _, p := range m.Params {
+		for entry := range min(len(p.Type.Omitted), len(unread[p.Name])) {
+			unread[p.Name][entry] = unread[p.Name][entry] || p.Type.Omitted[entry]
+		}
 		if !slices.Contains(unread[p.Name], true) || !slices.Contains(unread[p.Name], false) {
 			continue
 		}

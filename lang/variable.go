@@ -60,10 +60,12 @@ func (f *File) checkType(d *definition) error {
 		return t.Args[0].At().Errorf("%s takes nothing in round brackets: a size is written %[1]s[3]", t.Name.Text)
 	case len(args) != len(t.Args):
 		return t.Name.Errorf("%s is written %s, with constants", t.Name.Text, signature(t.Name.Text, args))
+	case d.Keyword != syntax.Param && t.Count != nil:
+		return t.Count.At().Errorf("only a parameter may be an array: a matrix is written %s[r, c]", t.Name.Text)
 	case d.Keyword != syntax.Param && len(t.Sizes) > 2:
 		return t.Sizes[2].At().Errorf("one observation is a number, a vector or a matrix, and the rows are not declared: write %s, %[1]s[d] or %[1]s[r, c]", t.Name.Text)
 	case len(t.Sizes) > 2:
-		return t.Sizes[2].At().Errorf("a parameter is a number, a vector or a matrix: give two sizes at most")
+		return t.Sizes[2].At().Errorf("a parameter is a number, a vector or a matrix: for k matrices, write %s[r, c][k]", t.Name.Text)
 	}
 	return nil
 }

@@ -81,14 +81,15 @@ func (f methodFlags) options() msd.Options {
 
 // searchFlags steer the search for an estimate.
 type searchFlags struct {
-	Start     assignments `placeholder:"a=EXPR" help:"Override a parameter's starting value."`
-	Optimizer string      `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
-	Batch     int         `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
-	Step      float64     `placeholder:"SIZE" help:"A constant step size, for sgd."`
+	Start     starts  `placeholder:"a=EXPR|VALUES" help:"Override a starting value, or take them from JSON or a saved fit."`
+	Optimizer string  `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
+	Batch     int     `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
+	Step      float64 `placeholder:"SIZE" help:"A constant step size, for sgd."`
 }
 
 func (f searchFlags) apply(options msd.Options) msd.Options {
-	options.Start, options.Optimizer, options.Batch, options.Step = f.Start, f.Optimizer, f.Batch, f.Step
+	options.Start, options.StartAt = f.Start.expressions, f.Start.values
+	options.Optimizer, options.Batch, options.Step = f.Optimizer, f.Batch, f.Step
 	return options
 }
 

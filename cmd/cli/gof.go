@@ -11,7 +11,7 @@ type testCommand struct {
 	At string `placeholder:"VALUES" help:"Fix the parameters: a JSON object, or the path of a fit to other data. Without it they are estimated."`
 
 	methodFlags `group:"Method"`
-	Start       assignments `group:"Method" placeholder:"a=EXPR" help:"Override a parameter's starting value."`
+	Start       starts `group:"Method" placeholder:"a=EXPR|VALUES" help:"Override a starting value, or take them from JSON or a saved fit."`
 	readFlags   `group:"Data"`
 	outputFlags
 }
@@ -28,7 +28,7 @@ func (c *testCommand) Run(e *env) error {
 	if err != nil {
 		return err
 	}
-	j.options.Start = c.Start
+	j.options.Start, j.options.StartAt = c.Start.expressions, c.Start.values
 	var at msd.Values
 	if c.At != "" {
 		if at, err = j.at(c.At); err != nil {

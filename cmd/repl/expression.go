@@ -119,7 +119,8 @@ func (q query) text() (string, error) {
 func substitute(t symbolic.Tensor, values msd.Values) symbolic.Tensor {
 	entries, constants := symbolic.Values{}, map[string]symbolic.Tensor{}
 	for _, v := range t.Body.Vars {
-		if value, ok := values[v.Name]; ok {
+		value := values.Of(v.Name)
+		if value.Data != nil {
 			entries[v.Name], constants[v.Name] = value.Data, symbolic.Constant(value.Shape, value.Data)
 		}
 	}

@@ -28,7 +28,7 @@ Tab completes, Up and Ctrl-R recall, and Ctrl-C clears the line or stops a fit.
 var statementHelp = map[syntax.Keyword]string{
 	syntax.Data:      "One observation, and the set that it lies in; see help domains. real[d] takes d from the data.",
 	syntax.Given:     "Covariates, which make logp a density of the data given them.",
-	syntax.Param:     "A quantity to estimate, with an optional start: real, positive, interval(a, b), angle,\nsymmetric[d], spd[d], sphere[d] or simplex[d].",
+	syntax.Param:     "A quantity to estimate, with an optional start: real, positive, interval(a, b), angle,\nsymmetric[d], spd[d], lower[d], upper[d], skew[d], cholesky[d], sphere[d] or simplex[d].\nspd[d][k] is an array of k of them.",
 	syntax.Const:     "A fixed value, which may be a statistic of the sample such as median(x),\nor a table such as read(\"file.csv\").",
 	syntax.Let:       "A name for a formula.",
 	syntax.Fn:        "A function. Its arguments may have defaults.",

@@ -66,10 +66,10 @@ func (p point) sizes(file *lang.File) map[string]int {
 	sizes := file.SizesFrom(shapes, nil)
 	for _, s := range file.Statements {
 		shape := shapes[s.Name.Text]
-		if s.Type == nil || len(s.Type.Sizes) != len(shape) {
+		if s.Type == nil || len(s.Type.Axes()) != len(shape) {
 			continue
 		}
-		for axis, x := range s.Type.Sizes {
+		for axis, x := range s.Type.Axes() {
 			if size, ok := x.(*syntax.Name); ok {
 				sizes[size.Text] = shape[axis]
 			}
@@ -102,6 +102,9 @@ func (p point) evaluate(file *lang.File, inputs lang.Inputs) (map[string]symboli
 		}
 		if len(t.Body.Vars) > 0 {
 			formulas[name] = t
+			for k, item := range lang.Items(t.Vector()) { // in case it is an array
+				formulas[lang.ItemName(name, k)] = item
+			}
 			continue
 		}
 		values[name] = msd.Value{Shape: v.Shape, Data: slices.Clone(numbers(t).Data)}
@@ -121,7 +124,7 @@ func variable(file *lang.File, inputs lang.Inputs, name syntax.Name) (lang.Varia
 	if err != nil {
 		return lang.Variable{}, nil, err
 	}
-	for _, p := range model.Params {
+	for _, p := range model.Declared {
 		if p.Name == name.Text {
 			return lang.Variable{Var: p.Var, Declared: p.Shape}, p.Admit, nil
 		}

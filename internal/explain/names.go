@@ -22,7 +22,7 @@ func Scope(file *lang.File, model *lang.Model, inputs lang.Inputs) format.Scope 
 		if s.Type == nil {
 			continue
 		}
-		for _, x := range s.Type.Sizes {
+		for _, x := range s.Type.Axes() {
 			name, ok := x.(*syntax.Name)
 			if !ok || slices.ContainsFunc(scope.Sizes, func(size format.Size) bool { return size.Name == name.Text }) {
 				continue

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"math"
 	"slices"
 
 	"msd/internal/diagnose"
@@ -16,7 +17,7 @@ func (f *Fit) Record() *saved.Fit {
 		Converged: f.Search.Converged(), Failure: f.failure(f.Search.Verdict), Objective: value.Real(f.Search.Objective), Evaluations: f.Search.Evaluations,
 		Estimate: value.Unpack(f.Layout, f.Search.Theta), Path: f.recordPath(), Warnings: f.Options.Spelling.Texts(f.Warnings), Consts: value.Values{},
 	}
-	for _, param := range f.Model.Params {
+	for _, param := range f.Model.Declared {
 		record.Parameters = append(record.Parameters, saved.Declaration{Name: param.Name, Type: param.Type.Kind})
 	}
 	for _, file := range f.File.Imports {
@@ -62,9 +63,12 @@ func (f *Fit) failure(verdict diagnose.Verdict) string {
 func (f *Fit) recordUncertainty(record *saved.Fit) {
 	u := f.Uncertainty
 	record.StdErr, record.Interval, record.Covariance = value.UnpackChanges(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
-	low, high := f.Layout.Values(u.Low), f.Layout.Values(u.High)
-	for _, v := range f.Layout.Vars {
-		record.Interval[v.Name] = intervals(v.Shape, low[v.Name], high[v.Name])
+	high := value.Unpack(f.Layout, u.High)
+	for name, low := range value.Unpack(f.Layout, u.Low) {
+		record.Interval[name] = intervals(low.Shape, low.Data, high[name].Data)
+		for k, x := range record.StdErr[name].Data { // Half of a skew matrix has the other sign.
+			record.StdErr[name].Data[k] = math.Abs(x)
+		}
 	}
 	for k := range f.Layout.Size() {
 		record.Labels = append(record.Labels, f.Layout.Label(k))
@@ -75,7 +79,7 @@ func (f *Fit) recordUncertainty(record *saved.Fit) {
 func intervals(shape []int, low, high []float64) value.Value {
 	both := value.Value{Shape: slices.Concat(shape, []int{2})}
 	for k := range low {
-		both.Data = append(both.Data, low[k], high[k])
+		both.Data = append(both.Data, min(low[k], high[k]), max(low[k], high[k]))
 	}
 	return both
 }

@@ -11,6 +11,7 @@ import (
 	"msd/internal/float"
 	"msd/internal/path"
 	"msd/internal/suggest"
+	"msd/internal/value"
 	"msd/lang"
 	"msd/plugin"
 	"msd/runtime/data"
@@ -41,6 +42,7 @@ type Options struct {
 	Robust       bool
 	Set          map[string]string
 	Start        map[string]string
+	StartAt      value.Values
 	KernelScales []float64
 	Optimizer    string
 	Batch        int
@@ -95,12 +97,15 @@ func (o Options) Check() error {
 	case o.Step < 0 || !float.Finite(o.Step):
 		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
 	}
-	return nil
+	return o.StartAt.Check()
 }
 
 // Inputs returns what to elaborate the model with, for a sample that may be empty.
 func (o Options) Inputs(sample objective.Sample, read data.Summary) lang.Inputs {
-	return lang.Inputs{Columns: sample.Columns, Shapes: read.Shapes(), Weights: sample.Weights(), Set: o.Set, Start: o.Start, KernelScales: o.KernelScales}
+	return lang.Inputs{
+		Columns: sample.Columns, Shapes: read.Shapes(), Weights: sample.Weights(),
+		Set: o.Set, Start: o.Start, StartAt: o.StartAt.Tensors(), KernelScales: o.KernelScales,
+	}
 }
 
 // Find returns the plugin with the given name, in any case, or an error that lists those of its kind.

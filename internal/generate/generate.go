@@ -2,11 +2,13 @@
 package generate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"msd/codegen/gosource"
 	"msd/diag"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -66,11 +68,17 @@ type generator struct {
 
 func newGenerator(file *gosource.File, p *objective.Problem) *generator {
 	g := &generator{file, p, map[string]string{}}
-	for _, vars := range [][]*symbolic.Var{p.Layout.Vars, g.observed()} {
-		taken := gosource.Namespace{}
-		for _, v := range vars {
-			g.fields[v.Name] = taken.Exported(v.Name)
+	inParams, inRow := gosource.Namespace{}, gosource.Namespace{}
+	for _, param := range p.Model.Declared {
+		g.fields[param.Name] = inParams.Exported(param.Name)
+	}
+	for _, v := range p.Layout.Vars {
+		if array, place, ok := lang.ItemOf(v.Name); ok {
+			g.fields[v.Name] = fmt.Sprintf("%s[%d]", g.fields[array], place)
 		}
+	}
+	for _, v := range g.observed() {
+		g.fields[v.Name] = inRow.Exported(v.Name)
 	}
 	for _, named := range slices.Concat(p.Model.Consts, p.Model.Lets) {
 		file.Name(named.Name, named.Value)
@@ -106,7 +114,7 @@ func (g *generator) field(v *symbolic.Var, kind string) {
 
 func (g *generator) types() {
 	g.Printf("// Params holds the parameters. A symmetric matrix is stored in full.\ntype Params struct {\n")
-	for _, p := range g.Model.Params {
+	for _, p := range g.Model.Declared {
 		g.field(p.Var, p.Type.Name)
 	}
 	g.Printf("}\n\n// A Row is one observation. It is not checked against its domain.\ntype Row struct {\n")
@@ -115,7 +123,7 @@ func (g *generator) types() {
 		g.field(z.Var, "given, "+z.Space.Name)
 	}
 	g.Printf("}\n\n// Start returns the starting values.\nfunc Start() Params {\nreturn Params{\n")
-	for _, p := range g.Model.Params {
+	for _, p := range g.Model.Declared {
 		g.Printf("%s: %s,\n", g.fields[p.Name], gosource.Literal(p.Shape, p.Start))
 	}
 	g.Printf("}\n}\n\n")

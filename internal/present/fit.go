@@ -93,23 +93,23 @@ func (f Fit) estimates() estimates {
 	}
 	t := estimates{rows: [][]string{header}}
 	for _, p := range f.Parameters {
-		t.add(f.Parameter(p.Name), p.Symmetric())
+		t.add(f.Parameter(p.Name), p.Omits)
 	}
 	if len(f.Reports) > 0 {
 		t.rows = append(t.rows, nil, []string{"report"})
 	}
 	for _, report := range f.Reports {
-		t.add(report, false)
+		t.add(report, saved.Declaration{}.Omits)
 	}
 	return t
 }
 
-// add gives each entry a row, but for those above the diagonal of a symmetric matrix.
-func (t *estimates) add(q saved.Quantity, symmetric bool) {
+// add gives each entry a row, but for those that its type omits.
+func (t *estimates) add(q saved.Quantity, omits func(shape []int, entry int) bool) {
 	full := len(t.rows) + maxPrinted
 	for label, k := range q.Estimate.Labels(q.Name) {
 		switch {
-		case symmetric && k%q.Estimate.Shape[0] > k/q.Estimate.Shape[0]:
+		case omits(q.Estimate.Shape, k):
 		case len(t.rows) == full:
 			t.omitted++
 		case q.StdErr.Data == nil:

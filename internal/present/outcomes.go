@@ -16,8 +16,9 @@ import (
 func Evaluation(method string, total value.Real, layout *objective.Layout, gradient value.Values) string {
 	rows := [][]string{{"parameter", "gradient"}}
 	for _, v := range layout.Vars {
-		for label, k := range gradient[v.Name].Labels(v.Name) {
-			rows = append(rows, []string{label, fmt.Sprintf("%.7g", gradient[v.Name].Data[k])})
+		slopes := gradient.Of(v.Name)
+		for label, k := range slopes.Labels(v.Name) {
+			rows = append(rows, []string{label, fmt.Sprintf("%.7g", slopes.Data[k])})
 		}
 	}
 	return fmt.Sprintf("%s objective %.10g\n\n%s", method, total, table.Format(rows))

@@ -36,7 +36,7 @@ func (f *Fit) compare(before, now *lang.Model) comparison {
 	c := comparison{before, now, symbolic.Values{}, rand.New(rand.NewPCG(1, 2))}
 	for _, p := range before.Params {
 		c.values[p.Name] = slices.Clone(p.Start)
-		copy(c.values[p.Name], f.Estimate[p.Name].Data)
+		copy(c.values[p.Name], f.Estimate.Of(p.Name).Data)
 	}
 	return c
 }

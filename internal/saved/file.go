@@ -91,7 +91,7 @@ func (f *Fit) check() error {
 		}
 	}
 	for _, p := range f.Parameters {
-		if p.Symmetric() && len(f.Estimate[p.Name].Shape) != 2 {
+		if p.Symmetric() && len(f.Estimate[p.Name].Shape) < 2 {
 			return fmt.Errorf("the estimate of %s is not a matrix", p.Name)
 		}
 	}
@@ -100,13 +100,14 @@ func (f *Fit) check() error {
 
 // ReadValues reads a JSON object such as {"mu": 1}, or the file at a path that holds one or a saved fit.
 // The Fit is nil unless the values are its estimate.
-func ReadValues(text string) (value.Values, *Fit, error) {
+// Errors name the setting that gave the text.
+func ReadValues(setting, text string) (value.Values, *Fit, error) {
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return readValues(strings.NewReader(text), diag.Errorf("%v", diag.Option("at")))
+		return readValues(strings.NewReader(text), diag.Errorf("%v", diag.Option(setting)))
 	}
 	file, err := os.Open(text)
 	if err != nil {
-		return nil, nil, diag.Errorf(`%v takes a JSON object such as '{"mu": 1}', or the path of a saved fit: %w`, diag.Option("at"), err)
+		return nil, nil, diag.Errorf(`%v takes a JSON object such as '{"mu": 1}', or the path of a saved fit: %w`, diag.Option(setting), err)
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	return readValues(file, diag.Errorf("%s", text))

@@ -16,13 +16,13 @@ func TestDamagedFitsAreRefused(t *testing.T) {
 		`{"estimate": {"a": 1}, "reports": [{"name": "r", "estimate": [1, 2], "stderr": 1}]}`: "the errors of r",
 		`{"estimate": {"K": 1}, "parameters": [{"name": "K", "type": "spd"}]}`:                "K is not a matrix",
 	} {
-		_, _, err := ReadValues(text)
+		_, _, err := ReadValues("at", text)
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestAParameterMayBeCalledEstimate(t *testing.T) {
-	values, fit, err := ReadValues(`{"estimate": 1, "format": 2}`)
+	values, fit, err := ReadValues("at", `{"estimate": 1, "format": 2}`)
 	require.NoError(t, err)
 	assert.Nil(t, fit)
 	assert.Equal(t, value.Values{"estimate": value.Number(1), "format": value.Number(2)}, values)

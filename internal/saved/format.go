@@ -133,6 +133,7 @@ type Settings struct {
 	Statistic    string            `json:"statistic,omitempty"`
 	Set          map[string]string `json:"set,omitempty"`
 	Start        map[string]string `json:"start,omitempty"`
+	StartAt      value.Values      `json:"start_at,omitempty"`
 	KernelScales []float64         `json:"kernel_scales,omitempty"`
 	Optimizer    string            `json:"optimizer,omitempty"`
 	Batch        int               `json:"batch,omitempty"`
@@ -148,9 +149,27 @@ type Settings struct {
 // Symmetric reports whether the parameter is a symmetric matrix, by the names that the format gives those.
 func (d Declaration) Symmetric() bool { return d.Type == "symmetric" || d.Type == "spd" }
 
+// Omits reports whether an entry, counted row by row, of a value with the given shape is settled by the type.
+func (d Declaration) Omits(shape []int, entry int) bool {
+	if len(shape) < 2 {
+		return false
+	}
+	size := shape[len(shape)-1]
+	row, column := entry/size%size, entry%size
+	switch d.Type {
+	case "symmetric", "spd", "lower", "cholesky":
+		return column > row
+	case "upper":
+		return column < row
+	case "skew":
+		return column >= row
+	}
+	return false
+}
+
 // Parameter returns the estimate of the named parameter, with its errors.
 func (f *Fit) Parameter(name string) Quantity {
-	return Quantity{name, f.Estimate[name], f.StdErr[name], f.Interval[name]}
+	return Quantity{name, f.Estimate.Of(name), f.StdErr.Of(name), f.Interval.Of(name)}
 }
 
 // An Entry is one estimated number. Its standard error and 95% interval are NaN if it has none.

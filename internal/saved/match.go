@@ -174,7 +174,7 @@ func (f *Fit) otherDensity(before, now *lang.Model) string {
 func describe(v lang.Variable) string { return v.Space.Name + sizes(v.Declared) }
 
 func parameters(model *lang.Model) (all []string) {
-	for _, p := range model.Params {
+	for _, p := range model.Declared {
 		all = append(all, p.Name+sizes(p.Shape))
 	}
 	slices.Sort(all)
@@ -192,8 +192,8 @@ func sizes(shape []int) string {
 // changes lists the differences between two models that have the same density.
 func (f *Fit) changes(before, now *lang.Model) (sameMethod bool, changes []string) {
 	c := f.compare(before, now)
-	for _, p := range before.Params {
-		other := now.Params[slices.IndexFunc(now.Params, func(q lang.Param) bool { return q.Name == p.Name })]
+	for _, p := range before.Declared {
+		other := now.Declared[slices.IndexFunc(now.Declared, func(q lang.Param) bool { return q.Name == p.Name })]
 		if other.Type.Name != p.Type.Name {
 			changes = append(changes, fmt.Sprintf("%s was %s in its model, and is %s in this one", p.Name, p.Type.Name, other.Type.Name))
 		}

@@ -27,6 +27,10 @@ param g: sphere[3] = [1, -3, 2]
 param h: simplex[3] = [0.2, 0.5, 0.3]
 param i: outside(1, -1) = -3
 param j: outside(-2, 1)
+param k: cholesky[3] = [[2, 0, 0], [0.5, 1, 0], [-1, 0.3, 0.7]]
+param l: skew[3] = 0.5
+param m: upper[2]
+param n: spd[2][2]
 logp = -x^2
 `
 

@@ -11,8 +11,8 @@ import (
 	"msd/internal/float"
 )
 
-// maxRank is that of the intervals of a matrix.
-const maxRank = 3
+// maxRank is that of the intervals of an array of matrices.
+const maxRank = 4
 
 var (
 	errNoValue = errors.New("a value must be a finite number, a list of numbers or a list of rows")

@@ -27,7 +27,7 @@ func TestJSON(t *testing.T) {
 	assert.Equal(t, "[1,null]", string(gap.AppendJSON(nil)))
 
 	for text, want := range map[string]error{
-		`"1"`: errNoValue, `["],"]`: errNoValue, `[{"a": 1}]`: errNoValue, "true": errNoValue, "1e999": errNoValue, "[[[[1]]]]": errNoValue,
+		`"1"`: errNoValue, `["],"]`: errNoValue, `[{"a": 1}]`: errNoValue, "true": errNoValue, "1e999": errNoValue, "[[[[[1]]]]]": errNoValue,
 		"[[1], [1, 2]]": errRagged, "[1, [1]]": errRagged,
 	} {
 		assert.ErrorIs(t, json.Unmarshal([]byte(text), new(Value)), want, text)

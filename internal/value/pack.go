@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"msd/internal/float"
 	"msd/internal/suggest"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -25,7 +26,7 @@ func (values Values) Shapes() map[string][]int {
 // A number fills a vector.
 func Pack(model *lang.Model, values Values) ([]float64, error) {
 	var names []string
-	for _, p := range model.Params {
+	for _, p := range model.Declared {
 		names = append(names, p.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -34,7 +35,7 @@ func Pack(model *lang.Model, values Values) ([]float64, error) {
 		}
 	}
 	checked := symbolic.Values{}
-	for _, p := range model.Params {
+	for _, p := range model.Declared {
 		value, ok := values[p.Name]
 		entries := slices.Clone(value.Data)
 		switch {
@@ -50,7 +51,9 @@ func Pack(model *lang.Model, values Values) ([]float64, error) {
 		if err := p.Admit(entries); err != nil {
 			return nil, fmt.Errorf("the value given for %s %w", p.Name, err)
 		}
-		checked[p.Name] = entries
+		for k, item := range p.Items() {
+			checked[item.Name] = entries[k*item.Size():][:item.Size()]
+		}
 	}
 	return objective.ModelLayout(model).Pack(checked), nil
 }
@@ -61,10 +64,10 @@ func describeShape(shape []int) string {
 		return "a number"
 	case 1:
 		return fmt.Sprintf("a list of %d", shape[0])
-	case 2:
-		return fmt.Sprintf("a %d×%d matrix", shape[0], shape[1])
+	case 2, 3:
+		return lang.Describe(shape)
 	}
-	return "a list of matrices"
+	return "a list of arrays"
 }
 
 // Unpack returns a vector that is packed by the layout as values by name.
@@ -80,7 +83,46 @@ func UnpackChanges(layout *objective.Layout, packed []float64) Values {
 func shaped(layout *objective.Layout, entries symbolic.Values) Values {
 	values := Values{}
 	for _, v := range layout.Vars {
-		values[v.Name] = Value{Shape: v.Shape, Data: entries[v.Name]}
+		array, place, inArray := lang.ItemOf(v.Name)
+		shape := v.Shape
+		if inArray {
+			shape = append([]int{place + 1}, shape...)
+		}
+		values[array] = Value{Shape: shape, Data: append(values[array].Data, entries[v.Name]...)}
 	}
 	return values
+}
+
+// Of returns the value of a parameter, which may be an item of an array. It is the zero Value if there is none.
+func (values Values) Of(name string) Value {
+	array, place, inArray := lang.ItemOf(name)
+	v := values[array]
+	switch {
+	case !inArray:
+		return v
+	case len(v.Shape) == 0 || place >= v.Shape[0]:
+		return Value{}
+	}
+	return v.Row(place)
+}
+
+// Check refuses a value that could be that of no parameter.
+func (values Values) Check() error {
+	notFinite := func(x float64) bool { return !float.Finite(x) }
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		v := values[name]
+		if len(v.Data) == 0 || !v.whole() || len(v.Shape) >= maxRank || slices.ContainsFunc(v.Data, notFinite) {
+			return fmt.Errorf("the value given for %s must be a finite number, or a vector, a matrix or an array of those", name)
+		}
+	}
+	return nil
+}
+
+// Tensors returns values that pass Check as constants.
+func (values Values) Tensors() map[string]symbolic.Tensor {
+	tensors := map[string]symbolic.Tensor{}
+	for name, v := range values {
+		tensors[name] = symbolic.Constant(v.Shape, v.Data)
+	}
+	return tensors
 }

@@ -11,8 +11,8 @@ import (
 	"msd/runtime/objective"
 )
 
-// A Value is a number, a vector or a matrix. In JSON it is a number, a list or a
-// list of rows, with null for an entry that is not finite.
+// A Value is a number, a vector, a matrix or an array of matrices. In JSON it is a number
+// or nested lists, with null for an entry that is not finite.
 type Value struct {
 	Shape []int
 	Data  []float64 // row by row
@@ -59,7 +59,7 @@ func (v Value) Float() float64 {
 	return v.Data[0]
 }
 
-// Row returns the k-th number of a vector or row of a matrix, which shares its Data.
+// Row returns the k-th number of a vector, row of a matrix or matrix of an array, which shares its Data.
 func (v Value) Row(k int) Value {
 	size := len(v.Data) / v.Shape[0]
 	return Value{v.Shape[1:], v.Data[k*size:][:size]}

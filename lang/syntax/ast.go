@@ -51,6 +51,15 @@ type Statement struct {
 type Type struct {
 	Name        Name
 	Args, Sizes []Expr
+	Count       Expr // the k of an array such as spd[d][k], or nil
+}
+
+// Axes returns the Count, if there is one, and then the Sizes.
+func (t *Type) Axes() []Expr {
+	if t.Count == nil {
+		return t.Sizes
+	}
+	return append([]Expr{t.Count}, t.Sizes...)
 }
 
 // A Formal is an argument in the definition of a function.

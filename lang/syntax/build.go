@@ -36,7 +36,7 @@ func (b *builder) statement(keyword Keyword, l line, r *statementRule) *Statemen
 	switch keyword {
 	case Data, Given, Param:
 		s.Name, s.Value = b.name(r.Declared), b.chain(r.Start)
-		s.Type = &Type{Name: b.name(r.Type), Args: b.chains(r.TypeArgs), Sizes: b.chains(r.Sizes)}
+		s.Type = &Type{Name: b.name(r.Type), Args: b.chains(r.TypeArgs), Sizes: b.chains(r.Sizes), Count: b.chain(r.Count)}
 		if keyword != Param && s.Value != nil {
 			b.fail(s.Value.At().Errorf("%s takes its values from the data file: remove this, or declare a const", s.Name.Text))
 		}

@@ -15,6 +15,7 @@ type statementRule struct {
 	Type     lexer.Token   `parser:"  @Name"`
 	TypeArgs []*chainRule  `parser:"  ('(' @@ (',' @@)* ')')?"`
 	Sizes    []*chainRule  `parser:"  ('[' @@ (',' @@)* ']')?"`
+	Count    *chainRule    `parser:"  ('[' @@ ']')?"`
 	Start    *chainRule    `parser:"  ('=' @@)?"`
 	Word     lexer.Token   `parser:"| 'import':Keyword @String | 'method':Keyword '=' @(Name | String)"`
 	Defined  lexer.Token   `parser:"| ( ('const':Keyword | 'let':Keyword | 'report':Keyword) @Name '='"`

@@ -19,6 +19,7 @@ type Layout struct {
 	Vars    []*symbolic.Var
 	offsets []int
 	before  [][]int // for a variable with Unread entries, how many of its packed entries θ holds before each
+	skew    []int   // the variables whose upper triangles are minus their lower ones
 }
 
 // NewLayout returns the layout of the variables.
@@ -69,7 +70,13 @@ func ModelLayout(model *lang.Model) *Layout {
 	for k, p := range model.Params {
 		vars[k] = p.Var
 	}
-	return NewLayout(vars...)
+	l := NewLayout(vars...)
+	for k, p := range model.Params {
+		if p.Type.Skew {
+			l.skew = append(l.skew, k)
+		}
+	}
+	return l
 }
 
 func triangle(n int) int { return n * (n + 1) / 2 }
@@ -131,15 +138,18 @@ func EntryLabel(name string, shape []int, entry int) string {
 	for axis := len(at) - 1; axis >= 0; axis-- {
 		at[axis], entry = fmt.Sprint(entry%shape[axis]+1), entry/shape[axis]
 	}
+	if item, inArray := strings.CutSuffix(name, "]"); inArray {
+		return item + ", " + strings.Join(at, ", ") + "]"
+	}
 	return name + "[" + strings.Join(at, ", ") + "]"
 }
 
-// Values unpacks θ, with symmetric matrices in full.
+// Values unpacks θ, with symmetric and skew matrices in full.
 func (l *Layout) Values(theta []float64) symbolic.Values {
 	values := l.Changes(theta)
 	for _, v := range l.Vars {
 		for entry, unread := range v.Unread {
-			if unread {
+			if unread && v.Fixed != 0 {
 				values[v.Name][entry] = v.Fixed
 			}
 		}
@@ -156,6 +166,14 @@ func (l *Layout) Changes(step []float64) symbolic.Values {
 			entries[entry] = step[position]
 		}
 		values[v.Name] = entries
+	}
+	for _, k := range l.skew {
+		entries, d := values[l.Vars[k].Name], l.Vars[k].Shape[0]
+		for r := range d {
+			for c := range r {
+				entries[c*d+r] = 0 - entries[r*d+c] // which keeps the sign off a zero
+			}
+		}
 	}
 	return values
 }

@@ -178,7 +178,7 @@ func (s *setting) findTruth(truth value.Values) error {
 	}
 	drawn := !assigns(s.generate, s.declared(syntax.Data)[0])
 	if drawn && s.model.LogP.Node == nil || s.model.Data.Var == nil ||
-		len(s.model.Given)+len(s.model.Params) < len(s.declared(syntax.Given, syntax.Param)) {
+		len(s.model.Given)+len(s.model.Declared) < len(s.declared(syntax.Given, syntax.Param)) {
 		_, err := s.file.Elaborate(s.inputs(truth))
 		return diag.Errorf("a study has no data file, so give sizes and consts with %v, or the data with %v: %w", diag.Option("set"), diag.Option("generate"), err)
 	}
@@ -188,8 +188,8 @@ func (s *setting) findTruth(truth value.Values) error {
 	}
 	layout := objective.ModelLayout(s.model)
 	s.truth = layout.Values(theta)
-	for _, param := range s.model.Params {
-		s.scope.Set(param.Name, value.Value{Shape: param.Shape, Data: s.truth[param.Name]})
+	for name, v := range value.Unpack(layout, theta) {
+		s.scope.Set(name, v)
 	}
 	for k, value := range theta {
 		t := s.model.Params[layout.Owner(k)].Type

@@ -128,7 +128,7 @@ func (l *Loss) param(position int) lang.Param {
 // ends returns θ[position] ± margin, within the parameter's type.
 func (l *Loss) ends(position int, margin float64) [2]float64 {
 	param, centre := l.param(position), l.theta[position]
-	if param.Symmetric { // whose packed positions are not its entries
+	if param.Symmetric || param.Type.Omitted != nil { // whose packed positions are not its entries
 		return [2]float64{centre - margin, centre + margin}
 	}
 	from, _ := l.problem.Layout.Range(l.problem.Layout.Owner(position))

@@ -22,7 +22,12 @@ func matrices() []lang.Function {
 		ofSquare("trace", "The sum of the diagonal.", func(a tensor) tensor { return symbolic.Scalar(diagonal(a).Sum()) }),
 		{
 			Name: "transpose", Args: []string{"A"}, Doc: "A with rows and columns exchanged. A vector has no orientation, and stays as it is.",
-			Apply: func(c *lang.Call) (tensor, error) { return c.Args[0].Transpose(), nil },
+			Apply: func(c *lang.Call) (tensor, error) {
+				if c.Args[0].Rank() > 2 {
+					return none, c.Errorf(0, "transpose takes a matrix, not %s: pick one, as in S[k]", lang.Describe(c.Args[0].Shape()))
+				}
+				return c.Args[0].Transpose(), nil
+			},
 		},
 		{Name: "solve", Args: []string{"A", "b = 1"}, Apply: solve, Doc: "The x for which A @ x = b; without b, the inverse of A."},
 		factorising(ofSquare("inv", "The inverse.", symbolic.Inverse)),
@@ -166,7 +171,7 @@ func size(c *lang.Call) (tensor, error) {
 		return none, c.Errorf(0, "here this stands for the whole sample, so its size is ambiguous: write count(x) for the rows, and the declared size for the columns")
 	case axis == 0:
 		return scalar(symbolic.Num(float64(x.Size())))
-	case axis != 1 && axis != 2 || int(axis) > x.Rank():
+	case axis != 1 && axis != 2 && axis != 3 || int(axis) > x.Rank():
 		return none, c.Errorf(1, "%s has no axis %v", lang.Describe(x.Shape()), axis)
 	}
 	return scalar(symbolic.Num(float64(x.Shape()[int(axis)-1])))

@@ -59,6 +59,18 @@ func unpack(packed []float64, d int, share float64) *mat.Dense {
 	return a
 }
 
+// lower returns the lower triangular matrix with the given entries.
+func lower(packed []float64, d int) *mat.Dense {
+	a := mat.NewDense(d, d, nil)
+	eachLower(d, func(k, r, c int) { a.Set(r, c, packed[k]) })
+	return a
+}
+
+// packLower copies the lower triangle of a.
+func packLower(packed []float64, a *mat.Dense) {
+	eachLower(a.RawMatrix().Rows, func(k, r, c int) { packed[k] = a.At(r, c) })
+}
+
 func product(a, b mat.Matrix) *mat.Dense {
 	var c mat.Dense
 	c.Mul(a, b)
@@ -68,8 +80,9 @@ func product(a, b mat.Matrix) *mat.Dense {
 func (p cone) Dim() int        { return p.d * (p.d + 1) / 2 }
 func (p cone) Entry(k int) int { return k }
 
-func (p cone) At(theta, u []float64) lang.Tangent {
-	m, slope := mat.NewDense(p.d, p.d, nil), slices.Repeat([]float64{1}, len(u))
+// step returns M, and the slope of each of its entries by its coordinate.
+func (p cone) step(u []float64) (m *mat.Dense, slope []float64) {
+	m, slope = mat.NewDense(p.d, p.d, nil), slices.Repeat([]float64{1}, len(u))
 	eachLower(p.d, func(k, r, c int) {
 		m.Set(r, c, u[k])
 		if r == c {
@@ -77,14 +90,20 @@ func (p cone) At(theta, u []float64) lang.Tangent {
 			slope[k] = m.At(r, r) / 2
 		}
 	})
+	return m, slope
+}
+
+func (p cone) At(theta, u []float64) lang.Tangent {
+	m, slope := p.step(u)
 	factor := product(p.root, m)
-	square := product(factor, factor.T())
-	eachLower(p.d, func(k, r, c int) { theta[k] = square.At(r, c) })
+	packLower(theta, product(factor, factor.T()))
 	return coneTangent{p, factor, slope}
 }
 
-func (p cone) Locate(u, theta []float64) {
-	m := cholesky(unpack(theta, p.d, 1))
+func (p cone) Locate(u, theta []float64) { p.locateFactor(u, cholesky(unpack(theta, p.d, 1))) }
+
+// locateFactor sets u to the coordinates at which R M is m, which it overwrites.
+func (p cone) locateFactor(u []float64, m *mat.Dense) {
 	eachLower(p.d, func(k, r, c int) { // forward substitution: M = R⁻¹ (R M)
 		rest := m.At(r, c)
 		for j := c; j < r; j++ {

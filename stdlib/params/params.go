@@ -26,6 +26,10 @@ func Plugins() []plugin.Plugin {
 		lang.ParamType{Name: "angle", Doc: "Angles in radians, reported from -π to π.", New: anyShape(angles)},
 		lang.ParamType{Name: "symmetric", Doc: "Symmetric matrices: symmetric[d] is d×d.", New: newSymmetric},
 		lang.ParamType{Name: "spd", Doc: "Symmetric positive definite matrices: spd[d] is d×d.", New: newSPD},
+		lowerTriangle.plugin("Lower triangular matrices: lower[d] is d×d."),
+		upperTriangle.plugin("Upper triangular matrices: upper[d] is d×d."),
+		skewTriangle.plugin("Matrices that are minus their transposes: skew[d] is d×d."),
+		lang.ParamType{Name: "cholesky", Doc: "Lower triangular matrices with a positive diagonal: cholesky[d] is d×d.", New: newCholesky},
 		lang.ParamType{Name: "sphere", Doc: "Vectors of length 1.", New: newSphere},
 		lang.ParamType{Name: "simplex", Doc: "Positive proportions that sum to 1.", New: newSimplex},
 	}
@@ -52,7 +56,7 @@ func (a angle) Interval(entry int, value, margin float64) (low, high float64) {
 
 func requireOneSize(name string, sizes []int) error {
 	if len(sizes) != 1 {
-		return fmt.Errorf("%s takes one size, as in %[1]s[3]", name)
+		return fmt.Errorf("%s takes one size, as in %[1]s[3], or %[1]s[3][k] for k of them", name)
 	}
 	return nil
 }
