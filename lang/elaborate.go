@@ -118,14 +118,14 @@ func (e *elaborator) record(m *Model, d *definition) error {
 
 func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 	at, value := d.Value.At(), squeeze(named.Value)
-	if d.Keyword == syntax.Report || d.Keyword == syntax.Penalty {
+	if d.Keyword == syntax.Report || d.Keyword == syntax.Penalty || d.Keyword == syntax.Prior {
 		for _, v := range value.Body.Vars {
 			if v.Role == symbolic.Row {
 				return e.blame(d, v).Errorf("a %s is a function of the parameters, so it cannot depend on %s: use a const, as in const m = mean(%[2]s)", d.Keyword, v.Name)
 			}
 		}
 	}
-	if (d.Keyword == syntax.LogP || d.Keyword == syntax.Penalty) && value.Rank() > 0 {
+	if (d.Keyword == syntax.LogP || d.Keyword == syntax.Penalty || d.Keyword == syntax.Prior) && value.Rank() > 0 {
 		return at.Errorf("%s must be a number, but this is %s: add up its entries with sum(...)", d.Keyword, Describe(value.Shape()))
 	}
 	switch d.Keyword {
@@ -138,6 +138,8 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 		m.Support = &value
 	case syntax.Penalty:
 		m.Penalty = &value.Body
+	case syntax.Prior:
+		m.Prior = &value.Body
 	case syntax.Diffusion:
 		value = m.Data.AsHeld(value)
 		if err := checkDiffusion(at, value, m.Data); err != nil {

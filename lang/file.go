@@ -130,7 +130,7 @@ func (f *File) defineImplied() {
 					f.main.values[name.Text] = &definition{&syntax.Statement{Span: name.Span, Keyword: size, Name: *name}, f.main}
 				}
 			}
-		case syntax.LogP, syntax.Support, syntax.Diffusion, syntax.Penalty, syntax.Report, syntax.Kernel:
+		case syntax.LogP, syntax.Support, syntax.Diffusion, syntax.Penalty, syntax.Prior, syntax.Report, syntax.Kernel:
 			names := f.main.namesOf(d)
 			if names[d.Name.Text] == nil {
 				names[d.Name.Text] = d

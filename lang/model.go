@@ -22,6 +22,7 @@ type Model struct {
 	Support   *symbolic.Tensor // the density is 0 unless every entry is positive; nil if the file has none
 	Diffusion *symbolic.Tensor // as the file wrote it, of rank 0, 1 or 2; nil if it has none
 	Penalty   *symbolic.Expr   // nil if the file has none
+	Prior     *symbolic.Expr   // the log-density of the parameters; nil if the file has none
 	Reports   []Named
 	Method    string // empty if the file names none
 
@@ -37,7 +38,7 @@ type Model struct {
 	// Consts and Lets keep the user's names, in the order written.
 	Consts, Lets []Named
 
-	// Spans locates the statements "logp", "support", "diffusion", "kernel", "penalty" and "method".
+	// Spans locates the statements "logp", "support", "diffusion", "kernel", "penalty", "prior" and "method".
 	Spans map[string]syntax.Span
 
 	// SampleStatistic is the first statistic of the whole sample that reaches anything but

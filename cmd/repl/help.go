@@ -38,6 +38,7 @@ var statementHelp = map[syntax.Keyword]string{
 	syntax.Diffusion: "The weight m(x) of dsm and dksd: a number, a diagonal or a matrix.",
 	syntax.Kernel:    "The kernel of ksd and dksd: a number or a matrix; see help kernels.",
 	syntax.Penalty:   "A function of the parameters, added to the objective.",
+	syntax.Prior:     "The log-density of the parameters, up to a constant, which only posterior reads.",
 	syntax.Report:    "A function of the parameters, which a fit prints with its standard error.",
 	syntax.Method:    "The estimator; see help estimators.",
 }

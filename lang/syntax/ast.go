@@ -23,6 +23,7 @@ const (
 	Diffusion Keyword = "diffusion"
 	Kernel    Keyword = "kernel"
 	Penalty   Keyword = "penalty"
+	Prior     Keyword = "prior"
 	Report    Keyword = "report"
 	Method    Keyword = "method"
 
@@ -31,7 +32,7 @@ const (
 )
 
 // Keywords lists the words that can begin a statement.
-var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Support, Diffusion, Kernel, Penalty, Report, Method}
+var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Support, Diffusion, Kernel, Penalty, Prior, Report, Method}
 
 // A Statement is one logical line.
 type Statement struct {

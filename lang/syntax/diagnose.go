@@ -28,6 +28,7 @@ var examples = map[Keyword]string{
 	Diffusion: "diffusion = 1 / (1 + x^2)",
 	Kernel:    "kernel(u, v) = imq(u, v, scale = 1)",
 	Penalty:   "penalty = 0.1 * sum(abs(theta))",
+	Prior:     "prior = -mu^2 / 200",
 	Report:    "report variance = sigma^2",
 	Method:    "method = dksd",
 }
