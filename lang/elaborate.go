@@ -86,6 +86,10 @@ func (e *elaborator) record(m *Model, d *definition) error {
 	case syntax.Method:
 		m.Method, m.Spans["method"] = d.Value.(*syntax.Name).Text, d.Value.At()
 		return nil
+	case syntax.Hypothesis:
+		hypotheses, err := e.hypotheses(d)
+		m.Hypotheses = append(m.Hypotheses, hypotheses...)
+		return err
 	case syntax.Kernel:
 		m.HasKernel, m.Spans["kernel"] = true, d.Span
 		return nil
@@ -119,10 +123,8 @@ func (e *elaborator) record(m *Model, d *definition) error {
 func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 	at, value := d.Value.At(), squeeze(named.Value)
 	if d.Keyword == syntax.Report || d.Keyword == syntax.Penalty || d.Keyword == syntax.Prior {
-		for _, v := range value.Body.Vars {
-			if v.Role == symbolic.Row {
-				return e.blame(d, v).Errorf("a %s is a function of the parameters, so it cannot depend on %s: use a const, as in const m = mean(%[2]s)", d.Keyword, v.Name)
-			}
+		if err := e.requireParametric(d, value); err != nil {
+			return err
 		}
 	}
 	if (d.Keyword == syntax.LogP || d.Keyword == syntax.Penalty || d.Keyword == syntax.Prior) && value.Rank() > 0 {
@@ -153,6 +155,16 @@ func (e *elaborator) recordFormula(m *Model, d *definition, named Named) error {
 		m.Spans[string(d.Keyword)] = d.Span
 	}
 	return checkDefined(at, d.Name.Text, value)
+}
+
+// requireParametric refuses a value that varies from row to row.
+func (e *elaborator) requireParametric(d *definition, value symbolic.Tensor) error {
+	for _, v := range value.Body.Vars {
+		if v.Role == symbolic.Row {
+			return e.blame(d, v).Errorf("a %s is a function of the parameters, so it cannot depend on %s: use a const, as in const m = mean(%[2]s)", d.Keyword, v.Name)
+		}
+	}
+	return nil
 }
 
 func checkDiffusion(at syntax.Span, value symbolic.Tensor, data Variable) error {

@@ -89,7 +89,7 @@ func (f *File) Settable(name string) bool {
 
 // define enters the statements of the main file.
 func (f *File) define(l *loader) error {
-	once, results := map[string]*definition{}, map[string]*definition{}
+	once, results, hypotheses := map[string]*definition{}, map[string]*definition{}, map[string]*definition{}
 	for _, s := range f.Statements {
 		d := &definition{s, f.main}
 		f.definitions = append(f.definitions, d)
@@ -107,6 +107,8 @@ func (f *File) define(l *loader) error {
 			err = cmp.Or(f.main.add(d, s.Name.Span), enter(results, d, s.Name.Span))
 		case syntax.Report:
 			err = enter(results, d, s.Name.Span)
+		case syntax.Hypothesis:
+			err = enter(hypotheses, d, s.Name.Span)
 		case syntax.Given, syntax.Const, syntax.Let, syntax.Fn:
 			err = f.main.add(d, s.Name.Span)
 		default:

@@ -18,13 +18,14 @@ type Model struct {
 	// Declared are the parameters as the file has them, and as users give and get their values.
 	Declared []Param
 
-	LogP      symbolic.Expr    // as the file wrote it: it means nothing outside the Support
-	Support   *symbolic.Tensor // the density is 0 unless every entry is positive; nil if the file has none
-	Diffusion *symbolic.Tensor // as the file wrote it, of rank 0, 1 or 2; nil if it has none
-	Penalty   *symbolic.Expr   // nil if the file has none
-	Prior     *symbolic.Expr   // the log-density of the parameters; nil if the file has none
-	Reports   []Named
-	Method    string // empty if the file names none
+	LogP       symbolic.Expr    // as the file wrote it: it means nothing outside the Support
+	Support    *symbolic.Tensor // the density is 0 unless every entry is positive; nil if the file has none
+	Diffusion  *symbolic.Tensor // as the file wrote it, of rank 0, 1 or 2; nil if it has none
+	Penalty    *symbolic.Expr   // nil if the file has none
+	Prior      *symbolic.Expr   // the log-density of the parameters; nil if the file has none
+	Reports    []Named
+	Hypotheses []Named // each says that all its entries are 0
+	Method     string  // empty if the file names none
 
 	// Taper is a factor for the diffusion that falls to 0 on the boundary of the Support.
 	// It is the number 1 if there is none, or if that depends on a parameter.

@@ -19,6 +19,9 @@ func (m *Model) takeLimits(inputs Inputs) {
 	for k, report := range m.Reports {
 		m.Reports[k].Value = report.Value.Map(remove)
 	}
+	for k, hypothesis := range m.Hypotheses {
+		m.Hypotheses[k].Value = hypothesis.Value.Map(remove)
+	}
 	if len(m.Given) > 0 && m.Data.Var != nil {
 		m.rewrite(limit.AtZeros(m.Data.Var))
 	}

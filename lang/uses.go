@@ -36,6 +36,7 @@ type SampleUse struct {
 
 // UsersOf returns the parts of the model that a const reaches, directly or through other names.
 // They are among "logp", "support", "diffusion", "kernel", "penalty", "type", "report" and "start", in that order.
+// A hypothesis counts as a report.
 func (m *Model) UsersOf(constName string) []string { return m.users[constName] }
 
 // recordUses finds the users of each const, and the model's SampleStatistic.
@@ -48,7 +49,7 @@ func (e *elaborator) recordUses(m *Model) {
 	}{
 		{"logp", e.readsOf(syntax.LogP)}, {"support", e.readsOf(syntax.Support)},
 		{"diffusion", e.readsOf(syntax.Diffusion)}, {"kernel", []*reads{e.kernelReads}},
-		{"penalty", e.readsOf(syntax.Penalty)}, {"type", types}, {"report", e.readsOf(syntax.Report)}, {"start", []*reads{e.startReads}},
+		{"penalty", e.readsOf(syntax.Penalty)}, {"type", types}, {"report", e.readsOf(syntax.Report, syntax.Hypothesis)}, {"start", []*reads{e.startReads}},
 	} {
 		for d := range e.reached(part.reads) {
 			if d.Keyword == syntax.Const && d.unit == e.main {

@@ -26,21 +26,22 @@ Tab completes, Up and Ctrl-R recall, and Ctrl-C clears the line or stops a fit.
 `
 
 var statementHelp = map[syntax.Keyword]string{
-	syntax.Data:      "One observation, and the set that it lies in; see help domains. real[d] takes d from the data.",
-	syntax.Given:     "Covariates, which make logp a density of the data given them.",
-	syntax.Param:     "A quantity to estimate, with an optional start: real, positive, interval(a, b), angle,\nsymmetric[d], spd[d], lower[d], upper[d], skew[d], cholesky[d], sphere[d] or simplex[d].\nspd[d][k] is an array of k of them.",
-	syntax.Const:     "A fixed value, which may be a statistic of the sample such as median(x),\nor a table such as read(\"file.csv\").",
-	syntax.Let:       "A name for a formula.",
-	syntax.Fn:        "A function. Its arguments may have defaults.",
-	syntax.Import:    "Functions and consts from a file, or from the library; see help modules.",
-	syntax.LogP:      "The log-density, up to a constant.",
-	syntax.Support:   "The density is 0 unless every entry of this is positive.",
-	syntax.Diffusion: "The weight m(x) of dsm and dksd: a number, a diagonal or a matrix.",
-	syntax.Kernel:    "The kernel of ksd and dksd: a number or a matrix; see help kernels.",
-	syntax.Penalty:   "A function of the parameters, added to the objective.",
-	syntax.Prior:     "The log-density of the parameters, up to a constant, which only posterior reads.",
-	syntax.Report:    "A function of the parameters, which a fit prints with its standard error.",
-	syntax.Method:    "The estimator; see help estimators.",
+	syntax.Data:       "One observation, and the set that it lies in; see help domains. real[d] takes d from the data.",
+	syntax.Given:      "Covariates, which make logp a density of the data given them.",
+	syntax.Param:      "A quantity to estimate, with an optional start: real, positive, interval(a, b), angle,\nsymmetric[d], spd[d], lower[d], upper[d], skew[d], cholesky[d], sphere[d] or simplex[d].\nspd[d][k] is an array of k of them.",
+	syntax.Const:      "A fixed value, which may be a statistic of the sample such as median(x),\nor a table such as read(\"file.csv\").",
+	syntax.Let:        "A name for a formula.",
+	syntax.Fn:         "A function. Its arguments may have defaults.",
+	syntax.Import:     "Functions and consts from a file, or from the library; see help modules.",
+	syntax.LogP:       "The log-density, up to a constant.",
+	syntax.Support:    "The density is 0 unless every entry of this is positive.",
+	syntax.Diffusion:  "The weight m(x) of dsm and dksd: a number, a diagonal or a matrix.",
+	syntax.Kernel:     "The kernel of ksd and dksd: a number or a matrix; see help kernels.",
+	syntax.Penalty:    "A function of the parameters, added to the objective.",
+	syntax.Prior:      "The log-density of the parameters, up to a constant, which only posterior reads.",
+	syntax.Report:     "A function of the parameters, which a fit prints with its standard error.",
+	syntax.Hypothesis: "Asks a fit to test that every entry of this is 0. For a test of each i, write\nhypothesis h[i] = b[i] for i in 1..d.",
+	syntax.Method:     "The estimator; see help estimators.",
 }
 
 type helpCommand struct {

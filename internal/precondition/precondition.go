@@ -96,7 +96,7 @@ func offset(column []float64) (median, distance float64) {
 	return sorted[n/2], math.Abs(sorted[n/2]) / (sorted[n-1-n/10] - sorted[n/10])
 }
 
-// Rewrite returns the problem in φ. Its reports keep their values, and its given starts their meaning.
+// Rewrite returns the problem in φ. Its reports and hypotheses keep their values, and its given starts their meaning.
 func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 	if c == nil {
 		return p
@@ -112,6 +112,10 @@ func (c *Change) Rewrite(p *objective.Problem) *objective.Problem {
 	}
 	for k, report := range model.Reports {
 		model.Reports[k].Value = report.Value.Map(substitute)
+	}
+	model.Hypotheses = slices.Clone(model.Hypotheses)
+	for k, hypothesis := range model.Hypotheses {
+		model.Hypotheses[k].Value = hypothesis.Value.Map(substitute)
 	}
 	rewritten := *p
 	rewritten.Model = model.StartingAt(c.starts(p))

@@ -11,28 +11,29 @@ type Keyword string
 
 // The statements.
 const (
-	Data      Keyword = "data"
-	Given     Keyword = "given"
-	Param     Keyword = "param"
-	Const     Keyword = "const"
-	Let       Keyword = "let"
-	Fn        Keyword = "fn"
-	Import    Keyword = "import"
-	LogP      Keyword = "logp"
-	Support   Keyword = "support"
-	Diffusion Keyword = "diffusion"
-	Kernel    Keyword = "kernel"
-	Penalty   Keyword = "penalty"
-	Prior     Keyword = "prior"
-	Report    Keyword = "report"
-	Method    Keyword = "method"
+	Data       Keyword = "data"
+	Given      Keyword = "given"
+	Param      Keyword = "param"
+	Const      Keyword = "const"
+	Let        Keyword = "let"
+	Fn         Keyword = "fn"
+	Import     Keyword = "import"
+	LogP       Keyword = "logp"
+	Support    Keyword = "support"
+	Diffusion  Keyword = "diffusion"
+	Kernel     Keyword = "kernel"
+	Penalty    Keyword = "penalty"
+	Prior      Keyword = "prior"
+	Report     Keyword = "report"
+	Hypothesis Keyword = "hypothesis"
+	Method     Keyword = "method"
 
 	// Bare marks an expression on its own, which only ParseInput accepts.
 	Bare Keyword = ""
 )
 
 // Keywords lists the words that can begin a statement.
-var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Support, Diffusion, Kernel, Penalty, Prior, Report, Method}
+var Keywords = []Keyword{Data, Given, Param, Const, Let, Fn, Import, LogP, Support, Diffusion, Kernel, Penalty, Prior, Report, Hypothesis, Method}
 
 // A Statement is one logical line.
 type Statement struct {
@@ -43,6 +44,7 @@ type Statement struct {
 	Name    Name
 	Type    *Type    // of data, given and param
 	Formals []Formal // of fn and kernel
+	Indices []Name   // of a hypothesis, whose Value then has a loop over each
 	Value   Expr     // nil if there is none; a *Name for method
 	Text    string   // as written, with any comment that ends its last line
 	Doc     string   // the comment on the lines just above it

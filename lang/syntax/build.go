@@ -42,6 +42,8 @@ func (b *builder) statement(keyword Keyword, l line, r *statementRule) *Statemen
 		}
 	case Const, Let, Report:
 		s.Name = b.name(r.Defined)
+	case Hypothesis:
+		b.hypothesis(s, r.Tested)
 	case Fn:
 		s.Name = b.name(r.Function)
 	case Import:
@@ -65,6 +67,25 @@ func (b *builder) statement(keyword Keyword, l line, r *statementRule) *Statemen
 		b.fail(s.Errorf("a kernel takes just two points, as in %s", examples[Kernel]))
 	}
 	return s
+}
+
+func (b *builder) hypothesis(s *Statement, r *hypothesisRule) {
+	s.Name, s.Value = b.name(r.Name), b.item(&itemRule{Value: r.Value, Loops: r.Loops})
+	var indices, variables []string
+	for _, index := range r.Indices {
+		s.Indices, indices = append(s.Indices, b.name(index.Name)), append(indices, index.Name.Value)
+	}
+	for _, loop := range r.Loops {
+		variables = append(variables, loop.Var.Value)
+	}
+	slices.Sort(indices)
+	slices.Sort(variables)
+	if !slices.Equal(slices.Compact(indices), variables) {
+		b.fail(s.Name.Errorf("a hypothesis has an index for each of its loops, as in hypothesis h[i] = b[i] for i in 1..d; for one joint test, put the loop in square brackets"))
+	}
+	if chain, ok := b.chain(r.Value).(*Chain); ok && chain.Level <= Comparison {
+		b.fail(chain.Links[0].Errorf("a hypothesis is that its formula is 0, so write a - b for a == b, and [a, b] for several"))
+	}
 }
 
 func (b *builder) chains(rules []*chainRule) []Expr {

@@ -16,21 +16,22 @@ import (
 func (k Keyword) Example() string { return examples[k] }
 
 var examples = map[Keyword]string{
-	Data:      "data x: real[3]",
-	Given:     "given z: real[k]",
-	Param:     "param sigma: positive = 1",
-	Const:     "const nu = 5",
-	Let:       "let z = (x - mu) / sigma",
-	Fn:        "fn f(a, b = 1) = a * b",
-	Import:    `import "densities"`,
-	LogP:      "logp = -(x - mu)^2 / 2",
-	Support:   "support = 1 - sum(x^2)",
-	Diffusion: "diffusion = 1 / (1 + x^2)",
-	Kernel:    "kernel(u, v) = imq(u, v, scale = 1)",
-	Penalty:   "penalty = 0.1 * sum(abs(theta))",
-	Prior:     "prior = -mu^2 / 200",
-	Report:    "report variance = sigma^2",
-	Method:    "method = dksd",
+	Data:       "data x: real[3]",
+	Given:      "given z: real[k]",
+	Param:      "param sigma: positive = 1",
+	Const:      "const nu = 5",
+	Let:        "let z = (x - mu) / sigma",
+	Fn:         "fn f(a, b = 1) = a * b",
+	Import:     `import "densities"`,
+	LogP:       "logp = -(x - mu)^2 / 2",
+	Support:    "support = 1 - sum(x^2)",
+	Diffusion:  "diffusion = 1 / (1 + x^2)",
+	Kernel:     "kernel(u, v) = imq(u, v, scale = 1)",
+	Penalty:    "penalty = 0.1 * sum(abs(theta))",
+	Prior:      "prior = -mu^2 / 200",
+	Report:     "report variance = sigma^2",
+	Hypothesis: "hypothesis equal = a - b",
+	Method:     "method = dksd",
 }
 
 // foreignKeywords maps what people write for a statement to its keyword.
@@ -117,6 +118,8 @@ func expressionFault(before []lexer.Token, found lexer.Token) string {
 		return "a loop is written as in sum(x[i] for i in 1..d)"
 	case afterOperator || last.Type == symbolToken && last.Value != ")" && last.Value != "]":
 		return fmt.Sprintf("expected a value after %q, not %s", last.Value, describe(found))
+	case found.Value == "=" && before[0].Value == string(Hypothesis):
+		return `unexpected "=": a hypothesis is that its formula is 0, so write a - b for a = b`
 	case found.Value == "=":
 		return `unexpected "=": each statement has a line of its own, and a test for equality is written ==`
 	case found.Value == ",":

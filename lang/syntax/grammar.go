@@ -11,17 +11,29 @@ import (
 // the first token that cannot be right.
 
 type statementRule struct {
-	Declared lexer.Token   `parser:"( ('data':Keyword | 'given':Keyword | 'param':Keyword) @Name ':'"`
-	Type     lexer.Token   `parser:"  @Name"`
-	TypeArgs []*chainRule  `parser:"  ('(' @@ (',' @@)* ')')?"`
-	Sizes    []*chainRule  `parser:"  ('[' @@ (',' @@)* ']')?"`
-	Count    *chainRule    `parser:"  ('[' @@ ']')?"`
-	Start    *chainRule    `parser:"  ('=' @@)?"`
-	Word     lexer.Token   `parser:"| 'import':Keyword @String | 'method':Keyword '=' @(Name | String)"`
-	Defined  lexer.Token   `parser:"| ( ('const':Keyword | 'let':Keyword | 'report':Keyword) @Name '='"`
-	Function lexer.Token   `parser:"  | ('fn':Keyword @Name | 'kernel':Keyword)"`
-	Formals  []*formalRule `parser:"    '(' (@@ (',' @@)*)? ')' '='"`
-	Value    *chainRule    `parser:"  | Keyword '=' )? @@ )"`
+	Declared lexer.Token     `parser:"( ('data':Keyword | 'given':Keyword | 'param':Keyword) @Name ':'"`
+	Type     lexer.Token     `parser:"  @Name"`
+	TypeArgs []*chainRule    `parser:"  ('(' @@ (',' @@)* ')')?"`
+	Sizes    []*chainRule    `parser:"  ('[' @@ (',' @@)* ']')?"`
+	Count    *chainRule      `parser:"  ('[' @@ ']')?"`
+	Start    *chainRule      `parser:"  ('=' @@)?"`
+	Word     lexer.Token     `parser:"| 'import':Keyword @String | 'method':Keyword '=' @(Name | String)"`
+	Tested   *hypothesisRule `parser:"| 'hypothesis':Keyword @@"`
+	Defined  lexer.Token     `parser:"| ( ('const':Keyword | 'let':Keyword | 'report':Keyword) @Name '='"`
+	Function lexer.Token     `parser:"  | ('fn':Keyword @Name | 'kernel':Keyword)"`
+	Formals  []*formalRule   `parser:"    '(' (@@ (',' @@)*)? ')' '='"`
+	Value    *chainRule      `parser:"  | Keyword '=' )? @@ )"`
+}
+
+type hypothesisRule struct {
+	Name    lexer.Token `parser:"@Name"`
+	Indices []*nameRule `parser:"('[' @@ (',' @@)* ']')? '='"`
+	Value   *chainRule  `parser:"@@"`
+	Loops   []*loopRule `parser:"@@*"`
+}
+
+type nameRule struct {
+	Name lexer.Token `parser:"@Name"`
 }
 
 type formalRule struct {
