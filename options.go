@@ -23,6 +23,8 @@ type Options struct {
 	StartAt Values
 	// KernelScales replaces the kernel's default scales by those of an earlier fit.
 	KernelScales []float64
+	// Levels gives those of each factor in Data.Bind, by its argument and with the reference first, as an earlier fit found them.
+	Levels map[string][]string
 
 	// Optimizer names the search. Naming one also replaces a closed form.
 	Optimizer string
@@ -40,6 +42,10 @@ type Options struct {
 
 	// StdErr asks for standard errors or declines them. By default they are given up to MaxStdErr parameters.
 	StdErr Choice
+	// Lags says that the rows are a series, in which two may depend on each other up to so many rows apart: a number, or "auto".
+	Lags string
+	// Level is that of the intervals; 0.95 by default.
+	Level float64
 	// NoChecks skips the checks that the method is valid for the model.
 	NoChecks bool
 
@@ -87,5 +93,8 @@ func (m *Model) newRequest(d Data, options Options) (fit.Request, error) {
 	}
 	var err error
 	request.Data.Request, err = m.request(d, options.Set)
+	if options.Levels != nil {
+		request.Data.Request.Levels = options.Levels
+	}
 	return request, err
 }

@@ -28,9 +28,14 @@ type Fit struct {
 
 	Estimate Values
 	// StdErr, Interval and Covariance are empty if they were not computed or would not be
-	// valid. Interval holds the 95% limits as a pair [low, high] in place of each entry.
+	// valid. Interval holds the limits, at the Level, as a pair [low, high] in place of each entry.
 	StdErr   Values
 	Interval Values
+	Level    float64
+	// Z is the estimate over its standard error, and PValue is under 1 - Level just where the interval leaves out 0.
+	// Both are NaN for an entry that cannot be 0, such as a scale.
+	Z, PValue Values
+	Lags      int // that the errors allow for
 	// Covariance has a row and a column for each of Labels, such as "K[2, 1]".
 	Covariance Value
 	Labels     []string
@@ -38,6 +43,7 @@ type Fit struct {
 	Path       *Path    // if one was asked for
 	Discounted []string // the places of the rows that a robust fit all but left out
 	Reports    []Reported
+	Hypotheses []Hypothesis
 	Warnings   []string
 	// Diagnostics are the Warnings before they were worded. A saved fit has none.
 	Diagnostics []*diag.Message
@@ -71,8 +77,10 @@ type (
 	PathStep = saved.Step
 	// A Source is the Name and Text of a file.
 	Source = saved.Source
-	// Reported is a report statement's Name and Estimate, with its StdErr and Interval if the fit has a covariance.
+	// Reported is a report statement's Name and Estimate, with its StdErr, Interval, Z and PValue if the fit has a covariance.
 	Reported = saved.Quantity
+	// A Hypothesis is the Name of one, with its Wald Statistic, the number DF of its independent restrictions, and its PValue.
+	Hypothesis = saved.Hypothesis
 	// An Influence says how observations move an estimate: one more among n moves it by about its influence / n.
 	// It prints as tables, and has the methods EachRow, WriteCSV, WriteCurves and WriteJSON.
 	Influence = present.Influence

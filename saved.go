@@ -59,7 +59,7 @@ func (m *Model) At(text string, options Options) (Values, Options, error) {
 	return values, options, err
 }
 
-// Replay adds a saved fit's consts and method to the options, so that its values mean what they meant in it. A nil fit adds nothing.
+// Replay adds a saved fit's consts, levels and method to the options, so that its values mean what they meant in it. A nil fit adds nothing.
 // It refuses a fit of a model with another density, however that is written, and lists any other changes to the model.
 func (m *Model) Replay(fit *Fit, options Options) (_ Options, changes []string, err error) {
 	defer guard.Recover(&err)
@@ -81,6 +81,9 @@ func (m *Model) Replay(fit *Fit, options Options) (_ Options, changes []string, 
 			options.KernelScales = fit.Settings.KernelScales
 		}
 	}
+	if options.Levels == nil {
+		options.Levels = fit.Settings.Levels
+	}
 	maps.Copy(match.Set, options.Set)
 	options.Set = match.Set
 	return options, match.Changes, nil
@@ -93,17 +96,21 @@ func (f *Fit) record() *saved.Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
+		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
-		Data: saved.Data{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: saved.Skipped(d.Skipped), Notes: d.Notes},
+		Data: saved.Data{
+			Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: saved.Skipped(d.Skipped), Notes: d.Notes,
+			SamplingWeights: d.SamplingWeights, EffectiveRows: d.EffectiveRows, Cluster: d.Cluster, Clusters: d.Clusters,
+		},
 		Reading: saved.Reading{
-			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
+			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing, SamplingWeights: r.SamplingWeights, Cluster: r.Cluster,
 			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: saved.Settings{
 			Method: o.Method, Robust: o.Robust, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
-			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks,
+			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks, Levels: o.Levels, Lags: o.Lags, Level: o.Level,
 		},
 	}
 	if f.byDefault && o.Method == f.Method {
@@ -125,19 +132,24 @@ func restore(f *saved.Fit) *Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
+		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
-		Data: data.Summary{Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: data.Skipped(d.Skipped), Notes: d.Notes},
+		Data: data.Summary{
+			Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: data.Skipped(d.Skipped), Notes: d.Notes,
+			SamplingWeights: d.SamplingWeights, EffectiveRows: d.EffectiveRows, Cluster: d.Cluster, Clusters: d.Clusters,
+		},
 		Reading: data.Request{
-			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing,
+			Bind: r.Bind, Where: r.Where, Weights: r.Weights, DropMissing: r.DropMissing, SamplingWeights: r.SamplingWeights, Cluster: r.Cluster,
 			Sheet: r.Sheet, Separator: r.Separator, Decimal: r.Decimal, Header: r.Header, Skip: r.Skip,
 			SkipLast: r.SkipLast, Comments: r.Comments, KeepSummaries: r.KeepSummaries,
 		},
 		Settings: Options{
 			Method: o.Method, Robust: o.Robust, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
-			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks,
+			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks, Levels: o.Levels, Lags: o.Lags, Level: o.Level,
 		},
 	}
+	fit.Data.Levels = o.Levels
 	if o.Method == "" && f.Version != "" { // The default may have changed since, and must not change the fit that Settings repeat.
 		fit.Settings.Method, fit.byDefault = f.Method, true
 	}

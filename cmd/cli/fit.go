@@ -17,7 +17,8 @@ type fitCommand struct {
 
 	readFlags `group:"Data"`
 
-	Stderr *bool `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
+	Stderr *bool   `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
+	Level  float64 `group:"Output" placeholder:"0.95" help:"The level of the intervals."`
 	outputFlags
 	reportFlags `group:"Output"`
 }
@@ -33,6 +34,7 @@ func (c *fitCommand) Help() string {
 func (c *fitCommand) options() msd.Options {
 	options := c.apply(c.methodFlags.options())
 	options.Path, options.Select, options.StdErr = c.Path, msd.Criterion(c.Select), choice(c.Stderr)
+	options.Level = c.Level
 	return options
 }
 

@@ -13,18 +13,20 @@ import (
 
 // readFlags choose columns and rows, and settle ambiguous files.
 type readFlags struct {
-	Bind          assignments `placeholder:"x=EXPR" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
-	Where         condition   `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'. If repeated, all must hold."`
-	Weights       string      `placeholder:"EXPR" help:"Count each row this many times."`
-	DropMissing   bool        `help:"Skip rows with a missing value in a used column."`
-	Sheet         string      `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
-	Separator     string      `placeholder:"CHAR" help:"The separator of fields: a character, tab, space or none."`
-	Decimal       string      `placeholder:"CHAR" help:"The decimal mark: . or ,"`
-	Header        string      `placeholder:"yes|no" help:"Whether the first row holds names."`
-	Skip          int         `placeholder:"N" help:"Lines to skip above the table."`
-	SkipLast      int         `placeholder:"N" help:"Lines to skip below the table, such as totals."`
-	Comments      string      `placeholder:"yes|no" help:"Whether a line that holds data but starts with # is a comment."`
-	KeepSummaries bool        `help:"Fit rows that seem to be totals or means of the others."`
+	Bind            assignments `placeholder:"x=EXPR" help:"Take a variable from a formula over the columns, such as 'x=log(price)' or 'x=[a, b]'."`
+	Where           condition   `placeholder:"EXPR" help:"Keep the rows for which a formula holds, such as 'year > 2010'. If repeated, all must hold."`
+	Weights         string      `placeholder:"EXPR" help:"Count each row this many times."`
+	SamplingWeights string      `placeholder:"EXPR" help:"Weigh each row by how much of the population it stands for."`
+	Cluster         string      `placeholder:"COLUMN" help:"Allow for any dependence among the rows that share a value of this column."`
+	DropMissing     bool        `help:"Skip rows with a missing value in a used column."`
+	Sheet           string      `placeholder:"NAME" help:"The sheet of a workbook, by name or number."`
+	Separator       string      `placeholder:"CHAR" help:"The separator of fields: a character, tab, space or none."`
+	Decimal         string      `placeholder:"CHAR" help:"The decimal mark: . or ,"`
+	Header          string      `placeholder:"yes|no" help:"Whether the first row holds names."`
+	Skip            int         `placeholder:"N" help:"Lines to skip above the table."`
+	SkipLast        int         `placeholder:"N" help:"Lines to skip below the table, such as totals."`
+	Comments        string      `placeholder:"yes|no" help:"Whether a line that holds data but starts with # is a comment."`
+	KeepSummaries   bool        `help:"Fit rows that seem to be totals or means of the others."`
 }
 
 // filePatterns are names of files. Windows' shells leave patterns such as part-*.csv to the program.
@@ -58,6 +60,7 @@ func (f readFlags) over(d msd.Data) msd.Data {
 		d.Bind = bind
 	}
 	d.Where, d.Weights, d.DropMissing = cmp.Or(string(f.Where), d.Where), cmp.Or(f.Weights, d.Weights), f.DropMissing || d.DropMissing
+	d.SamplingWeights, d.Cluster = cmp.Or(f.SamplingWeights, d.SamplingWeights), cmp.Or(f.Cluster, d.Cluster)
 	d.Sheet, d.Separator, d.Decimal = cmp.Or(f.Sheet, d.Sheet), cmp.Or(f.Separator, d.Separator), cmp.Or(f.Decimal, d.Decimal)
 	d.Header, d.Skip = cmp.Or(f.Header, d.Header), cmp.Or(f.Skip, d.Skip)
 	d.SkipLast, d.Comments, d.KeepSummaries = cmp.Or(f.SkipLast, d.SkipLast), cmp.Or(f.Comments, d.Comments), f.KeepSummaries || d.KeepSummaries
@@ -69,6 +72,7 @@ type methodFlags struct {
 	Method    string      `short:"m" placeholder:"NAME" help:"auto, sm, dsm, ksd, dksd, dfd, cd or mpf. By default the file's, or else the best for the model."`
 	Statistic string      `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
 	Robust    bool        `help:"Bound the influence of each row, and list those that are discounted."`
+	Lags      string      `placeholder:"L|auto" help:"Allow for dependence between rows up to this far apart, as in a time series."`
 	Set       assignments `placeholder:"c=EXPR" help:"Override a const."`
 	Seed      uint64      `placeholder:"S" help:"The seed of everything random (default 0)."`
 	NoChecks  bool        `help:"Skip the checks that the method is valid for the model. The result may then be wrong."`
@@ -76,7 +80,7 @@ type methodFlags struct {
 }
 
 func (f methodFlags) options() msd.Options {
-	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Robust: f.Robust, Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
+	return msd.Options{Method: f.Method, Statistic: objective.Statistic(strings.ToLower(f.Statistic)), Robust: f.Robust, Lags: f.Lags, Set: f.Set, Seed: f.Seed, NoChecks: f.NoChecks, Stream: choice(f.Stream)}
 }
 
 // searchFlags steer the search for an estimate.

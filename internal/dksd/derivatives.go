@@ -136,10 +136,14 @@ func (d *discrepancy) addOwn(ctx context.Context, slope, image vector.Matrix) er
 		return nil
 	}
 	own, err := d.pairing.diagonal(ctx, d.kernel.plain, part(slope, 0, d.kernel.x.Size()))
-	if err == nil {
-		addScaled(image, 1, own)
+	if err != nil {
+		return err
 	}
-	return err
+	if d.pairing.sampled {
+		own = d.pairing.weighted(own)
+	}
+	addScaled(image, 1, own)
+	return nil
 }
 
 func clone(m *mat.SymDense, err error) (*mat.SymDense, error) {
@@ -260,11 +264,13 @@ func (d *discrepancy) Spread(ctx context.Context, theta []float64) (*mat.SymDens
 		return nil, err
 	}
 	factor := 2 * d.pairing.count / d.divisor()
+	weighted := d.pairing.weighted(sums)
 	if d.blocks != nil {
-		sums, factor = d.blocks.totals(sums), factor/2 // a block's total has each pair twice
+		sums, factor = d.blocks.totals(weighted), factor/2 // a block's total has each pair twice
+		weighted = sums
 	}
 	spread := mat.NewDense(len(theta), len(theta), nil)
-	backend.MulAddNT(vector.View(spread), d.pairing.weighted(sums), sums)
+	backend.MulAddNT(vector.View(spread), weighted, sums)
 	spread.Scale(factor*factor/d.pairing.count, spread)
 	return objective.Symmetrise(spread), nil
 }

@@ -31,7 +31,7 @@ import (
 
 // Admit refuses a problem whose pairs of rows cannot be summed, in the name of a method.
 func Admit(method string, p *objective.Problem) error {
-	n := p.Sample.Count()
+	n := p.Sample.Observed()
 	switch {
 	case p.Sample.Stream != nil:
 		return diag.Errorf("%s compares pairs of rows, so its data %w: leave out %v, take fewer rows with %v, or use %v",
@@ -40,7 +40,7 @@ func Admit(method string, p *objective.Problem) error {
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", p.Statistic)
 	case n < 2:
 		return fmt.Errorf("%s compares pairs of rows, and the data has only one: give more rows", method)
-	case p.Statistic == objective.Incomplete && p.Sample.Weights() != nil && n > maxExpanded:
+	case p.Statistic == objective.Incomplete && p.Sample.Frequencies() != nil && n > maxExpanded:
 		return fmt.Errorf("the statistic incomplete repeats each row by its weight, and these sum to %.3g, past the limit of %d: use the statistic u", n, maxExpanded)
 	}
 	return nil
@@ -115,7 +115,7 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 
 func (m *model) on(sample objective.Sample) *discrepancy {
 	d := &discrepancy{model: m, given: sample}
-	if m.statistic == objective.Incomplete && sample.Count() > maxWhole {
+	if m.statistic == objective.Incomplete && sample.Observed() > maxWhole {
 		d.blocks = newBlocks(sample, m.seed)
 		d.pairing = d.blocks.pairing(m.kernel, sample)
 	} else {

@@ -28,7 +28,7 @@ type blocks struct {
 }
 
 func newBlocks(sample objective.Sample, seed uint64) *blocks {
-	b, weights := &blocks{rows: make([]int, 0, int(sample.Count()))}, sample.Weights()
+	b, weights := &blocks{rows: make([]int, 0, int(sample.Observed()))}, sample.Frequencies()
 	for row := range sample.N {
 		copies := 1
 		if weights != nil {
@@ -49,11 +49,13 @@ func newBlocks(sample objective.Sample, seed uint64) *blocks {
 
 func (b *blocks) pairing(kernel *steinKernel, sample objective.Sample) *pairing {
 	rows := codegen.Rows{N: sample.N, Columns: maps.Clone(sample.Columns)}
-	delete(rows.Columns, objective.Weight.Name)
-	p := &pairing{kernel: kernel, sample: objective.Sample{Rows: rows.Pick(b.rows)}, count: float64(len(b.rows))}
+	if sample.Frequencies() != nil {
+		delete(rows.Columns, objective.Weight.Name)
+	}
+	p := allPairs(kernel, objective.Sample{Rows: rows.Pick(b.rows)}, false)
+	p.ordered = 0
 	for k, to := range b.bounds[1:] {
-		size := float64(to - b.bounds[k])
-		p.ordered += size * (size - 1)
+		p.ordered += allPairs(kernel, objective.Sample{Rows: p.sample.Slice(b.bounds[k], to)}, false).ordered
 	}
 	p.newPlan = func(context.Context) (*pairs.Plan, error) {
 		return pairs.Blocks(kernel.place(p.sample.Rows), b.bounds), nil
@@ -75,7 +77,7 @@ func (b *blocks) totals(m vector.Matrix) vector.Matrix {
 
 // byRow averages columns of observations over the copies of each of the sample's rows.
 func (b *blocks) byRow(columns [][]float64, sample objective.Sample) [][]float64 {
-	means, weights := codegen.NewColumns(len(columns), sample.N), sample.Weights()
+	means, weights := codegen.NewColumns(len(columns), sample.N), sample.Frequencies()
 	for c, column := range columns {
 		for k, row := range b.rows {
 			if weights == nil {

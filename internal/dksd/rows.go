@@ -19,6 +19,7 @@ type pairing struct {
 	sample objective.Sample
 
 	weights []float64 // nil if each row counts once
+	sampled bool      // whether a row is one observation whatever its weight
 	withOwn bool      // whether an observation pairs with itself
 	count   float64   // of observations
 	ordered float64   // the number of ordered pairs of different observations
@@ -33,6 +34,9 @@ type pairing struct {
 func allPairs(kernel *steinKernel, sample objective.Sample, withOwn bool) *pairing {
 	n := sample.Count()
 	p := &pairing{kernel: kernel, sample: sample, weights: sample.Weights(), withOwn: withOwn, count: n, ordered: n * (n - 1)}
+	if weights := sample.SamplingWeights(); weights != nil {
+		p.sampled, p.ordered = true, n*n-floats.Dot(weights, weights)
+	}
 	p.newPlan = func(ctx context.Context) (*pairs.Plan, error) {
 		if kernel.space != nil {
 			return kernel.space.Plan(ctx, kernel.full, kernel.coordinates(sample.Rows))
@@ -48,10 +52,21 @@ func (p *pairing) getPlan(ctx context.Context) (*pairs.Plan, error) {
 
 // divisor returns the number of terms in a sum over pairs.
 func (p *pairing) divisor(withOwn bool) float64 {
-	if withOwn {
+	switch {
+	case withOwn && p.sampled:
+		return p.ordered + floats.Dot(p.weights, p.weights)
+	case withOwn:
 		return p.ordered + p.count
 	}
 	return p.ordered
+}
+
+// own returns the weight of one observation of a row.
+func (p *pairing) own(row int) float64 {
+	if p.sampled {
+		return p.weights[row]
+	}
+	return 1
 }
 
 // sum returns ψ = Σ G φ over the partners of one observation of each row: other rows, and its own row's other copies.
@@ -76,7 +91,7 @@ func (p *pairing) sumBy(ctx context.Context, apply application, f *pairs.Form, p
 // addOwn adds factor · Gᵢᵢ φᵢ to psi for each partner that an observation has in its own row.
 // It adds only as many features as psi has.
 func (p *pairing) addOwn(ctx context.Context, f *pairs.Form, phi, psi vector.Matrix, factor float64) error {
-	if p.weights == nil && !p.withOwn {
+	if (p.weights == nil || p.sampled) && !p.withOwn {
 		return nil
 	}
 	own, err := p.diagonal(ctx, f, phi)
@@ -88,10 +103,10 @@ func (p *pairing) addOwn(ctx context.Context, f *pairs.Form, phi, psi vector.Mat
 		for i, term := range terms[k] {
 			partners := 0.0
 			if p.weights != nil {
-				partners = p.weights[i] - 1
+				partners = p.weights[i] - p.own(i)
 			}
 			if p.withOwn {
-				partners++
+				partners += p.own(i)
 			}
 			if partners > 0 {
 				sums[i] += factor * partners * term

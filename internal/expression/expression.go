@@ -101,9 +101,12 @@ func (d Dialect) Parse(text string) (*Tree, error) {
 func (t *Tree) IsCallee(node ast.Node) bool { return t.callees[node] }
 
 // Walk visits each node after those below it, until the first error.
-func (t *Tree) Walk(visit func(*ast.Node) error) error {
+func (t *Tree) Walk(visit func(*ast.Node) error) error { return WalkBelow(&t.parsed.Node, visit) }
+
+// WalkBelow is Walk for one node and those below it.
+func WalkBelow(node *ast.Node, visit func(*ast.Node) error) error {
 	w := &walker{visit: visit}
-	ast.Walk(&t.parsed.Node, w)
+	ast.Walk(node, w)
 	return w.err
 }
 

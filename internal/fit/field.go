@@ -62,7 +62,10 @@ func withBootstrap(ctx context.Context, e Estimate) (*Fit, error) {
 	if len(estimates) < leastFitted {
 		return nil, unavailable("only %d of its %d samples have an estimate: give more rows, or longer ones", len(estimates), draws.Count)
 	}
-	uncertainty := inference.Bootstrap(e.Problem, e.Search.Theta, estimates)
+	uncertainty, err := inference.Bootstrap(ctx, e.Problem, e.Search.Theta, estimates, e.Options.Level)
+	if err != nil {
+		return nil, err
+	}
 	e.Method = e.warned(diag.Errorf("with so few rows, the standard errors come from a parametric bootstrap of %d samples, and assume that the model is right", len(estimates)))
 	return &Fit{e, uncertainty, uncertainty.Reports}, nil
 }

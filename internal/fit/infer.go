@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"msd/diag"
@@ -31,6 +32,7 @@ func infer(ctx context.Context, e Estimate) (*Fit, error) {
 	fit, err := withErrorsIfWanted(ctx, e)
 	if err == nil && e.Search.Converged() {
 		fit.Method = fit.warned(warnOfReports(fit.Reports)...)
+		fit.Method = fit.warned(fit.warnOfHypotheses()...)
 	}
 	return fit, err
 }
@@ -45,6 +47,25 @@ func warnOfReports(reports []inference.Report) (warnings []*diag.Message) {
 		case slices.ContainsFunc(r.StdErr, missing):
 			warnings = append(warnings, diag.Errorf("no standard error for the report %s: its formula has no derivative at the estimate, or it rests on too few rows", r.Name))
 		}
+	}
+	return warnings
+}
+
+// warnOfHypotheses names those that have no p-value.
+func (f *Fit) warnOfHypotheses() (warnings []*diag.Message) {
+	if f.Uncertainty == nil {
+		if f.Model.Hypotheses != nil && f.Options.StdErr != No {
+			warnings = append(warnings, diag.Errorf("no hypothesis is tested, since this fit has no standard errors"))
+		}
+		return warnings
+	}
+	byFault := map[string][]string{}
+	for _, h := range f.Uncertainty.Hypotheses {
+		byFault[h.Fault] = append(byFault[h.Fault], h.Name)
+	}
+	delete(byFault, "")
+	for _, fault := range slices.Sorted(maps.Keys(byFault)) {
+		warnings = append(warnings, diag.Errorf("no p-value for the hypothesis %s: %s", diag.List("or", byFault[fault]), fault))
 	}
 	return warnings
 }
@@ -64,7 +85,7 @@ func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
 }
 
 func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
-	if e.isField() && !e.penalised() {
+	if e.isField() && e.Simple() && !e.penalised() {
 		return withBootstrap(ctx, e)
 	}
 	analysis, err := e.Analyse(ctx)
@@ -76,7 +97,11 @@ func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
 		return nil, err
 	}
 	warnings, err := analysis.Warnings(ctx, uncertainty, e.Place)
-	e.Method = e.warned(slices.Concat(e.warnOfWithheld(uncertainty), warnings)...)
+	if err != nil {
+		return nil, err
+	}
+	serial, err := e.checkOrder(ctx)
+	e.Method = e.warned(slices.Concat(e.warnOfWithheld(uncertainty), warnings, serial)...)
 	return &Fit{e, uncertainty, uncertainty.Reports}, err
 }
 
@@ -91,8 +116,12 @@ func (e Estimate) warnOfWithheld(u *inference.Uncertainty) (warnings []*diag.Mes
 			"this method learns from only a handful, as happens with the weights of separate modes. %w", e.labels(u.Blind), remedy))
 	}
 	if len(u.Lone) > 0 {
-		warnings = append(warnings, diag.Errorf("no standard error for %s, whose estimate rests on only one or two rows: "+
-			"give more rows like those, or drop the term", e.labels(u.Lone)))
+		unit := "rows"
+		if e.Sample.Clusters() != nil {
+			unit = "clusters"
+		}
+		warnings = append(warnings, diag.Errorf("no standard error for %s, whose estimate rests on only one or two %s: "+
+			"give more %[2]s like those, or drop the term", e.labels(u.Lone), unit))
 	}
 	return warnings
 }
@@ -118,7 +147,7 @@ func (e Estimate) Analyse(ctx context.Context) (*inference.Analysis, error) {
 	case e.penalised():
 		return nil, inference.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
-	estimate := inference.Estimate{Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked}
+	estimate := inference.Estimate{Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked, Level: e.Options.Level}
 	if e.task.Objective.Traits().Secant {
 		estimate.Secant = e.checker.Crossed(e.Search.Theta)
 	}

@@ -29,6 +29,14 @@ type Input struct {
 
 // Read reads the rows, in passes if they are many and the fit allows it, and otherwise into memory.
 func Read(ctx context.Context, r Request) (Input, error) {
+	input, err := read(ctx, r)
+	if err != nil {
+		return Input{}, err
+	}
+	return input, input.checkDesign()
+}
+
+func read(ctx context.Context, r Request) (Input, error) {
 	if r.Data.Load == nil {
 		return Input{}, ErrNoData
 	}
@@ -74,9 +82,11 @@ func (r Request) elaborate(inputs lang.Inputs) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
+	lags, err := r.Options.lags()
 	return Input{Request: r, Problem: &objective.Problem{
 		Model: model, Layout: objective.ModelLayout(model), Statistic: cmp.Or(r.Options.Statistic, objective.U), Seed: r.Options.Seed, Robust: r.Options.Robust,
-	}}, nil
+		Lags: lags,
+	}}, err
 }
 
 // Inputs returns what the model was elaborated with.

@@ -32,6 +32,7 @@ func (f *Fit) Record() *saved.Fit {
 		reported := saved.Quantity{Name: r.Name, Estimate: value.Value{Shape: r.Shape, Data: r.Value}}
 		if r.StdErr != nil {
 			reported.StdErr, reported.Interval = value.Value{Shape: r.Shape, Data: r.StdErr}, intervals(r.Shape, r.Low, r.High)
+			reported.Z, reported.PValue = tests(reported, r.PValue)
 		}
 		record.Reports = append(record.Reports, reported)
 	}
@@ -47,6 +48,7 @@ func (f *Fit) Record() *saved.Fit {
 // Settings returns the options with the choices that the objective made, which repeating the fit needs.
 func (f *Fit) Settings() Options {
 	options, traits := f.Options, f.Objective.Traits()
+	options.Levels = f.Summary.Levels
 	if traits.Statistic != "" {
 		options.Statistic, options.KernelScales = traits.Statistic, traits.KernelScales
 	}
@@ -70,9 +72,29 @@ func (f *Fit) recordUncertainty(record *saved.Fit) {
 			record.StdErr[name].Data[k] = math.Abs(x)
 		}
 	}
+	record.Level, record.Lags, record.Z, record.PValue = u.Level, u.Lags, value.Values{}, value.Values{}
+	for name, pValues := range value.UnpackChanges(f.Layout, u.PValue) {
+		record.Z[name], record.PValue[name] = tests(record.Parameter(name), pValues.Data)
+	}
+	for _, h := range u.Hypotheses {
+		record.Hypotheses = append(record.Hypotheses, saved.Hypothesis{Name: h.Name, Statistic: value.Real(h.Statistic), DF: h.Rank, PValue: value.Real(h.PValue)})
+	}
 	for k := range f.Layout.Size() {
 		record.Labels = append(record.Labels, f.Layout.Label(k))
 	}
+}
+
+// tests returns the z and the p-value of each entry, which are NaN for one that is fixed or is not tested.
+func tests(q saved.Quantity, pValues []float64) (z, p value.Value) {
+	z.Shape, p.Shape = q.Estimate.Shape, q.Estimate.Shape
+	for k, stderr := range q.StdErr.Data {
+		ratio, pValue := q.Estimate.Data[k]/stderr, math.Abs(pValues[k]) // Half of a skew matrix has the other sign.
+		if !(stderr > 0) || math.IsNaN(pValue) {
+			ratio, pValue = math.NaN(), math.NaN()
+		}
+		z.Data, p.Data = append(z.Data, ratio), append(p.Data, pValue)
+	}
+	return z, p
 }
 
 // intervals returns a value with [low, high] in place of each entry.

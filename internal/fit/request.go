@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type Options struct {
 	Start        map[string]string
 	StartAt      value.Values
 	KernelScales []float64
+	Levels       map[string][]string
 	Optimizer    string
 	Batch        int
 	Step         float64
@@ -52,6 +54,8 @@ type Options struct {
 	Select       path.Criterion
 	Stream       Choice
 	StdErr       Choice
+	Lags         string
+	Level        float64
 	NoChecks     bool
 	Spelling     diag.Spelling
 	Progress     func(Event)
@@ -79,6 +83,9 @@ func (o Options) Stagef(format string, args ...any) {
 	}
 }
 
+// leastLevel keeps a test's level, such as 0.05, from being taken for that of an interval.
+const leastLevel = 0.5
+
 // Check refuses options that no model could take.
 func (o Options) Check() error {
 	statistics := []objective.Statistic{"", objective.U, objective.V, objective.Incomplete}
@@ -92,12 +99,15 @@ func (o Options) Check() error {
 		return errors.New("the options StdErr and Stream must each be msd.Yes, msd.No or empty")
 	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !float.Finite(scale) }):
 		return fmt.Errorf("the kernel scales %v are impossible: give positive numbers, or none", o.KernelScales)
+	case o.Level != 0 && !(o.Level >= leastLevel && o.Level < 1):
+		return diag.Errorf("%v must be at least %v and under 1, such as 0.9, and not %v", diag.Option("level"), leastLevel, o.Level)
 	case o.Batch < 0:
 		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
 	case o.Step < 0 || !float.Finite(o.Step):
 		return fmt.Errorf("a step of %g is impossible: give a positive number", o.Step)
 	}
-	return o.StartAt.Check()
+	_, err := o.lags()
+	return cmp.Or(err, o.StartAt.Check())
 }
 
 // Inputs returns what to elaborate the model with, for a sample that may be empty.

@@ -40,7 +40,11 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 	if !data.Rereadable(r.Data.Files) {
 		return Input{}, diag.Errorf("standard input or a pipe %w, since it can be read only once: save it to a file, or leave out %v", objective.ErrNeedsMemory, diag.Option("stream"))
 	}
-	source := &stream.Source{Paths: r.Data.Files, Request: r.Data.Request, Seed: r.Options.Seed, Progress: func(pass, rows int) {
+	settled, err := data.Settle(ctx, r.Data.Files, r.Data.Request)
+	if err != nil {
+		return Input{}, err
+	}
+	source := &stream.Source{Paths: r.Data.Files, Request: settled, Seed: r.Options.Seed, Progress: func(pass, rows int) {
 		r.Options.Stagef("pass %d over the data, row %d", pass, rows)
 	}}
 	sums, err := sumWhileSurveying(ctx, r, source)

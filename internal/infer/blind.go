@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/dependence"
 	"msd/lang/stats"
 	"msd/runtime/objective"
 )
@@ -34,7 +35,7 @@ func (p *probe) blind(ctx context.Context, k int, rows float64) (bool, error) {
 func (p *probe) information(ctx context.Context, step []float64) (t tally, err error) {
 	var scores []float64
 	sample := objective.Sample{Rows: p.problem.Sample.Rows}
-	err = p.eachBlock(ctx, sample, func(block objective.Sample) error {
+	err = dependence.EachBlock(ctx, sample, len(p.Theta), func(block objective.Sample) error {
 		gradients, err := p.likelihood.RowGradients(ctx, p.Theta, &block)
 		if err == nil {
 			scores = append(scores, times(gradients, step)...)
@@ -47,7 +48,7 @@ func (p *probe) information(ctx context.Context, step []float64) (t tally, err e
 	weights := sample.Weights()
 	centre := stats.Median(scores, weights)
 	for row, score := range scores {
-		t.add((score-centre)*(score-centre), weightOf(weights, row))
+		t.add((score-centre)*(score-centre), weightOf(weights, row), sample.SamplingWeights() != nil)
 	}
 	return t, nil
 }

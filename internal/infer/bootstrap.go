@@ -1,6 +1,8 @@
 package infer
 
 import (
+	"cmp"
+	"context"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -13,7 +15,7 @@ import (
 // Bootstrap returns the uncertainty of theta, given the estimates from samples that were drawn at it.
 // The covariance is their mean square about theta, and so takes in their bias. It is measured
 // in the chart, where an estimate is nearer to normal and an angle has no seam.
-func Bootstrap(p *objective.Problem, theta []float64, estimates [][]float64) *Uncertainty {
+func Bootstrap(ctx context.Context, p *objective.Problem, theta []float64, estimates [][]float64, level float64) (*Uncertainty, error) {
 	chart := transform.New(p.Model.Params, p.Layout, theta)
 	errors := mat.NewDense(chart.Dim(), len(estimates), nil)
 	for k, estimate := range estimates {
@@ -24,8 +26,13 @@ func Bootstrap(p *objective.Problem, theta []float64, estimates [][]float64) *Un
 	}
 	var square mat.SymDense
 	square.SymOuterK(1/float64(len(estimates)), errors)
-	covariance, bias := chart.Centre().PushForm(&square), make([]float64, len(theta))
-	return newUncertainty(p, theta, covariance, bias, make([]effectiveSize, len(theta)), reportsWith(p, theta, covariance, bias, nil))
+	s := &summary{problem: p, theta: theta, bias: make([]float64, len(theta)), covariance: chart.Centre().PushForm(&square), level: cmp.Or(level, DefaultLevel)}
+	u, err := s.ofFunctions(ctx, func() *mat.SymDense { return s.covariance })
+	if err != nil {
+		return nil, err
+	}
+	s.addParameters(u, make([]effectiveSize, len(theta)))
+	return u, nil
 }
 
 // clampTails brings in the rare error that would swamp all others, as that of a chain's mean does when its correlation comes out near 1.

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/diag"
+	"msd/internal/dependence"
 	"msd/runtime/objective"
 )
 
@@ -51,6 +53,13 @@ func (a *Analysis) Dominance(ctx context.Context, u *Uncertainty) (*Dominance, e
 	totals := make([]float64, len(a.Theta)) // of the squares of influence
 	for k, stderr := range u.StdErr {
 		totals[k] = stderr * stderr * a.count * a.count
+	}
+	if a.problem.Dependent() { // The errors are then no sums over rows.
+		variances, err := dependence.Independent(a.problem.Sample).Variances(ctx, a.influences(a.basis))
+		if err != nil {
+			return nil, err
+		}
+		floats.ScaleTo(totals, a.count*a.count, variances)
 	}
 	if suspect, err := a.suspect(ctx, totals); err != nil || !suspect {
 		return nil, err
@@ -102,10 +111,10 @@ func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) 
 
 // keepLargest adds a block to the lists of each entry's most influential rows.
 func keepLargest(largest [][]outlier, first int, rows objective.Sample, influence *mat.Dense) {
-	weights := rows.Weights()
+	weights, sampling := rows.Frequencies(), rows.SamplingWeights()
 	for row := range rows.N {
 		for k, x := range influence.RawRowView(row) {
-			c, list := outlier{first + row, math.Abs(x), 1}, largest[k]
+			c, list := outlier{first + row, math.Abs(x) * weightOf(sampling, row), 1}, largest[k]
 			if len(list) > mostOutliers && c.size <= list[mostOutliers].size {
 				continue
 			}

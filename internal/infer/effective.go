@@ -18,7 +18,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd/runtime/objective"
 	"msd/runtime/stein"
@@ -54,22 +53,25 @@ type effectiveSize struct {
 
 	freedom  float64 // the degrees of freedom of its variance: see freedom.go
 	leverage float64 // the share of that variance which fitting has taken out of the rows
+
+	jackknife pivot // if the rows depend on one another
 }
 
 // withheld reports whether the quantity has no valid standard error.
 func (s effectiveSize) withheld() bool { return s.blind || s.rows > 0 && s.rows < fewestRows }
 
-// widening returns the factor that makes an interval Student's: for its degrees of freedom, or if that is wider, for the mean of its few rows.
-func (s effectiveSize) widening() float64 {
-	student := func(freedom float64) float64 { return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975) / z95 }
-	factor := 1.0
-	if s.freedom > 0 {
-		factor = student(s.freedom) / math.Sqrt(1-s.leverage)
+// pivot is the widest of Student's laws for the quantity: for its degrees of freedom, for the mean of its few rows, and the jackknife's.
+func (s effectiveSize) pivot(stderr, bound float64) pivot {
+	p := pivot{scale: stderr / math.Sqrt(1-s.leverage), freedom: s.freedom}
+	if s.jackknife.freedom > 0 {
+		p.scale, p.freedom = max(stderr, s.jackknife.scale), s.jackknife.freedom
 	}
-	if s.rows >= fewestRows {
-		factor = max(factor, student(s.rows-1)*math.Sqrt(s.rows/(s.rows-1)))
+	few := pivot{scale: stderr * math.Sqrt(s.rows/(s.rows-1)), freedom: s.rows - 1}
+	if s.rows >= fewestRows && few.halfWidth() > p.halfWidth() {
+		p = few
 	}
-	return factor
+	p.correction, p.bound = s.jackknife.correction, bound
+	return p
 }
 
 // A probe measures the rows' shares of curvature, for quantities that are linear in the objective's parameters.
@@ -103,19 +105,13 @@ func (a *Analysis) effectiveSizes(ctx context.Context, spread *mat.SymDense, qua
 			return nil, err
 		}
 	}
-	return sizes, a.setFreedoms(ctx, sizes, p.directions)
+	return sizes, a.setFreedoms(ctx, sizes, quantities, p.directions)
 }
 
 func (a *Analysis) newProbe(ctx context.Context, quantities *mat.Dense) (*probe, error) {
 	p := &probe{
-		Analysis: a, terms: a.obj, quantities: quantities, directions: a.bread, pairShares: a.obj.Traits().Shares,
+		Analysis: a, terms: a.rowTerms(), quantities: quantities, directions: a.bread, pairShares: a.obj.Traits().Shares,
 		few: max(loneRows, min(manyRows, fewShare*a.count)), random: rand.New(rand.NewPCG(a.problem.Seed, 3)),
-	}
-	// A row's gradient has a part of every pair, which hides where it comes from. What a kernel sees of a row
-	// is its score, so that serves to clear most quantities without a pass over the pairs.
-	if p.pairShares != nil {
-		score := stein.NewOperator(a.problem.Model, false).Residual()
-		p.terms = objective.Mean(a.problem, symbolic.Dot(score, score), score)
 	}
 	scale, err := a.obj.On(a.problem.Sample.Subsample(firstRows, a.problem.Seed)).Scale(ctx, a.Theta)
 	if err != nil {
@@ -128,6 +124,16 @@ func (a *Analysis) newProbe(ctx context.Context, quantities *mat.Dense) (*probe,
 		p.lengths = append(p.lengths, stepSize*math.Sqrt(scale/a.count/p.change(k, p.directions.RawRowView(k))))
 	}
 	return p, nil
+}
+
+// rowTerms returns the objective, or for one over pairs a mean over rows that stands in for it. There a row's gradient has
+// a part of every pair, which hides where it comes from. What a kernel sees of a row is its score.
+func (a *Analysis) rowTerms() objective.Objective {
+	if a.obj.Traits().Shares == nil {
+		return a.obj
+	}
+	score := stein.NewOperator(a.problem.Model, false).Residual()
+	return objective.Mean(a.problem, symbolic.Dot(score, score), score)
 }
 
 // change returns what a step in θ does to the k-th quantity.
@@ -210,8 +216,9 @@ func (p *probe) rows(ctx context.Context, k int) (float64, error) {
 	if p.pairShares != nil {
 		shares, weights, err := p.pairShares(ctx, p.Theta, p.directions.RawRowView(k))
 		var t tally
+		sampled := p.problem.Sample.SamplingWeights() != nil
 		for row, share := range shares {
-			t.add(share, weightOf(weights, row))
+			t.add(share, weightOf(weights, row), sampled)
 		}
 		return t.rows(), err
 	}

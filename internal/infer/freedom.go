@@ -13,7 +13,11 @@ import (
 
 // setFreedoms sets the degrees of freedom along each of the directions. It leaves zeros, which stand for
 // infinitely many, if the rows are so many that the quantile hardly differs from the normal's, or the parameters too many to afford.
-func (a *Analysis) setFreedoms(ctx context.Context, sizes []effectiveSize, directions *mat.Dense) error {
+func (a *Analysis) setFreedoms(ctx context.Context, sizes []effectiveSize, quantities, directions *mat.Dense) error {
+	if a.jackknife != nil {
+		a.jackknife.setPivots(sizes, quantities, directions, a.problem.Sample.Clusters() != nil)
+		return nil
+	}
 	const mostRows, mostProducts = 10_000, 1e8
 	sample := a.problem.Sample
 	if a.count > mostRows || sample.Stream != nil || float64(sample.N)*float64(len(sizes)*len(a.Theta)) > mostProducts {
@@ -23,12 +27,14 @@ func (a *Analysis) setFreedoms(ctx context.Context, sizes []effectiveSize, direc
 	if err != nil {
 		return err
 	}
-	influence, weights := product(directions, mat.DenseCopyOf(gradients.T())), sample.Weights()
+	influence, weights := product(directions, mat.DenseCopyOf(gradients.T())), sample.Frequencies()
+	sampling := sample.SamplingWeights()
 	const mostLeverage = 0.75 // beyond which the count of few rows takes over
 	leverage := min(mostLeverage, float64(len(a.Theta))/(a.count*float64(a.problem.Model.Data.Size())))
 	for k := range sizes {
 		squares, fourths := 0.0, 0.0
 		for row, x := range influence.RawRowView(k) {
+			x *= weightOf(sampling, row)
 			squares += weightOf(weights, row) * x * x
 			fourths += weightOf(weights, row) * x * x * x * x
 		}

@@ -3,23 +3,21 @@
 package infer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
+	"sync"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/diag"
+	"msd/internal/dependence"
 	"msd/internal/factor"
 	"msd/internal/precondition"
 	"msd/internal/transform"
 	"msd/runtime/objective"
 )
-
-// z95 is the 97.5% point of the standard normal.
-const z95 = 1.959963984540054
 
 // An Estimate is a minimum of an objective.
 type Estimate struct {
@@ -31,6 +29,8 @@ type Estimate struct {
 
 	// Change, if set, maps the objective's parameters to the declared ones, in which all results are given.
 	Change *precondition.Change
+	// Level is that of the intervals, or 0 for DefaultLevel.
+	Level float64
 }
 
 // Unavailable is the error that says why an estimate has no valid standard
@@ -50,6 +50,11 @@ type Analysis struct {
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
 	bread *mat.Dense
+	root  *factor.Root // of H
+
+	// Sandwich sets these in a copy of its own.
+	design    dependence.Design
+	jackknife *jackknife // nil for independent rows
 }
 
 // New linearises the estimator. Its error is Unavailable if that would not be valid.
@@ -87,33 +92,20 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if root == nil {
 		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a := &Analysis{Estimate: e, problem: p, obj: obj, basis: e.Change.Jacobian(), count: p.Sample.Total()}
+	a := &Analysis{Estimate: e, problem: p, obj: obj, root: root, basis: e.Change.Jacobian(), count: p.Sample.Total()}
 	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
 	return a, nil
-}
-
-// Errors holds a standard error and a 95% interval for each entry of a value.
-type Errors struct {
-	StdErr, Low, High []float64
-}
-
-// An Uncertainty is that of the declared parameters, packed as θ is.
-type Uncertainty struct {
-	Errors
-	Covariance *mat.SymDense
-	Reports    []Report
-
-	// These entries have NaN for their errors. The objective cannot see those in Blind, and only a row or two bear on those in Lone.
-	Blind, Lone []int
-
-	biased []string // the parameters whose bias may exceed their standard error
 }
 
 // Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.
 func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	// The cancellations at which each way of computing it keeps six digits and three.
 	const byProducts, byInfluence = 1e10, 1e26
-	spread, err := a.obj.Spread(ctx, a.Theta)
+	a, err := a.withDesign(ctx)
+	if err != nil {
+		return nil, err
+	}
+	spread, err := a.spread(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +118,7 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 		return nil, err
 	}
 	if a.cancellation(spread, covariance, sizes) > byProducts {
-		if covariance, err = a.byRows(ctx); err != nil {
+		if covariance, err = a.spreadOf(ctx, a.influences(nil)); err != nil {
 			return nil, err
 		}
 		if a.cancellation(spread, covariance, sizes) > byInfluence {
@@ -138,52 +130,17 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 	if err != nil {
 		return nil, err
 	}
-	reportSizes, err := a.reportSizes(ctx, spread, sizes)
+	s := &summary{a.problem, a.Theta, bias, covariance, cmp.Or(a.Level, DefaultLevel), a.jackknife, a.sizer(spread, sizes)}
+	u, err := s.ofFunctions(ctx, sync.OnceValue(func() *mat.SymDense { return objective.Symmetrise(mat.DenseCopyOf(a.bread)) }))
 	if err != nil {
 		return nil, err
 	}
-	theta, reports := a.Theta, reportsWith(a.problem, a.Theta, covariance, bias, reportSizes)
 	if a.basis != nil {
-		theta, bias = a.Change.Declared(theta), times(a.basis, bias)
-		covariance = sandwich(a.basis, covariance)
+		s.theta, s.bias, s.covariance = a.Change.Declared(a.Theta), times(a.basis, bias), sandwich(a.basis, covariance)
 	}
-	return newUncertainty(a.problem, theta, covariance, bias, sizes, reports), nil
-}
-
-// newUncertainty builds the intervals, and strikes from the covariance each entry that has no valid error.
-func newUncertainty(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64, sizes []effectiveSize, reports []Report) *Uncertainty {
-	u := &Uncertainty{Errors: Errors{make([]float64, len(theta)), make([]float64, len(theta)), make([]float64, len(theta))}, Covariance: covariance, Reports: reports}
-	for j, param := range p.Model.Params {
-		for entry, k := range p.Layout.Entries(j) {
-			if sizes[k].withheld() {
-				u.withhold(k)
-				continue
-			}
-			u.StdErr[k] = math.Sqrt(max(0, covariance.At(k, k)))
-			below, above := margins(u.StdErr[k]*sizes[k].widening(), bias[k])
-			u.Low[k], _ = transform.Interval(param, entry, theta[k], below)
-			_, u.High[k] = transform.Interval(param, entry, theta[k], above)
-			if math.Abs(bias[k]) > u.StdErr[k] && !slices.Contains(u.biased, param.Name) {
-				u.biased = append(u.biased, param.Name)
-			}
-		}
-	}
-	for k, size := range sizes {
-		switch {
-		case size.blind:
-			u.Blind = append(u.Blind, k)
-		case size.withheld():
-			u.Lone = append(u.Lone, k)
-		}
-	}
-	return u
-}
-
-func (u *Uncertainty) withhold(k int) {
-	u.StdErr[k], u.Low[k], u.High[k] = math.NaN(), math.NaN(), math.NaN()
-	for other := range u.StdErr {
-		u.Covariance.SetSym(k, other, math.NaN())
-	}
+	s.addParameters(u, sizes)
+	u.Lags = a.design.Lags
+	return u, nil
 }
 
 // Warnings returns what a reader of the uncertainty should know. Place names a row.
@@ -221,17 +178,27 @@ func (a *Analysis) cancellation(spread, covariance *mat.SymDense, effective []ef
 	return worst
 }
 
-// byRows returns H⁻¹ C H⁻¹ as the mean square of the rows' influence.
-func (a *Analysis) byRows(ctx context.Context) (*mat.SymDense, error) {
-	sum, own := mat.NewDense(len(a.Theta), len(a.Theta), nil), *a
-	own.basis = nil
-	err := own.EachInfluence(ctx, func(_ int, rows objective.Sample, influence *mat.Dense) error {
-		for row, weight := range rows.Weights() {
-			floats.Scale(math.Sqrt(weight), influence.RawRowView(row))
-		}
-		sum.Add(sum, product(mat.DenseCopyOf(influence.T()), influence))
-		return nil
-	})
-	sum.Scale(1/a.count, sum)
-	return objective.Symmetrise(sum), err
+// spread returns C, which is n times the covariance of the mean of the rows' gradients.
+func (a *Analysis) spread(ctx context.Context) (*mat.SymDense, error) {
+	if a.problem.Simple() {
+		return a.obj.Spread(ctx, a.Theta)
+	}
+	return a.spreadOf(ctx, a.gradients())
+}
+
+func (a *Analysis) spreadOf(ctx context.Context, values dependence.Values) (*mat.SymDense, error) {
+	covariance, err := a.design.Covariance(ctx, values)
+	if err == nil {
+		covariance.ScaleSym(a.count, covariance)
+	}
+	return covariance, err
+}
+
+// withDesign returns the analysis with what the dependence of its rows calls for.
+func (a Analysis) withDesign(ctx context.Context) (_ *Analysis, err error) {
+	a.design, err = dependence.New(ctx, a.problem, a.influences(a.basis))
+	if err == nil && a.design.Grouped() {
+		a.jackknife, err = a.newJackknife(ctx)
+	}
+	return &a, err
 }

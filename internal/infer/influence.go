@@ -5,11 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/dependence"
 	"msd/runtime/objective"
 )
-
-// blockEntries bounds the matrices of influence that are held at once, to 32 MB each.
-const blockEntries = 1 << 22
 
 // Influence returns -H⁻¹ g(z): a row for each point z, and a column for each entry of θ. Adding
 // a point to n observations moves the estimate by about its influence / n.
@@ -23,28 +21,39 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 	if err != nil {
 		return nil, err
 	}
+	return product(gradients, a.back(a.basis)), nil
+}
+
+// back returns the matrix that takes a row of gradients to its influence.
+func (a *Analysis) back(basis *mat.Dense) *mat.Dense {
 	var back mat.Dense
 	back.Scale(-1, a.bread)
-	if a.basis != nil {
-		back.Mul(&back, a.basis.T())
+	if basis != nil {
+		back.Mul(&back, basis.T())
 	}
-	return product(gradients, &back), nil
+	return &back
 }
 
 // EachInfluence yields the influence of all fitted rows, block by block and in bounded
 // memory. first counts the rows before the block, and rows holds the block's own.
 func (a *Analysis) EachInfluence(ctx context.Context, yield func(first int, rows objective.Sample, influence *mat.Dense) error) error {
-	sample, first := a.problem.Sample, 0
-	return a.eachBlock(ctx, sample, func(block objective.Sample) error {
-		points := &block
-		if block.N == sample.N && sample.Stream == nil {
-			points = nil // so that a kernel method pairs no row with itself
-		}
-		influence, err := a.Influence(ctx, points)
-		if err == nil {
-			err = yield(first, block, influence)
-		}
-		first += block.N
-		return err
+	first := 0
+	return a.influences(a.basis)(ctx, func(rows objective.Sample, influence *mat.Dense) error {
+		first += rows.N
+		return yield(first-rows.N, rows, influence)
 	})
+}
+
+// influences returns that of each fitted row, on the objective's parameters times a basis, which may be nil.
+func (a *Analysis) influences(basis *mat.Dense) dependence.Values {
+	return func(ctx context.Context, yield func(objective.Sample, *mat.Dense) error) error {
+		back := a.back(basis)
+		return a.gradients()(ctx, func(rows objective.Sample, gradients *mat.Dense) error {
+			return yield(rows, product(gradients, back))
+		})
+	}
+}
+
+func (a *Analysis) gradients() dependence.Values {
+	return dependence.Gradients(a.obj, a.problem.Sample, a.Theta)
 }

@@ -24,52 +24,77 @@ type Report struct {
 
 // Reports evaluates the model's reports at theta.
 func Reports(p *objective.Problem, theta []float64) []Report {
-	return reportsWith(p, theta, nil, nil, nil)
-}
-
-// reportsWith adds delta-method errors, unless covariance is nil. Sizes has one for each entry of each report in turn, or is nil.
-func reportsWith(p *objective.Problem, theta []float64, covariance *mat.SymDense, bias []float64, sizes []effectiveSize) []Report {
-	values := p.Layout.Values(theta)
 	var reports []Report
 	for _, named := range p.Model.Reports {
-		r := Report{Name: named.Name, Shape: named.Value.Shape(), Value: slices.Clone(symbolic.Evaluate(named.Value, values))}
-		if covariance != nil {
-			for k, gradient := range gradients(p.Layout, named.Value, values) {
-				stderr := math.Sqrt(max(0, quadraticForm(covariance, gradient)))
-				var size effectiveSize
-				if sizes != nil {
-					size, sizes = sizes[0], sizes[1:]
-				}
-				if size.withheld() || !float.Finite(r.Value[k]+stderr) {
-					stderr = math.NaN()
-				}
-				r.StdErr = append(r.StdErr, stderr)
-				below, above := margins(stderr*size.widening(), floats.Dot(gradient, bias))
-				r.Low, r.High = append(r.Low, r.Value[k]-below), append(r.High, r.Value[k]+above)
-			}
-		}
-		reports = append(reports, r)
+		reports = append(reports, Report{Name: named.Name, Shape: named.Value.Shape(), Value: slices.Clone(symbolic.Evaluate(named.Value, p.Layout.Values(theta)))})
 	}
 	return reports
 }
 
-// reportSizes returns the effective size of each entry of each report. If every parameter rests on many rows, so do they.
-func (a *Analysis) reportSizes(ctx context.Context, spread *mat.SymDense, parameters []effectiveSize) ([]effectiveSize, error) {
+// A summary is what the delta method needs, to give functions of the parameters their errors and tests.
+type summary struct {
+	problem     *objective.Problem
+	theta, bias []float64
+	covariance  *mat.SymDense
+	level       float64
+	jackknife   *jackknife // or nil
+
+	// measure returns the effective size of each row of some quantities. If it is nil, all rest on many rows.
+	measure func(ctx context.Context, quantities *mat.Dense) ([]effectiveSize, error)
+}
+
+// sizesOf takes the gradients of some quantities, one after another.
+func (s *summary) sizesOf(ctx context.Context, gradients []float64) ([]effectiveSize, error) {
+	count := len(gradients) / len(s.theta)
+	if s.measure == nil || count == 0 {
+		return make([]effectiveSize, count), nil
+	}
+	return s.measure(ctx, mat.NewDense(count, len(s.theta), gradients))
+}
+
+// reports evaluates the model's, with their errors.
+func (s *summary) reports(ctx context.Context) ([]Report, error) {
 	var all []float64
-	for _, named := range a.problem.Model.Reports {
-		for _, gradient := range gradients(a.problem.Layout, named.Value, a.problem.Layout.Values(a.Theta)) {
+	for _, named := range s.problem.Model.Reports {
+		for _, gradient := range gradients(s.problem.Layout, named.Value, s.problem.Layout.Values(s.theta)) {
 			all = append(all, gradient...)
 		}
 	}
-	if all == nil {
-		return nil, nil
+	sizes, err := s.sizesOf(ctx, all)
+	if err != nil {
+		return nil, err
 	}
-	quantities := mat.NewDense(len(all)/len(a.Theta), len(a.Theta), all)
-	if slices.ContainsFunc(parameters, func(s effectiveSize) bool { return s.rows > 0 }) {
-		return a.effectiveSizes(ctx, spread, quantities)
+	reports, next := Reports(s.problem, s.theta), 0
+	for j := range reports {
+		r := &reports[j]
+		r.Errors = newErrors(len(r.Value))
+		for k, value := range r.Value {
+			size, gradient := sizes[next], all[next*len(s.theta):][:len(s.theta)]
+			next++
+			stderr := math.Sqrt(max(0, quadraticForm(s.covariance, gradient)))
+			if size.withheld() || !float.Finite(value+stderr) {
+				continue
+			}
+			law := size.pivot(stderr, floats.Dot(gradient, s.bias))
+			below, above := law.margins(s.level)
+			r.StdErr[k], r.Low[k], r.High[k] = stderr, value-below, value+above
+			if !s.problem.Model.Reports[j].Value.Body.NonNegative {
+				r.PValue[k] = law.pValue(value)
+			}
+		}
 	}
-	sizes := make([]effectiveSize, len(all)/len(a.Theta))
-	return sizes, a.setFreedoms(ctx, sizes, product(quantities, a.bread))
+	return reports, nil
+}
+
+// sizer returns the measure of a summary. If every parameter rests on many rows, so do their functions.
+func (a *Analysis) sizer(spread *mat.SymDense, parameters []effectiveSize) func(context.Context, *mat.Dense) ([]effectiveSize, error) {
+	return func(ctx context.Context, quantities *mat.Dense) ([]effectiveSize, error) {
+		if slices.ContainsFunc(parameters, func(s effectiveSize) bool { return s.rows > 0 }) {
+			return a.effectiveSizes(ctx, spread, quantities)
+		}
+		sizes := make([]effectiveSize, quantities.RawMatrix().Rows)
+		return sizes, a.setFreedoms(ctx, sizes, quantities, product(quantities, a.bread))
+	}
 }
 
 // gradients yields the gradient by θ of each entry of t, in one reused slice.

@@ -7,14 +7,18 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"msd/codegen"
+	"msd/internal/dependence"
 	"msd/runtime/objective"
 )
 
 // A tally sums a number from each row.
 type tally struct{ count, sum, sizes, squares float64 }
 
-func (t *tally) add(x, weight float64) {
+// add takes a weight for so many repeats of x, unless it is a sampling weight.
+func (t *tally) add(x, weight float64, sampled bool) {
+	if sampled {
+		x, weight = x*weight, 1
+	}
 	t.count += weight
 	t.sum += weight * x
 	t.sizes += weight * math.Abs(x)
@@ -43,7 +47,7 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
 	far := floats.AddTo(make([]float64, len(step)), near, step)
 	tallies := make([]tally, len(quantities))
-	err := p.eachBlock(ctx, sample, func(block objective.Sample) error {
+	err := dependence.EachBlock(ctx, sample, len(p.Theta), func(block objective.Sample) error {
 		before, err := p.terms.RowGradients(ctx, near, &block)
 		if err != nil {
 			return err
@@ -54,9 +58,10 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 		}
 		after.Sub(after, before)
 		shares, weights := product(after, directions), block.Weights()
+		sampled := block.SamplingWeights() != nil
 		for row := range block.N {
 			for c, share := range shares.RawRowView(row) {
-				tallies[c].add(share, weightOf(weights, row))
+				tallies[c].add(share, weightOf(weights, row), sampled)
 			}
 		}
 		return nil
@@ -69,17 +74,4 @@ func weightOf(weights []float64, row int) float64 {
 		return 1
 	}
 	return weights[row]
-}
-
-// eachBlock yields a whole sample in blocks whose gradients fit in memory.
-func (a *Analysis) eachBlock(ctx context.Context, sample objective.Sample, yield func(objective.Sample) error) error {
-	size := max(1, blockEntries/len(a.Theta))
-	return sample.Batches(ctx, func(rows codegen.Rows) error {
-		for from := 0; from < rows.N; from += size {
-			if err := yield(objective.Sample{Rows: rows.Slice(from, min(from+size, rows.N))}); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

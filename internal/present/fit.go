@@ -45,6 +45,9 @@ func (f Fit) String() string {
 	if estimates.omitted > 0 {
 		text.WriteString(f.sprintf("... and %d more entries, which %v gives\n", estimates.omitted, diag.Option("json")))
 	}
+	if f.Hypotheses != nil {
+		text.WriteString("\n" + table.Format(f.hypotheses()))
+	}
 	return text.String()
 }
 
@@ -76,6 +79,9 @@ func (f Fit) how() string {
 	for _, scale := range f.Settings.KernelScales {
 		parts = append(parts, fmt.Sprintf("kernel scale %.4g", scale))
 	}
+	if f.Lags > 0 {
+		parts = append(parts, fmt.Sprintf("lags %d", f.Lags))
+	}
 	parts = append(parts, "solver "+f.Solver)
 	return strings.TrimSpace(f.DataText) + "\n" + strings.Join(parts, ", ")
 }
@@ -89,7 +95,7 @@ type estimates struct {
 func (f Fit) estimates() estimates {
 	header := []string{"parameter", "estimate"}
 	if f.StdErr != nil {
-		header = append(header, "std. error", "2.5%", "97.5%")
+		header = append(header, "std. error", percent((1-f.IntervalLevel())/2), percent((1+f.IntervalLevel())/2))
 	}
 	t := estimates{rows: [][]string{header}}
 	for _, p := range f.Parameters {
@@ -100,6 +106,9 @@ func (f Fit) estimates() estimates {
 	}
 	for _, report := range f.Reports {
 		t.add(report, saved.Declaration{}.Omits)
+	}
+	if slices.ContainsFunc(t.rows, func(row []string) bool { return len(row) > len(header) }) {
+		t.rows[0] = append(header, "z", "p")
 	}
 	return t
 }
@@ -119,9 +128,36 @@ func (t *estimates) add(q saved.Quantity, omits func(shape []int, entry int) boo
 			for _, x := range []float64{e.Estimate, e.StdErr, e.Low, e.High} {
 				row = append(row, formatBeside(x, e.StdErr))
 			}
+			if !math.IsNaN(e.PValue) {
+				row = append(row, fmt.Sprintf("%.2f", e.Z), formatPValue(e.PValue))
+			}
 			t.rows = append(t.rows, row)
 		}
 	}
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }
+
+// formatPValue writes two digits, down to where the approximations behind any p-value mean nothing.
+func formatPValue(p float64) string {
+	const least = 1e-16
+	switch {
+	case math.IsNaN(p):
+		return "-"
+	case p < least:
+		return fmt.Sprintf("<%g", least)
+	}
+	return fmt.Sprintf("%#.2g", p)
+}
+
+// hypotheses returns their table, under a header.
+func (f Fit) hypotheses() [][]string {
+	rows := [][]string{{"hypothesis", "Wald", "df", "p"}}
+	for _, h := range f.Hypotheses {
+		statistic := strings.Replace(fmt.Sprintf("%.2f", h.Statistic), "NaN", "-", 1)
+		rows = append(rows, []string{h.Name, statistic, strconv.Itoa(h.DF), formatPValue(float64(h.PValue))})
+	}
+	return rows
 }
 
 // formatBeside writes x down to the fourth significant digit of its standard error, or to 7 digits without one.

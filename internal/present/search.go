@@ -47,7 +47,7 @@ func (f *Fitted) lossSection(ctx context.Context) (Section, error) {
 		}}
 		if !math.IsNaN(entries[position].StdErr) {
 			limits := []float64{entries[position].Low, entries[position].High}
-			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: "95% interval", Color: chart.Grey, X: limits})
+			panel.Layers = append(panel.Layers, chart.Layer{Kind: chart.Rules, Name: percent(f.IntervalLevel()) + " interval", Color: chart.Grey, X: limits})
 		}
 		s.Figure.Panels = append(s.Figure.Panels, panel)
 	}

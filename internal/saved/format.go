@@ -5,6 +5,7 @@
 package saved
 
 import (
+	"cmp"
 	"math"
 
 	"msd/internal/value"
@@ -28,11 +29,16 @@ type Fit struct {
 	Estimate    value.Values  `json:"estimate"`
 	StdErr      value.Values  `json:"stderr"`
 	Interval    value.Values  `json:"interval"`
+	Z           value.Values  `json:"z,omitempty"`
+	PValue      value.Values  `json:"p_value,omitempty"`
+	Level       float64       `json:"level,omitempty"`
+	Lags        int           `json:"lags,omitempty"`
 	Covariance  value.Value   `json:"covariance"`
 	Labels      []string      `json:"labels,omitempty"`
 	Discounted  []string      `json:"discounted,omitempty"`
 	Path        *Path         `json:"path,omitempty"`
 	Reports     []Quantity    `json:"reports,omitempty"`
+	Hypotheses  []Hypothesis  `json:"hypotheses,omitempty"`
 	Warnings    []string      `json:"warnings"`
 	Evaluations int           `json:"evaluations"`
 	Parameters  []Declaration `json:"parameters"`
@@ -63,12 +69,22 @@ type Step struct {
 	Estimate  value.Values `json:"estimate,omitempty"`
 }
 
-// A Quantity is an estimated parameter or report. StdErr and Interval may be empty.
+// A Quantity is an estimated parameter or report. All but its Name and Estimate may be empty.
 type Quantity struct {
 	Name     string      `json:"name"`
 	Estimate value.Value `json:"estimate"`
 	StdErr   value.Value `json:"stderr"`
 	Interval value.Value `json:"interval"`
+	Z        value.Value `json:"z,omitzero"`
+	PValue   value.Value `json:"p_value,omitzero"`
+}
+
+// A Hypothesis is a Wald test.
+type Hypothesis struct {
+	Name      string     `json:"name"`
+	Statistic value.Real `json:"statistic"`
+	DF        int        `json:"df"`
+	PValue    value.Real `json:"p_value"`
 }
 
 // A Declaration is a parameter's name and type.
@@ -85,13 +101,17 @@ type Source struct {
 
 // Data says which rows and columns were used.
 type Data struct {
-	Files     []string  `json:"files,omitempty"`
-	Variables []Binding `json:"variables"`
-	Where     string    `json:"where,omitempty"`
-	Weights   string    `json:"weights,omitempty"`
-	Rows      int       `json:"rows"`
-	Skipped   Skipped   `json:"skipped"`
-	Notes     []string  `json:"notes,omitempty"`
+	Files           []string  `json:"files,omitempty"`
+	Variables       []Binding `json:"variables"`
+	Where           string    `json:"where,omitempty"`
+	Weights         string    `json:"weights,omitempty"`
+	SamplingWeights string    `json:"sampling_weights,omitempty"`
+	EffectiveRows   float64   `json:"effective_rows,omitempty"`
+	Cluster         string    `json:"cluster,omitempty"`
+	Clusters        int       `json:"clusters,omitempty"`
+	Rows            int       `json:"rows"`
+	Skipped         Skipped   `json:"skipped"`
+	Notes           []string  `json:"notes,omitempty"`
 }
 
 // A Binding lists the columns or formulas that a variable took.
@@ -108,42 +128,48 @@ type Skipped struct {
 	Filtered   int `json:"filtered"`
 	Missing    int `json:"missing"`
 	ZeroWeight int `json:"zero_weight"`
+	NoLag      int `json:"no_lag,omitempty"`
 }
 
 // Reading is what the user asked of the data.
 type Reading struct {
-	Bind          map[string]string `json:"bind,omitempty"`
-	Where         string            `json:"where,omitempty"`
-	Weights       string            `json:"weights,omitempty"`
-	DropMissing   bool              `json:"drop_missing,omitempty"`
-	Sheet         string            `json:"sheet,omitempty"`
-	Separator     string            `json:"separator,omitempty"`
-	Decimal       string            `json:"decimal,omitempty"`
-	Header        string            `json:"header,omitempty"`
-	Skip          int               `json:"skip,omitempty"`
-	SkipLast      int               `json:"skip_last,omitempty"`
-	Comments      string            `json:"comments,omitempty"`
-	KeepSummaries bool              `json:"keep_summaries,omitempty"`
+	Bind            map[string]string `json:"bind,omitempty"`
+	Where           string            `json:"where,omitempty"`
+	Weights         string            `json:"weights,omitempty"`
+	SamplingWeights string            `json:"sampling_weights,omitempty"`
+	Cluster         string            `json:"cluster,omitempty"`
+	DropMissing     bool              `json:"drop_missing,omitempty"`
+	Sheet           string            `json:"sheet,omitempty"`
+	Separator       string            `json:"separator,omitempty"`
+	Decimal         string            `json:"decimal,omitempty"`
+	Header          string            `json:"header,omitempty"`
+	Skip            int               `json:"skip,omitempty"`
+	SkipLast        int               `json:"skip_last,omitempty"`
+	Comments        string            `json:"comments,omitempty"`
+	KeepSummaries   bool              `json:"keep_summaries,omitempty"`
 }
 
 // Settings are the options of the fit.
 type Settings struct {
-	Method       string            `json:"method,omitempty"`
-	Robust       bool              `json:"robust,omitempty"`
-	Statistic    string            `json:"statistic,omitempty"`
-	Set          map[string]string `json:"set,omitempty"`
-	Start        map[string]string `json:"start,omitempty"`
-	StartAt      value.Values      `json:"start_at,omitempty"`
-	KernelScales []float64         `json:"kernel_scales,omitempty"`
-	Optimizer    string            `json:"optimizer,omitempty"`
-	Batch        int               `json:"batch,omitempty"`
-	Step         float64           `json:"step,omitempty"`
-	Seed         uint64            `json:"seed"`
-	Path         string            `json:"path,omitempty"`
-	Select       string            `json:"select,omitempty"`
-	Stream       string            `json:"stream,omitempty"`
-	StdErr       string            `json:"stderr,omitempty"`
-	NoChecks     bool              `json:"no_checks,omitempty"`
+	Method       string              `json:"method,omitempty"`
+	Robust       bool                `json:"robust,omitempty"`
+	Statistic    string              `json:"statistic,omitempty"`
+	Set          map[string]string   `json:"set,omitempty"`
+	Start        map[string]string   `json:"start,omitempty"`
+	StartAt      value.Values        `json:"start_at,omitempty"`
+	KernelScales []float64           `json:"kernel_scales,omitempty"`
+	Levels       map[string][]string `json:"levels,omitempty"`
+	Optimizer    string              `json:"optimizer,omitempty"`
+	Batch        int                 `json:"batch,omitempty"`
+	Step         float64             `json:"step,omitempty"`
+	Seed         uint64              `json:"seed"`
+	Path         string              `json:"path,omitempty"`
+	Select       string              `json:"select,omitempty"`
+	Stream       string              `json:"stream,omitempty"`
+	StdErr       string              `json:"stderr,omitempty"`
+	Lags         string              `json:"lags,omitempty"`
+	Level        float64             `json:"level,omitempty"`
+	NoChecks     bool                `json:"no_checks,omitempty"`
 }
 
 // Symmetric reports whether the parameter is a symmetric matrix, by the names that the format gives those.
@@ -169,19 +195,25 @@ func (d Declaration) Omits(shape []int, entry int) bool {
 
 // Parameter returns the estimate of the named parameter, with its errors.
 func (f *Fit) Parameter(name string) Quantity {
-	return Quantity{name, f.Estimate.Of(name), f.StdErr.Of(name), f.Interval.Of(name)}
+	return Quantity{name, f.Estimate.Of(name), f.StdErr.Of(name), f.Interval.Of(name), f.Z.Of(name), f.PValue.Of(name)}
 }
 
-// An Entry is one estimated number. Its standard error and 95% interval are NaN if it has none.
-type Entry struct{ Estimate, StdErr, Low, High float64 }
+// An Entry is one estimated number. Its standard error, its interval and its test against 0 are NaN if it has none.
+type Entry struct{ Estimate, StdErr, Low, High, Z, PValue float64 }
 
 // Entry returns the quantity's k-th entry, row by row.
 func (q Quantity) Entry(k int) Entry {
-	if q.StdErr.Data == nil {
-		return Entry{q.Estimate.Data[k], math.NaN(), math.NaN(), math.NaN()}
+	at := func(v value.Value, k int) float64 {
+		if k >= len(v.Data) {
+			return math.NaN()
+		}
+		return v.Data[k]
 	}
-	return Entry{q.Estimate.Data[k], q.StdErr.Data[k], q.Interval.Data[2*k], q.Interval.Data[2*k+1]}
+	return Entry{q.Estimate.Data[k], at(q.StdErr, k), at(q.Interval, 2*k), at(q.Interval, 2*k+1), at(q.Z, k), at(q.PValue, k)}
 }
+
+// IntervalLevel returns the level of the intervals, which a file may leave out if it is 0.95.
+func (f *Fit) IntervalLevel() float64 { return cmp.Or(f.Level, 0.95) }
 
 // Entries returns the estimate in the order of θ.
 func (f *Fit) Entries(layout *objective.Layout) []Entry {

@@ -113,7 +113,7 @@ func elaborate(ctx context.Context, r fit.Request, at value.Values) (model *lang
 // covariates returns the rows for which to draw.
 func covariates(model *lang.Model, rows objective.Sample, n int) (codegen.Rows, error) {
 	if n == 0 {
-		n = int(rows.Count())
+		n = int(rows.Observed())
 	}
 	width := model.Data.Size()
 	for _, z := range model.Given {
@@ -127,7 +127,7 @@ func covariates(model *lang.Model, rows objective.Sample, n int) (codegen.Rows, 
 	case len(model.Given) == 0:
 		return codegen.Rows{N: n}, nil
 	}
-	turns, weights := make([]int, 0, n), rows.Weights()
+	turns, weights := make([]int, 0, n), rows.Frequencies()
 	for row := 0; len(turns) < n; row = (row + 1) % rows.N {
 		turns = append(turns, row)
 		for repeat := 1.0; weights != nil && repeat < weights[row] && len(turns) < n; repeat++ {

@@ -52,11 +52,17 @@ type Survey struct {
 	kept    []codegen.Rows
 }
 
-// Rows returns the variables of a set, and its weights, as a sample's rows.
+// Rows returns the variables of a set, with its weights and clusters, as a sample's rows.
 func Rows(set *data.Set) codegen.Rows {
 	rows := codegen.Rows{N: set.N, Columns: maps.Clone(set.Values)}
 	if set.Weights != nil {
 		rows.Columns[objective.Weight.Name] = [][]float64{set.Weights}
+	}
+	if set.Summary.SamplingWeights != "" {
+		rows.Columns[objective.Sampled.Name] = [][]float64{set.Weights}
+	}
+	if set.Clusters != nil {
+		rows.Columns[objective.Cluster.Name] = [][]float64{set.Clusters}
 	}
 	return rows
 }
@@ -143,9 +149,9 @@ func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) 
 	survey, part := &Survey{}, newReservoir(s.Seed)
 	survey.Summary, err = s.pass(ctx, func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error {
 		places := *chunk
-		places.Values, places.Weights = nil, nil
+		places.Values, places.Weights, places.Clusters = nil, nil, nil
 		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.seen)
-		survey.Count += objective.Sample{Rows: rows}.Count()
+		survey.Count += objective.Sample{Rows: rows}.Observed()
 		survey.OnBoundary = survey.OnBoundary || onBoundary
 		if part.add(rows); part.seen*width(rows) <= s.Keep {
 			survey.kept = append(survey.kept, rows)

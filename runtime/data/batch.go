@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,12 +10,15 @@ import (
 
 	"msd/diag"
 	"msd/internal/celltext"
+	"msd/internal/expression"
 	"msd/internal/float"
 	"msd/runtime/data/table"
 )
 
-// maxWeight keeps the number of observations countable.
-const maxWeight = 1e12
+const (
+	maxWeight         = 1e12  // keeps the number of observations countable
+	maxSamplingWeight = 1e100 // keeps the sum of their squares finite
+)
 
 // A batch is a block after filtering, with one column for each output.
 type batch struct {
@@ -28,6 +32,8 @@ type batch struct {
 	kept    []int32 // the block's row for each row; empty if all were kept
 	skipped Skipped
 	runs    int // of formulas
+	weights weightSums
+	labels  []string // of the row in hand, by output
 }
 
 func (b *batch) line(row int) int {
@@ -46,9 +52,9 @@ func (b *batch) keeps(row int) bool {
 func (b *batch) refine() error {
 	p, n := b.plan, b.block.N
 	if b.columns == nil {
-		b.columns = make([][]float64, len(p.outputs))
+		b.columns, b.labels = make([][]float64, len(p.outputs)), make([]string, len(p.outputs))
 	}
-	b.n, b.kept, b.runs = n, b.kept[:0], 0
+	b.n, b.kept, b.runs, b.weights = n, b.kept[:0], 0, weightSums{}
 	b.skipped = Skipped{Blank: b.block.Skipped.Blank, Comment: b.block.Skipped.Comment}
 	clean := p.where == nil && !p.weighted
 	for j, out := range p.outputs {
@@ -92,31 +98,14 @@ func allFinite(values []float64) bool {
 // may hold anything in its other columns.
 func (b *batch) evaluate(row int) (keep bool, err error) {
 	p := b.plan
-	if p.where != nil {
-		pass, err := b.run(p.where, row)
-		if err != nil {
-			return false, err
-		}
-		if pass == 0 {
-			b.skipped.Filtered++
-			return false, nil
-		}
+	if keep, err = b.selects(row); !keep {
+		return false, err
 	}
 	outputs := len(p.outputs)
 	if p.weighted {
 		outputs--
-		if err := b.fill(outputs, row); err != nil {
+		if keep, err = b.weigh(outputs, row); !keep {
 			return false, err
-		}
-		w := b.columns[outputs][row]
-		switch {
-		case w == 0:
-			b.skipped.ZeroWeight++
-			return false, nil
-		case w > maxWeight:
-			return false, diag.Errorf("%s: the weight %v is past the limit of %g: check that %v names counts", b.place(row), w, maxWeight, weightsOption)
-		case w < 0 || w != math.Trunc(w):
-			return false, diag.Errorf("%s: the weight is %v, but %v says how many times a row occurred, so it must be 0, 1, 2 and so on", b.place(row), w, weightsOption)
 		}
 	}
 	for j := range outputs {
@@ -124,26 +113,104 @@ func (b *batch) evaluate(row int) (keep bool, err error) {
 			return false, err
 		}
 	}
+	if p.sampled {
+		b.weights.add(b.columns[outputs][row])
+	}
+	return true, b.numberLabels(row)
+}
+
+// selects reports whether a row passes the filter, and has the earlier rows that its lags need.
+func (b *batch) selects(row int) (bool, error) {
+	pass, err := b.passes(row)
+	if b.plan.lagged == nil || err != nil && !errors.Is(err, errDropped) {
+		return pass, err
+	}
+	cluster := ""
+	if b.plan.cluster != nil {
+		var unlabelled error
+		if cluster, unlabelled = b.label(b.plan.cluster, row); unlabelled != nil && pass {
+			return false, unlabelled
+		}
+	}
+	complete, fault := b.shift(cluster, row, pass)
+	if pass && !complete {
+		b.skipped.NoLag++
+	}
+	return pass && complete, cmp.Or(fault, err)
+}
+
+func (b *batch) passes(row int) (bool, error) {
+	if b.plan.where == nil {
+		return true, nil
+	}
+	pass, err := b.run(b.plan.where, row)
+	if err == nil && pass == 0 {
+		b.skipped.Filtered++
+	}
+	return err == nil && pass != 0, err
+}
+
+// weigh fills in the j-th output, which is the weight, and reports whether that is positive.
+func (b *batch) weigh(j, row int) (bool, error) {
+	if err := b.fill(j, row); err != nil {
+		return false, err
+	}
+	w := b.columns[j][row]
+	switch {
+	case w == 0:
+		b.skipped.ZeroWeight++
+		return false, nil
+	case b.plan.sampled && (w < 1/maxSamplingWeight || w > maxSamplingWeight):
+		return false, diag.Errorf("%s: the weight is %v, but %v must be 0, or from %g to %g", b.place(row), w, samplingOption, 1/maxSamplingWeight, maxSamplingWeight)
+	case b.plan.sampled:
+	case w > maxWeight:
+		return false, diag.Errorf("%s: the weight %v is past the limit of %g: check that %v names counts", b.place(row), w, maxWeight, weightsOption)
+	case w < 0 || w != math.Trunc(w):
+		return false, diag.Errorf("%s: the weight is %v, but %v says how many times a row occurred, so it must be 0, 1, 2 and so on; for a survey's weights, use %v",
+			b.place(row), w, weightsOption, samplingOption)
+	}
 	return true, nil
 }
 
 func (b *batch) fill(j, row int) (err error) {
 	out := b.plan.outputs[j]
-	if out.formula == nil {
+	switch {
+	case out.formula == nil:
 		return b.checkCell(out.want, row)
+	case out.labels != nil:
+		b.labels[j], err = b.label(out.formula, row)
+	default:
+		b.columns[j][row], err = b.run(out.formula, row)
 	}
-	b.columns[j][row], err = b.run(out.formula, row)
 	return err
 }
 
 func (b *batch) run(f *formula, row int) (float64, error) {
+	result, err := b.result(f, row)
+	if err != nil {
+		return 0, err
+	}
+	return b.finite(f, row, result)
+}
+
+// result returns the value of a formula, as expr gives it.
+func (b *batch) result(f *formula, row int) (any, error) {
 	for _, in := range f.inputs {
 		if err := b.checkInput(f, in, row); err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
 	b.runs++
-	v, err := b.machine.run(f, &b.block, row)
+	result, err := b.machine.run(f, &b.block, row)
+	if err != nil {
+		return nil, diag.Errorf("%s: %v: %w", b.place(row), f.setting, err)
+	}
+	return result, nil
+}
+
+// finite returns the result of a formula as a number.
+func (b *batch) finite(f *formula, row int, result any) (float64, error) {
+	v, err := expression.Number(result)
 	switch {
 	case err != nil:
 		return 0, diag.Errorf("%s: %v: %w", b.place(row), f.setting, err)
@@ -162,8 +229,9 @@ func (b *batch) checkInput(f *formula, in input, row int) error {
 		return b.checkCell(in.want, row)
 	}
 	cell := b.block.Texts[in.want][row]
+	missing := cell == "" || cell == "NA" || f.numeric && celltext.IsMissing(cell)
 	switch {
-	case cell != "" && cell != "NA", f == b.plan.where, slices.Contains(f.literals, cell):
+	case !missing, f == b.plan.where, slices.Contains(f.literals, cell):
 		return nil
 	case b.plan.dropMissing:
 		return errDropped
@@ -175,7 +243,11 @@ func (b *batch) checkInput(f *formula, in input, row int) error {
 func (b *batch) describeInputs(f *formula, row int) (text string) {
 	joint := " with"
 	for _, in := range f.inputs {
-		text += fmt.Sprintf("%s %s = %s", joint, spell(b.plan.table.Columns[in.column].Name), b.cell(in.want, row))
+		name, cell := spell(b.plan.table.Columns[in.column].Name), b.cell(in.want, row)
+		if in.lag > 0 {
+			name, cell = fmt.Sprintf("lag(%s, %d)", name, in.lag), fmt.Sprint(b.machine.env[in.key])
+		}
+		text += fmt.Sprintf("%s %s = %s", joint, name, cell)
 		joint = ","
 	}
 	return text

@@ -22,10 +22,12 @@ import (
 
 // The settings that messages name most often.
 var (
-	bindOption    = diag.Option("bind")
-	whereOption   = diag.Option("where")
-	weightsOption = diag.Option("weights")
-	dropOption    = diag.Option("drop-missing")
+	bindOption     = diag.Option("bind")
+	whereOption    = diag.Option("where")
+	weightsOption  = diag.Option("weights")
+	samplingOption = diag.Option("sampling-weights")
+	clusterOption  = diag.Option("cluster")
+	dropOption     = diag.Option("drop-missing")
 )
 
 // maxSkipLast bounds the lines that are held in memory until the end of a file is seen.
@@ -50,6 +52,11 @@ type Request struct {
 	Weights     string            `json:"weights,omitempty"`      // how many times each row counts
 	DropMissing bool              `json:"drop_missing,omitempty"` // skip rows with missing values
 
+	SamplingWeights string `json:"sampling_weights,omitempty"` // how much of the population each row stands for
+	Cluster         string `json:"cluster,omitempty"`          // a label that rows share if they may depend on one another
+	// Levels gives those of each factor, by its argument, with the reference first. Others are found in the rows.
+	Levels map[string][]string `json:"-"`
+
 	// These settle ambiguous files. Left empty, each is worked out from the file.
 	Sheet     string `json:"sheet,omitempty"`     // a name, or a number from 1
 	Separator string `json:"separator,omitempty"` // one character, "tab", "space" or "none"
@@ -60,6 +67,9 @@ type Request struct {
 	Comments  string `json:"comments,omitempty"`  // "yes" or "no": whether a line that holds data but starts with # is a comment
 
 	KeepSummaries bool `json:"keep_summaries,omitempty"` // fit rows that seem to sum up the others
+
+	settled    bool // see Settle
+	meanWeight float64
 }
 
 // Equal reports whether two requests ask for the same rows. Formats are compared by name.
@@ -71,10 +81,11 @@ func (r Request) Equal(other Request) bool {
 
 // A Set holds observations, all of them finite.
 type Set struct {
-	N       int
-	Values  map[string][][]float64 // each variable's columns, of length N
-	Weights []float64              // nil, or positive whole numbers
-	Summary Summary
+	N        int
+	Values   map[string][][]float64 // each variable's columns, of length N
+	Weights  []float64              // nil, positive whole numbers, or sampling weights over their mean
+	Clusters []float64              // nil, or the number of each row's cluster, from 0
+	Summary  Summary
 
 	places places
 }
@@ -92,6 +103,8 @@ func (r Request) validate() error {
 		return diag.Errorf("%v must be yes or no, not %q", diag.Option("header"), r.Header)
 	case !slices.Contains([]string{"", "yes", "no"}, r.Comments):
 		return diag.Errorf("%v must be yes or no, not %q", diag.Option("comments"), r.Comments)
+	case r.Weights != "" && r.SamplingWeights != "":
+		return diag.Errorf("%v counts repeats of a row, and %v weighs single rows, so they cannot be joined: write the repeats out as rows", weightsOption, samplingOption)
 	case r.Skip < 0:
 		return diag.Errorf("%v must be 0 or more, not %d", diag.Option("skip"), r.Skip)
 	case r.SkipLast < 0 || r.SkipLast > maxSkipLast:
@@ -124,7 +137,7 @@ func (r Request) mentions(name string) bool {
 			return true
 		}
 	}
-	for _, formula := range append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights) {
+	for _, formula := range append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights, r.SamplingWeights, r.Cluster) {
 		for _, token := range expression.Tokens(formula) {
 			if strings.EqualFold(strings.Trim(token, "`"), name) {
 				return true

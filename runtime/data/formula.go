@@ -31,7 +31,17 @@ type formula struct {
 	program  *vm.Program
 	inputs   []input
 	literals []string // the texts in quotes
+	numeric  bool     // whether it reads a column of numbers as text
 }
+
+// A resultKind is what a formula must give.
+type resultKind int
+
+const (
+	aNumber resultKind = iota // or a truth value, which counts as 1 or 0
+	aTest
+	aLabel // a number, a truth value or text
+)
 
 // An input is a column that a formula reads.
 type input struct {
@@ -39,19 +49,19 @@ type input struct {
 	column, want int
 	kind         table.Kind
 	bits         int
+	lag          int // how many rows earlier it is read
 }
 
-// compile checks a formula against a table. A test must give true or false;
-// any other formula a number, or a truth value that counts as 1 or 0.
-func compile(index *index, setting diag.Setting, text string, test bool) (*formula, error) {
+// compile checks a formula against a table.
+func compile(index *index, setting diag.Setting, text string, result resultKind) (*formula, error) {
 	f := &formula{setting: setting, text: strings.TrimSpace(text)}
-	if err := f.compile(index, test); err != nil {
+	if err := f.compile(index, result); err != nil {
 		return nil, diag.Errorf("%v: %w", setting, err)
 	}
 	return f, nil
 }
 
-func (f *formula) compile(index *index, test bool) error {
+func (f *formula) compile(index *index, result resultKind) error {
 	source, err := translate(f.text, index)
 	if err != nil {
 		return err
@@ -72,8 +82,8 @@ func (f *formula) compile(index *index, test bool) error {
 	switch {
 	case err != nil:
 		return err
-	case kind == reflect.Bool, kind == reflect.Interface && !test:
-	case test:
+	case kind == reflect.Bool, kind == reflect.Interface && result != aTest, kind == reflect.String && result == aLabel:
+	case result == aTest:
 		return fmt.Errorf("%s is not a test; write one such as 'year > 2010'", f.text)
 	case kind != reflect.Float64 && kind != reflect.Int:
 		return fmt.Errorf("%s does not give a number", f.text)
@@ -150,7 +160,7 @@ type machine struct {
 	env map[string]any
 }
 
-func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
+func (m *machine) run(f *formula, b *table.Block, row int) (any, error) {
 	if m.env == nil {
 		m.env, m.vm.MemoryBudget = map[string]any{}, maxFormulaItems
 	}
@@ -164,9 +174,5 @@ func (m *machine) run(f *formula, b *table.Block, row int) (float64, error) {
 			m.env[in.key] = float.Decimal(b.Numbers[in.want][row], in.bits)
 		}
 	}
-	result, err := m.vm.Run(f.program, m.env)
-	if err != nil {
-		return 0, err
-	}
-	return expression.Number(result)
+	return m.vm.Run(f.program, m.env)
 }

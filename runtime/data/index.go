@@ -79,6 +79,15 @@ func (x *index) quoteNames(tokens []string) (quoted []string) {
 	return quoted
 }
 
+// uniqueName returns a name by which a formula finds the column.
+func (x *index) uniqueName(column int) string {
+	name := x.table.Columns[column].Name
+	if j, _ := x.find(name); j != column || strings.Contains(name, "`") {
+		return table.PositionalName(column)
+	}
+	return name
+}
+
 func equal(a, b string) bool { return a == b }
 
 // indexIn returns the 2 of x2, x_2, x.2 or x[2], if the stem is x.

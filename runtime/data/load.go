@@ -8,10 +8,10 @@ import (
 	"math/bits"
 	"os"
 	"runtime"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
 	"msd/runtime/data/table"
 )
 
@@ -22,7 +22,7 @@ func Load(ctx context.Context, paths []string, req Request) (*Set, error) {
 	if err := r.readFiles(ctx, paths); err != nil {
 		return nil, err
 	}
-	return r.take(), nil
+	return r.take()
 }
 
 // Scan passes the rows that Load would return to yield, in order, a chunk at a
@@ -31,10 +31,20 @@ func Load(ctx context.Context, paths []string, req Request) (*Set, error) {
 // A chunk is the caller's to keep; its Summary covers the rows read so far.
 // An error from yield ends the scan and is returned.
 func Scan(ctx context.Context, paths []string, req Request, yield func(*Set) error) (Summary, error) {
-	r := &reader{req: req, yield: yield}
-	err := r.readFiles(ctx, paths)
+	req, err := Settle(ctx, paths, req)
+	if err != nil {
+		return Summary{}, err
+	}
+	r := &reader{req: req, yield: func(r *reader) error {
+		chunk, err := r.take()
+		if err != nil {
+			return err
+		}
+		return yield(chunk)
+	}}
+	err = r.readFiles(ctx, paths)
 	if err == nil && r.store.n > 0 {
-		err = yield(r.take())
+		err = r.yield(r)
 	}
 	return r.summary, err
 }
@@ -59,7 +69,7 @@ func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
 	if err := r.checkRows(); err != nil {
 		return nil, err
 	}
-	return r.take(), nil
+	return r.take()
 }
 
 // Columns returns the names of a file's columns, reading only its first rows, as the request says to.
@@ -90,10 +100,11 @@ const collectAfter = 1 << 21
 // A reader takes the rows of successive tables into a store.
 type reader struct {
 	req     Request
-	yield   func(*Set) error // nil to keep all rows
-	choice  *choice          // made on the first table that has rows
+	yield   func(*reader) error // uses a full store; nil to keep all rows
+	choice  *choice             // made on the first table that has rows
 	store   store
 	summary Summary
+	weights weightSums
 }
 
 func (r *reader) readFiles(ctx context.Context, paths []string) error {
@@ -147,6 +158,8 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			evaluated = 0
 		}
 		r.summary.Skipped.add(b.skipped)
+		r.weights.sum += b.weights.sum
+		r.weights.squares += b.weights.squares
 		if b.block.Cell != nil && !r.req.KeepSummaries {
 			if err := totals(b); err != nil {
 				return err
@@ -165,17 +178,8 @@ func (r *reader) choose(t *table.Table) (err error) {
 		return err
 	}
 	r.summary.Where, r.summary.Weights = r.req.Where, r.req.Weights
+	r.summary.SamplingWeights, r.summary.Cluster = r.req.SamplingWeights, r.req.Cluster
 	r.summary.note(t.Name, r.choice.notes...)
-	for i, v := range r.req.Variables {
-		binding := Binding{Name: v.Name}
-		for _, s := range r.choice.sources[i] {
-			binding.Columns = append(binding.Columns, s.text)
-		}
-		if slices.EqualFunc(r.choice.sources[i], allColumns(t), func(s source, j int) bool { return s.column == j }) {
-			binding.Shape = t.Shape
-		}
-		r.summary.Variables = append(r.summary.Variables, binding)
-	}
 	return nil
 }
 
@@ -194,7 +198,8 @@ func (r *reader) keep(t *table.Table, b *batch) error {
 		r.summary.Rows += to - from
 		err := r.store.add(t, b, from, to)
 		if err == nil && r.store.n == chunk {
-			err = r.yield(r.take())
+			err = r.yield(r)
+			r.store = store{}
 		}
 		if err != nil {
 			return err
@@ -210,27 +215,16 @@ func chunkRows(columns int) int {
 	return 1 << min(log2Rows, max(0, log2Numbers-bits.Len(uint(columns-1))))
 }
 
-// take empties the store into a set.
-func (r *reader) take() *Set {
-	s := &Set{N: r.store.n, Values: map[string][][]float64{}, Summary: r.summary, places: r.store.places}
-	columns := r.store.join()
-	r.store = store{}
-	for _, v := range r.summary.Variables {
-		n := len(v.Columns)
-		s.Values[v.Name], columns = columns[:n:n], columns[n:]
-	}
-	if r.req.Weights != "" {
-		s.Weights = columns[0]
-	}
-	return s
-}
-
 func (r *reader) checkRows() error {
 	s := r.summary
 	if s.Rows > 0 {
 		return nil
 	}
 	files := cmp.Or(abridge(s.Files, shownFiles), "the matrix")
+	if s.Skipped.NoLag > 0 {
+		return diag.Errorf("no rows of %s are left after skipping %s. A lag never reaches across a row that is left out, "+
+			"so if several series are interleaved, name them with %v", files, s.Skipped, clusterOption)
+	}
 	if s.Skipped.Filtered+s.Skipped.Missing+s.Skipped.ZeroWeight > 0 {
 		return fmt.Errorf("no rows of %s are left after skipping %s", files, s.Skipped)
 	}

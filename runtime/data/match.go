@@ -15,7 +15,9 @@ type choice struct {
 	table   *table.Table
 	sources [][]source // by variable
 	weights *source
-	empty   []int // columns that would be data if they held numbers
+	cluster *source
+	queues  map[string][][]cell // by cluster, then lagged input; they run on from file to file
+	empty   []int               // columns that would be data if they held numbers
 	notes   []string
 }
 
@@ -24,26 +26,38 @@ type source struct {
 	text    string       // the column's name, or the formula
 	column  int          // -1 for a formula
 	setting diag.Setting // where a formula came from
+	labels  *labels      // of a cluster or a factor
 }
 
 // A matcher gives columns to variables.
 type matcher struct {
 	*choice
-	index *index
-	taken []bool // by column
+	index  *index
+	taken  []bool              // by column
+	levels map[string][]string // that the request gives to factors
 }
 
 // choose serves weights, bindings and names first. The data variable may then
 // take the numeric columns that are left.
 func choose(t *table.Table, req Request) (*choice, error) {
-	c := &choice{table: t, sources: make([][]source, len(req.Variables))}
-	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns))}
-	if req.Weights != "" {
-		s, err := m.parseSource(weightsOption, req.Weights)
+	c := &choice{table: t, sources: make([][]source, len(req.Variables)), queues: map[string][][]cell{}}
+	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns)), levels: req.Levels}
+	for setting, text := range map[diag.Setting]string{weightsOption: req.Weights, samplingOption: req.SamplingWeights} {
+		if text == "" {
+			continue
+		}
+		s, err := m.parseSource(setting, text)
 		if err != nil {
 			return nil, err
 		}
 		c.weights = &s
+	}
+	if req.Cluster != "" {
+		s, err := m.parseLabel(clusterOption, req.Cluster)
+		if err != nil {
+			return nil, err
+		}
+		s.labels, c.cluster = newLabels(nil), &s
 	}
 	for i, v := range slices.Backward(req.Variables) {
 		if v.Scalar {
@@ -89,16 +103,27 @@ func (m *matcher) bind(v Variable, text string) ([]source, error) {
 			sources = append(sources, columns...)
 			continue
 		}
-		s, err := m.parseSource(setting, item)
+		s, err := m.parseItem(setting, item)
 		if err != nil {
 			return nil, err
 		}
 		sources = append(sources, s)
 	}
-	if v.Size > 0 && len(sources) != v.Size {
-		return nil, diag.Errorf("%v gives %s, but the model needs %d", setting, table.Count(len(sources), "value"), v.Size)
+	if slices.ContainsFunc(sources, func(s source) bool { return s.labels != nil }) {
+		return sources, nil // whose number of columns the rows will show
 	}
-	return sources, nil
+	return sources, v.checkSize(len(sources))
+}
+
+// parseItem reads a factor, a column or a formula.
+func (m *matcher) parseItem(setting diag.Setting, text string) (source, error) {
+	argument, isFactor := factorArgument(text)
+	if !isFactor || m.wholeName(text) >= 0 {
+		return m.parseSource(setting, text)
+	}
+	s, err := m.parseLabel(setting, argument)
+	s.labels = newLabels(m.levels[s.text])
+	return s, err
 }
 
 // columnRange reads "first:last".
@@ -128,14 +153,20 @@ func (m *matcher) parseSource(setting diag.Setting, text string) (source, error)
 		}
 		return sources[0], nil
 	}
-	f, err := compile(m.index, setting, text, false)
+	s := source{text: strings.TrimSpace(text), column: -1, setting: setting}
+	return s, m.takeInputs(s, aNumber)
+}
+
+// takeInputs checks a formula, and takes the columns that it reads. One that it only lags may still be the data.
+func (m *matcher) takeInputs(s source, result resultKind) error {
+	f, err := compile(m.index, s.setting, s.text, result)
 	if err != nil {
-		return source{}, err
+		return err
 	}
 	for _, in := range f.inputs {
-		m.taken[in.column] = true
+		m.taken[in.column] = m.taken[in.column] || in.lag == 0
 	}
-	return source{text: strings.TrimSpace(text), column: -1, setting: setting}, nil
+	return nil
 }
 
 func (m *matcher) match(v Variable, isData bool) ([]source, error) {

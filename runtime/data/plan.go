@@ -17,9 +17,13 @@ import (
 type plan struct {
 	table       *table.Table
 	wants       []table.Want
-	outputs     []output // each variable's columns, then the weights
+	outputs     []output // each variable's columns, then the cluster, then the weights
 	where       *formula
+	cluster     *formula
 	weighted    bool
+	sampled     bool // whether the weights are sampling weights
+	lagged      []lagged
+	queues      map[string][][]cell
 	watched     []int // wants that were left out of the data for starting without numbers
 	dropMissing bool
 }
@@ -28,6 +32,18 @@ type plan struct {
 type output struct {
 	want    int
 	formula *formula
+	labels  *labels // if its values are labels
+	name    string  // of such an output
+}
+
+// ordered reports whether a row depends on those before it, so that batches must be refined in turn.
+func (p *plan) ordered() bool {
+	return p.lagged != nil || slices.ContainsFunc(p.outputs, func(out output) bool { return out.labels != nil })
+}
+
+// lags reports whether a want holds cells of earlier rows.
+func (p *plan) lags(want int) bool {
+	return slices.ContainsFunc(p.lagged, func(in lagged) bool { return in.want == want })
 }
 
 func (p *plan) want(column int, asText bool) int {
@@ -37,7 +53,7 @@ func (p *plan) want(column int, asText bool) int {
 
 // plan finds the chosen columns in t, which may be a later file than the first.
 func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
-	p := &plan{table: t, weighted: req.Weights != "", dropMissing: req.DropMissing}
+	p := &plan{table: t, weighted: c.weights != nil, sampled: req.SamplingWeights != "", queues: c.queues, dropMissing: req.DropMissing}
 	if !c.table.Named && len(t.Columns) != len(c.table.Columns) {
 		return nil, fmt.Errorf("%s has %s but %s has %d, and without headers they cannot be matched",
 			t.Name, table.Count(len(t.Columns), "column"), c.table.Name, len(c.table.Columns))
@@ -60,6 +76,12 @@ func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 			}
 		}
 	}
+	if c.cluster != nil {
+		if err := p.addOutput(c, index, *c.cluster); err != nil {
+			return nil, err
+		}
+		p.cluster = p.outputs[len(p.outputs)-1].formula
+	}
 	if c.weights != nil {
 		if err := p.addOutput(c, index, *c.weights); err != nil {
 			return nil, err
@@ -74,13 +96,18 @@ func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 		return p, nil
 	}
 	var err error
-	p.where, err = p.compile(index, whereOption, req.Where, true)
+	p.where, err = p.compile(index, whereOption, req.Where, aTest)
 	return p, err
 }
 
 func (p *plan) addOutput(c *choice, index *index, s source) error {
+	if s.labels != nil {
+		f, err := p.compileLabel(c, index, s)
+		p.outputs = append(p.outputs, output{formula: f, labels: s.labels, name: s.text})
+		return err
+	}
 	if s.column < 0 {
-		f, err := p.compile(index, s.setting, s.text, false)
+		f, err := p.compile(index, s.setting, s.text, aNumber)
 		p.outputs = append(p.outputs, output{formula: f})
 		return err
 	}
@@ -103,13 +130,16 @@ func (c *choice) locate(index *index, column int) (int, error) {
 	return j, err
 }
 
-func (p *plan) compile(index *index, setting diag.Setting, text string, test bool) (*formula, error) {
-	f, err := compile(index, setting, text, test)
+func (p *plan) compile(index *index, setting diag.Setting, text string, result resultKind) (*formula, error) {
+	f, err := compile(index, setting, text, result)
 	if err != nil {
 		return nil, err
 	}
 	for i, in := range f.inputs {
 		f.inputs[i].want = p.want(in.column, in.kind == table.Text)
+		if in.lag > 0 {
+			p.lagged = append(p.lagged, lagged{f.inputs[i], f})
+		}
 	}
 	return f, nil
 }
@@ -139,6 +169,9 @@ func (p *plan) run(ctx context.Context, use func(*batch) error) (err error) {
 			err := <-b.done
 			if err == io.EOF { //nolint:errorlint // A wrapped one means a damaged file.
 				return nil
+			}
+			if err == nil && p.ordered() {
+				err = b.refine()
 			}
 			if err == nil {
 				err = use(b)
@@ -175,7 +208,7 @@ func (b *batch) claim(next table.Next) (decode func() error, err error) {
 
 func (b *batch) process(decode func() error) (err error) {
 	defer guard.Recover(&err)
-	if err := decode(); err != nil {
+	if err := decode(); err != nil || b.plan.ordered() {
 		return err
 	}
 	return b.refine()

@@ -19,6 +19,10 @@ import (
 
 // resolve turns the names in an expression into the keys of f.inputs.
 func (f *formula) resolve(tree *expression.Tree, index *index) error {
+	lags, err := removeLags(tree)
+	if err != nil {
+		return err
+	}
 	asText := map[ast.Node]bool{}
 	_ = tree.Walk(func(node *ast.Node) error { // It has no way to fail.
 		switch n := (*node).(type) {
@@ -35,12 +39,12 @@ func (f *formula) resolve(tree *expression.Tree, index *index) error {
 		switch n := (*node).(type) {
 		case *ast.IdentifierNode:
 			if !tree.IsCallee(n) && n.Value != "$env" {
-				return f.resolveName(node, n.Value, asText[n], index)
+				return f.resolveName(node, n.Value, asText[n], lags[n], index)
 			}
 		case *ast.MemberNode:
 			name, named := n.Property.(*ast.StringNode)
 			if named && n.Node.String() == "$env" {
-				return f.resolveName(node, name.Value, asText[n], index)
+				return f.resolveName(node, name.Value, asText[n], lags[n], index)
 			}
 			if named {
 				return errors.New("a dot cannot follow a column; write a function as in log(a)")
@@ -64,7 +68,7 @@ func isText(node ast.Node) bool {
 	return ok
 }
 
-func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *index) error {
+func (f *formula) resolveName(node *ast.Node, name string, asText bool, lag int, index *index) error {
 	t := index.table
 	j, err := index.find(name)
 	switch {
@@ -74,6 +78,12 @@ func (f *formula) resolveName(node *ast.Node, name string, asText bool, index *i
 		in := input{key: table.PositionalName(j), column: j, kind: t.Columns[j].Kind, bits: t.Columns[j].Bits}
 		if asText {
 			in.key, in.kind = in.key+"_text", table.Text
+		}
+		if lag > 0 && f.setting.Name != bindOption.Name {
+			return diag.Errorf("lag works only in %v", bindOption)
+		}
+		if lag > 0 {
+			in.key, in.lag = fmt.Sprintf("%s_lag%d", in.key, lag), lag
 		}
 		if !slices.Contains(f.inputs, in) {
 			f.inputs = append(f.inputs, in)

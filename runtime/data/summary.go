@@ -13,17 +13,22 @@ const shownFiles, shownSources, shownColumns = 4, 12, 20
 
 // A Summary says what was read and what was left out.
 type Summary struct {
-	Files     []string  `json:"files,omitempty"`
-	Variables []Binding `json:"variables"`
-	Where     string    `json:"where,omitempty"`
-	Weights   string    `json:"weights,omitempty"`
-	Rows      int       `json:"rows"`
-	Skipped   Skipped   `json:"skipped"`
+	Files           []string            `json:"files,omitempty"`
+	Variables       []Binding           `json:"variables"`
+	Where           string              `json:"where,omitempty"`
+	Weights         string              `json:"weights,omitempty"`
+	SamplingWeights string              `json:"sampling_weights,omitempty"`
+	EffectiveRows   float64             `json:"effective_rows,omitempty"` // the equally weighted rows that would give a mean as precisely
+	Cluster         string              `json:"cluster,omitempty"`
+	Clusters        int                 `json:"clusters,omitempty"`
+	Levels          map[string][]string `json:"-"` // of each factor, by its argument
+	Rows            int                 `json:"rows"`
+	Skipped         Skipped             `json:"skipped"`
 	// Notes are choices made in reading the files that the user may want to check.
 	Notes []string `json:"notes,omitempty"`
 }
 
-// A Binding lists the columns or formulas that a variable took.
+// A Binding names each column of a variable: by the column or the formula that it took, or a factor's level as in "Diet=2".
 type Binding struct {
 	Name    string   `json:"name"`
 	Columns []string `json:"columns"`
@@ -46,6 +51,7 @@ type Skipped struct {
 	Filtered   int `json:"filtered"`
 	Missing    int `json:"missing"`
 	ZeroWeight int `json:"zero_weight"`
+	NoLag      int `json:"no_lag,omitempty"`
 }
 
 func (s *Skipped) add(t Skipped) {
@@ -54,6 +60,7 @@ func (s *Skipped) add(t Skipped) {
 	s.Filtered += t.Filtered
 	s.Missing += t.Missing
 	s.ZeroWeight += t.ZeroWeight
+	s.NoLag += t.NoLag
 }
 
 // String lists the counts that are not zero.
@@ -69,6 +76,7 @@ func (s Skipped) String() string {
 	add(s.Filtered, "row", " by the filter")
 	add(s.Missing, "row", " with missing values")
 	add(s.ZeroWeight, "row", " of weight 0")
+	add(s.NoLag, "row", " with no earlier row for a lag")
 	return strings.Join(parts, ", ")
 }
 
@@ -94,6 +102,12 @@ func (s Summary) String() string {
 	}
 	if s.Weights != "" {
 		sources = append(sources, "weights = "+s.Weights)
+	}
+	if s.SamplingWeights != "" {
+		sources = append(sources, fmt.Sprintf("sampling weights = %s, worth %.0f equal rows", s.SamplingWeights, s.EffectiveRows))
+	}
+	if s.Cluster != "" {
+		sources = append(sources, table.Count(s.Clusters, "cluster")+" by "+s.Cluster)
 	}
 	lines := []string{used + ": " + strings.Join(sources, "; ")}
 	skipped := s.Skipped.String()

@@ -134,7 +134,7 @@ func newTotalsCheck(p *plan) *totalsCheck {
 		return c.Kind == table.Text || c.Kind == table.Number && c.Role != table.Data
 	})}
 	for k, w := range p.wants {
-		if columns[w.Column].Kind == table.Number && !w.AsText && !seen[w.Column] {
+		if columns[w.Column].Kind == table.Number && !w.AsText && !seen[w.Column] && !p.lags(k) {
 			c.tallies, seen[w.Column] = append(c.tallies, tally{want: k, column: w.Column}), true
 		}
 	}

@@ -33,7 +33,7 @@ type Objective interface {
 	// -H⁻¹ g(z). With nil points it does so for the objective's own rows.
 	RowGradients(ctx context.Context, theta []float64, points *Sample) (*mat.Dense, error)
 
-	// Spread returns the mean of g gᵀ over the objective's own rows.
+	// Spread returns the weighted mean of g gᵀ over the objective's own rows.
 	Spread(ctx context.Context, theta []float64) (*mat.SymDense, error)
 
 	// Scale returns the positive size of one row's term, in the units of the value.
@@ -99,6 +99,8 @@ type Problem struct {
 	Sample    Sample
 	Statistic Statistic
 	Seed      uint64
+	// Lags is how many rows apart two may be and still depend on each other, or AutoLags. It bears only on uncertainty.
+	Lags int
 
 	// Robust asks for an objective on which no row has more than a bounded influence.
 	Robust bool

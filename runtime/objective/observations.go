@@ -9,12 +9,13 @@ import (
 
 // Observations returns at most n observations, drawn without replacement by the seed and kept in
 // order. They have no weights: they are what the same sample with its rows repeated would give.
+// Sampling weights repeat each row about in proportion, at equal steps through their total.
 func (s Sample) Observations(n int, seed uint64) codegen.Rows {
-	rows := choose(n, int(s.Count()), seed)
+	rows := choose(n, int(s.Observed()), seed)
 	if weights := s.Weights(); weights != nil {
-		row, passed := 0, weights[0]
+		row, passed, step := 0, weights[0], s.Count()/s.Observed()
 		for k, observation := range rows {
-			for float64(observation) >= passed {
+			for (float64(observation)+0.5)*step >= passed {
 				row++
 				passed += weights[row]
 			}

@@ -6,13 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/floats"
-
 	"msd/codegen"
 	"msd/symbolic"
 )
 
-// Weight is each row's frequency weight. A Sample has its column only if it is weighted.
+// Weight is each row's frequency or sampling weight. A Sample has its column only if it is weighted.
 var Weight = &symbolic.Var{Name: "row weight", Role: symbolic.Row, NonNegative: true}
 
 // ByWeight returns a function that gives each sample the result of build for its kind of
@@ -40,7 +38,7 @@ type Sample struct {
 }
 
 // Total returns the number of observations in the whole sample, with repeats.
-func (s Sample) Total() float64 { return max(s.Streamed, s.Count()) }
+func (s Sample) Total() float64 { return max(s.Streamed, s.Observed()) }
 
 // Batches yields the whole sample.
 func (s Sample) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
@@ -53,22 +51,6 @@ func (s Sample) Batches(ctx context.Context, yield func(codegen.Rows) error) err
 // SameStream reports whether two samples are known to stream the same rows.
 func (s Sample) SameStream(other Sample) bool {
 	return s.Stream != nil && reflect.ValueOf(s.Stream).Comparable() && s.Stream == other.Stream
-}
-
-// Weights returns the frequency weights, or nil if each row counts once.
-func (s Sample) Weights() []float64 {
-	if columns := s.Columns[Weight.Name]; columns != nil {
-		return columns[0]
-	}
-	return nil
-}
-
-// Count returns the number of observations in Rows, with repeats.
-func (s Sample) Count() float64 {
-	if weights := s.Weights(); weights != nil {
-		return floats.Sum(weights)
-	}
-	return float64(s.N)
 }
 
 // Subsample returns at most n rows, drawn without replacement by the seed and kept in order.

@@ -73,7 +73,7 @@ func (l *likelihood) holds(sample objective.Sample) bool {
 
 func (l likelihood) on(sample objective.Sample) *likelihood {
 	l.given, l.sample, l.cache = sample, sample, &cache{}
-	if sample.Weights() != nil && l.design.random() {
+	if sample.Frequencies() != nil && l.design.random() {
 		l.sample = objective.Sample{Rows: sample.Observations(int(sample.Count()), 0)}
 	}
 	return &l

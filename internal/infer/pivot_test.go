@@ -10,7 +10,7 @@ import (
 func TestMarginsCoverForEveryBiasUpToTheBound(t *testing.T) {
 	const stderr = 2
 	for _, shift := range []float64{0, 0.1, -1, 3, -50} {
-		below, above := margins(stderr, shift)
+		below, above := pivot{scale: stderr, bound: shift}.margins(0.95)
 		coverage := func(share float64) float64 {
 			errors := distuv.Normal{Mu: -share * shift, Sigma: stderr}
 			return errors.CDF(below) - errors.CDF(-above)

@@ -1,0 +1,148 @@
+package dependence
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"msd/runtime/objective"
+)
+
+// Grouped reports whether the rows fall into groups: clusters, or the blocks of a series.
+func (d Design) Grouped() bool { return d.blocks > 0 || d.Sample.Clusters() != nil }
+
+// Numbers returns the number of the group of each row in memory. Independent rows are a group each.
+// It returns nil for a streamed series, whose rows in memory have lost their places.
+func (d Design) Numbers() []int {
+	if d.blocks > 0 && d.Sample.Stream != nil {
+		return nil
+	}
+	return d.numbers(d.Sample, 0)
+}
+
+// Clustered returns the rows in memory, with their Numbers for clusters.
+func (d Design) Clustered() objective.Sample {
+	column := make([]float64, d.Sample.N)
+	for row, number := range d.Numbers() {
+		column[row] = float64(number)
+	}
+	rows := d.Sample.Slice(0, d.Sample.N)
+	rows.Columns[objective.Cluster.Name] = [][]float64{column}
+	return objective.Sample{Rows: rows}
+}
+
+// numbers serves rows that have so many before them.
+func (d Design) numbers(rows objective.Sample, before int) []int {
+	numbers, clusters, n := make([]int, rows.N), rows.Clusters(), d.Sample.Total()
+	for row := range numbers {
+		switch {
+		case clusters != nil:
+			numbers[row] = int(clusters[row])
+		case d.blocks > 0:
+			numbers[row] = int(float64(before+row) * float64(d.blocks) / n)
+		default:
+			numbers[row] = before + row
+		}
+	}
+	return numbers
+}
+
+// Groups describe the groups that have rows, in the order of their numbers.
+type Groups struct {
+	Numbers []int
+	Shares  []float64  // of the weight
+	Totals  *mat.Dense // a row for each, which is its part of the mean of the values
+}
+
+// Groups adds up the values in each group.
+func (d Design) Groups(ctx context.Context, values Values) (Groups, error) {
+	var weights, totals []float64
+	before, width := 0, 0
+	err := values(ctx, func(rows objective.Sample, block *mat.Dense) error {
+		numbers, weighted := d.numbers(rows, before), rows.Weights()
+		before, width = before+rows.N, block.RawMatrix().Cols
+		more := max(0, slices.Max(numbers)+1-len(weights))
+		weights, totals = append(weights, make([]float64, more)...), append(totals, make([]float64, more*width)...)
+		for row, number := range numbers {
+			weight := 1.0
+			if weighted != nil {
+				weight = weighted[row]
+			}
+			weights[number] += weight
+			floats.AddScaled(totals[number*width:][:width], weight, block.RawRowView(row))
+		}
+		return nil
+	})
+	if err != nil {
+		return Groups{}, err
+	}
+	var g Groups
+	whole := floats.Sum(weights)
+	for number, weight := range weights {
+		if weight > 0 {
+			floats.ScaleTo(totals[len(g.Numbers)*width:][:width], 1/whole, totals[number*width:][:width])
+			g.Numbers, g.Shares = append(g.Numbers, number), append(g.Shares, weight/whole)
+		}
+	}
+	g.Totals = mat.NewDense(len(g.Numbers), width, totals[:len(g.Numbers)*width])
+	return g, nil
+}
+
+// Effective returns the number of equal shares that would be as concentrated as these.
+func Effective(shares []float64) float64 {
+	return floats.Sum(shares) * floats.Sum(shares) / floats.Dot(shares, shares)
+}
+
+// Jackknife returns the standard error of an estimate, from what leaving out each group does to it, with the degrees of freedom
+// of its Student's t. Those are the fewer of two counts: the groups that bear on the estimate, by their shares of its
+// information (Bell and McCaffrey), and what the kurtosis of the changes leaves (Satterthwaite).
+func Jackknife(changes, shares []float64) (stderr, freedom float64) {
+	count, squares, fourths := float64(len(changes)), floats.Dot(changes, changes), 0.0
+	freedom = min(count-1, Effective(shares))
+	if squares == 0 {
+		return 0, freedom
+	}
+	for _, change := range changes {
+		share := change * change / squares
+		fourths += share * share
+	}
+	return math.Sqrt(squares * (count - 1) / count), min(freedom, 2/max(0, fourths-1/count))
+}
+
+// An Average is a weighted mean with its standard error. For an interval or a test, take
+// its error to be Scale times Student's t with so many degrees of Freedom.
+type Average struct{ Mean, StdErr, Scale, Freedom float64 }
+
+// Mean averages a value of each of a problem's rows, which must be in memory.
+func Mean(ctx context.Context, p *objective.Problem, values []float64) (Average, error) {
+	a, centred := Average{Mean: stat.Mean(values, p.Sample.Weights()), Freedom: p.Sample.Total() - 1}, slices.Clone(values)
+	floats.AddConst(-a.Mean, centred)
+	held := Held(p.Sample, mat.NewDense(len(centred), 1, centred))
+	d, err := New(ctx, p, held)
+	if err != nil {
+		return a, err
+	}
+	variances, err := d.Variances(ctx, held)
+	if err != nil {
+		return a, err
+	}
+	a.StdErr = math.Sqrt(variances[0])
+	a.Scale = a.StdErr * math.Sqrt((a.Freedom+1)/a.Freedom)
+	if p.Simple() {
+		return a, nil
+	}
+	groups, err := d.Groups(ctx, held)
+	if err != nil {
+		return a, err
+	}
+	changes := mat.Col(nil, 0, groups.Totals)
+	for g, share := range groups.Shares {
+		changes[g] /= 1 - share
+	}
+	a.Scale, a.Freedom = Jackknife(changes, groups.Shares)
+	return a, nil
+}

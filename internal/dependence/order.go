@@ -1,0 +1,79 @@
+package dependence
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// Sorting independent rows, by a response, a covariate or a group, also makes neighbours alike. But what it adds is a trend,
+// and about a trend the next row differs as much as one a few rows on. In a correlated series the next row differs less.
+// So the test is the ratio of the variogram at those two distances. A column that is itself sorted has nothing but
+// its trend, and is told by its steps, which nearly all go one way.
+
+const (
+	// SerialRows is enough successive rows to show any correlation that would spoil an interval.
+	SerialRows = 1000
+
+	fewRowsOn   = 4
+	mostColumns = 8 // of the values, since more would cost time and add false alarms
+	// A ratio of leastRatio is a lag-one correlation of 0.2, at which intervals cover 89%.
+	// Its logarithm must also be leastScore standard errors, which independent rows reach once in a million.
+	leastRatio, leastScore = 1.25, 5
+	// A column is sorted if sortedShare of its steps go one way, as they do when it is sorted within groups of five rows.
+	sortedShare = 0.75
+)
+
+// LooksSerial reports whether the values of some successive rows are plainly correlated, and the rows are not merely sorted.
+// Observed holds the same rows' columns of the data variable.
+func LooksSerial(observed [][]float64, values *mat.Dense) bool {
+	_, width := values.Dims()
+	serial := false
+	for k := 0; k < width && !serial; k += 1 + (width-1)/mostColumns {
+		column := mat.Col(nil, k, values)
+		serial = neighboursAgree(bounded(column)) && !isSorted(column)
+	}
+	if !serial {
+		return false
+	}
+	for _, column := range observed {
+		if isSorted(column) {
+			return false
+		}
+	}
+	return true
+}
+
+// bounded draws in the tails of a column whose mean is about 0, so that no few rows decide the test.
+func bounded(column []float64) []float64 {
+	size, drawn := floats.Norm(column, 1)/float64(len(column)), make([]float64, len(column))
+	for row, x := range column {
+		drawn[row] = x / (size + math.Abs(x))
+	}
+	return drawn
+}
+
+func neighboursAgree(column []float64) bool {
+	var near, far, fourths float64
+	for row := fewRowsOn; row < len(column); row++ {
+		step, stride := column[row]-column[row-1], column[row]-column[row-fewRowsOn]
+		near, far, fourths = near+step*step, far+stride*stride, fourths+stride*stride*stride*stride
+	}
+	// The logarithm has variance 2 / n, where n counts only the rows that vary. A normal's kurtosis is 3.
+	rows := min(float64(len(column)), 3*far*far/fourths)
+	return far > leastRatio*near && math.Log(far/near) > leastScore*math.Sqrt(2/rows)
+}
+
+func isSorted(column []float64) bool {
+	var ups, downs float64
+	for row := 1; row < len(column); row++ {
+		switch {
+		case column[row] > column[row-1]:
+			ups++
+		case column[row] < column[row-1]:
+			downs++
+		}
+	}
+	return ups+downs > 0 && max(ups, downs) >= sortedShare*(ups+downs)
+}
