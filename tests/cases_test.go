@@ -29,8 +29,9 @@ type run struct {
 	Truth         msd.Values      // what the data were drawn from
 	LargestStdErr float64         `json:"largest_stderr"`
 	Data          json.RawMessage // a file or a list of them, if not data.csv
-	Args          []string        // --bind and --where, each with its value
-	Holds         []string        // claims about the number of rows and the estimate of mu
+	Model         string          // if not model.msd
+	Args          []string        // flags, each with its value
+	Holds         []string        // claims about the number of rows, the estimate of mu and a hypothesis
 	Refused       *expectedRefusal
 	OrRefused     *expectedRefusal `json:"or_refused"`
 	Eval          *struct {
@@ -49,7 +50,7 @@ type expectedRefusal struct {
 	Mentions []string
 }
 
-func (r run) data(t *testing.T, folder string) msd.Data {
+func (r run) data(t *testing.T, folder string) (msd.Data, msd.Options) {
 	files := []string{"data.csv"}
 	if r.Data != nil && json.Unmarshal(r.Data, &files[0]) != nil {
 		require.NoError(t, json.Unmarshal(r.Data, &files))
@@ -57,20 +58,37 @@ func (r run) data(t *testing.T, folder string) msd.Data {
 	for i, name := range files {
 		files[i] = filepath.Join(folder, name)
 	}
-	data := msd.Files(files...)
+	data, options := msd.Files(files...), msd.Options{Method: r.Method}
+	texts := map[string]*string{"--where": &data.Where, "--cluster": &data.Cluster, "--sampling-weights": &data.SamplingWeights, "--lags": &options.Lags}
 	for flag := range slices.Chunk(r.Args, 2) {
-		if flag[0] == "--where" {
-			data.Where = flag[1]
+		if text, ok := texts[flag[0]]; ok {
+			*text = flag[1]
 			continue
 		}
 		require.Equal(t, "--bind", flag[0])
 		name, formula, _ := strings.Cut(flag[1], "=")
 		data.Bind = map[string]string{name: formula}
 	}
-	return data
+	return data, options
 }
 
 func checkClaim(t *testing.T, claim string, fit *msd.Fit) {
+	if _, field, ok := strings.Cut(claim, "r['hypotheses'][0]"); ok {
+		var want, tolerance float64
+		reads := func(format string, into ...any) bool {
+			_, err := fmt.Sscanf(field, format, into...)
+			return err == nil
+		}
+		switch h := fit.Hypotheses[0]; {
+		case reads("['statistic'], %g, %g)", &want, &tolerance):
+			assert.InEpsilon(t, want, float64(h.Statistic), tolerance)
+		case reads("['p_value'] - %g) < %g", &want, &tolerance):
+			assert.InDelta(t, want, float64(h.PValue), tolerance)
+		default:
+			assert.Equal(t, field, fmt.Sprint("['df'] == ", h.DF))
+		}
+		return
+	}
 	mu, ok := strings.CutPrefix(claim, "near(r['estimate']['mu'], ")
 	if !ok {
 		assert.Equal(t, claim, fmt.Sprint("r['n'] == ", fit.Data.Rows))
@@ -108,9 +126,9 @@ func agree(t *testing.T, what string, want, got []float64, rtol, floor float64) 
 }
 
 func (r run) check(t *testing.T, folder string) {
-	data, options := r.data(t, folder), msd.Options{Method: r.Method}
+	data, options := r.data(t, folder)
 	var fit *msd.Fit
-	model, err := msd.Open(filepath.Join(folder, "model.msd"))
+	model, err := msd.Open(filepath.Join(folder, cmp.Or(r.Model, "model.msd")))
 	if err == nil && (r.Fit != nil || r.Refused != nil || r.Truth != nil || r.Holds != nil) {
 		fit, err = model.Fit(t.Context(), data, options)
 	}

@@ -35,6 +35,19 @@ func Held(rows objective.Sample, values *mat.Dense) Values {
 	}
 }
 
+// Less returns the values less their means.
+func (v Values) Less(means []float64) Values {
+	return func(ctx context.Context, yield func(objective.Sample, *mat.Dense) error) error {
+		return v(ctx, func(rows objective.Sample, block *mat.Dense) error {
+			centred := mat.DenseCopyOf(block)
+			for row := range rows.N {
+				floats.Sub(centred.RawRowView(row), means)
+			}
+			return yield(rows, centred)
+		})
+	}
+}
+
 // blockEntries bounds the matrices of values that are held at once, to 32 MB each.
 const blockEntries = 1 << 22
 

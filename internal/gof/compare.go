@@ -46,7 +46,7 @@ func mostComparedRows(h hypothesis) int {
 //
 // If the parameters were estimated, each count is first regressed on the scores ∇_θ log p. To first order, what is
 // left does not depend on the estimate (Neyman), so no replicate need be fitted.
-func compare(ctx context.Context, h hypothesis, d mcmc.Replicates) (*Part, error) {
+func compare(ctx context.Context, h hypothesis, d mcmc.Replicates, groups *grouping) (*Part, error) {
 	c := &comparison{sets: min(d.Rows.N, mostComparedRows(h)), size: 1 + min(d.Count, rivals(d.Rows.N))}
 	points := c.points(h.Model.Data.Name, d)
 	logp, err := logDensities(ctx, h, points)
@@ -72,8 +72,11 @@ func compare(ctx context.Context, h hypothesis, d mcmc.Replicates) (*Part, error
 		chosen[set] = set * c.size
 	}
 	statistic := c.statistic(chosen)
-	if slices.ContainsFunc(chosen, func(row int) bool { return math.IsInf(logp[row], -1) }) {
+	switch {
+	case slices.ContainsFunc(chosen, func(row int) bool { return math.IsInf(logp[row], -1) }):
 		statistic = math.Inf(1) // The model rules a row out.
+	case groups != nil:
+		return c.flipped(ctx, groups, h.Seed)
 	}
 	part := &Part{Statistic: value.Real(statistic)}
 	for range maxReplicates {
@@ -209,16 +212,24 @@ func (c *comparison) statistic(chosen []int) (largest float64) {
 		}
 	}
 	for k := range c.views {
-		v, distance := &c.views[k], 0.0
+		v := &c.views[k]
 		var counts histogram
 		for _, point := range chosen {
 			counts[v.bins[point]]++
 		}
-		for cut, count := range counts.under() {
-			excess := count - v.mean[cut] - floats.Dot(v.slopes[cut], totals)
-			distance += excess * excess / (v.variance[cut] + leastVariance) / float64(len(cuts))
+		excess := counts.under()
+		for cut, count := range excess {
+			excess[cut] = count - v.mean[cut] - floats.Dot(v.slopes[cut], totals)
 		}
-		largest = max(largest, distance)
+		largest = max(largest, v.distance(excess))
 	}
 	return largest
+}
+
+// distance returns the mean square of the standardised excess of the count under each cut.
+func (v *view) distance(excesses [len(cuts)]float64) (distance float64) {
+	for cut, excess := range excesses {
+		distance += excess * excess / (v.variance[cut] + leastVariance) / float64(len(cuts))
+	}
+	return distance
 }

@@ -3,6 +3,7 @@
 // The kernel Stein test (stein.go) looks at the slope of the log-density, so it is sharp on local shape and blind to the
 // weights of separate modes. The comparison with draws from the model (compare.go) looks at where the mass lies,
 // and needs no derivative in x, so it also serves discrete data and densities that end abruptly.
+// Rows that are no simple random sample have other replicates (dependent.go).
 package gof
 
 import (
@@ -96,14 +97,17 @@ func Run(ctx context.Context, request fit.Request, at value.Values) (*Result, er
 	h.Options.Stagef("bootstrap")
 	s := newSimulator(h, stein != nil)
 	draws, err := s.draw(ctx, s.firstCount(stein != nil))
-	needsDraws := stein == nil || h.estimate != nil
+	if err == nil && !h.Simple() {
+		s.grouping, err = newGrouping(ctx, h, draws)
+	}
+	needsDraws := stein == nil || h.estimate != nil || !h.Simple()
 	switch {
 	case errors.Is(err, mcmc.ErrImproper) && !needsDraws:
 		result.Warnings = append(result.Warnings, diag.Errorf("the rows are not compared with draws from the model, because %w", err))
 	case err != nil:
 		return nil, err
 	case s.mixed || stein == nil:
-		if result.Draws, err = compare(ctx, h, draws); err != nil {
+		if result.Draws, err = compare(ctx, h, draws, s.grouping); err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +123,9 @@ func Run(ctx context.Context, request fit.Request, at value.Values) (*Result, er
 	case !s.mixed:
 		result.Warnings = append(result.Warnings, diag.Errorf("the rows are not compared with draws from the model, because those mix poorly: the test may miss wrong weights of separate modes"))
 	}
-	return result, nil
+	serial, err := s.checkOrder(ctx, draws, result.PValue())
+	result.Warnings = append(result.Warnings, serial...)
+	return result, err
 }
 
 func newHypothesis(ctx context.Context, request fit.Request, at value.Values) (hypothesis, error) {

@@ -5,6 +5,7 @@ import (
 
 	"msd/codegen"
 	"msd/internal/mcmc"
+	"msd/runtime/objective"
 )
 
 const (
@@ -18,9 +19,11 @@ const (
 // A simulator draws from the model under a hypothesis.
 type simulator struct {
 	hypothesis
-	rows   codegen.Rows // whose covariates the draws keep
-	rounds uint64
-	mixed  bool // whether all the draws so far came from chains that agree
+	rows     codegen.Rows // whose covariates the draws keep
+	limit    int          // on their number
+	grouping *grouping    // nil for a simple random sample
+	rounds   uint64
+	mixed    bool // whether all the draws so far came from chains that agree
 }
 
 func newSimulator(h hypothesis, pairs bool) *simulator {
@@ -28,7 +31,20 @@ func newSimulator(h hypothesis, pairs bool) *simulator {
 	if !pairs && len(h.Model.Given) == 0 {
 		limit = min(maxCheapRows, mostComparedRows(h))
 	}
-	return &simulator{hypothesis: h, rows: h.Sample.Observations(limit, h.Seed), mixed: true}
+	if !h.Simple() {
+		limit = min(limit, mostComparedRows(h))
+	}
+	s := &simulator{hypothesis: h, limit: limit, mixed: true}
+	s.rows = s.part(h.Sample).Rows
+	return s
+}
+
+// part returns the rows of a sample that get draws. They keep any sampling weights.
+func (s *simulator) part(sample objective.Sample) objective.Sample {
+	if sample.SamplingWeights() != nil {
+		return sample.Subsample(s.limit, s.Seed)
+	}
+	return objective.Sample{Rows: sample.Observations(s.limit, s.Seed)}
 }
 
 // firstCount returns the number of draws for each row that serve the comparison, and the start of a bootstrap.

@@ -36,7 +36,7 @@ type steinTest struct {
 
 // newSteinTest returns nil where the Stein identity fails, unless the file asks for it by a kernel or a diffusion.
 func newSteinTest(ctx context.Context, h hypothesis) (*steinTest, error) {
-	if h.Model.Data.Space.Discrete || h.Sample.Count() < 2 {
+	if h.Model.Data.Space.Discrete || h.Sample.Observed() < 2 {
 		return nil, nil
 	}
 	asked := h.Model.HasKernel || h.Model.Diffusion != nil
@@ -74,6 +74,9 @@ func newSteinTest(ctx context.Context, h hypothesis) (*steinTest, error) {
 }
 
 func (t *steinTest) run(ctx context.Context, s *simulator, first mcmc.Replicates) (*Part, error) {
+	if s.grouping != nil {
+		return t.flipped(ctx, s, first)
+	}
 	if s.estimate == nil {
 		return t.wild(ctx)
 	}

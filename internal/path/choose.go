@@ -84,6 +84,10 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 	if w.Sample.N < 2*folds {
 		return fmt.Errorf("cross-validation needs at least %d rows, and there are %d: give more rows", 2*folds, w.Sample.N)
 	}
+	clusters := w.Sample.Clusters()
+	if clusters != nil && slices.Max(clusters)+1 < folds {
+		return fmt.Errorf("cross-validation leaves out whole clusters, so it needs at least %d, and there are %g: give more clusters", folds, slices.Max(clusters)+1)
+	}
 	values := make([]float64, len(trace.Steps))
 	for k, step := range trace.Steps {
 		values[k] = step.Value
@@ -93,12 +97,12 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 	}
 	for number := range folds {
 		training := w.Task
-		training.Task = training.With(fold{w.Sample, w.Seed, number, false}.sample())
+		training.Task = training.With(fold{w.Sample, w.Seed, w.Lags != 0, number, false}.sample())
 		steps, err := w.steps(ctx, minimise.New(training), values)
 		if err != nil {
 			return err
 		}
-		test := w.Objective.On(fold{w.Sample, w.Seed, number, true}.sample())
+		test := w.Objective.On(fold{w.Sample, w.Seed, w.Lags != 0, number, true}.sample())
 		for k := range values {
 			score := math.NaN()
 			if k < len(steps) && steps[k].Converged() {
@@ -117,28 +121,60 @@ func (w *walk) crossValidate(ctx context.Context, trace *Trace) error {
 
 // A fold is the rows that one round of cross-validation leaves out, or else all the others.
 // Each run of rows deals one to every fold at random, so that folds are alike even in a sorted file.
+// Rows that depend on one another stay together: clusters are dealt whole, and a series is cut into stretches.
 type fold struct {
 	whole   objective.Sample
 	seed    uint64
+	series  bool
 	number  int
 	leftOut bool
 }
 
 func (f fold) sample() objective.Sample {
-	part := objective.Sample{Rows: f.pick(f.whole.Rows, rand.New(rand.NewPCG(f.seed, 0)))}
+	part := objective.Sample{Rows: f.pick(f.whole.Rows, f.dealer(float64(f.whole.N)))}
 	if f.whole.Stream != nil {
 		part.Stream, part.Streamed = f, f.whole.Streamed*float64(part.N)/float64(f.whole.N)
 	}
 	return part
 }
 
-func (f fold) pick(rows codegen.Rows, random *rand.Rand) codegen.Rows {
-	var picked []int
-	for first := 0; first < rows.N; first += folds {
-		for offset, number := range random.Perm(folds) {
-			if first+offset < rows.N && (number == f.number) == f.leftOut {
-				picked = append(picked, first+offset)
+// A dealer returns the fold of each row of the next batch.
+type dealer func(rows codegen.Rows) []int
+
+// dealer returns one for a pass over so many rows.
+func (f fold) dealer(total float64) dealer {
+	random, seen := rand.New(rand.NewPCG(f.seed, 0)), 0.0
+	deal := func(dealt []int, count int) []int {
+		for len(dealt) < count {
+			dealt = append(dealt, random.Perm(folds)...)
+		}
+		return dealt
+	}
+	var ofClusters []int
+	return func(rows codegen.Rows) []int {
+		clusters := objective.Sample{Rows: rows}.Clusters()
+		if clusters == nil && !f.series {
+			return deal(nil, rows.N)[:rows.N]
+		}
+		numbers := make([]int, rows.N)
+		for row := range numbers {
+			if f.series {
+				numbers[row] = int(folds * seen / total)
+				seen++
+				continue
 			}
+			ofClusters = deal(ofClusters, int(clusters[row])+1)
+			numbers[row] = ofClusters[int(clusters[row])]
+		}
+		return numbers
+	}
+}
+
+func (f fold) pick(rows codegen.Rows, deal dealer) codegen.Rows {
+	var picked []int
+	for row, number := range deal(rows) {
+		if (number == f.number) == f.leftOut {
+			picked = append(picked, row)
 		}
 	}
 	return rows.Pick(picked)
@@ -146,9 +182,9 @@ func (f fold) pick(rows codegen.Rows, random *rand.Rand) codegen.Rows {
 
 // Batches implements codegen.Source.
 func (f fold) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
-	random := rand.New(rand.NewPCG(f.seed, 0))
+	deal := f.dealer(f.whole.Total())
 	return f.whole.Batches(ctx, func(rows codegen.Rows) error {
-		picked := f.pick(rows, random)
+		picked := f.pick(rows, deal)
 		if picked.N > 0 {
 			return yield(picked)
 		}

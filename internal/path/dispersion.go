@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/internal/dependence"
 	"msd/lang/stats"
 	"msd/runtime/objective"
 )
@@ -22,11 +23,14 @@ type gradientSpread struct {
 	sample     objective.Sample
 	some, half objective.Objective
 	noise      float64 // the variance of that gap, for terms of variance 1
+
+	problem *objective.Problem
+	whole   objective.Objective
 }
 
 func (w *walk) newGradientSpread() gradientSpread {
 	const rows = 2000
-	g, sample := gradientSpread{some: w.Objective}, w.Sample
+	g, sample := gradientSpread{some: w.Objective, problem: w.Problem, whole: w.Objective}, w.Sample
 	if sample.N > rows || sample.Stream != nil {
 		sample = sample.Subsample(rows, w.Seed)
 		g.some = w.Objective.On(sample)
@@ -119,7 +123,7 @@ func (p *profile) between(a, b *refit) float64 {
 // rowVariances is variances without the roughness, from a few rows' gradients at a time.
 func (g gradientSpread) rowVariances(ctx context.Context, theta []float64) ([]float64, error) {
 	const maxNumbers = 1 << 19 // at a time
-	if g.half == nil {
+	if g.half == nil || !g.problem.Simple() {
 		return g.variances(ctx, theta)
 	}
 	mean, variance := make([]float64, len(theta)), make([]float64, len(theta))
@@ -151,7 +155,30 @@ func (g gradientSpread) rowVariances(ctx context.Context, theta []float64) ([]fl
 	return variance, nil
 }
 
+// designVariances returns n times the variance of the mean gradient, for rows that are no simple random sample.
+// It takes them all, since a subsample would break up their groups.
+func (g gradientSpread) designVariances(ctx context.Context, theta []float64) ([]float64, error) {
+	mean := make([]float64, len(theta))
+	if _, err := g.whole.Evaluate(ctx, theta, mean); err != nil {
+		return nil, err
+	}
+	if g.whole.Traits().Pairs { // Each pair is in the gradients of two rows.
+		floats.Scale(2, mean)
+	}
+	gradients := dependence.Gradients(g.whole, g.problem.Sample, theta).Less(mean)
+	design, err := dependence.New(ctx, g.problem, gradients)
+	if err != nil {
+		return nil, err
+	}
+	variances, err := design.Variances(ctx, gradients)
+	floats.Scale(g.problem.Sample.Total(), variances)
+	return variances, err
+}
+
 func (g gradientSpread) variances(ctx context.Context, theta []float64) ([]float64, error) {
+	if !g.problem.Simple() {
+		return g.designVariances(ctx, theta)
+	}
 	variance, mean := make([]float64, len(theta)), make([]float64, len(theta))
 	if _, err := g.some.Evaluate(ctx, theta, mean); err != nil {
 		return nil, err
