@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen/vector"
@@ -149,16 +150,15 @@ func (g *Grams) Matrices(scale float64) []*mat.Dense {
 		k := len(g.grams[m][0].Columns)
 		full := make([]float64, k*k)
 		for r := range k {
-			for c := range r + 1 {
-				sum := 0.0
-				for _, part := range parts {
-					if part.Data != nil {
-						sum += part.Data[r*part.Stride+c]
-					}
+			row := full[r*k:][:r+1]
+			for _, part := range parts {
+				if part.Data != nil {
+					floats.Add(row, part.Row(r)[:r+1])
 				}
-				full[r*k+c], full[c*k+r] = scale*sum, scale*sum
 			}
+			floats.Scale(scale, row)
 		}
+		vector.Matrix{Data: full, Rows: k, Cols: k, Stride: k}.Mirror()
 		matrices[m], g.partial[m] = mat.NewDense(k, k, full), nil
 	}
 	return matrices

@@ -32,3 +32,32 @@ func (m Matrix) SetScaled(factor float64, a Matrix) {
 		floats.ScaleTo(m.Row(r), factor, a.Row(r))
 	}
 }
+
+// transposeRows is how many rows are turned round at a time, so that they stay in the first-level cache.
+const transposeRows = 32
+
+// SetTransposed sets m = aᵀ.
+func (m Matrix) SetTransposed(a Matrix) {
+	for first := 0; first < a.Rows; first += transposeRows {
+		last := min(first+transposeRows, a.Rows)
+		for c := range a.Cols {
+			source, target := a.Data[first*a.Stride+c:], m.Row(c)[first:last]
+			for r := range target {
+				target[r] = source[r*a.Stride]
+			}
+		}
+	}
+}
+
+// Mirror copies the lower triangle to the upper.
+func (m Matrix) Mirror() {
+	for first := 0; first < m.Rows; first += transposeRows {
+		size := min(transposeRows, m.Rows-first)
+		m.Part(0, first, first, size).SetTransposed(m.Part(first, 0, size, first))
+		for r := first; r < first+size; r++ {
+			for c := first; c < r; c++ {
+				m.Row(c)[r] = m.Row(r)[c]
+			}
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/codegen/vector"
 )
 
@@ -72,9 +73,11 @@ func New(a *mat.SymDense, ridge float64) *Root {
 			scaled.SetSym(k, k, 1)
 		}
 	}
-	n := len(scale)
-	root := &Root{scale, vector.View(mat.DenseCopyOf(scaled)), mat.Norm(scaled, 1)}
-	if !InvertRoot(Backend(), root.w, vector.View(mat.NewDense(n, n, nil))) {
+	root := &Root{scale: scale, w: Full(scaled)}
+	for r := range scale {
+		root.norm = max(root.norm, floats.Norm(root.w.Row(r), 1))
+	}
+	if !InvertRoot(Backend(), root.w, codegen.NewBlock(len(scale), len(scale))) {
 		return nil
 	}
 	return root
@@ -126,15 +129,13 @@ func (r *Root) Solve(g []float64) []float64 { return r.Colour(r.Whiten(g)) }
 // Inverse returns A⁻¹, for a Root that came from Regular.
 func (r *Root) Inverse() *mat.SymDense {
 	n := len(r.scale)
-	square := mat.NewDense(n, n, nil)
-	Square(Backend(), vector.View(square), r.w, vector.View(mat.NewDense(n, n, nil)))
-	inverse := mat.NewSymDense(n, square.RawMatrix().Data)
+	inverse := mat.NewDense(n, n, nil)
+	Square(Backend(), vector.View(inverse), r.w, codegen.NewBlock(n, n))
 	for i, left := range r.scale {
-		for j := i; j < len(r.scale); j++ {
-			inverse.SetSym(i, j, inverse.At(i, j)*left*r.scale[j])
-		}
+		floats.Mul(inverse.RawRowView(i), r.scale)
+		floats.Scale(left, inverse.RawRowView(i))
 	}
-	return inverse
+	return mat.NewSymDense(n, inverse.RawMatrix().Data)
 }
 
 // A Direction is an eigenvector of a matrix scaled to a unit diagonal.

@@ -3,6 +3,7 @@ package factor
 import (
 	"math"
 
+	"msd/codegen"
 	"msd/codegen/vector"
 )
 
@@ -29,14 +30,20 @@ func InvertRoot(backend vector.Backend, a, scratch vector.Matrix) bool {
 	}
 	l21 := scratch.Part(first, 0, second, first)
 	l21.Clear()
-	backend.MulAddNT(l21, a21, a11)
+	EachPanel(first, func(from, to int) { // Each product skips the zeros of its triangle.
+		backend.MulAddNT(l21.Part(0, from, second, to-from), a21.Part(0, 0, second, to), a11.Part(from, 0, to-from, to))
+	})
 	a21.SetScaled(-1, l21)
-	backend.MulAddNT(a22, a21, l21)
+	LowerAddNT(backend, a22, a21, l21)
 	if !InvertRoot(backend, a22, scratch) {
 		return false
 	}
-	backend.Mul(l21, a21, a11)
-	backend.Mul(a21, a22, l21)
+	EachPanel(first, func(from, to int) {
+		backend.Mul(l21.Part(0, from, second, to-from), a21.Part(0, from, second, first-from), a11.Part(from, from, first-from, to-from))
+	})
+	EachPanel(second, func(from, to int) {
+		backend.Mul(a21.Part(from, 0, to-from, first), a22.Part(from, 0, to-from, to), l21.Part(0, 0, to, first))
+	})
 	a.Part(0, first, first, second).Clear()
 	return true
 }
@@ -81,12 +88,15 @@ func InverseDiagonal(w vector.Matrix) []float64 {
 
 // Square sets inverse to A⁻¹ = WᵀW. It may be w itself. Scratch must be as large.
 func Square(backend vector.Backend, inverse, w, scratch vector.Matrix) {
-	transposed := scratch.Part(0, 0, w.Rows, w.Rows)
-	for r := range w.Rows {
-		for c, x := range w.Row(r) {
-			transposed.Data[c*transposed.Stride+r] = x
-		}
+	n := w.Rows
+	lower := scratch.Part(0, 0, n, n)
+	EachPanel(n, func(from, to int) {
+		left := codegen.NewBlock(to-from, n-from)
+		left.SetTransposed(w.Part(from, from, n-from, to-from))
+		backend.Mul(lower.Part(from, 0, to-from, to), left, w.Part(from, 0, n-from, to))
+	})
+	for r := range n {
+		copy(inverse.Row(r), lower.Row(r)[:r+1])
 	}
-	inverse.Clear()
-	backend.MulAddNT(inverse, transposed, transposed)
+	inverse.Mirror()
 }

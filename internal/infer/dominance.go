@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
+	"msd/codegen/vector"
 	"msd/diag"
 	"msd/internal/dependence"
 	"msd/runtime/objective"
@@ -92,16 +94,15 @@ func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) 
 	}
 	// So many outliers, and hardly more, could be among these rows.
 	expected := mostOutliers * rows / a.count
-	trimmed, squares := int(1+expected+3*math.Sqrt(expected)), make([]float64, rows)
+	trimmed := int(1 + expected + 3*math.Sqrt(expected))
+	byEntry := codegen.NewBlock(len(totals), rows)
+	byEntry.SetTransposed(vector.View(influence))
 	for k, total := range totals {
-		for row := range squares {
-			squares[row] = influence.At(row, k) * influence.At(row, k)
+		squares := floats.MulTo(byEntry.Row(k), byEntry.Row(k), byEntry.Row(k))
+		for range trimmed {
+			squares[floats.MaxIdx(squares)] = 0
 		}
-		slices.Sort(squares)
-		ordinary := 0.0
-		for _, square := range squares[:rows-trimmed] {
-			ordinary += square * a.count / rows
-		}
+		ordinary := floats.Sum(squares) * a.count / rows
 		if ordinary < 2*(1-shareOfGroup)*total {
 			return true, nil
 		}

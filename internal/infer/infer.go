@@ -50,7 +50,7 @@ type Analysis struct {
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
 	bread *mat.Dense
-	root  *factor.Root // of H
+	root  *factor.Root // of H, if the chart was needed
 
 	// Sandwich sets these in a copy of its own.
 	design    dependence.Design
@@ -63,7 +63,7 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 		return nil, Unavailable(fmt.Sprintf("the objective is a staircase in %s, so it has no curvature to measure them by. "+
 			"A smooth logp has them: for example, write sqrt(r^2 + h^2) with a small const h for abs(r)", diag.List("and", e.Rough)))
 	}
-	hessian, gradient := e.Hessian, make([]float64, len(e.Theta))
+	hessian := e.Hessian
 	var err error
 	switch {
 	case len(e.Kinked) > 0: // H = 2G, if the model is right.
@@ -76,25 +76,39 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if err != nil {
 		return nil, err
 	}
-	chart := transform.New(p.Model.Params, p.Layout, e.Theta)
-	// At a minimum the gradient is 0, except across a sphere or a simplex.
-	if chart.Dim() < len(e.Theta) {
-		if _, err = obj.Evaluate(ctx, e.Theta, gradient); err != nil {
-			return nil, err
+	a := &Analysis{Estimate: e, problem: p, obj: obj, basis: e.Change.Jacobian(), count: p.Sample.Total()}
+	if err := a.invert(ctx, hessian); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// invert sets the bread. Where J is square it cancels, so the chart is then needed only by a jackknife, or to make H better conditioned.
+func (a *Analysis) invert(ctx context.Context, hessian *mat.SymDense) error {
+	p, obj, e := a.problem, a.obj, a.Estimate
+	chart, gradient := transform.New(p.Model.Params, p.Layout, e.Theta), make([]float64, len(e.Theta))
+	switch {
+	case chart.Dim() < len(e.Theta): // At a minimum the gradient is 0, except across a sphere or a simplex.
+		if _, err := obj.Evaluate(ctx, e.Theta, gradient); err != nil {
+			return err
+		}
+	case len(e.Secant) == 0 && p.Simple():
+		if root := factor.Regular(hessian); root != nil {
+			a.bread = full(root.Inverse())
+			return nil
 		}
 	}
 	centre := chart.Centre()
 	curvature := centre.Hessian(hessian, gradient)
 	if err := takeSecants(ctx, p, obj, e, curvature); err != nil {
-		return nil, err
+		return err
 	}
-	root := factor.Regular(curvature)
-	if root == nil {
-		return nil, Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
+	a.root = factor.Regular(curvature)
+	if a.root == nil {
+		return Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a := &Analysis{Estimate: e, problem: p, obj: obj, root: root, basis: e.Change.Jacobian(), count: p.Sample.Total()}
-	a.bread = mat.DenseCopyOf(centre.PushForm(root.Inverse()))
-	return a, nil
+	a.bread = full(centre.PushForm(a.root.Inverse()))
+	return nil
 }
 
 // Sandwich returns the covariance H⁻¹ C H⁻¹ / n, with intervals that respect the parameters' types.

@@ -29,7 +29,7 @@ func (a *Analysis) back(basis *mat.Dense) *mat.Dense {
 	var back mat.Dense
 	back.Scale(-1, a.bread)
 	if basis != nil {
-		back.Mul(&back, basis.T())
+		return product(&back, mat.DenseCopyOf(basis.T()))
 	}
 	return &back
 }

@@ -1,21 +1,33 @@
 package infer
 
 import (
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen/vector"
 	"msd/internal/factor"
-	"msd/runtime/objective"
 )
 
 // product returns A B, by the vector back end.
 func product(a, b *mat.Dense) *mat.Dense {
 	c := mat.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols, nil)
-	factor.Backend().Mul(vector.View(c), vector.View(a), vector.View(b))
+	factor.Mul(factor.Backend(), vector.View(c), vector.View(a), vector.View(b))
 	return c
 }
 
 // sandwich returns B C Bᵀ.
 func sandwich(bread *mat.Dense, filling *mat.SymDense) *mat.SymDense {
-	return objective.Symmetrise(product(product(bread, mat.DenseCopyOf(filling)), mat.DenseCopyOf(bread.T())))
+	rows, _ := bread.Dims()
+	half, whole := product(bread, full(filling)), mat.NewDense(rows, rows, nil)
+	factor.LowerAddNT(factor.Backend(), vector.View(whole), vector.View(half), vector.View(bread))
+	vector.View(whole).Mirror()
+	return mat.NewSymDense(rows, whole.RawMatrix().Data)
+}
+
+// full returns a copy of a symmetric matrix that has both triangles.
+func full(a *mat.SymDense) *mat.Dense {
+	m := factor.Full(a)
+	var dense mat.Dense
+	dense.SetRawMatrix(blas64.General{Rows: m.Rows, Cols: m.Cols, Stride: m.Stride, Data: m.Data})
+	return &dense
 }

@@ -5,9 +5,11 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
+	"msd/codegen/vector"
 	"msd/internal/dependence"
+	"msd/internal/factor"
 	"msd/runtime/objective"
 )
 
@@ -37,13 +39,17 @@ func (t *tally) leastMean() float64 { return (t.sum - 3*math.Sqrt(t.squares)) / 
 // shares tallies vᵀHᵢu / aᵀu, whose mean is 1, for each of the quantities and a step u in all their directions.
 // The step begins away from the estimate, which may lie on a kink.
 func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities []int, stretch float64) ([]tally, error) {
-	step, directions := make([]float64, len(p.Theta)), mat.NewDense(len(p.Theta), len(quantities), nil)
+	step, directions := make([]float64, len(p.Theta)), codegen.NewBlock(len(p.Theta), len(quantities))
 	for _, k := range quantities {
 		floats.AddScaled(step, (1+p.random.Float64())*stretch*p.lengths[k], p.directions.RawRowView(k))
 	}
-	for c, k := range quantities {
-		directions.SetCol(c, floats.ScaleTo(make([]float64, len(step)), 1/p.change(k, step), p.directions.RawRowView(k)))
-	}
+	factor.EachPanel(len(quantities), func(from, to int) {
+		scaled := codegen.NewBlock(to-from, len(step))
+		for c, k := range quantities[from:to] {
+			floats.ScaleTo(scaled.Row(c), 1/p.change(k, step), p.directions.RawRowView(k))
+		}
+		directions.Part(0, from, len(step), to-from).SetTransposed(scaled)
+	})
 	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
 	far := floats.AddTo(make([]float64, len(step)), near, step)
 	tallies := make([]tally, len(quantities))
@@ -56,14 +62,23 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 		if err != nil {
 			return err
 		}
-		after.Sub(after, before)
-		shares, weights := product(after, directions), block.Weights()
-		sampled := block.SamplingWeights() != nil
 		for row := range block.N {
-			for c, share := range shares.RawRowView(row) {
-				tallies[c].add(share, weightOf(weights, row), sampled)
-			}
+			floats.Sub(after.RawRowView(row), before.RawRowView(row))
 		}
+		weights, sampled := block.Weights(), block.SamplingWeights() != nil
+		factor.EachPanel(len(quantities), func(from, to int) {
+			const blockRows = 96 // whose gradients stay in the cache
+			shares, own := codegen.NewBlock(blockRows, to-from), tallies[from:to]
+			for first := 0; first < block.N; first += blockRows {
+				shares.Rows = min(blockRows, block.N-first)
+				factor.Backend().Mul(shares, vector.View(after).Part(first, 0, shares.Rows, len(step)), directions.Part(0, from, len(step), to-from))
+				for row := range shares.Rows {
+					for c, share := range shares.Row(row) {
+						own[c].add(share, weightOf(weights, first+row), sampled)
+					}
+				}
+			}
+		})
 		return nil
 	})
 	return tallies, err

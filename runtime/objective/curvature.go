@@ -6,10 +6,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/internal/factor"
 	"msd/internal/parallel"
 	"msd/symbolic"
 )
@@ -26,13 +30,24 @@ type plan struct {
 // One instruction takes about as long as this many multiply-adds of a matrix product.
 const productsPerInstruction = 4
 
-// rowCost is infinite for formulas that would take too long to compile.
+// rowCost is infinite for formulas that would take too long to compile. It gives each row a share of the work that is done once.
 func rowCost(limit int, tensors ...symbolic.Tensor) float64 {
+	const entriesPerInstruction = 250 // for some thousands of rows, since plain loops are slower than vector code
 	instructions, products := codegen.Cost(tensors...)
 	if instructions > limit {
 		return math.Inf(1)
 	}
-	return float64(instructions + products/productsPerInstruction)
+	var bodies []symbolic.Expr
+	for _, t := range tensors {
+		bodies = append(bodies, t.Body)
+	}
+	shared := 0.0
+	for _, n := range symbolic.Nodes(func(*symbolic.Node) bool { return true }, bodies...) {
+		if !n.Varies {
+			shared += float64(symbolic.Elements(n.Shape)) * float64(len(n.Args))
+		}
+	}
+	return float64(instructions+products/productsPerInstruction) + shared/entriesPerInstruction
 }
 
 // maxFused is the most instructions that a plan may compile to do everything in one pass.
@@ -42,32 +57,54 @@ func cheapest(plans ...plan) (matrixMean, error) {
 	return slices.MinFunc(plans, func(a, b plan) int { return cmp.Compare(a.cost, b.cost) }).compile()
 }
 
-// A bilinear gives a matrix by its product with a direction. Given the map that differentiates
-// a formula along the direction, it returns the map from each of rows to its part of the product.
+// A bilinear gives a matrix by its product with a direction. For a Hessian, that is the derivative of rows, which are
+// the gradient. For JᵀJ, the rows are the gradient of residual · u, and the product is their value at u = J direction.
 type bilinear struct {
-	layout *Layout
-	count  symbolic.Tensor
-	rows   []symbolic.Tensor // a Total for each variable
-	along  func(derive func(symbolic.Expr) symbolic.Expr) func(symbolic.Expr) symbolic.Expr
+	layout   *Layout
+	count    symbolic.Tensor
+	rows     []symbolic.Tensor // for each variable
+	residual []symbolic.Tensor // nil for a Hessian
 }
 
-// hessian is the derivative of the gradient of a Total.
-func hessian(layout *Layout, count symbolic.Tensor, gradient []symbolic.Tensor) bilinear {
-	return bilinear{layout, count, gradient, func(derive func(symbolic.Expr) symbolic.Expr) func(symbolic.Expr) symbolic.Expr { return derive }}
+// gaussNewton returns JᵀJ, for the Jacobian J of a residual. Total makes one row's term into what is differentiated.
+func gaussNewton(layout *Layout, residual []symbolic.Tensor, total func(symbolic.Expr) symbolic.Tensor) bilinear {
+	var slopes []symbolic.Tensor
+	for k, part := range residual {
+		slopes = append(slopes, slopeOf(k, part).Tensor())
+	}
+	return bilinear{layout: layout, rows: symbolic.Gradient(total(dot(residual, slopes)).Body, layout.Vars...), residual: residual}
 }
 
-// gaussNewton is the total of JᵀJ, for the Jacobian J of a residual: the gradient of residual · u, at u = J direction.
-func gaussNewton(layout *Layout, count symbolic.Tensor, weight symbolic.Expr, residual symbolic.Tensor) bilinear {
-	u := &symbolic.Var{Name: "residual slope", Shape: residual.Shape(), Role: symbolic.Row}
-	rows := symbolic.Gradient(symbolic.Total(symbolic.Mul(weight, symbolic.Dot(residual, u.Tensor()))), layout.Vars...)
-	return bilinear{layout, count, rows, func(derive func(symbolic.Expr) symbolic.Expr) func(symbolic.Expr) symbolic.Expr {
-		return symbolic.Substitution(map[string]symbolic.Tensor{u.Name: residual.Map(derive)})
-	}}
+// slopeOf returns the u of the k-th part of a residual.
+func slopeOf(k int, part symbolic.Tensor) *symbolic.Var {
+	return &symbolic.Var{Name: "residual slope " + strconv.Itoa(k), Shape: part.Shape(), Role: symbolic.Row}
 }
+
+func dot(a, b []symbolic.Tensor) symbolic.Expr {
+	terms := make([]symbolic.Expr, len(a))
+	for k := range a {
+		terms[k] = symbolic.Dot(a[k], b[k])
+	}
+	return symbolic.Add(terms...)
+}
+
+// along takes the map that differentiates along a direction, and returns that from each of rows to its part of the product.
+func (f bilinear) along(derive func(symbolic.Expr) symbolic.Expr) func(symbolic.Expr) symbolic.Expr {
+	if f.residual == nil {
+		return derive
+	}
+	slopes := map[string]symbolic.Tensor{}
+	for k, part := range f.residual {
+		slopes[slopeOf(k, part).Name] = part.Map(derive)
+	}
+	return symbolic.Substitution(slopes)
+}
+
+// maxVars is the most variables for a plan that has a block for each pair of them.
+const maxVars = 24
 
 // byBlocks makes one pass, for the blocks (a, b) of variables with a ≥ b.
 func (f bilinear) byBlocks() plan {
-	const maxVars = 24 // the blocks grow with the square of this
 	layout := f.layout
 	if len(layout.Vars) > maxVars {
 		return plan{cost: math.Inf(1)}
@@ -138,6 +175,14 @@ func (f bilinear) byColumns() plan {
 
 // byGram sums f fᵀ over the rows, where the Map gives the root of the weight and then one or more f of the given size.
 func byGram(features *codegen.Map, size int) matrixMean {
+	const wide = 256 // from which the cores share out the rows of the matrix, and not those of the sample
+	if size >= wide {
+		return func(ctx context.Context, values symbolic.Values, sample Sample) (*mat.SymDense, error) {
+			sum := mat.NewDense(size, size, nil)
+			count, err := addOuterProducts(ctx, vector.View(sum), features.Bind(values), false, sample)
+			return meanOfLower(sum, count), err
+		}
+	}
 	columns := make([]int, features.Width-1)
 	for k := range columns {
 		columns[k] = k + 1
@@ -160,17 +205,73 @@ func byGram(features *codegen.Map, size int) matrixMean {
 	}
 }
 
+// addOuterProducts adds weight · f gᵀ to the lower triangle of a matrix, for each row and each vector f that the Map gives
+// after the root of the weight. If they are paired g is the vector after f, and otherwise f itself. It returns the count of rows.
+func addOuterProducts(ctx context.Context, sum vector.Matrix, features codegen.BoundMap, paired bool, sample Sample) (count float64, err error) {
+	const mostRows, mostEntries = 384, 1 << 22
+	slabRows, size, gap := max(8, min(mostRows, sample.N, mostEntries/features.Width)), sum.Rows, 0
+	if paired {
+		gap = size
+	}
+	slab := codegen.NewBlock(features.Width, slabRows)
+	err = sample.Batches(ctx, func(rows codegen.Rows) error {
+		for from := 0; from < rows.N; from += slabRows {
+			part := Sample{Rows: rows.Slice(from, min(rows.N, from+slabRows))}
+			if err := features.RunAll(ctx, part.Rows, codegen.RowsOf(slab)); err != nil {
+				return err
+			}
+			count += part.Count()
+			for k := 1; k < features.Width && part.Weights() != nil; k++ {
+				floats.Mul(slab.Row(k), slab.Row(0))
+			}
+			for first := 1; first < features.Width; first += size + gap {
+				factor.LowerAddNT(factor.Backend(), sum, slab.Part(first, 0, size, part.N), slab.Part(first+gap, 0, size, part.N))
+			}
+		}
+		return nil
+	})
+	return count, err
+}
+
+// meanOfLower divides the lower triangle of a sum by a count, and takes over its storage.
+func meanOfLower(sum *mat.Dense, count float64) *mat.SymDense {
+	whole := vector.View(sum)
+	floats.Scale(1/count, whole.Data)
+	whole.Mirror()
+	return mat.NewSymDense(whole.Rows, whole.Data)
+}
+
 // byJacobian writes out J in each row, and sums JᵀJ as a Gram matrix.
-func byJacobian(layout *Layout, weight symbolic.Expr, residual symbolic.Tensor) plan {
+func byJacobian(layout *Layout, weight symbolic.Expr, residual []symbolic.Tensor) plan {
 	const perEntry = 8 // instructions to compute, store and scale an entry of J
-	p := float64(layout.Size())
-	return plan{float64(residual.Size()) * p * (perEntry + p/2/productsPerInstruction), func() (matrixMean, error) {
-		features, err := compileFeatures(weight, layout.Jacobian(residual))
+	p, entries := float64(layout.Size()), 0
+	for _, part := range residual {
+		entries += part.Size()
+	}
+	return plan{float64(entries) * p * (perEntry + p/2/productsPerInstruction), func() (matrixMean, error) {
+		var jacobian []symbolic.Tensor
+		for _, part := range residual {
+			for _, line := range vectors(part) {
+				jacobian = append(jacobian, layout.Jacobian(line)...)
+			}
+		}
+		features, err := compileFeatures(weight, jacobian)
 		if err != nil {
 			return nil, err
 		}
 		return byGram(features, layout.Size()), nil
 	}}
+}
+
+// vectors returns the entries of t, in order, as vectors.
+func vectors(t symbolic.Tensor) (all []symbolic.Tensor) {
+	if t.Rank() <= 1 {
+		return []symbolic.Tensor{t.Vector()}
+	}
+	for k := range t.Axes[0].Size {
+		all = append(all, vectors(symbolic.Tensor{Axes: t.Axes[1:], Body: t.Body.Replace(t.Axes[0], symbolic.Position(k))})...)
+	}
+	return all
 }
 
 func compileFeatures(weight symbolic.Expr, features []symbolic.Tensor) (*codegen.Map, error) {

@@ -9,16 +9,18 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/internal/parallel"
 	"msd/symbolic"
 )
 
 // Mean returns the objective that is the mean of loss over the problem's rows.
 //
 // The loss is taken to be ‖residual‖² plus terms that matter less, which gives the Metric,
-// the mean of JᵀJ for the residual's Jacobian J, and the Scale, the mean of ‖residual‖².
-func Mean(p *Problem, loss symbolic.Expr, residual symbolic.Tensor) Objective {
+// the mean of JᵀJ for the residual's Jacobian J, and the Scale, the mean of ‖residual‖². It may come in several parts.
+func Mean(p *Problem, loss symbolic.Expr, residual ...symbolic.Tensor) Objective {
 	return mean{p.Layout, p.Sample, ByWeight(func(weight symbolic.Expr) (*meanCode, error) {
-		return newMeanCode(p.Layout, weight, loss, residual.Vector()), nil
+		return newMeanCode(p.Layout, weight, loss, residual), nil
 	})}
 }
 
@@ -32,24 +34,26 @@ type mean struct {
 type meanCode struct {
 	value, gradient, scale func() (*codegen.Totals, error)
 	hessian, metric        func() (matrixMean, error)
-	rowGradient            func() (*codegen.Map, error) // the root of the weight, then the gradient
+	curvatures             func() (*codegen.Totals, error) // nil if they would cost too much
+	rowGradient            func() (*codegen.Map, error)    // the root of the weight, then the gradient
 }
 
-func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual symbolic.Tensor) *meanCode {
+func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual []symbolic.Tensor) *meanCode {
 	total := func(e symbolic.Expr) symbolic.Tensor { return symbolic.Scalar(symbolic.Total(symbolic.Mul(weight, e))) }
 	count, sum := total(symbolic.Num(1)), total(loss)
 	gradient := sync.OnceValue(func() []symbolic.Tensor { return symbolic.Gradient(sum.Body, layout.Vars...) })
+	rowGradient := sync.OnceValue(func() []symbolic.Tensor { return symbolic.Gradient(loss, layout.Vars...) })
 	return &meanCode{
 		value: sync.OnceValues(func() (*codegen.Totals, error) { return codegen.CompileTotals(count, sum) }),
 		gradient: sync.OnceValues(func() (*codegen.Totals, error) {
 			return codegen.CompileTotals(append([]symbolic.Tensor{count, sum}, gradient()...)...)
 		}),
 		scale: sync.OnceValues(func() (*codegen.Totals, error) {
-			return codegen.CompileTotals(count, total(symbolic.Dot(residual, residual)))
+			return codegen.CompileTotals(count, total(dot(residual, residual)))
 		}),
 		hessian: sync.OnceValues(func() (matrixMean, error) {
-			h := hessian(layout, count, gradient())
-			return cheapest(h.byColumns(), h.byBlocks())
+			h := bilinear{layout: layout, count: count, rows: gradient()}
+			return cheapest(h.byColumns(), h.byBlocks(), byFactors(layout, weight, func() bilinear { return bilinear{rows: rowGradient()} }))
 		}),
 		metric: sync.OnceValues(func() (matrixMean, error) {
 			dense := byJacobian(layout, weight, residual)
@@ -57,11 +61,20 @@ func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual symbolic.T
 			if dense.cost < cheap {
 				return dense.compile()
 			}
-			g := gaussNewton(layout, count, weight, residual)
-			return cheapest(dense, g.byColumns(), g.byBlocks())
+			g := gaussNewton(layout, residual, total)
+			g.count = count
+			return cheapest(dense, g.byColumns(), g.byBlocks(), byFactors(layout, weight, func() bilinear { return gaussNewton(layout, residual, symbolic.Scalar) }))
+		}),
+		curvatures: sync.OnceValues(func() (*codegen.Totals, error) {
+			const affordable = 16 // gradients
+			diagonal := append([]symbolic.Tensor{count}, metricDiagonal(layout, weight, residual)...)
+			if rowCost(math.MaxInt, diagonal...) > affordable*rowCost(math.MaxInt, gradient()...) {
+				return nil, nil
+			}
+			return codegen.CompileTotals(diagonal...)
 		}),
 		rowGradient: sync.OnceValues(func() (*codegen.Map, error) {
-			return compileFeatures(weight, layout.Packed(symbolic.Gradient(loss, layout.Vars...)))
+			return compileFeatures(weight, layout.Packed(factorised(rowGradient())))
 		}),
 	}
 }
@@ -71,7 +84,7 @@ func (m mean) code() *meanCode {
 	return code
 }
 
-func (mean) Traits() Traits { return Traits{} }
+func (m mean) Traits() Traits { return Traits{Curvatures: m.curvatures} }
 
 func (m mean) On(sample Sample) Objective {
 	m.sample = sample
@@ -129,6 +142,20 @@ func (m mean) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error
 	return m.matrix(ctx, m.code().metric, theta)
 }
 
+func (m mean) curvatures(ctx context.Context, theta []float64) ([]float64, error) {
+	totals, err := m.code().curvatures()
+	if totals == nil || err != nil {
+		return nil, err
+	}
+	results, err := means(ctx, totals, m.layout.Values(theta), m.sample)
+	if err != nil {
+		return nil, err
+	}
+	diagonal := make([]float64, len(theta))
+	m.layout.Fold(diagonal, results)
+	return diagonal, nil
+}
+
 func (m mean) matrix(ctx context.Context, compile func() (matrixMean, error), theta []float64) (*mat.SymDense, error) {
 	compute, err := compile()
 	if err != nil {
@@ -153,10 +180,19 @@ func (m mean) RowGradients(ctx context.Context, theta []float64, points *Sample)
 	if err != nil {
 		return nil, err
 	}
-	columns, err := gradients.Run(ctx, m.layout.Values(theta), m.sample.Rows)
-	g := mat.NewDense(m.sample.N, len(theta), nil)
-	for k, column := range columns[1:] {
-		g.SetCol(k, column)
-	}
-	return g, err
+	// The program writes columns, so it takes as few rows at a time as stay in the cache to be turned round.
+	const blockRows, mostJobs = 32, 16
+	bound, rows := gradients.Bind(m.layout.Values(theta)), m.sample.Rows
+	g, bounds := mat.NewDense(rows.N, len(theta), nil), codegen.Chunks(rows.N, gradients.Width, mostJobs)
+	size := max(blockRows, (1<<14)/gradients.Width/blockRows*blockRows)
+	return g, parallel.For(ctx, len(bounds)-1, func(job int) error {
+		block := codegen.NewBlock(gradients.Width, min(size, rows.N))
+		columns := codegen.RowsOf(block)
+		for from := bounds[job]; from < bounds[job+1]; from += size {
+			to := min(from+size, bounds[job+1])
+			bound.RunRange(rows, from, to, columns)
+			vector.View(g).Part(from, 0, to-from, len(theta)).SetTransposed(block.Part(1, 0, len(theta), to-from))
+		}
+		return nil
+	})
 }

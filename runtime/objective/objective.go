@@ -64,6 +64,9 @@ type Traits struct {
 	// The bound is the Newton step -H⁻¹ Bias, so mind the sign.
 	Bias func(ctx context.Context, theta []float64) ([]float64, error)
 
+	// Curvatures, if set, returns the diagonal of the Metric for the price of a few gradients, or else nil.
+	Curvatures func(ctx context.Context, theta []float64) ([]float64, error)
+
 	// Secant says that wherever a parameter moves a kink in logp, part of the curvature lies in the kinks,
 	// so that differences of the gradient must measure it.
 	Secant bool

@@ -68,20 +68,43 @@ var divergence = contrast{
 
 // flow is the rate exp(Δ / 2).
 var flow = contrast{
-	loss: func(delta symbolic.Expr) symbolic.Expr { return tamedExp(symbolic.Scale(0.5, delta)) },
+	loss: func(delta symbolic.Expr) symbolic.Expr { return tamedExp.Of(symbolic.Scale(0.5, delta)) },
 	residual: func(delta symbolic.Expr) symbolic.Expr {
-		root := symbolic.Where(symbolic.Less(delta, symbolic.Num(0)), symbolic.Exp(symbolic.Scale(0.25, delta)), symbolic.Sqrt(tamedExp(symbolic.Scale(0.5, delta))))
-		return symbolic.Scale(math.Sqrt2, symbolic.Sub(root, symbolic.Num(1)))
+		return symbolic.Scale(math.Sqrt2, symbolic.Sub(tamedRoot.Of(symbolic.Scale(0.5, delta)), symbolic.Num(1)))
 	},
 	reach: 1,
 }
 
-// tamedExp is exp(t), continued along its tangent past 30 so that a poor start does not overflow.
+// knee is where exp gives way to its tangent, so that a poor start does not overflow.
 // A mean flow is below 1 at its minimum, so no term is that large there.
-func tamedExp(t symbolic.Expr) symbolic.Expr {
-	const knee = 30
-	tangent := symbolic.Scale(math.Exp(knee), symbolic.Add(t, symbolic.Num(1-knee)))
-	return symbolic.Where(symbolic.Less(t, symbolic.Num(knee)), symbolic.Exp(t), tangent)
+var knee = symbolic.Num(30)
+
+// The tamed functions are primitives, so that their branches stay out of the derivatives of Δ.
+var (
+	cappedExp = &symbolic.Primitive{
+		Name: "capped exp", Arity: 1, NonNegative: true,
+		Expand: func(t []symbolic.Expr) symbolic.Expr { return symbolic.Exp(symbolic.Min(t[0], knee)) },
+		Derivative: func(t []symbolic.Expr, _ int) symbolic.Expr {
+			return symbolic.Where(symbolic.Less(t[0], knee), symbolic.Exp(t[0]), symbolic.Num(0))
+		},
+	}
+	tamedExp = &symbolic.Primitive{
+		Name: "tamed exp", Arity: 1, NonNegative: true,
+		Expand:     func(t []symbolic.Expr) symbolic.Expr { return symbolic.Mul(cappedExp.Of(t[0]), tangentFactor(t[0])) },
+		Derivative: func(t []symbolic.Expr, _ int) symbolic.Expr { return cappedExp.Of(t[0]) },
+	}
+	// tamedRoot is the root of tamedExp.
+	tamedRoot = &symbolic.Primitive{
+		Name: "tamed root", Arity: 1, NonNegative: true,
+		Expand: func(t []symbolic.Expr) symbolic.Expr { return symbolic.Sqrt(tamedExp.Of(t[0])) },
+		Derivative: func(t []symbolic.Expr, _ int) symbolic.Expr {
+			return symbolic.Scale(0.5, symbolic.Sqrt(symbolic.Div(cappedExp.Of(t[0]), tangentFactor(t[0]))))
+		},
+	}
+)
+
+func tangentFactor(t symbolic.Expr) symbolic.Expr {
+	return symbolic.Add(symbolic.Num(1), symbolic.Max(symbolic.Sub(t, knee), symbolic.Num(0)))
 }
 
 func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.Objective, error) {
@@ -89,9 +112,14 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 	if err != nil {
 		return nil, err
 	}
-	share := 1 / float64(around.delta.Size())
-	residual := around.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) })
-	obj := mean(p, symbolic.Scale(share, around.each(c.loss).Sum()), residual)
+	share := 1 / float64(len(around)*around[0].delta.Size())
+	var losses []symbolic.Expr
+	var residuals []symbolic.Tensor
+	for _, n := range around {
+		losses = append(losses, n.each(c.loss).Sum())
+		residuals = append(residuals, n.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) }))
+	}
+	obj := mean(p, symbolic.Scale(share, symbolic.Add(losses...)), residuals...)
 	if crossFits(p) {
 		return crossFitted{obj}.On(p.Sample), nil
 	}
@@ -99,9 +127,9 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 }
 
 // mean returns the mean of a loss. It is infinite at parameters whose support leaves out a row.
-func mean(p *objective.Problem, loss symbolic.Expr, residual symbolic.Tensor) objective.Objective {
+func mean(p *objective.Problem, loss symbolic.Expr, residuals ...symbolic.Tensor) objective.Objective {
 	if p.Model.SupportMoves() {
 		loss = symbolic.Where(p.Model.InSupport(), loss, symbolic.Num(math.Inf(1)))
 	}
-	return objective.Mean(p, loss, residual)
+	return objective.Mean(p, loss, residuals...)
 }

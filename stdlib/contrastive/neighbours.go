@@ -10,15 +10,19 @@ import (
 	"msd/symbolic"
 )
 
-// A neighbour is a point x′ that goes with the row x. The fields may be vectors of one size, for several.
+// A neighbour is a point x′ that goes with the row x. The fields may be tensors of one shape, for several.
 type neighbour struct {
 	delta  symbolic.Tensor // log p(x′) - log p(x)
 	inside symbolic.Tensor // whether p(x′) is positive
+	finite bool            // whether delta is finite even where it is not
 }
 
 // each returns f(Δ), or 0 where p(x′) is 0.
 func (n neighbour) each(f func(delta symbolic.Expr) symbolic.Expr) symbolic.Tensor {
 	return symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
+		if n.finite { // A product keeps the gradient a product of matrices, which a branch would not.
+			return symbolic.Mul(e[1], f(symbolic.Mul(e[1], e[0])))
+		}
 		return symbolic.Where(e[1], f(e[0]), symbolic.Num(0))
 	}, n.delta, n.inside)
 }
@@ -29,34 +33,38 @@ func joined(all []neighbour) neighbour {
 	for _, n := range all {
 		deltas, insides = append(deltas, n.delta), append(insides, n.inside)
 	}
-	return neighbour{symbolic.List(deltas...), symbolic.List(insides...)}
+	return neighbour{delta: symbolic.List(deltas...), inside: symbolic.List(insides...)}
 }
 
-func findNeighbours(p *objective.Problem, reach float64) (neighbour, error) {
+func findNeighbours(p *objective.Problem, reach float64) ([]neighbour, error) {
 	space := p.Model.Data.Space
 	switch {
 	case space.Discrete:
-		return stepped(p.Model, space.Directions()...), nil
+		var all []neighbour
+		for _, direction := range space.Directions() {
+			all = append(all, stepped(p.Model, direction))
+		}
+		return all, nil
 	case space.Chart != nil:
-		return neighbour{}, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
+		return nil, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
 	}
 	steps, err := offsets(p, reach)
 	if err != nil {
-		return neighbour{}, err
+		return nil, err
 	}
 	var all []neighbour
 	for _, offset := range steps {
 		all = append(all, shifted(p.Model, offset))
 	}
-	return joined(all), nil
+	return []neighbour{joined(all)}, nil
 }
 
 // moved returns the neighbour at a point, which lies in the space if inSpace is not 0.
 func moved(model *lang.Model, to symbolic.Tensor, inSpace symbolic.Expr) neighbour {
 	at := symbolic.Substitution(map[string]symbolic.Tensor{model.Data.Name: to})
 	return neighbour{
-		symbolic.Scalar(symbolic.Sub(at(model.LogP), model.LogP)),
-		symbolic.Scalar(symbolic.Mul(inSpace, at(model.InSupport()))),
+		delta:  symbolic.Scalar(symbolic.Sub(at(model.LogP), model.LogP)),
+		inside: symbolic.Scalar(symbolic.Mul(inSpace, at(model.InSupport()))),
 	}
 }
 
@@ -88,37 +96,31 @@ func bound(x *symbolic.Var, ends []float64) symbolic.Tensor {
 	return symbolic.Constant(x.Shape, ends)
 }
 
-// stepped returns the vector of neighbours that are one step away in the given directions, along each coordinate of a discrete space.
-func stepped(model *lang.Model, directions ...float64) neighbour {
-	x, space := model.Data.Var, model.Data.Space
-	steps := func(direction float64) symbolic.Tensor {
-		return x.Tensor().Map(func(e symbolic.Expr) symbolic.Expr { return space.StepFrom(e, direction) })
+// stepped returns the neighbours that are one step away in a direction, along each coordinate of a discrete space.
+func stepped(model *lang.Model, direction float64) neighbour {
+	at := func(along []symbolic.Index) (delta, inside symbolic.Expr) {
+		s := newStepper(model.Data, direction, along)
+		return s.difference.Rewrite(model.LogP), symbolic.Mul(s.hasNext(), s.moved.Rewrite(model.InSupport()))
 	}
-	// For a quadratic, such as an Ising model, two terms of Taylor's series give all flips for the price of a gradient.
-	if space.Levels() == 2 && len(x.Shape) > 0 && model.Support == nil && symbolic.Degree(model.LogP, x) <= 2 {
-		step, slope := steps(1), symbolic.Gradient(model.LogP, x)[0]
-		return neighbour{symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
-			curvature := symbolic.Partial(x, at...)(slope.At(at...))
-			return symbolic.Add(symbolic.Mul(step.At(at...), slope.At(at...)), symbolic.Scale(space.Spacing()*space.Spacing()/2, curvature))
-		}), step.Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(1) })}
+	if !factorises(model) {
+		along := symbolic.NewIndices(model.Data.Shape)
+		delta, inside := at(along)
+		return neighbour{symbolic.Tensor{Axes: along, Body: delta}, symbolic.Tensor{Axes: along, Body: inside}, model.Support == nil}
 	}
 	var all []neighbour
-	for _, direction := range directions {
-		step := steps(direction)
-		for j := range x.Size() {
-			along := symbolic.Position(j)
-			offset := symbolic.Build(x.Shape, func(at ...symbolic.Index) symbolic.Expr {
-				if len(at) == 0 {
-					return step.Body
-				}
-				return symbolic.Mul(symbolic.Delta(at[0], along), step.At(along))
-			})
-			next := moved(model, symbolic.Zip(symbolic.Add, x.Tensor(), offset), space.HasNext(x.Tensor().At(along), direction))
-			if space.Levels() > 2 {
-				next.delta = symbolic.Scalar(difference(model.LogP, x, offset))
-			}
-			all = append(all, next)
+	for position := range symbolic.Positions(model.Data.Shape) {
+		var along []symbolic.Index
+		for _, k := range position {
+			along = append(along, symbolic.Position(k))
 		}
+		delta, inside := at(along)
+		all = append(all, neighbour{delta: symbolic.Scalar(delta), inside: symbolic.Scalar(inside)})
 	}
 	return joined(all)
+}
+
+// factorises reports whether the model inverts a matrix that depends on x, which cannot be done for all neighbours at once.
+func factorises(model *lang.Model) bool {
+	nodes := symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(model.Data.Var) }, model.LogP, model.InSupport())
+	return slices.ContainsFunc(nodes, func(n *symbolic.Node) bool { return n.Op == symbolic.OpInverse || n.Op == symbolic.OpLogDet })
 }
