@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,9 +24,28 @@ const maxBytes = 1 << 30
 
 // Write writes the fit as one line of JSON.
 func (f *Fit) Write(w io.Writer) error {
-	encoder := json.NewEncoder(w)
+	rest := *f
+	if len(f.Covariance.Shape) == 2 {
+		rest.Covariance = value.Value{}
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(f)
+	if err := encoder.Encode(&rest); err != nil {
+		return err
+	}
+	if len(f.Covariance.Shape) == 2 {
+		start, _ := findCovariance(bytes.NewReader(text.Bytes()))
+		if _, err := w.Write(text.Next(start + len(":"))); err != nil {
+			return err
+		}
+		if err := writeMatrix(w, f.Covariance); err != nil {
+			return err
+		}
+		text.Next(len(null))
+	}
+	_, err := text.WriteTo(w)
+	return err
 }
 
 // Read reads a saved fit.
@@ -34,7 +54,7 @@ func Read(r io.Reader) (*Fit, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this is not a saved fit, which is the JSON of a fit: %w", err)
 	}
-	return Parse(content)
+	return content.fit()
 }
 
 var opening = regexp.MustCompile(`(?s)^\s*\{.*"estimate"\s*:\s*\{`)
@@ -60,9 +80,20 @@ func decoded(r io.Reader) io.Reader {
 }
 
 // Parse is Read for JSON in UTF-8.
-func Parse(content []byte) (*Fit, error) {
+func Parse(text []byte) (*Fit, error) {
+	start, found := findCovariance(bytes.NewReader(text))
+	if !found {
+		return document{text: text}.fit()
+	}
+	return withoutCovariance(text, start).fit()
+}
+
+func (d document) fit() (*Fit, error) {
 	fit := &Fit{}
-	err := json.Unmarshal(content, fit)
+	err := json.Unmarshal(d.text, fit)
+	if d.covariance.Data != nil {
+		fit.Covariance = d.covariance
+	}
 	if err == nil {
 		err = fit.check()
 	}
@@ -119,12 +150,12 @@ func readValues(r io.Reader, source *diag.Message) (value.Values, *Fit, error) {
 	if err != nil {
 		return nil, nil, diag.Errorf(notValues, source, err)
 	}
-	fit, notFit := Parse(content)
+	fit, notFit := content.fit()
 	if notFit == nil {
 		return fit.Estimate, fit, nil
 	}
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(content, &fields); err != nil {
+	if err := json.Unmarshal(content.text, &fields); err != nil {
 		return nil, nil, diag.Errorf(notValues, source, err)
 	}
 	if strings.HasPrefix(string(fields["estimate"]), "{") { // and so not a parameter of that name
@@ -138,19 +169,35 @@ func readValues(r io.Reader, source *diag.Message) (value.Values, *Fit, error) {
 		}
 		values[name] = v
 	}
+	if content.covariance.Data != nil { // a parameter of that name
+		values[covarianceKey] = content.covariance
+	}
 	return values, nil, nil
 }
 
 // readJSON reads one value, and stops at the first fault.
-func readJSON(r io.Reader) (content json.RawMessage, err error) {
-	decoder := json.NewDecoder(decoded(io.LimitReader(r, maxBytes)))
-	switch err := decoder.Decode(&content); {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("it is empty, cut short or past the limit of %d GiB", maxBytes>>30)
-	case err != nil:
-		return nil, err
-	case decoder.More():
-		return nil, errors.New("more text follows the first value")
+func readJSON(r io.Reader) (content document, err error) {
+	var read bytes.Buffer
+	r = decoded(io.LimitReader(r, maxBytes))
+	start, found := findCovariance(io.TeeReader(r, &read))
+	r = io.MultiReader(&read, r)
+	if found {
+		text, err := io.ReadAll(r)
+		if err != nil {
+			return document{}, err
+		}
+		content = withoutCovariance(text, start)
+		r = bytes.NewReader(content.text)
 	}
-	return content, nil
+	var text json.RawMessage
+	decoder := json.NewDecoder(r)
+	switch err := decoder.Decode(&text); {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return document{}, fmt.Errorf("it is empty, cut short or past the limit of %d GiB", maxBytes>>30)
+	case err != nil:
+		return document{}, err
+	case decoder.More():
+		return document{}, errors.New("more text follows the first value")
+	}
+	return document{text, content.covariance}, nil
 }

@@ -32,7 +32,11 @@ func (v Value) AppendJSON(text []byte) []byte {
 		if k > 0 {
 			text = append(text, ',')
 		}
-		text = v.Row(k).AppendJSON(text)
+		if len(v.Shape) == 1 {
+			text = Real(v.Data[k]).appendJSON(text)
+		} else {
+			text = v.Row(k).AppendJSON(text)
+		}
 	}
 	return append(text, ']')
 }
