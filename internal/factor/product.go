@@ -55,7 +55,9 @@ func LowerAddNT(backend vector.Backend, c, a, b vector.Matrix) {
 	}
 	for first := 0; first < b.Cols; first += slabRows {
 		depth := min(slabRows, b.Cols-first)
-		EachPanel(c.Rows, func(from, to int) { slab.Part(0, from, depth, to-from).SetTransposed(b.Part(from, first, to-from, depth)) })
+		EachPanel(c.Rows, func(from, to int) {
+			slab.Part(0, from, depth, to-from).SetTransposed(b.Part(from, first, to-from, depth))
+		})
 		EachPanel(c.Rows, func(from, to int) {
 			backend.MulAdd(c.Part(from, 0, to-from, to), a.Part(from, first, to-from, depth), slab.Part(0, 0, depth, to))
 		})

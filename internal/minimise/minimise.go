@@ -4,9 +4,13 @@ package minimise
 import (
 	"context"
 	"errors"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/descend"
 	"msd/internal/diagnose"
+	"msd/internal/float"
 	"msd/internal/penalty"
 	"msd/internal/search"
 	"msd/internal/sparse"
@@ -107,9 +111,53 @@ func (m *Minimiser) solveQuadratic(ctx context.Context, kinks *penalty.Kinks, gu
 	return m.judge(ctx, trace)
 }
 
-// solveProximally starts from guess, or else from the minimum without the kinks. A start at 0 would often
-// stay there, since a parameter that enters logp as a product has no slope at 0.
-func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, guess []float64, tolerance float64) (*Result, error) {
+// Grows reports whether a fit with kinks should grow from its start, and not shrink from the minimum without them.
+// That minimum is slow to find in a large model, and may not exist. But a parameter that enters logp as a product has no
+// slope at 0, and one that is not linear in it may have many minima, so a model of middling size grows only if it is linear.
+func (t Task) Grows() bool {
+	size := t.Layout.Size()
+	if size <= sparse.MaxHessian || size > sparse.MaxDense {
+		return size > sparse.MaxDense
+	}
+	_, linear := symbolic.SeparateLinear(t.Model.LogP)
+	return linear
+}
+
+// sloped returns the first start at which the objective has a slope in every parameter that has kinks, or nil.
+func (m *Minimiser) sloped(ctx context.Context, kinks *penalty.Kinks) ([]float64, error) {
+	hasSlope := func(theta []float64) (bool, error) {
+		gradient := make([]float64, len(theta))
+		value, err := m.Objective.Evaluate(ctx, theta, gradient)
+		held := kinks.Held()
+		for k := range m.Layout.Vars {
+			from, to := m.Layout.Range(k)
+			if slices.Contains(held[from:to], true) && floats.Norm(gradient[from:to], 1) == 0 {
+				return false, err
+			}
+		}
+		return float.Finite(value + floats.Sum(gradient)), err
+	}
+	if ok, err := hasSlope(m.Start()); ok || err != nil {
+		return m.Start(), err
+	}
+	for theta, err := range start.Guesses(ctx, m.Task.Task) {
+		if err != nil {
+			return nil, err
+		}
+		if ok, err := hasSlope(theta); ok || err != nil {
+			return theta, err
+		}
+	}
+	return nil, nil
+}
+
+// solveProximally starts from guess, or else as Grows says.
+func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, guess []float64, tolerance float64) (_ *Result, err error) {
+	if guess == nil && m.Grows() {
+		if guess, err = m.sloped(ctx, kinks); err != nil {
+			return nil, err
+		}
+	}
 	if guess == nil {
 		smooth, err := m.descend(ctx, nil)
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	"msd/diag"
 	"msd/internal/penalty"
-	"msd/internal/sparse"
 	"msd/lang"
 	"msd/runtime/objective"
 )
@@ -61,9 +60,6 @@ func (m *Minimiser) kinkSolver(linear bool) (string, error) {
 		return "", span.Errorf("abs and norm cannot be minimised where the objective is a staircase, as it is in %s: use a smooth logp, %s", m.Rough[0], remedy)
 	case linear:
 		return CoordinateDescent, nil
-	case m.Layout.Size() > sparse.MaxNewton:
-		return "", span.Errorf("abs and norm beyond %d parameters need a logp that is linear in them and a quadratic for the rest of the penalty: "+
-			"use fewer parameters, %s", sparse.MaxNewton, remedy)
 	}
 	return ProximalNewton, nil
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/dependence"
+	"msd/internal/sparse"
 	"msd/lang/stats"
 	"msd/runtime/objective"
 )
@@ -58,13 +59,16 @@ func (g gradientSpread) dispersion(ctx context.Context, theta []float64) (float6
 		return 0, err
 	}
 	curvature, err := curvatures(ctx, g.some, theta)
+	if err != nil {
+		return 0, err
+	}
 	sum, count := 0.0, 0.0
 	for _, k := range g.entries {
 		if curvature[k] > 0 {
 			sum, count = sum+variance[k]/(2*curvature[k]), count+1
 		}
 	}
-	return sum / count, err
+	return sum / count, nil
 }
 
 // A profile tells the penalised entries apart, as they are at one point.
@@ -211,6 +215,11 @@ func curvatures(ctx context.Context, obj objective.Objective, theta []float64) (
 			}
 		}
 		return diagonal, nil
+	}
+	if cheaply := obj.Traits().Curvatures; cheaply != nil && len(theta) > sparse.MaxHessian {
+		if known, err := cheaply(ctx, theta); known != nil || err != nil {
+			return known, err
+		}
 	}
 	metric, err := obj.Metric(ctx, theta)
 	for k := 0; k < len(theta) && err == nil; k++ {

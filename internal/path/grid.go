@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -197,9 +196,9 @@ func (w *walk) atKinks(pen penalty.Penalty) []float64 {
 	return guess
 }
 
-// fitWithoutKinks finds the weak end of the path. It returns nil if that has no minimum, or if the objective is a quadratic, which needs none.
+// fitWithoutKinks finds the weak end of the path. It returns nil if that has no minimum, or if the objective is a quadratic or its fits grow, so that it needs none.
 func (w *walk) fitWithoutKinks(ctx context.Context, pen penalty.Penalty) (*minimise.Result, error) {
-	if _, err := w.minimiser.Solver(pen); err != nil || w.linear() {
+	if _, err := w.minimiser.Solver(pen); err != nil || w.linear() || w.Grows() {
 		return nil, err
 	}
 	pen.Kinks = penalty.NoKinks(w.Layout.Size())
@@ -222,11 +221,7 @@ func (w *walk) stiffness(ctx context.Context, one, _ penalty.Penalty) (func(pena
 	theta := pilot.Theta
 	own, err := curvatures(ctx, w.Objective, theta)
 	return func(pen penalty.Penalty) float64 {
-		// Along a vector of random signs, the curvature of a penalty is about the sum of its diagonal.
-		random, direction := rand.New(rand.NewPCG(1, 2)), make([]float64, len(theta))
-		for k := range direction {
-			direction[k] = float64(2*random.IntN(2) - 1)
-		}
+		direction := penalty.RandomSigns(len(theta))
 		slope := penalty.HessianTimes(w.Layout, pen.Smooth, theta, direction)
 		data := 0.0
 		for k, s := range slope {

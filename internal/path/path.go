@@ -154,11 +154,11 @@ func (w *walk) linear() bool {
 	return linear
 }
 
-// steps fits the values. A linear family goes from the strongest penalty down, where zeros make each step cheap, until
+// steps fits the values. A linear family, or a model whose fits grow, goes from the strongest penalty down, where zeros make each step cheap, until
 // it has no minimum. Any other goes up from the weakest, since all zeros may be a local minimum
 // that it could never leave, unless the grid has shown that the weak end has no minimum.
 func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float64) ([]Step, error) {
-	down := w.linear() || w.strongest != nil && w.weakest == nil
+	down := w.linear() || w.Grows() || w.strongest != nil && w.weakest == nil
 	order := slices.All(values)
 	if !down {
 		order = slices.Backward(values)

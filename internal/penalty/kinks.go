@@ -139,6 +139,26 @@ func Fixing(theta []float64, held, pinned []bool) *Kinks {
 	return ks
 }
 
+// Among returns the kinks of some positions, which are in order and hold every group whole or not at all.
+func (ks *Kinks) Among(positions []int) *Kinks {
+	some := NoKinks(len(positions))
+	for j, k := range positions {
+		some.At[j], some.Grouped[j] = ks.At[k], ks.Grouped[k]
+	}
+	for _, g := range ks.Groups {
+		var index []int
+		for _, k := range g.Index {
+			if j, ok := slices.BinarySearch(positions, k); ok {
+				index = append(index, j)
+			}
+		}
+		if index != nil {
+			some.Groups = append(some.Groups, Group{index, g.Weights})
+		}
+	}
+	return some
+}
+
 // StopAtKinks shortens a move, so that no position leaves or passes a kink.
 func (ks *Kinks) StopAtKinks(from, to []float64) {
 	for k, at := range ks.At {

@@ -3,6 +3,7 @@ package penalty
 import (
 	"context"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -158,6 +159,35 @@ func (s sum) On(sample objective.Sample) objective.Objective {
 func (s sum) Evaluate(ctx context.Context, theta, gradient []float64) (float64, error) {
 	value, err := s.Objective.Evaluate(ctx, theta, gradient)
 	return value + s.term.evaluate(theta, gradient), err
+}
+
+// Traits adds half the diagonal of the term's Hessian to the Curvatures. It takes that from
+// a product with random signs, which is exact for a term that couples no entries.
+func (s sum) Traits() objective.Traits {
+	traits := s.Objective.Traits()
+	inner := traits.Curvatures
+	if inner == nil {
+		return traits
+	}
+	traits.Curvatures = func(ctx context.Context, theta []float64) ([]float64, error) {
+		diagonal, err := inner(ctx, theta)
+		signs, product := RandomSigns(len(theta)), make([]float64, len(theta))
+		s.term.hessianTimes(theta)(product, signs)
+		for k := range diagonal {
+			diagonal[k] += max(0, signs[k]*product[k]/2)
+		}
+		return diagonal, err
+	}
+	return traits
+}
+
+// RandomSigns returns a fixed vector of ±1, along which the curvature of a function is about the sum of its Hessian's diagonal.
+func RandomSigns(size int) []float64 {
+	random, signs := rand.New(rand.NewPCG(1, 2)), make([]float64, size)
+	for k := range signs {
+		signs[k] = float64(2*random.IntN(2) - 1)
+	}
+	return signs
 }
 
 func (s sum) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {

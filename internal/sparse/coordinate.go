@@ -23,6 +23,7 @@ type descent struct {
 	places   []place // those of position k are first[k] to first[k+1]
 	first    []int
 	products []float64 // of every block, one after another
+	loads    []float64 // of the part of low rank
 
 	*penalty.Kinks
 	origin, slope []float64 // the slope of the quadratic at the origin
@@ -113,12 +114,13 @@ func (d *descent) extent() (sum float64) {
 
 // moveTo sets x, and computes the products afresh.
 func (d *descent) moveTo(x []float64) {
-	d.x = x
+	step := floats.SubTo(make([]float64, len(x)), x, d.origin)
+	d.x, d.loads = x, d.lowRank.loads(step)
 	if slices.Equal(x, d.origin) {
 		clear(d.products)
 		return
 	}
-	d.mul(make([]float64, len(x)), floats.SubTo(make([]float64, len(x)), x, d.origin))
+	d.mul(make([]float64, len(x)), step)
 	products := d.products[:0]
 	for _, s := range d.stacks {
 		for b := range s.index {
@@ -129,6 +131,9 @@ func (d *descent) moveTo(x []float64) {
 
 func (d *descent) slopeAt(k int) float64 {
 	product := d.ridge[k] * (d.x[k] - d.origin[k])
+	if len(d.loads) > 0 {
+		product += floats.Dot(d.lowRank.row(k), d.loads)
+	}
 	for j := d.first[k]; j < d.first[k+1]; j++ {
 		product += d.products[d.places[j].own]
 	}
@@ -142,6 +147,7 @@ func (d *descent) set(k int, x float64) float64 {
 		return 0
 	}
 	d.x[k] = x
+	d.lowRank.load(d.loads, k, step)
 	for _, s := range d.places[d.first[k]:d.first[k+1]] {
 		floats.AddScaled(d.products[s.block:][:len(s.row)], step, s.row)
 	}
@@ -192,19 +198,23 @@ func (d *descent) along(k int, slope float64) breakdown {
 	return stop
 }
 
-// groupBounds returns, for each group, a diagonal matrix that exceeds its part of A (by Gershgorin's theorem).
+// groupBounds returns, for each group, a diagonal matrix that exceeds its part of A (by Gershgorin's theorem for the blocks,
+// and for the part of low rank by its trace).
 func (d *descent) groupBounds() [][]float64 {
 	bounds := make([][]float64, len(d.Groups))
 	for n, g := range d.Groups {
 		type member struct{ number, column int }
-		byBlock := map[int][]member{}
+		byBlock, trace := map[int][]member{}, 0.0
 		for j, k := range g.Index {
+			for column, f := range d.lowRank.row(k) {
+				trace += max(0, d.lowRank.signs[column]) * f * f / d.unit[k]
+			}
 			for _, s := range d.places[d.first[k]:d.first[k+1]] {
 				byBlock[s.block] = append(byBlock[s.block], member{j, s.own - s.block})
 			}
 		}
 		for _, k := range g.Index {
-			bound := math.Abs(d.ridge[k]) + flat*d.unit[k]
+			bound := math.Abs(d.ridge[k]) + (flat+trace)*d.unit[k]
 			for _, s := range d.places[d.first[k]:d.first[k+1]] {
 				for _, other := range byBlock[s.block] {
 					bound += math.Abs(s.row[other.column]) * math.Sqrt(d.unit[k]/d.unit[g.Index[other.number]])

@@ -16,11 +16,12 @@ import (
 	"msd/runtime/objective"
 )
 
-// A matrix is symmetric: a sum of dense blocks and a diagonal. It is not safe for concurrent use.
+// A matrix is symmetric: a sum of dense blocks, a diagonal and a part of low rank. It is not safe for concurrent use.
 type matrix struct {
 	backend vector.Backend
 	stacks  []stack
 	ridge   []float64
+	lowRank lowRank
 
 	diagonal []float64 // of the whole
 	unit     []float64 // the size of the diagonal before any cancellation; never 0
@@ -35,6 +36,31 @@ type stack struct {
 	weights [][]float64   // if set, each block is diag(w) a diag(w)
 	in, out vector.Matrix // a row for each block
 }
+
+// A lowRank is Σ sign · f fᵀ over the columns f of its factors. The zero lowRank is 0.
+type lowRank struct {
+	factors vector.Matrix
+	signs   []float64
+}
+
+// load adds to loads the signed products of the columns with a step in one position.
+func (l lowRank) load(loads []float64, position int, step float64) {
+	for j, f := range l.row(position) {
+		loads[j] += l.signs[j] * f * step
+	}
+}
+
+// loads returns the signed products of the columns with x.
+func (l lowRank) loads(x []float64) []float64 {
+	loads := make([]float64, len(l.signs))
+	for k := range l.factors.Rows {
+		floats.AddScaled(loads, x[k], l.row(k))
+	}
+	floats.Mul(loads, l.signs)
+	return loads
+}
+
+func (l lowRank) row(position int) []float64 { return l.factors.Row(position) }
 
 // newMatrix returns the A of a quadratic.
 func newMatrix(q *objective.Quadratic) *matrix {
@@ -82,6 +108,12 @@ func positions(n int) []int {
 // prepare works out what follows from the stacks and the ridge.
 func (m *matrix) prepare() {
 	m.diagonal = slices.Clone(m.ridge)
+	for k := range m.lowRank.factors.Rows {
+		for j, f := range m.lowRank.row(k) {
+			m.diagonal[k] += m.lowRank.signs[j] * f * f
+		}
+		m.work += len(m.lowRank.signs)
+	}
 	for k := range m.stacks {
 		s := &m.stacks[k]
 		s.in, s.out = codegen.NewBlock(len(s.index), s.a.Rows), codegen.NewBlock(len(s.index), s.a.Rows)
@@ -126,6 +158,10 @@ func (m *matrix) mul(out, x []float64) {
 		}
 	})
 	floats.MulTo(out, m.ridge, x)
+	loads := m.lowRank.loads(x)
+	for k := range m.lowRank.factors.Rows {
+		out[k] += floats.Dot(m.lowRank.row(k), loads)
+	}
 	for _, s := range m.stacks {
 		for b, index := range s.index {
 			products := s.out.Row(b)

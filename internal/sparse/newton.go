@@ -16,11 +16,12 @@ import (
 	"msd/runtime/objective"
 )
 
+// Numbers of parameters up to which each kind of curvature is worth its cost.
 const (
-	// MaxNewton is the most parameters for which a dense curvature is formed at each step.
-	MaxNewton = 6000
-	// Beyond maxHessian parameters the metric stands in for the Hessian, which costs a pass for each.
-	maxHessian = 100
+	// MaxHessian is for the Hessian at each step, which costs a pass for each parameter. Beyond it, secants stand in.
+	MaxHessian = 100
+	// MaxDense is for any p × p matrix. The metric then checks the minimum, and takes over if the secants are slow to find it.
+	MaxDense = 1000
 )
 
 // A point is the smooth objective at theta.
@@ -36,52 +37,87 @@ type newton struct {
 	smooth    objective.Objective
 	tolerance float64
 	trace     *search.Trace
+	secants   *secants // nil while the curvature is a dense matrix
 }
 
 // ProximalNewton minimises a smooth objective plus kinks. Each step minimises the kinks
 // plus a quadratic model of the rest, and goes as far towards that target as lowers the sum.
 func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, tolerance float64, progress func(search.Step)) (*search.Trace, error) {
-	const maxSteps = 300
-	// Gains, in squared standard errors: one that is as good as none, and one that may be lost in rounding.
-	noGain, roundedGain := tolerance/100, 1e-6
+	const denseSteps, secantSteps, secantTrial = 300, 5000, 200
+	// A gain, in squared standard errors, that may be lost in rounding.
+	const roundedGain = 1e-6
 	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, tolerance: tolerance, trace: &search.Trace{}}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, error(search.ErrNoValue))
 	}
+	maxSteps, scaled := denseSteps, smooth
+	if len(start) > MaxHessian {
+		const scaleRows = 200 // since the size of a row's term only steers
+		n.secants, scaled = &secants{}, smooth.On(p.Sample.Subsample(scaleRows, p.Seed))
+		maxSteps += secantTrial
+	}
+	if len(start) > MaxDense {
+		maxSteps = secantSteps
+	}
 	var target []float64
-	for range maxSteps {
-		n.moveTo(at)
-		step := search.Step{Theta: at.theta, Value: n.trace.Objective, Rows: p.Sample.N}
-		n.trace.Path = append(n.trace.Path, step)
-		if progress != nil {
-			progress(step)
+	for step := range maxSteps {
+		if step == secantTrial && len(start) <= MaxDense {
+			n.secants = nil
 		}
+		n.moveTo(at)
+		n.record(progress)
 		if target, err = n.target(ctx, at); err != nil || n.trace.Defect.Kind != search.None {
 			return n.trace, err
 		}
-		scale, err := smooth.Scale(ctx, at.theta)
+		scale, err := scaled.Scale(ctx, at.theta)
 		if err != nil {
 			return nil, err
 		}
 		gain := -floats.Dot(floats.SubTo(make([]float64, len(target)), target, at.theta), at.gradient) - n.Change(at.theta, target)
 		scale = cmp.Or(scale, gain) // The rows' terms may all be equal, as in a discrete model at 0.
 		within := func(limit float64) bool { return gain <= limit*scale/p.Sample.Total() && inside(p, target) }
-		if within(noGain) {
+		if within(tolerance/100) || n.secants != nil && n.secants.settles(within(n.smallGain(target))) {
 			return n.finish(ctx, target)
 		}
 		next, err := n.advance(ctx, at, target, gain, scale)
 		switch {
 		case err != nil:
 			return nil, err
-		case next.theta == nil && within(roundedGain):
+		case next.theta != nil:
+			n.secants.add(at, next)
+			at = next
+		case within(roundedGain), n.secants != nil && within(n.smallGain(target)):
 			return n.finish(ctx, target)
-		case next.theta == nil:
+		case !n.secants.forget():
 			return n.giveUp(start, target), nil
 		}
-		at = next
 	}
 	return n.giveUp(start, target), nil
+}
+
+// smallGain returns the gain, in squared standard errors, of moving each free entry by a small share of its own.
+// A row's term is shared among its coordinates.
+func (n *newton) smallGain(theta []float64) float64 {
+	const share = 0.003
+	free := 1.0
+	for _, pinned := range n.Pinned(theta) {
+		if !pinned {
+			free++
+		}
+	}
+	return share * share * free / float64(n.Model.Data.Size())
+}
+
+func (n *newton) record(progress func(search.Step)) {
+	step := search.Step{Value: n.trace.Objective, Rows: n.Sample.N}
+	if len(n.trace.Theta) <= MaxDense {
+		step.Theta = n.trace.Theta
+	}
+	n.trace.Path = append(n.trace.Path, step)
+	if progress != nil {
+		progress(step)
+	}
 }
 
 // evaluate gives the value NaN outside the types, and where the gradient is not finite.
@@ -108,14 +144,17 @@ func (n *newton) giveUp(start, target []float64) *search.Trace {
 	return n.trace
 }
 
-// target minimises the quadratic model, whose curvature is the Hessian if that is positive definite, and otherwise the metric.
+// target minimises the quadratic model, whose dense curvature is the Hessian if that is positive definite, and otherwise the metric.
 func (n *newton) target(ctx context.Context, at point) ([]float64, error) {
 	const damping = 1e-7 // a share of the diagonal, so that each step exists
+	if n.secants != nil {
+		return n.secantTarget(ctx, at)
+	}
 	curvature, err := n.smooth.Metric(ctx, at.theta)
 	if err != nil {
 		return nil, err
 	}
-	if len(at.theta) <= maxHessian {
+	if len(at.theta) <= MaxHessian {
 		hessian, err := n.smooth.Hessian(ctx, at.theta)
 		if err != nil {
 			return nil, err
@@ -146,14 +185,20 @@ func (n *newton) advance(ctx context.Context, at point, target []float64, gain, 
 	const shortest, armijo = 1e-9, 0.1
 	// A step that changes the smooth part by more than a row's term might leave the valley.
 	share := min(1, math.Sqrt(scale/math.Abs(gain+n.Change(at.theta, target))))
-	for ; share > shortest; share /= 2 {
+	for share > shortest {
 		next, err := n.evaluate(ctx, Between(at.theta, target, share))
 		if err != nil {
 			return point{}, err
 		}
-		if next.value-at.value+n.Change(at.theta, next.theta) < -armijo*share*gain {
+		rise := next.value - at.value + n.Change(at.theta, next.theta)
+		if rise < -armijo*share*gain {
 			return next, nil
 		}
+		lowest := share * gain / (2 * (rise + share*gain)) // of the parabola through what is known, as a share of this step
+		if !(lowest < 0.5) {
+			lowest = 0.5
+		}
+		share *= max(lowest, 0.1)
 	}
 	return point{}, nil
 }
@@ -169,8 +214,12 @@ func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, er
 	if n.tolerance != Exactly {
 		return n.trace, nil
 	}
+	if len(theta) > MaxDense {
+		n.trace.Defect = n.secants.unread(n.Kinks)
+		return n.trace, nil
+	}
 	curvature := n.smooth.Hessian
-	if len(theta) > maxHessian {
+	if len(theta) > MaxHessian {
 		curvature = n.smooth.Metric
 	}
 	a, err := curvature(ctx, theta)

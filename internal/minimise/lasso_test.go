@@ -1,0 +1,69 @@
+package minimise_test
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/internal/minimise"
+	"msd/runtime/objective"
+)
+
+// gradientOnly is an objective that shows no structure, and has no matrices.
+type gradientOnly struct{ objective.Objective }
+
+func (gradientOnly) Traits() objective.Traits { return objective.Traits{} }
+
+func (gradientOnly) Metric(context.Context, []float64) (*mat.SymDense, error) {
+	return nil, assert.AnError
+}
+
+func (g gradientOnly) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {
+	return g.Metric(ctx, theta)
+}
+
+// At the minimum, each group's gradient balances the slope of its norm, or is too short to move it from 0.
+func TestLargeLassoMeetsTheConditionsOfAMinimum(t *testing.T) {
+	const covariates, lambda = 1200, 0.25
+	d := seeded(1)
+	data := table(150, 1, func() []float64 {
+		row := make([]float64, 1+covariates)
+		for k := 1; k < len(row); k++ {
+			row[k] = d.NormFloat64() + 0.5*row[k-1]
+		}
+		row[0] = 1 + row[1] - row[2] + row[500] + 0.5*d.NormFloat64()
+		return row
+	})
+	for width, norms := range map[int]string{1: "sum(abs(b))", 2: "sum(norm(b[g]) for g in 1..600)"} {
+		for _, opaque := range []bool{false, true} {
+			j := newJob(t, "sm", fmt.Sprintf("data x: real\ngiven z: real[%d]\nparam b: real[%d, %d]\nparam a: real\n", covariates, covariates/width, width)+
+				fmt.Sprintf("let r = x - a - sum(sum(b[g, k] * z[(g - 1) * %d + k] for g in 1..%d) for k in 1..%[1]d)\n", width, covariates/width)+
+				fmt.Sprintf("logp = -r^2 / 2 - r^4 / 1000\npenalty = %v * %s", lambda, norms), data)
+			if opaque {
+				j.Objective = gradientOnly{j.Objective}
+			}
+			result, gradient := j.converged(t), make([]float64, covariates+1)
+			assert.Equal(t, minimise.ProximalNewton, result.Solver)
+			_, err := j.Objective.Evaluate(t.Context(), result.Theta, gradient)
+			require.NoError(t, err)
+			worst, free := math.Abs(gradient[covariates]), 0
+			for from := 0; from < covariates; from += width {
+				b, slope := result.Theta[from:from+width], gradient[from:from+width]
+				if norm := floats.Norm(b, 2); norm > 0 {
+					floats.AddScaled(slope, lambda/norm, b)
+					worst, free = max(worst, floats.Norm(slope, 2)), free+1
+				} else {
+					worst = max(worst, floats.Norm(slope, 2)-lambda)
+				}
+			}
+			assert.Less(t, worst, 1e-3, norms)
+			assert.True(t, free >= 2 && free < 100, "%d groups are free", free)
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package sparse
+
+// This file gives the proximal Newton method a curvature that needs no p × p matrix.
+//
+// The change in the gradient over a step is the product of the Hessian with that step, and costs nothing more. BFGS's
+// updates join the last few such secants to the diagonal of the metric, which gives a diagonal plus a part of low rank.
+// Only a working set moves: the positions that are off their kinks, and those that would gain most by leaving them.
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen"
+	"msd/internal/factor"
+	"msd/internal/penalty"
+	"msd/internal/search"
+	"msd/runtime/objective"
+)
+
+// memory is the number of secants that are kept.
+const memory = 20
+
+// secants are the last few steps, each with its change in the gradient.
+type secants struct {
+	steps, changes [][]float64
+	diagonal       []float64 // about that of the metric; 0 where the objective shows no curvature
+	uses, settled  int
+}
+
+// add keeps a step if the objective curves upwards along it. It does nothing to nil secants.
+func (s *secants) add(from, to point) {
+	if s == nil {
+		return
+	}
+	step := floats.SubTo(make([]float64, len(to.theta)), to.theta, from.theta)
+	change := floats.SubTo(make([]float64, len(to.theta)), to.gradient, from.gradient)
+	if floats.Dot(step, change) > 0 {
+		first := max(0, len(s.steps)+1-memory)
+		s.steps, s.changes = append(s.steps[first:], step), append(s.changes[first:], change)
+	}
+}
+
+// forget reports whether there were any steps to forget.
+func (s *secants) forget() bool {
+	if s == nil || len(s.steps) == 0 {
+		return false
+	}
+	s.steps, s.changes = nil, nil
+	return true
+}
+
+// settles takes whether a step's gain is small, and reports whether enough in a row have been. One alone may only have missed a valley.
+func (s *secants) settles(small bool) bool {
+	const enough = 3
+	s.settled++
+	if !small {
+		s.settled = 0
+	}
+	return s.settled >= enough
+}
+
+// unread returns the defect of the positions that neither the objective nor a kink holds.
+func (s *secants) unread(kinks *penalty.Kinks) (defect search.Defect) {
+	for k, curvature := range s.diagonal {
+		if curvature == 0 && !kinks.Holds(k) {
+			defect = search.Defect{Kind: search.Flat, Entries: append(defect.Entries, k), Directions: defect.Directions + 1}
+		}
+	}
+	return defect
+}
+
+// secantTarget minimises the kinks plus the secants' quadratic model, among the working set.
+func (n *newton) secantTarget(ctx context.Context, at point) (_ []float64, err error) {
+	const (
+		firstUses = 8    // after which the diagonal is measured again, and then each time that they have doubled
+		precision = 0.02 // of the target, as a share of a step
+	)
+	s := n.secants
+	if s.uses == 0 || s.uses >= firstUses && s.uses&(s.uses-1) == 0 {
+		if s.diagonal, err = n.diagonal(ctx, at.theta); err != nil {
+			return nil, err
+		}
+	}
+	s.uses++
+	diagonal := positive(s.diagonal)
+	working, pull := n.workingSet(at, diagonal)
+	target := slices.Clone(at.theta)
+	if pull == 0 {
+		return target, nil
+	}
+	m, origin := s.model(working, subset(diagonal, working)), subset(at.theta, working)
+	d := newDescent(&reduction{matrix: m, kept: slices.Repeat([]bool{true}, len(working))})
+	tolerance := precision * math.Sqrt(pull/(pull+m.size(origin)))
+	moved, _, err := d.minimise(ctx, n.Among(working), origin, subset(at.gradient, working), origin, tolerance)
+	for j, k := range working {
+		target[k] = moved[j]
+	}
+	return target, err
+}
+
+func subset(x []float64, positions []int) []float64 {
+	some := make([]float64, len(positions))
+	for j, k := range positions {
+		some[j] = x[k]
+	}
+	return some
+}
+
+// positive returns a diagonal with the mean in place of each entry that is unknown.
+func positive(diagonal []float64) []float64 {
+	known, mean := slices.Clone(diagonal), floats.Sum(diagonal)/float64(len(diagonal))
+	for k, x := range known {
+		if !(x > 0) {
+			known[k] = cmp.Or(mean, 1)
+		}
+	}
+	return known
+}
+
+// diagonal returns that of the metric. Where the formula does not give it cheaply, the variance of the gradient
+// over batches of rows stands in, since in a model that fits it is nearly in proportion.
+func (n *newton) diagonal(ctx context.Context, theta []float64) ([]float64, error) {
+	const mostBatches, leastRows = 64, 2
+	if exact := n.smooth.Traits().Curvatures; exact != nil {
+		if diagonal, err := exact(ctx, theta); diagonal != nil || err != nil {
+			return diagonal, err
+		}
+	}
+	rows := n.Sample.N
+	batches := max(1, min(mostBatches, rows/leastRows))
+	gradient, means, squares := make([]float64, len(theta)), make([]float64, len(theta)), make([]float64, len(theta))
+	for b := range batches {
+		batch := objective.Sample{Rows: n.Sample.Slice(b*rows/batches, (b+1)*rows/batches)}
+		if _, err := objective.Direct(n.smooth).On(batch).Evaluate(ctx, theta, gradient); err != nil {
+			return nil, err
+		}
+		for k, g := range gradient { // by Welford's method
+			gap := g - means[k]
+			means[k] += gap / float64(b+1)
+			squares[k] += gap * (g - means[k])
+		}
+	}
+	scale, err := n.smooth.Scale(ctx, theta)
+	floats.Scale(float64(rows)/float64(batches*batches)/(4*cmp.Or(scale, 1)), squares)
+	return squares, err
+}
+
+// workingSet returns the positions that may move, in order, and what they would gain if the diagonal were all the curvature.
+// It lets in about as many as are free already, so that a dense gradient does not fill a sparse estimate on the way.
+func (n *newton) workingSet(at point, diagonal []float64) (working []int, pull float64) {
+	const leastEntering = 100
+	gains := n.gains(at, diagonal)
+	pinned, free := n.Pinned(at.theta), 0
+	var waiting []float64
+	for k, gain := range gains {
+		if !pinned[k] {
+			free++
+		} else if gain > 0 {
+			waiting = append(waiting, gain)
+		}
+	}
+	least := math.SmallestNonzeroFloat64
+	if entering := max(leastEntering, free); len(waiting) > entering {
+		slices.Sort(waiting)
+		least = waiting[len(waiting)-entering]
+	}
+	moves := make([]bool, len(gains))
+	for k, gain := range gains {
+		moves[k] = !pinned[k] || gain >= least
+	}
+	for _, step := range n.secants.steps {
+		for k, x := range step {
+			moves[k] = moves[k] || x != 0
+		}
+	}
+	for _, g := range n.Groups {
+		whole := slices.ContainsFunc(g.Index, func(k int) bool { return moves[k] })
+		for _, k := range g.Index {
+			moves[k] = whole
+		}
+	}
+	for k, gain := range gains {
+		if moves[k] {
+			working, pull = append(working, k), pull+gain
+		}
+	}
+	return working, pull
+}
+
+// gains returns the squared length of each position's move, under a diagonal curvature.
+func (n *newton) gains(at point, diagonal []float64) []float64 {
+	next := make([]float64, len(diagonal))
+	for k, x := range at.theta {
+		next[k] = penalty.Shrink(n.At[k], x, at.gradient[k], diagonal[k])
+	}
+	for _, g := range n.Groups {
+		pull := make([]float64, len(g.Index))
+		for j, k := range g.Index {
+			pull[j] = 2 * diagonal[k] * next[k]
+		}
+		g.Shrink(pull, subset(diagonal, g.Index))
+		for j, k := range g.Index {
+			next[k] = pull[j]
+		}
+	}
+	for k, x := range at.theta {
+		next[k] = diagonal[k] * (next[k] - x) * (next[k] - x)
+	}
+	return next
+}
+
+// model returns half the curvature among the working set. It starts from a multiple of the diagonal that suits the last
+// step, and for each step s and change y in turn takes away (As)(As)ᵀ / sᵀAs and adds y yᵀ / 2sᵀy.
+func (s *secants) model(working []int, diagonal []float64) *matrix {
+	if last := len(s.steps) - 1; last >= 0 {
+		step := subset(s.steps[last], working)
+		assumed := floats.Dot(step, floats.MulTo(make([]float64, len(step)), diagonal, step))
+		floats.Scale(floats.Dot(s.steps[last], s.changes[last])/(2*assumed), diagonal)
+	}
+	columns := codegen.NewBlock(2*len(s.steps), len(working))
+	var signs []float64
+	for j := range s.steps {
+		step, change := subset(s.steps[j], working), subset(s.changes[j], working)
+		image := floats.MulTo(columns.Row(len(signs)), diagonal, step)
+		for c, sign := range signs {
+			floats.AddScaled(image, sign*floats.Dot(columns.Row(c), step), columns.Row(c))
+		}
+		curvature := floats.Dot(image, step)
+		if curvature > 0 {
+			floats.Scale(1/math.Sqrt(curvature), image)
+			floats.ScaleTo(columns.Row(len(signs)+1), 1/math.Sqrt(2*floats.Dot(step, change)), change)
+			signs = append(signs, -1, 1)
+		}
+	}
+	m := &matrix{backend: factor.Backend(), ridge: diagonal, unit: diagonal, lowRank: lowRank{codegen.NewBlock(len(working), len(signs)), signs}}
+	m.lowRank.factors.SetTransposed(columns.Part(0, 0, len(signs), len(working)))
+	m.prepare()
+	return m
+}
