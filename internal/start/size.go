@@ -79,7 +79,7 @@ func (g *guesser) anyUseOf(p lang.Param, test func(*symbolic.Node) bool) bool {
 
 // operand returns which operand of n is p itself, or -1.
 func operand(n *symbolic.Node, p lang.Param) int {
-	return slices.IndexFunc(n.Args, func(e symbolic.Expr) bool { return e.Var == p.Var })
+	return slices.IndexFunc(n.Args, func(e symbolic.Expr) bool { return e.Var != nil && e.Var.Name == p.Name })
 }
 
 // sizes returns the size that its units suggest for each entry of θ.

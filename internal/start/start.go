@@ -3,6 +3,7 @@
 // A guess comes from the form of logp and a few rows: locations go onto clusters of the data, other centres
 // are fitted by least squares, and every other parameter gets the size that its units call for. Each guess
 // is followed downhill on a subsample, in a trial, and the best trials say where the real search should start.
+// A mixture also has a guess in which each component is fitted to a cluster; see components.go.
 package start
 
 import (
@@ -27,6 +28,11 @@ func Candidates(ctx context.Context, task descend.Task) iter.Seq2[[]float64, err
 			return
 		}
 		given := Entries(task.Problem, hasStart)
+		for theta, err := range LargeMixture(ctx, task) {
+			if !yield(theta, err) {
+				return
+			}
+		}
 		starts, err := propose(ctx, task, given)
 		for _, theta := range starts {
 			if !yield(theta, nil) {
@@ -41,6 +47,19 @@ func Candidates(ctx context.Context, task descend.Task) iter.Seq2[[]float64, err
 		}
 		if err != nil {
 			yield(nil, err)
+		}
+	}
+}
+
+// LargeMixture yields the start from clusters, if the model is a mixture so large that a trial would cost nearly as much as the search.
+func LargeMixture(ctx context.Context, task descend.Task) iter.Seq2[[]float64, error] {
+	return func(yield func([]float64, error) bool) {
+		if task.Layout.Size() <= descend.HessianLimit {
+			return
+		}
+		theta, err := fromClusters(ctx, task, Entries(task.Problem, hasStart))
+		if theta != nil || err != nil {
+			yield(theta, err)
 		}
 	}
 }

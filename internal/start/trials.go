@@ -2,6 +2,7 @@ package start
 
 import (
 	"errors"
+	"iter"
 	"math"
 	"slices"
 
@@ -41,8 +42,7 @@ func (g *guesser) trials(task descend.Task, resume bool) (trials []trial, err er
 	case g.multimodal():
 		least = multimodalTrials
 	}
-	for k := 0; k <= last && !decided(trials, least); k++ {
-		theta, err := g.guess(k)
+	for theta, err := range g.guesses(task, last) {
 		if err != nil {
 			return nil, err
 		}
@@ -58,8 +58,28 @@ func (g *guesser) trials(task descend.Task, resume bool) (trials []trial, err er
 			place = len(trials)
 		}
 		trials = slices.Insert(trials, place, t)
+		if decided(trials, least) {
+			break
+		}
 	}
 	return trials, nil
+}
+
+// guesses yields those up to the last. A small mixture's start from clusters comes first; a large one has tried that already.
+func (g *guesser) guesses(task descend.Task, last int) iter.Seq2[[]float64, error] {
+	return func(yield func([]float64, error) bool) {
+		if len(g.given) <= descend.HessianLimit {
+			theta, err := fromClusters(g.ctx, task, g.given)
+			if (theta != nil || err != nil) && !yield(theta, err) {
+				return
+			}
+		}
+		for k := range last + 1 {
+			if !yield(g.guess(k)) {
+				return
+			}
+		}
+	}
 }
 
 // try descends from a guess, and gives the trial its cost. The value alone would favour a peak on a few rows,

@@ -63,7 +63,8 @@ func (r *rehearsal) steinEstimate(ctx context.Context) (*minimise.Result, error)
 }
 
 // starts yields the Stein estimate and a few guesses. Kinks that move make its search slow, so if the model has
-// those the guesses come first, unless it is a mixture, whose guesses need trying.
+// those the guesses come first, unless it is a mixture, whose guesses need trying. A large mixture goes from its
+// clusters before any of those, since score matching would only lose its weights.
 func (r *rehearsal) starts(ctx context.Context, l *likelihood) iter.Seq2[[]float64, error] {
 	estimate := func(yield func([]float64, error) bool) {
 		stein, err := r.stein()
@@ -78,6 +79,7 @@ func (r *rehearsal) starts(ctx context.Context, l *likelihood) iter.Seq2[[]float
 	if len(r.switches) > 0 && !slices.ContainsFunc(parts, (*symbolic.Node).IsShift) {
 		slices.Reverse(order)
 	}
+	order = slices.Insert(order, 0, start.LargeMixture(ctx, r.task(l).Task))
 	return func(yield func([]float64, error) bool) {
 		for _, starts := range order {
 			for theta, err := range starts {

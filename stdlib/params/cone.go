@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/lang"
@@ -130,11 +131,34 @@ func (t coneTangent) Push(out, du []float64) {
 	eachLower(t.d, func(k, r, c int) { out[k] = half.At(r, c) + half.At(c, r) })
 }
 
-// Pull uses gradient · θ = tr(Mᵀ Rᵀ Γ R M), with Γ the gradient shared between mirrored entries.
+// Pull uses gradient · θ = tr(Mᵀ Rᵀ Γ R M), with Γ the gradient shared between mirrored entries. It is the lower triangle
+// of 2 Rᵀ Γ (R M), which needs only that of Γ (R M). A matrix is pulled row by row, so this is written out, to allocate nothing.
 func (t coneTangent) Pull(out, gradient []float64) {
-	byM := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.factor))
-	eachLower(t.d, func(k, r, c int) { out[k] = 2 * t.slope[k] * byM.At(r, c) })
+	clear(out)
+	for r := range t.d {
+		row := packedRow(out, r)
+		for j := range t.d {
+			twice := packedRow(gradient, max(r, j))[min(r, j)]
+			if j == r {
+				twice *= 2
+			}
+			for c, x := range t.factor.RawRowView(j)[:min(r, j)+1] {
+				row[c] += twice * x
+			}
+		}
+	}
+	for r := range t.d { // Row r of the product needs only the rows from r on.
+		row := packedRow(out, r)
+		floats.Scale(t.root.At(r, r), row)
+		for j := r + 1; j < t.d; j++ {
+			floats.AddScaled(row, t.root.At(j, r), packedRow(out, j)[:r+1])
+		}
+	}
+	floats.Mul(out, t.slope)
 }
+
+// packedRow returns a row of a packed lower triangle.
+func packedRow(packed []float64, r int) []float64 { return packed[r*(r+1)/2:][:r+1] }
 
 func (t coneTangent) Curve(gradient []float64, add func(r, c int, x float64)) {
 	form := product(t.root.T(), product(unpack(gradient, t.d, 0.5), t.root))
