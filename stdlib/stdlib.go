@@ -13,6 +13,7 @@ import (
 	"msd/stdlib/formats"
 	"msd/stdlib/functions"
 	"msd/stdlib/modules"
+	"msd/stdlib/noisy"
 	"msd/stdlib/optimizers"
 	"msd/stdlib/params"
 )
@@ -27,6 +28,7 @@ func Plugins() []plugin.Plugin {
 		formats.Plugins(),
 		functions.Plugins(),
 		modules.Plugins(),
+		noisy.Plugins(),
 		optimizers.Plugins(),
 		params.Plugins(),
 	)
