@@ -17,10 +17,14 @@ import (
 var ErrNoEstimate = fit.ErrNoEstimate
 
 // Fit estimates the model's parameters from the data.
-func (m *Model) Fit(ctx context.Context, d Data, options Options) (*Fit, error) {
-	p, err := m.Prepare(ctx, d, options)
+// If the context ends, it returns the best point so far, if there is one, with the context's error.
+func (m *Model) Fit(ctx context.Context, d Data, options Options) (_ *Fit, err error) {
+	defer guard.Recover(&err)
+	ctx, cancel := fit.Options(options).Limit(ctx)
+	defer cancel()
+	p, err := m.prepare(ctx, d, options, fit.CheckNetwork)
 	if err != nil {
-		return nil, err
+		return Problem{source: m, reading: d.Request}.result(fit.Salvage(ctx, err))
 	}
 	return p.Fit(ctx)
 }
@@ -48,12 +52,20 @@ type Problem struct {
 // Prepare reads the data, checks it and the method, and builds the objective.
 func (m *Model) Prepare(ctx context.Context, d Data, options Options) (_ *Problem, err error) {
 	defer guard.Recover(&err)
+	return m.prepare(ctx, d, options, func(fit.Input) error { return nil })
+}
+
+// prepare is Prepare with one more check, which comes before any long work.
+func (m *Model) prepare(ctx context.Context, d Data, options Options, check func(fit.Input) error) (*Problem, error) {
 	request, err := m.newRequest(d, options)
 	if err != nil {
 		return nil, err
 	}
 	input, err := fit.Read(ctx, request)
 	if err != nil {
+		return nil, err
+	}
+	if err := check(input); err != nil {
 		return nil, err
 	}
 	plan, err := fit.Prepare(ctx, input)
@@ -68,18 +80,28 @@ func (p Problem) with(plan fit.Plan) *Problem {
 	return &p
 }
 
-// Fit estimates the parameters. If its error is ErrNoEstimate, the Fit is there too.
+// Fit estimates the parameters. If its error is ErrNoEstimate, the Fit is there too, unless a time limit came before any search.
 func (p *Problem) Fit(ctx context.Context) (_ *Fit, err error) {
 	defer guard.Recover(&err)
+	ctx, cancel := p.plan.Options.Limit(ctx)
+	defer cancel()
 	found, err := fit.Run(ctx, p.plan)
 	if err != nil {
+		return p.result(fit.Salvage(ctx, err))
+	}
+	return p.result(found, found.Err())
+}
+
+// result returns what the pipeline found, which may be nil, with its error.
+func (p Problem) result(found *fit.Fit, err error) (*Fit, error) {
+	if found == nil {
 		return nil, err
 	}
 	f := restore(found.Record())
 	f.Version, f.Model = Version, Source{Name: p.source.name, Text: p.source.source}
 	f.Data, f.Reading, f.Settings = found.Summary, p.reading, Options(found.Settings())
 	f.Diagnostics, f.Problem, f.Search, f.estimate = found.Warnings, p.with(found.Plan), found.Search, found.Estimate
-	return f, found.Err()
+	return f, err
 }
 
 // An Evaluation is the objective and its gradient at given values of the parameters.

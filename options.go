@@ -1,6 +1,8 @@
 package msd
 
 import (
+	"time"
+
 	"msd/diag"
 	"msd/internal/fit"
 	"msd/internal/path"
@@ -32,6 +34,8 @@ type Options struct {
 	Batch int
 	Step  float64
 	Seed  uint64
+	// TimeLimit, if not 0, stops a fit after so long, at the best point so far.
+	TimeLimit time.Duration
 
 	// Path names a const of the penalty, to be chosen from an automatic grid, or from values
 	// given as in "lambda=[1, 0.5, 0.1]". Select is how: by default ebic, or cv for a smooth penalty.
@@ -70,6 +74,7 @@ type (
 	// A Criterion chooses among the steps of a path: "ebic", "bic" or "cv".
 	Criterion = path.Criterion
 	// An Event is a step in the progress of a fit: the Stage that has begun, or a Notice to show at once.
+	// Reached says that the fit has a point to return, if it is stopped.
 	Event = fit.Event
 )
 

@@ -40,8 +40,9 @@ type Fit struct {
 	Covariance Value
 	Labels     []string
 
-	Path       *Path    // if one was asked for
-	Discounted []string // the places of the rows that a robust fit all but left out
+	Path       *Path     // if one was asked for
+	Training   *Training // if the optimiser trains
+	Discounted []string  // the places of the rows that a robust fit all but left out
 	Reports    []Reported
 	Hypotheses []Hypothesis
 	Warnings   []string
@@ -75,6 +76,8 @@ type (
 	Path = saved.Path
 	// A PathStep is one of its Steps.
 	PathStep = saved.Step
+	// A Training is the objective, without the penalty, on the HeldRows that were HeldOut from so many Steps on a Batch of rows each.
+	Training = saved.Training
 	// A Source is the Name and Text of a file.
 	Source = saved.Source
 	// Reported is a report statement's Name and Estimate, with its StdErr, Interval, Z and PValue if the fit has a covariance.

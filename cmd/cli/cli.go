@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,7 +33,7 @@ const (
 	exitInterrupted = 130
 )
 
-// grace is how long a command has to stop by itself after Ctrl-C. Algebra and blocked reads do not look at the context.
+// grace is how long a command with nothing to show has to stop by itself after Ctrl-C. Algebra and blocked reads do not look at the context.
 const grace = 500 * time.Millisecond
 
 const description = `Fit a model whose normalising constant cannot be computed, by minimum Stein discrepancy.
@@ -62,6 +63,7 @@ type env struct {
 	plugins        []plugin.Plugin
 	stdout, stderr *os.File
 	session        *repl.Session // nil outside the REPL
+	reached        *atomic.Bool  // whether a fit has a point that is worth waiting for after Ctrl-C
 }
 
 // Main runs msdc with the standard library and the given plugins, and exits.
@@ -83,11 +85,14 @@ func Main(plugins ...plugin.Plugin) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
-	e := &env{ctx: ctx, plugins: plugins, stdout: os.Stdout, stderr: os.Stderr}
+	e := &env{ctx: ctx, plugins: plugins, stdout: os.Stdout, stderr: os.Stderr, reached: new(atomic.Bool)}
 	if command.Selected().Name != "repl" { // which outlives a Ctrl-C
 		context.AfterFunc(ctx, func() {
 			time.Sleep(grace)
-			os.Exit(e.status(context.Canceled))
+			if !e.reached.Load() {
+				os.Exit(e.status(context.Canceled))
+			}
+			e.note("stopping at the best point so far; another Ctrl-C quits at once")
 		})
 	}
 	os.Exit(e.status(command.Run(e)))
@@ -100,6 +105,9 @@ func (e *env) status(err error) int {
 		return 0
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(e.stderr, "msdc: interrupted")
+		return exitInterrupted
+	case errors.Is(err, repl.ErrFitInterrupted):
+		fmt.Fprintln(e.stderr, "msdc:", err)
 		return exitInterrupted
 	}
 	fmt.Fprintln(e.stderr, "msdc:", flags.Spelling.Text(err))

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"time"
 
 	"msd"
+	"msd/cmd/repl"
 )
 
 type fitCommand struct {
@@ -11,6 +14,7 @@ type fitCommand struct {
 	methodFlags `group:"Method"`
 
 	searchFlags `group:"Search"`
+	TimeLimit   time.Duration `group:"Search" placeholder:"TIME" help:"Stop after so long, such as 30s, 5m or 1h, at the best point so far."`
 
 	Path   string `group:"Penalty" placeholder:"c[=VALUES]" help:"Fit at many values of a const in the penalty, and choose one. Without values, on an automatic grid."`
 	Select string `group:"Penalty" placeholder:"ebic|bic|cv" help:"How --path chooses: by extended BIC (the default for abs and norm), BIC or cross-validation."`
@@ -35,6 +39,7 @@ func (c *fitCommand) options() msd.Options {
 	options := c.apply(c.methodFlags.options())
 	options.Path, options.Select, options.StdErr = c.Path, msd.Criterion(c.Select), choice(c.Stderr)
 	options.Level = c.Level
+	options.TimeLimit = c.TimeLimit
 	return options
 }
 
@@ -54,6 +59,9 @@ func (c *fitCommand) Run(e *env) error {
 	}
 	if e.session != nil {
 		e.session.Keep(fit)
+	}
+	if e.ctx.Err() != nil {
+		return cmp.Or(j.conclude(c.outputFlags, fit, fit.Data, fit.Warnings), repl.ErrFitInterrupted)
 	}
 	if fit.Reason != "" && !fit.Problem.Model.HasKernel {
 		e.note(fit.Reason)

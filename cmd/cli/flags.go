@@ -69,7 +69,7 @@ func (f readFlags) over(d msd.Data) msd.Data {
 
 // methodFlags define the objective.
 type methodFlags struct {
-	Method    string      `short:"m" placeholder:"NAME" help:"auto, sm, dsm, ksd, dksd, dfd, cd or mpf. By default the file's, or else the best for the model."`
+	Method    string      `short:"m" placeholder:"NAME" help:"auto, sm, dsm, ksd, dksd, sliced, denoising, dfd, cd or mpf. By default the file's, or else the best for the model."`
 	Statistic string      `placeholder:"u|v|incomplete" help:"The pairs that a kernel method averages over: all of different rows (the default), all, or a few for each row."`
 	Robust    bool        `help:"Bound the influence of each row, and list those that are discounted."`
 	Lags      string      `placeholder:"L|auto" help:"Allow for dependence between rows up to this far apart, as in a time series."`
@@ -86,9 +86,9 @@ func (f methodFlags) options() msd.Options {
 // searchFlags steer the search for an estimate.
 type searchFlags struct {
 	Start     starts  `placeholder:"a=EXPR|VALUES" help:"Override a starting value, or take them from JSON or a saved fit."`
-	Optimizer string  `placeholder:"NAME" help:"The search, such as natural or sgd; see msdc plugins."`
-	Batch     int     `placeholder:"N" help:"Rows in each minibatch, for natural and sgd."`
-	Step      float64 `placeholder:"SIZE" help:"A constant step size, for sgd."`
+	Optimizer string  `placeholder:"NAME" help:"The search, such as adam, which trains a network, or natural; see msdc plugins."`
+	Batch     int     `placeholder:"N" help:"Rows in each minibatch, for adam, natural and sgd."`
+	Step      float64 `placeholder:"SIZE" help:"A constant step size for sgd, or the first for adam."`
 }
 
 func (f searchFlags) apply(options msd.Options) msd.Options {

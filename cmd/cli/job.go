@@ -84,7 +84,12 @@ func run[T any](j *job, outputs []string, work func(msd.Options) (*T, error)) (*
 	}
 	bar, options := newProgress(j.stderr), j.options
 	defer bar.clear()
-	options.Progress = bar.show
+	options.Progress = func(event msd.Event) {
+		if event.Reached {
+			j.reached.Store(true)
+		}
+		bar.show(event)
+	}
 	return work(options)
 }
 

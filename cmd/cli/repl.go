@@ -39,7 +39,7 @@ func (c *replCommand) Run(e *env) error {
 	}
 	return repl.Run(session, kong.Embed(&sharedCommands{}), kong.PostBuild(withoutFiles),
 		kong.BindToProvider(func(ctx context.Context) (*env, error) {
-			return &env{ctx: ctx, plugins: e.plugins, stdout: e.stdout, stderr: e.stderr, session: session}, nil
+			return &env{ctx: ctx, plugins: e.plugins, stdout: e.stdout, stderr: e.stderr, session: session, reached: e.reached}, nil
 		}))
 }
 

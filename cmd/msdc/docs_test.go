@@ -22,6 +22,7 @@ var (
 	fileName = regexp.MustCompile(`\A# (\S+\.msd)\n`)
 	prompt   = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n`)
 	number   = regexp.MustCompile(`-?\d+(?:\.(\d+))?(?:e([-+]\d+))?`)
+	progress = regexp.MustCompile(`(?m)^progress: .*\n`) // which a slow machine prints
 	complete = regexp.MustCompile(`(?ms)^data .*^logp`)
 )
 
@@ -71,6 +72,7 @@ func checkCommands(t *testing.T, folder, block string) {
 		command := exec.CommandContext(t.Context(), "sh", "-c", line[1])
 		command.Dir = folder
 		got, _ := command.CombinedOutput() // a refusal may be the example
+		got = progress.ReplaceAll(got, nil)
 		assert.True(t, matches(lines(outputs[k]), lines(string(got))), "$ %s\nwant:\n%s\ngot:\n%s", line[1], outputs[k], got)
 	}
 }

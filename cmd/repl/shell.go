@@ -32,7 +32,10 @@ const (
 )
 
 var (
-	errQuit        = errors.New("quit")
+	errQuit = errors.New("quit")
+	// ErrFitInterrupted reports a fit that Ctrl-C stopped when it had a point to show.
+	ErrFitInterrupted = errors.New("interrupted; the result is the best point so far")
+
 	errInterrupted = errors.New("interrupted; the model and the last fit are as they were")
 	errTerminated  = fmt.Errorf("terminated: %w", context.Canceled)
 )

@@ -138,12 +138,12 @@ func (r *run) scale(obj objective.Objective, theta []float64) float64 {
 
 // record adds a step to the path.
 func (d *descent) record(e evaluation) {
-	step := search.Step{Value: e.value, Rows: d.Sample.N}
-	if len(e.theta) <= denseLimit {
-		step.Theta = e.theta
-	}
-	d.path = append(d.path, step)
+	step := search.Step{Theta: e.theta, Value: e.value, Rows: d.Sample.N}
 	if d.Progress != nil {
 		d.Progress(step)
 	}
+	if len(e.theta) > denseLimit {
+		step.Theta = nil
+	}
+	d.path = append(d.path, step)
 }

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/diag"
 	"msd/internal/float"
 	"msd/internal/search"
 	"msd/internal/transform"
@@ -16,15 +17,22 @@ import (
 // defaultBatch is the rows of a minibatch, unless a regular metric needs more: two for each parameter.
 const defaultBatch = 100
 
+// ErrNoPairs refuses minibatches of one row for an objective over pairs.
+var ErrNoPairs = diag.Errorf("a batch of 1 row has no pairs: try %v", diag.Set("batch", "50"))
+
 // approach runs the Optimizer on minibatches, and returns the point that it reached.
 func (d *descent) approach(theta []float64) []float64 {
 	size := min(cmp.Or(d.Batch, max(defaultBatch, 2*len(theta))), d.Sample.N)
 	chart := transform.New(d.Model.Params, d.Layout, theta)
-	unitless, deal := chart.Unitless(), d.dealer(size)
+	rows := make([]int, d.Sample.N)
+	for k := range rows {
+		rows[k] = k
+	}
+	unitless, dealer := chart.Unitless(), NewDealer(d.Sample, rows, rand.New(rand.NewPCG(d.Seed, 1)))
 	x, err := d.Optimizer.Approach(d.ctx, &solve.Batches{
 		Dim: chart.Dim(), PerEpoch: d.Sample.N / size, Rate: d.Rate,
 		Reach: func(direction []float64) float64 { return 1 / doublings(direction, unitless) },
-		Next:  func(x []float64) *solve.Batch { return d.batch(deal(), chart.At(x)) },
+		Next:  func(x []float64) *solve.Batch { return d.batch(dealer.Deal(size), chart.At(x)) },
 	})
 	if !d.ok(err) || !d.fits(x, chart.Dim()) {
 		return theta
@@ -34,7 +42,7 @@ func (d *descent) approach(theta []float64) []float64 {
 
 // batch evaluates the objective on a few rows. It returns nil once the run has ended.
 func (d *descent) batch(rows objective.Sample, point *transform.Point) *solve.Batch {
-	few := &descent{run: d.run, Task: Task{Problem: &objective.Problem{Sample: rows}, Objective: d.Objective.On(rows), Progress: d.Progress}}
+	few := &descent{run: d.run, Task: Task{Problem: &objective.Problem{Sample: rows}, Objective: d.Objective.On(rows), Progress: search.As(search.Minibatch, d.Progress)}}
 	at := few.evaluate(point.Theta)
 	if d.err != nil {
 		return nil
@@ -51,24 +59,33 @@ func (d *descent) batch(rows objective.Sample, point *transform.Point) *solve.Ba
 	}}
 }
 
-// dealer returns a function that deals batches without replacement, and shuffles when the rows run out.
-func (d *descent) dealer(size int) func() objective.Sample {
-	random := rand.New(rand.NewPCG(d.Seed, 1))
-	order, dealt := make([]int, d.Sample.N), 0
-	for k := range order {
-		order[k] = k
+// A Dealer deals minibatches without replacement, and starts again when the rows run out.
+type Dealer struct {
+	sample objective.Sample
+	order  []int
+	dealt  int
+	random *rand.Rand
+}
+
+// NewDealer returns a Dealer of the listed rows. It shuffles the list.
+func NewDealer(sample objective.Sample, rows []int, random *rand.Rand) *Dealer {
+	return &Dealer{sample: sample, order: rows, random: random}
+}
+
+// Len returns the number of rows.
+func (d *Dealer) Len() int { return len(d.order) }
+
+// Deal returns the next batch.
+func (d *Dealer) Deal(size int) objective.Sample {
+	if d.dealt+size > len(d.order) {
+		d.dealt = 0
 	}
-	return func() objective.Sample {
-		if dealt+size > len(order) {
-			dealt = 0
-		}
-		for range size {
-			pick := dealt + random.IntN(len(order)-dealt)
-			order[dealt], order[pick] = order[pick], order[dealt]
-			dealt++
-		}
-		return objective.Sample{Rows: d.Sample.Pick(order[dealt-size : dealt])}
+	for range size {
+		pick := d.dealt + d.random.IntN(len(d.order)-d.dealt)
+		d.order[d.dealt], d.order[pick] = d.order[pick], d.order[d.dealt]
+		d.dealt++
 	}
+	return objective.Sample{Rows: d.sample.Pick(d.order[d.dealt-size : d.dealt])}
 }
 
 // accept judges the end of an Approach that nothing will refine: it may stand within a standard error of a minimum.

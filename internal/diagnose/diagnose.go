@@ -26,6 +26,7 @@ const (
 	Unidentified Cause = "unidentified" // parameters cannot be told apart
 	Singular     Cause = "singular"     // the curvature does not exist
 	Stalled      Cause = "stalled"      // none of those, yet no minimum was reached
+	Unfinished   Cause = "unfinished"   // the search was stopped from outside
 	Invalid      Cause = "invalid at the estimate"
 )
 

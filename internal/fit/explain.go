@@ -83,7 +83,7 @@ func explainSolver(ctx context.Context, m Method) (Method, explain.Choice, error
 	if plan, err = m.unlessDeclined(ctx, plan, err); err != nil {
 		return m, explain.Choice{}, err
 	}
-	task, err := plan.task()
+	task, err := plan.task(&monitor{})
 	if err != nil {
 		return m, explain.Choice{}, err
 	}

@@ -29,8 +29,12 @@ func Prepare(ctx context.Context, input Input) (Plan, error) {
 }
 
 // Run runs the rest. Finding no estimate to trust is no error: see the Fit's Verdict.
+// If the context ends, the error of either function may hold a Fit: see Salvage.
 func Run(ctx context.Context, plan Plan) (*Fit, error) {
 	if err := checkSize(plan); err != nil {
+		return nil, err
+	}
+	if err := CheckNetwork(plan.Input); err != nil {
 		return nil, err
 	}
 	plan, err := checkUnits(plan)
@@ -38,11 +42,14 @@ func Run(ctx context.Context, plan Plan) (*Fit, error) {
 		return nil, err
 	}
 	estimate, err := solveAndAmend(ctx, plan)
+	if _, holdsFit := errors.AsType[*Stopped](err); err != nil && !holdsFit {
+		err = (&monitor{best: plan.pilot}).stopped(ctx, Estimate{Plan: plan}, err)
+	}
 	if err != nil {
 		return nil, err
 	}
-	estimate = verify(estimate) // that the method is valid there
-	return infer(ctx, estimate) // standard errors and reports
+	estimate = suggestTraining(verify(estimate)) // that the method is valid there
+	return infer(ctx, estimate)                  // standard errors and reports
 }
 
 // solveAndAmend ends, since each kind of amendment is made at most once.

@@ -71,10 +71,14 @@ func (f *Fit) warnOfHypotheses() (warnings []*diag.Message) {
 }
 
 func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
-	wanted := e.Options.StdErr == Yes || e.Options.StdErr != No && e.Layout.Size() <= MaxStdErr
+	wanted := e.Options.StdErr == Yes || e.Options.StdErr != No && e.Trained == nil && e.Layout.Size() <= MaxStdErr
 	if wanted && e.Search.Converged() {
-		e.Options.Stagef("standard errors")
+		e.Options.tell(Event{Stage: "standard errors", Reached: true})
 		fit, err := withUncertainty(ctx, e)
+		if err != nil && ctx.Err() != nil {
+			e.Method = e.warned(diag.Errorf("no standard errors: the search had ended, but %s before they were ready", stopReason(ctx)))
+			return nil, stoppedWith(ctx, e)
+		}
 		reason, unavailable := errors.AsType[inference.Unavailable](err)
 		if !unavailable {
 			return fit, err
@@ -85,7 +89,7 @@ func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
 }
 
 func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
-	if e.isField() && e.Simple() && !e.penalised() {
+	if e.isField() && e.Simple() && !e.penalised() && e.Trained == nil {
 		return withBootstrap(ctx, e)
 	}
 	analysis, err := e.Analyse(ctx)
@@ -144,6 +148,8 @@ func (e Estimate) Analyse(ctx context.Context) (*inference.Analysis, error) {
 	switch {
 	case !e.Search.Converged():
 		return nil, inference.Unavailable("only a converged fit can be analysed")
+	case e.Trained != nil:
+		return nil, inference.Unavailable("a trained model has no standard errors: training stops short of a minimum, and its parameters need not be identified")
 	case e.penalised():
 		return nil, inference.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}

@@ -34,7 +34,7 @@ func solvePath(ctx context.Context, plan Plan) (Estimate, error) {
 		return Estimate{}, err
 	}
 	if e.Path, err = path.Follow(ctx, e.task, series); err != nil {
-		return Estimate{}, err
+		return Estimate{}, e.monitor.stopped(ctx, e, err)
 	}
 	chosen := e.Path.Steps[e.Path.Chosen]
 	for k, step := range e.Path.Steps {

@@ -11,6 +11,7 @@ import (
 	"msd/diag"
 	"msd/internal/float"
 	"msd/internal/penalty"
+	"msd/internal/search"
 	"msd/runtime/objective"
 )
 
@@ -21,11 +22,15 @@ type Plan struct {
 
 	rough     []string // the parameters in which it is a staircase
 	restarted bool
+	pilot     search.Step // the best of any search that building the objective took
 }
 
 // Build makes the objective. Rows on the boundary of the domain give their terms as limits.
 // An estimator that declines gives way to the best of the others.
 func Build(ctx context.Context, m Method) (Plan, error) {
+	if m.Estimator.MayDecline && m.trains() {
+		return m.buildOther(ctx, objective.Declined{Reason: "since training has no estimate to start from", Exact: true})
+	}
 	limited := m
 	var err error
 	if m.onBoundary {
@@ -64,15 +69,17 @@ func build(ctx context.Context, m Method) (plan Plan, err error) {
 		plan.Objective = m.summed.objective.On(m.Sample)
 		return plan, nil
 	}
-	problem := *m.Problem
+	problem, pilot := *m.Problem, &monitor{options: m.Options}
+	problem.Pilot = pilot.notePilot
 	if m.Options.Progress != nil {
 		problem.Notify = func(notice *diag.Message) { m.Options.Progress(Event{Notice: m.Options.Spelling.Text(notice)}) }
 	}
 	plan.Objective, err = m.Estimator.Objective(ctx, &problem)
-	if err == nil {
-		plan.Note = cmp.Or(plan.Note, plan.Objective.Traits().Note)
+	if err != nil {
+		return plan, pilot.stopped(ctx, Estimate{Plan: Plan{Method: m}}, err)
 	}
-	return plan, err
+	plan.Note, plan.pilot = cmp.Or(plan.Note, plan.Objective.Traits().Note), pilot.best
+	return plan, nil
 }
 
 // withLimits returns the method on rows that are moved where their terms exist at theta only as limits.
@@ -125,6 +132,7 @@ func checkSize(p Plan) error {
 	switch {
 	case size == 0:
 		return errors.New("the model has no parameter to fit: declare one, as in `param mu: real`")
+	case p.trains(): // which needs neither a covariance nor a number for each parameter
 	case p.Options.StdErr == Yes && size > MaxCovariance && !p.penalised():
 		return diag.Errorf("standard errors of %d parameters need matrices of %.1f GB each, and the limit is %d parameters: leave out %v",
 			size, 8e-9*float64(size)*float64(size), MaxCovariance, askForStdErr)

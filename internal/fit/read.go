@@ -40,8 +40,13 @@ func read(ctx context.Context, r Request) (Input, error) {
 	if r.Data.Load == nil {
 		return Input{}, ErrNoData
 	}
+	if r.trains() {
+		if err := r.checkTraining(); err != nil {
+			return Input{}, err
+		}
+	}
 	r.Options.Stagef("reading the data")
-	if r.streams() {
+	if r.streams() && !r.trains() {
 		input, err := readInPasses(ctx, r)
 		if r.Options.Stream == Yes || !errors.Is(err, objective.ErrNeedsMemory) {
 			return input, err

@@ -36,8 +36,11 @@ func (f *Fit) Record() *saved.Fit {
 		}
 		record.Reports = append(record.Reports, reported)
 	}
-	for _, row := range f.Objective.Traits().Discounted {
+	for _, row := range f.traits().Discounted {
 		record.Discounted = append(record.Discounted, f.Place(row))
+	}
+	if t := f.Trained; t != nil {
+		record.Training = &saved.Training{HeldOut: value.Real(t.HeldOut), HeldRows: t.HeldRows, Steps: t.Steps, Batch: t.Batch}
 	}
 	if f.Uncertainty != nil {
 		f.recordUncertainty(record)
@@ -47,7 +50,7 @@ func (f *Fit) Record() *saved.Fit {
 
 // Settings returns the options with the choices that the objective made, which repeating the fit needs.
 func (f *Fit) Settings() Options {
-	options, traits := f.Options, f.Objective.Traits()
+	options, traits := f.Options, f.traits()
 	options.Levels = f.Summary.Levels
 	if traits.Statistic != "" {
 		options.Statistic, options.KernelScales = traits.Statistic, traits.KernelScales

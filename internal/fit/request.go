@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"msd/diag"
 	"msd/internal/float"
@@ -50,6 +51,7 @@ type Options struct {
 	Batch        int
 	Step         float64
 	Seed         uint64
+	TimeLimit    time.Duration
 	Path         string
 	Select       path.Criterion
 	Stream       Choice
@@ -72,14 +74,19 @@ const (
 
 // An Event is a step in the progress of a fit.
 type Event struct {
-	Stage  string // what is being done now
-	Notice string // if not empty, something to tell the user at once
+	Stage   string // what is being done now
+	Notice  string // if not empty, something to tell the user at once
+	Reached bool   // whether the fit has a point to return, if it is stopped now
 }
 
 // Stagef tells of a stage that has begun.
 func (o Options) Stagef(format string, args ...any) {
+	o.tell(Event{Stage: fmt.Sprintf(format, args...)})
+}
+
+func (o Options) tell(event Event) {
 	if o.Progress != nil {
-		o.Progress(Event{Stage: fmt.Sprintf(format, args...)})
+		o.Progress(event)
 	}
 }
 
@@ -101,6 +108,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("the kernel scales %v are impossible: give positive numbers, or none", o.KernelScales)
 	case o.Level != 0 && !(o.Level >= leastLevel && o.Level < 1):
 		return diag.Errorf("%v must be at least %v and under 1, such as 0.9, and not %v", diag.Option("level"), leastLevel, o.Level)
+	case o.TimeLimit < 0:
+		return fmt.Errorf("a time limit of %v is impossible: give a positive one, or none", o.TimeLimit)
 	case o.Batch < 0:
 		return fmt.Errorf("a batch of %d rows is impossible: give a positive number", o.Batch)
 	case o.Step < 0 || !float.Finite(o.Step):

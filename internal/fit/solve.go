@@ -13,6 +13,7 @@ import (
 	"msd/internal/path"
 	"msd/internal/precondition"
 	"msd/internal/search"
+	"msd/internal/train"
 	"msd/internal/validity"
 	"msd/plugin"
 	"msd/runtime/objective"
@@ -22,12 +23,14 @@ import (
 // An Estimate is the point that the search of a Plan reached, in the declared parameters.
 type Estimate struct {
 	Plan
-	Search *minimise.Result
-	Path   *path.Trace // if one was asked for
+	Search  *minimise.Result
+	Path    *path.Trace   // if one was asked for
+	Trained *train.Result // if the optimiser trains
 
 	// The search itself ran in the parameters that suit it.
 	change     *precondition.Change
 	task       minimise.Task
+	monitor    *monitor
 	found      *minimise.Result
 	smoothness validity.Smoothness // at the estimate
 }
@@ -42,6 +45,9 @@ func (e Estimate) Err() error {
 
 func solve(ctx context.Context, plan Plan) (Estimate, error) {
 	plan.Options.Stagef("fitting")
+	if plan.trains() {
+		return solveByTraining(ctx, plan)
+	}
 	if plan.Options.Path != "" {
 		return solvePath(ctx, plan)
 	}
@@ -63,7 +69,7 @@ func solveAs(ctx context.Context, plan Plan, problem *objective.Problem) (Estima
 	}
 	found, err := minimise.Run(ctx, e.task)
 	if err != nil {
-		return Estimate{}, err
+		return Estimate{}, e.monitor.stopped(ctx, e, err)
 	}
 	return e.at(found), nil
 }
@@ -80,8 +86,9 @@ func solveBalanced(ctx context.Context, plan Plan, balanced *objective.Problem) 
 
 // preconditioned returns an Estimate that has its task, and no result yet.
 func preconditioned(ctx context.Context, plan Plan, problem *objective.Problem) (Estimate, error) {
-	task, err := plan.task()
-	e := Estimate{Plan: plan, change: precondition.Find(problem), task: task}
+	e := Estimate{Plan: plan, change: precondition.Find(problem), monitor: &monitor{options: plan.Options}}
+	var err error
+	e.task, err = plan.task(e.monitor)
 	e.task.Problem, e.task.Declared = e.change.Rewrite(problem), e.change.Declared
 	if err == nil && e.task.Problem != plan.Problem {
 		e.task.Objective, err = plan.Estimator.Objective(ctx, e.task.Problem)
@@ -90,15 +97,11 @@ func preconditioned(ctx context.Context, plan Plan, problem *objective.Problem) 
 }
 
 // task returns the minimisation in the declared parameters. The first optimiser that was registered is the default.
-func (p Plan) task() (minimise.Task, error) {
-	o, steps := p.Options, 0
+func (p Plan) task(m *monitor) (minimise.Task, error) {
+	o := p.Options
 	chosen, err := Find[optimizer.Optimizer](p.Registry, cmp.Or(o.Optimizer, plugin.Names[optimizer.Optimizer](p.Registry)[0]))
-	progress := func(step search.Step) {
-		steps++
-		o.Stagef("step %d, objective %.7g", steps, step.Value)
-	}
 	return minimise.Task{
-		Task:  descend.Task{Problem: p.Problem, Objective: p.Objective, Optimizer: chosen, Batch: o.Batch, Rate: o.Step, Progress: progress},
+		Task:  descend.Task{Problem: p.Problem, Objective: p.Objective, Optimizer: chosen, Batch: o.Batch, Rate: o.Step, Progress: m.note},
 		Named: o.Optimizer != "", Rough: p.rough, Switches: p.checker.Switches(),
 	}, err
 }

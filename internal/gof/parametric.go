@@ -23,7 +23,7 @@ const firstReplicates = 63
 // the statistic's variance, and terms of second order dominate the rest unless rows far outnumber parameters.
 func (t *steinTest) parametric(ctx context.Context, s *simulator, first mcmc.Replicates) (*Part, error) {
 	const spareFailures, failuresEach = 50, 3 // for each replicate that is fitted
-	unit, err := t.Objective.On(objective.Sample{Rows: s.rows}).Scale(ctx, t.theta)
+	unit, err := objective.Direct(t.Objective).On(objective.Sample{Rows: s.rows}).Scale(ctx, t.theta)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (t *steinTest) replicate(ctx context.Context, s *simulator, sample objectiv
 	if theta == nil {
 		return math.NaN(), err
 	}
-	discrepancy := t.Objective.On(sample)
+	discrepancy := objective.Direct(t.Objective).On(sample) // One value does not repay the sums that a family takes for many.
 	statistic, err := discrepancy.Evaluate(ctx, theta, nil)
 	if err != nil {
 		return math.NaN(), err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"msd/diag"
+	"msd/internal/descend"
 	"msd/internal/penalty"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -40,7 +41,7 @@ func (m *Minimiser) checkOptimizer() error {
 	case m.Optimizer.Approach == nil && (m.Batch != 0 || m.Rate != 0):
 		return diag.Errorf("the optimiser %s uses all rows and chooses its own steps: for minibatches use %v or sgd", m.Optimizer.Name, diag.Set("optimizer", "natural"))
 	case m.Batch == 1 && m.Objective.Traits().Pairs:
-		return diag.Errorf("a batch of 1 row has no pairs: try %v", diag.Set("batch", "50"))
+		return descend.ErrNoPairs
 	}
 	return nil
 }
@@ -66,6 +67,9 @@ func (m *Minimiser) kinkSolver(linear bool) (string, error) {
 
 // Explain returns the solver that Run would use, and the reason for it.
 func Explain(task Task) (solver, reason string, err error) {
+	if task.Optimizer.Train != nil {
+		return task.Optimizer.Name, task.Optimizer.Doc, nil
+	}
 	pen, err := penalty.NewSplitter(task.Problem).Split(task.Model)
 	if err == nil {
 		solver, err = New(task).Solver(pen)

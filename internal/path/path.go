@@ -9,6 +9,7 @@ import (
 	"msd/internal/diagnose"
 	"msd/internal/minimise"
 	"msd/internal/penalty"
+	"msd/internal/search"
 	"msd/internal/sparse"
 	"msd/internal/transform"
 	"msd/lang"
@@ -53,6 +54,7 @@ type Trace struct {
 type walk struct {
 	minimise.Task
 	path        Path
+	progress    func(search.Step) // is told of each fit on all rows; it may be nil
 	minimiser   *minimise.Minimiser
 	splitter    *penalty.Splitter
 	held        []bool // the positions that the strongest penalty holds
@@ -66,8 +68,9 @@ type walk struct {
 
 // Follow fits each step of a path, chooses one, and fits that again to full accuracy.
 func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err error) {
+	progress := task.Progress
 	task.Progress = nil
-	w := &walk{Task: task, path: path, minimiser: minimise.New(task), splitter: penalty.NewSplitter(task.Problem)}
+	w := &walk{Task: task, path: path, progress: progress, minimiser: minimise.New(task), splitter: penalty.NewSplitter(task.Problem)}
 	values := path.Values
 	if values == nil {
 		if values, err = w.grid(ctx); err != nil {
@@ -192,6 +195,9 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 		steps = append(steps, step)
 		if result.Converged() {
 			fitted = append(fitted, step)
+		}
+		if result.Converged() && m == w.minimiser && w.progress != nil {
+			w.progress(search.Step{Theta: result.Theta, Value: result.Objective, Rows: w.Sample.N})
 		}
 		// The strongest penalties may hold a parameter outside its type, where weaker ones do not.
 		failed := !result.Converged() && (len(fitted) > 0 || result.Cause != diagnose.Constraint)

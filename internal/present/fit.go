@@ -31,6 +31,9 @@ func (f Fit) String() string {
 	if f.Note != "" {
 		fmt.Fprintf(&text, "%s: %s\n", f.Method, f.Note)
 	}
+	if t := f.Training; t != nil {
+		fmt.Fprintf(&text, "trained for %d steps of %d rows: objective %.7g on %d rows held out\n", t.Steps, t.Batch, t.HeldOut, t.HeldRows)
+	}
 	if f.Settings.Robust {
 		fmt.Fprintln(&text, f.discounted())
 	}

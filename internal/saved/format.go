@@ -37,6 +37,7 @@ type Fit struct {
 	Labels      []string      `json:"labels,omitempty"`
 	Discounted  []string      `json:"discounted,omitempty"`
 	Path        *Path         `json:"path,omitempty"`
+	Training    *Training     `json:"training,omitempty"`
 	Reports     []Quantity    `json:"reports,omitempty"`
 	Hypotheses  []Hypothesis  `json:"hypotheses,omitempty"`
 	Warnings    []string      `json:"warnings"`
@@ -49,6 +50,14 @@ type Fit struct {
 	Reading     Reading       `json:"reading"`
 	Settings    Settings      `json:"settings"`
 	Version     string        `json:"version"`
+}
+
+// A Training says how a model was trained.
+type Training struct {
+	HeldOut  value.Real `json:"held_out_objective"`
+	HeldRows int        `json:"held_out_rows"`
+	Steps    int        `json:"steps"`
+	Batch    int        `json:"batch"`
 }
 
 // A Path is a series of penalised fits.

@@ -3,6 +3,7 @@ package search
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -46,9 +47,46 @@ func (t *Trace) Minimum() bool { return t.Stationary && t.Defect.Kind == None }
 
 // A Step is a point on the way.
 type Step struct {
-	Theta []float64 // nil for a model with thousands of parameters
+	Theta []float64 // nil in the Path of a model with thousands of parameters
 	Value float64   // of the objective on Rows rows
 	Rows  int       // fewer than the sample's in a minibatch or a warm start
+	Kind  StepKind
+}
+
+// A StepKind says what the Value of a Step measures. Earlier kinds say more.
+type StepKind int
+
+// The kinds of step.
+const (
+	Descent   StepKind = iota // the objective, on rows that stay the same
+	HeldOut                   // the objective, on rows that training does not see
+	Minibatch                 // the objective, on rows that change with each step
+	Trial                     // some objective, in a search for a start
+)
+
+// Beats reports whether a step is better to go on from than an earlier one.
+func (s Step) Beats(earlier Step) bool {
+	if s.Kind == Minibatch && earlier.Kind == Minibatch { // whose values differ mostly by chance
+		return true
+	}
+	return cmp.Or(cmp.Compare(s.Kind, earlier.Kind), cmp.Compare(earlier.Rows, s.Rows), cmp.Compare(s.Value, earlier.Value)) < 0
+}
+
+// Describe words the step, given its number.
+func (s Step) Describe(number int) string {
+	measure := [...]string{Descent: "objective", HeldOut: "best held-out objective", Minibatch: "minibatch objective", Trial: "seeking a start, objective"}
+	return fmt.Sprintf("step %d, %s %.7g", number, measure[s.Kind], s.Value)
+}
+
+// As returns a function that passes steps on to progress as of another kind. It is nil if progress is.
+func As(kind StepKind, progress func(Step)) func(Step) {
+	if progress == nil {
+		return nil
+	}
+	return func(step Step) {
+		step.Kind = kind
+		progress(step)
+	}
 }
 
 // A Round is a point at which the curvature was measured.

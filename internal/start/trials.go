@@ -27,7 +27,7 @@ type trial struct {
 func trialTask(task descend.Task) descend.Task {
 	const leastRows, rowsPerParameter, mostRows, rounds = 1000, 20, 5000, 26
 	few := task.On(min(max(leastRows, rowsPerParameter*task.Layout.Size()), mostRows))
-	few.MaxRounds, few.Progress = rounds, nil
+	few.MaxRounds, few.Progress = rounds, search.As(search.Trial, task.Progress)
 	return few
 }
 

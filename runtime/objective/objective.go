@@ -112,6 +112,8 @@ type Problem struct {
 
 	// Notify, if set, passes a message to the user at once, such as that the objective will be slow.
 	Notify func(*diag.Message)
+	// Pilot, if set, should be told of the points that any search passes while the objective is built, in case the fit is stopped there.
+	Pilot func(theta []float64, value float64, rows int)
 }
 
 // ErrNeedsMemory is wrapped by the reasons why a problem cannot take its rows from a Stream.

@@ -21,6 +21,10 @@ type Optimizer struct {
 	// Approach, if set, runs first, on minibatches, and returns a point near the minimum.
 	// Without a Minimise, that point is the estimate if it lies within a standard error.
 	Approach func(ctx context.Context, b *Batches) ([]float64, error)
+
+	// Train, if set, replaces both. No minimum is then sought: steps on minibatches go on while they gain on rows held out.
+	// It returns a rule, with no memory yet, that overwrites each gradient in turn by a direction uphill whose entries are about 1 at most.
+	Train func(dim int) func(gradient []float64)
 }
 
 // About implements plugin.Plugin.

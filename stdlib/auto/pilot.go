@@ -63,7 +63,11 @@ func (r rehearsal) on(ctx context.Context, sample objective.Sample) *rehearsal {
 }
 
 func (r *rehearsal) task(obj objective.Objective) minimise.Task {
-	return minimise.Task{Task: descend.Task{Problem: r.Problem, Objective: obj, Optimizer: optimizers.LBFGS}, Switches: r.switches}
+	task := descend.Task{Problem: r.Problem, Objective: obj, Optimizer: optimizers.LBFGS}
+	if r.Pilot != nil {
+		task.Progress = func(step search.Step) { r.Pilot(r.change.Declared(step.Theta), step.Value, step.Rows) }
+	}
+	return minimise.Task{Task: task, Switches: r.switches}
 }
 
 // run returns the pilot, in the declared parameters, for a likelihood on all rows.

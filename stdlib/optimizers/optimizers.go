@@ -45,6 +45,10 @@ func Plugins() []plugin.Plugin {
 			Name: "sgd", Approach: sgd,
 			Doc: "Plain stochastic gradient descent on minibatches with a constant step, for comparison.",
 		},
+		solve.Optimizer{
+			Name: "adam", Train: adam,
+			Doc: "Adam on minibatches, stopped by rows held out. For networks and other models that are not identified; it gives no standard errors.",
+		},
 	}
 }
 
