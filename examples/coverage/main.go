@@ -1,6 +1,9 @@
 // Command coverage measures how often the 95% intervals of DSM and DKSD hold the truth, on five models.
+// Its other tables are for rows that are dependent or weighted.
 //
 //	go run ./examples/coverage
+//	go run ./examples/coverage -table intervals
+//	go run ./examples/coverage -table tests -replicates 200
 package main
 
 import (
@@ -37,20 +40,37 @@ var trials = []trial{
 func main() {
 	replicates := flag.Int("replicates", 1000, "samples for each model")
 	rows := flag.String("n", "500, 2000", "the sizes of the samples")
+	table := flag.String("table", "models", "models, intervals or tests")
+	method := flag.String("method", "", "the estimator, for the table of intervals")
 	flag.Parse()
-	if err := run(os.Stdout, *replicates, *rows); err != nil {
+	var err error
+	switch *table {
+	case "models":
+		err = run(os.Stdout, *replicates, *rows)
+	case "intervals":
+		err = intervals(os.Stdout, *replicates, *method)
+	case "tests":
+		err = tests(os.Stdout, *replicates)
+	default:
+		err = fmt.Errorf("there is no table %q: use models, intervals or tests", *table)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func compile(name string) (*msd.Model, error) {
+	source, err := models.ReadFile(name + ".msd")
+	if err != nil {
+		return nil, err
+	}
+	return msd.Compile(name+".msd", string(source))
 }
 
 // run prints a Markdown table.
 func run(w io.Writer, replicates int, rows string) error {
 	for k, t := range trials {
-		source, err := models.ReadFile(t.name + ".msd")
-		if err != nil {
-			return err
-		}
-		model, err := msd.Compile(t.name+".msd", string(source))
+		model, err := compile(t.name)
 		if err != nil {
 			return err
 		}

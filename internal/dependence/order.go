@@ -16,6 +16,7 @@ const (
 	// SerialRows is enough successive rows to show any correlation that would spoil an interval.
 	SerialRows = 1000
 
+	leastRows   = 40 // under which a trend is steep enough to show within a few rows
 	fewRowsOn   = 4
 	mostColumns = 8 // of the values, since more would cost time and add false alarms
 	// A ratio of leastRatio is a lag-one correlation of 0.2, at which intervals cover 89%.
@@ -28,7 +29,10 @@ const (
 // LooksSerial reports whether the values of some successive rows are plainly correlated, and the rows are not merely sorted.
 // Observed holds the same rows' columns of the data variable.
 func LooksSerial(observed [][]float64, values *mat.Dense) bool {
-	_, width := values.Dims()
+	rows, width := values.Dims()
+	if rows < leastRows {
+		return false
+	}
 	serial := false
 	for k := 0; k < width && !serial; k += 1 + (width-1)/mostColumns {
 		column := mat.Col(nil, k, values)

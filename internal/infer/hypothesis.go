@@ -166,7 +166,7 @@ func (s *summary) test(h *Hypothesis, r restrictions, sizes []effectiveSize) {
 	}
 	statistic := floats.Dot(r.values, root.Solve(r.values))
 	if r.leftOver > max(contradiction, statistic) {
-		h.Fault = "its entries contradict one another, so that they cannot all be 0"
+		h.Fault = "its entries cannot all be 0 near the estimate, so check that they do not contradict one another"
 		return
 	}
 	pivots := make([]pivot, h.Rank)

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"msd/diag"
+	"msd/internal/celltext"
 	"msd/internal/expression"
 	"msd/runtime/data/table"
 )
@@ -109,6 +110,11 @@ func (r Request) validate() error {
 		return diag.Errorf("%v must be 0 or more, not %d", diag.Option("skip"), r.Skip)
 	case r.SkipLast < 0 || r.SkipLast > maxSkipLast:
 		return diag.Errorf("%v must be from 0 to %d, not %d", diag.Option("skip-last"), maxSkipLast, r.SkipLast)
+	}
+	for _, factor := range slices.Sorted(maps.Keys(r.Levels)) {
+		if celltext.CountDistinct(r.Levels[factor]) < len(r.Levels[factor]) {
+			return diag.Errorf("%v has a level of %s twice: list each once", diag.Option("levels"), factor)
+		}
 	}
 	var names []string
 	for _, v := range r.Variables {

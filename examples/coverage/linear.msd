@@ -1,0 +1,6 @@
+data y: real
+given z: real[k]
+param b: real[k]
+param sigma: positive
+logp = -(y - dot(b, z))^2 / (2 * sigma^2)
+hypothesis slopes = b[2..k]
