@@ -1,6 +1,7 @@
 package dependence
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -22,6 +23,8 @@ const (
 	// A ratio of leastRatio is a lag-one correlation of 0.2, at which intervals cover 89%.
 	// Its logarithm must also be leastScore standard errors, which independent rows reach once in a million.
 	leastRatio, leastScore = 1.25, 5
+	// A sign test must agree, since a few jumps between sorted groups can raise the ratio by themselves.
+	leastSignScore = 3
 	// A column is sorted if sortedShare of its steps go one way, as they do when it is sorted within groups of five rows.
 	sortedShare = 0.75
 )
@@ -59,14 +62,16 @@ func bounded(column []float64) []float64 {
 }
 
 func neighboursAgree(column []float64) bool {
-	var near, far, fourths float64
+	var near, far, fourths, balance, unequal float64
 	for row := fewRowsOn; row < len(column); row++ {
 		step, stride := column[row]-column[row-1], column[row]-column[row-fewRowsOn]
 		near, far, fourths = near+step*step, far+stride*stride, fourths+stride*stride*stride*stride
+		sign := float64(cmp.Compare(math.Abs(stride), math.Abs(step)))
+		balance, unequal = balance+sign, unequal+sign*sign
 	}
 	// The logarithm has variance 2 / n, where n counts only the rows that vary. A normal's kurtosis is 3.
 	rows := min(float64(len(column)), 3*far*far/fourths)
-	return far > leastRatio*near && math.Log(far/near) > leastScore*math.Sqrt(2/rows)
+	return far > leastRatio*near && math.Log(far/near) > leastScore*math.Sqrt(2/rows) && balance > leastSignScore*math.Sqrt(unequal)
 }
 
 func isSorted(column []float64) bool {
