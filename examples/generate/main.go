@@ -44,6 +44,17 @@ func main() {
 		}
 		return x
 	})
+	// 21 sites, each with a dose and an effect of its own: y = 10 + week / 2 + dose + effect + noise.
+	const weeks = 8
+	effect := 0.0
+	write("sites", "site,dose,week,y", 21*weeks, func(row int) []float64 {
+		site, week := row/weeks, float64(row%weeks)
+		if week == 0 {
+			effect = r.NormFloat64()
+		}
+		dose := float64(site % 3)
+		return []float64{float64(site + 1), dose, week, 10 + week/2 + dose + effect + r.NormFloat64()}
+	})
 }
 
 func write(name, header string, rows int, draw func(row int) []float64) {
