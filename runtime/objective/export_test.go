@@ -20,3 +20,12 @@ func ByFactors(ctx context.Context, p *Problem, theta []float64, loss symbolic.E
 	}
 	return compute(ctx, p.Layout.Values(theta), p.Sample)
 }
+
+// ByEntries returns the metric of a mean by that plan, whatever it costs.
+func ByEntries(ctx context.Context, p *Problem, theta []float64, residual ...symbolic.Tensor) (*mat.SymDense, error) {
+	compute, err := byEntries(p.Layout, Weight.At(), residual).compile()
+	if err != nil {
+		return nil, err
+	}
+	return compute(ctx, p.Layout.Values(theta), p.Sample)
+}

@@ -56,6 +56,9 @@ func TestStructuredCurvaturesMatchDifferences(t *testing.T) {
 			metric, err := objective.ByFactors(t.Context(), p, theta, op.Loss(), op.Residual())
 			require.NoError(t, err)
 			assert.True(t, mat.EqualApprox(wantMetric, metric, 1e-6), "metric")
+			metric, err = objective.ByEntries(t.Context(), p, theta, op.Residual())
+			require.NoError(t, err)
+			assert.True(t, mat.EqualApprox(wantMetric, metric, 1e-6), "metric by entries")
 
 			diagonal, err := obj.Traits().Curvatures(t.Context(), theta)
 			require.NoError(t, err)

@@ -55,16 +55,7 @@ func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual []symbolic
 			h := bilinear{layout: layout, count: count, rows: gradient()}
 			return cheapest(h.byColumns(), h.byBlocks(), byFactors(layout, weight, func() bilinear { return bilinear{rows: rowGradient()} }))
 		}),
-		metric: sync.OnceValues(func() (matrixMean, error) {
-			dense := byJacobian(layout, weight, residual)
-			const cheap = 2000 // instructions, too few for the sparsity of J to matter
-			if dense.cost < cheap {
-				return dense.compile()
-			}
-			g := gaussNewton(layout, residual, total)
-			g.count = count
-			return cheapest(dense, g.byColumns(), g.byBlocks(), byFactors(layout, weight, func() bilinear { return gaussNewton(layout, residual, symbolic.Scalar) }))
-		}),
+		metric: sync.OnceValues(func() (matrixMean, error) { return compileMetric(layout, weight, residual) }),
 		curvatures: sync.OnceValues(func() (*codegen.Totals, error) {
 			const affordable = 16 // gradients
 			diagonal := append([]symbolic.Tensor{count}, metricDiagonal(layout, weight, residual)...)
