@@ -49,6 +49,9 @@ type commands struct {
 	Compile   compileCommand   `cmd:"" help:"Write the model and its objective as a Go package."`
 	Sample    sampleCommand    `cmd:"" help:"Draw from a model at given values, as CSV."`
 	Test      testCommand      `cmd:"" help:"Test whether a model fits the data."`
+	Predict   predictCommand   `cmd:"" help:"Give logp and the score of each row, and with covariates its mean and an interval, as CSV."`
+	Compare   compareCommand   `cmd:"" help:"Rank models of the same data, with a standard error for each difference."`
+	Posterior posteriorCommand `cmd:"" help:"Combine a prior with the objective, for a generalised Bayesian posterior."`
 	Influence influenceCommand `cmd:"" help:"Show how each row moves the estimate, and whether an outlier's pull is bounded."`
 	Study     studyCommand     `cmd:"" help:"Compare methods on simulated data: bias, RMSE and coverage."`
 	Repl      replCommand      `cmd:"" help:"Write a model, fit it and look at it, line by line."`

@@ -47,8 +47,8 @@ func (e *env) open(path string, files []string, read readFlags, options msd.Opti
 
 func isModel(path string) bool { return strings.EqualFold(filepath.Ext(path), ".msd") }
 
-// at reads the values of --at, which in the REPL default to the estimate. A saved fit completes the options.
-func (j *job) at(text string) (values msd.Values, err error) {
+// values reads those of --at, which in the REPL default to the estimate. A saved fit completes the options.
+func (j *job) values(text string) (values msd.Values, err error) {
 	if j.session != nil && repl.IsPoint(text) {
 		values, j.options, err = j.session.At(text, j.options)
 		return values, err
@@ -67,6 +67,15 @@ func (j *job) at(text string) (values msd.Values, err error) {
 	}
 	if j.saved.Failure != "" {
 		j.cautions = append(j.cautions, text+" holds no estimate, only the values that a failed search reached")
+	}
+	return values, nil
+}
+
+// at is values, for a command that does not take a saved fit's bindings.
+func (j *job) at(text string) (msd.Values, error) {
+	values, err := j.values(text)
+	if err != nil || j.saved == nil {
+		return values, err
 	}
 	bind := j.saved.Reading.Bind
 	for _, name := range slices.Sorted(maps.Keys(bind)) {

@@ -45,15 +45,18 @@ func (c *replCommand) Run(e *env) error {
 
 // sharedCommands are the REPL's commands that have the command line's flags.
 type sharedCommands struct {
-	Load      loadCommand      `cmd:"" help:"Replace the model by a .msd file, and the data by any files after it; or restore a saved fit."`
-	Data      dataCommand      `cmd:"" help:"Load data, or choose other columns and rows of it."`
-	Fit       fitCommand       `cmd:"" aliases:"refit" help:"Estimate the parameters. Flags hold for this fit alone."`
-	Eval      valuesCommand    `cmd:"" aliases:"evaluate" help:"Print the objective and its gradient, at the estimate or at given values."`
-	Explain   explainCommand   `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
-	Sample    sampleCommand    `cmd:"" help:"Draw from the model, at the estimate or at given values."`
-	Test      testCommand      `cmd:"" help:"Test whether the data could have come from the model."`
-	Influence influenceCommand `cmd:"" help:"Fit, and show how each row moves the estimate."`
-	Compile   compileCommand   `cmd:"" help:"Write the model and its objective as a Go package."`
+	Load      loadCommand        `cmd:"" help:"Replace the model by a .msd file, and the data by any files after it; or restore a saved fit."`
+	Data      dataCommand        `cmd:"" help:"Load data, or choose other columns and rows of it."`
+	Fit       fitCommand         `cmd:"" aliases:"refit" help:"Estimate the parameters. Flags hold for this fit alone."`
+	Eval      valuesCommand      `cmd:"" aliases:"evaluate" help:"Print the objective and its gradient, at the estimate or at given values."`
+	Explain   explainCommand     `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
+	Sample    sampleCommand      `cmd:"" help:"Draw from the model, at the estimate or at given values."`
+	Test      testCommand        `cmd:"" help:"Test whether the data could have come from the model."`
+	Predict   replPredictCommand `cmd:"" help:"Give logp, the score and any conditional mean of each row, at the estimate or at given values."`
+	Compare   compareCommand     `cmd:"" help:"Rank the model among others in .msd files."`
+	Posterior posteriorCommand   `cmd:"" help:"Combine the prior with the objective, for a generalised Bayesian posterior."`
+	Influence influenceCommand   `cmd:"" help:"Fit, and show how each row moves the estimate."`
+	Compile   compileCommand     `cmd:"" help:"Write the model and its objective as a Go package."`
 }
 
 // withoutFiles takes MODEL and DATA from the commands, since the session has both.

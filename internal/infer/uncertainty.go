@@ -27,8 +27,9 @@ type Uncertainty struct {
 	Covariance *mat.SymDense
 	Reports    []Report
 	Hypotheses []Hypothesis
-	Level      float64 // of the intervals
-	Lags       int     // that the covariance allows for
+	Level      float64   // of the intervals
+	Widening   []float64 // of each entry's interval beyond a normal's, for the noise in its standard error
+	Lags       int       // that the covariance allows for
 
 	// These entries have NaN for their errors. The objective cannot see those in Blind, and only a row or two bear on those in Lone.
 	Blind, Lone []int
@@ -56,6 +57,7 @@ func (s *summary) addParameters(u *Uncertainty, sizes []effectiveSize) {
 			}
 			u.StdErr[k] = math.Sqrt(max(0, s.covariance.At(k, k)))
 			law := sizes[k].pivot(u.StdErr[k], s.bias[k])
+			u.Widening = append(u.Widening, law.halfWidth()/pivot{scale: u.StdErr[k]}.halfWidth())
 			below, above := law.margins(s.level)
 			u.Low[k], _ = transform.Interval(param, entry, s.theta[k], below)
 			_, u.High[k] = transform.Interval(param, entry, s.theta[k], above)

@@ -82,7 +82,7 @@ func (c *continuousTarget) observe(ctx context.Context, columns [][]float64) ([]
 type density struct {
 	*continuousTarget
 	values symbolic.Values
-	bound  codegen.BoundMap
+	bound  evaluator
 	dim    int
 	period float64 // 0 unless coordinates wrap around
 }

@@ -42,6 +42,17 @@ const (
 // ErrImproper is wrapped by the error for a density whose integral is infinite.
 var ErrImproper = errors.New("the density cannot be normalised")
 
+// A RowError is a failure for the covariates of one Row, counted from 0.
+type RowError struct {
+	Row int
+	Err error
+}
+
+func (e RowError) Error() string {
+	return fmt.Sprintf("for the covariates of row %d, %v", e.Row+1, e.Err)
+}
+func (e RowError) Unwrap() error { return e.Err }
+
 // A Request says what to draw.
 type Request struct {
 	Values symbolic.Values // the parameters
@@ -112,7 +123,7 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 	first := slices.IndexFunc(failures, func(err error) bool { return err != nil })
 	switch {
 	case first >= 0 && len(model.Given) > 0 && ctx.Err() == nil:
-		return nil, fmt.Errorf("for the covariates of row %d, %w", groups[first][0]+1, failures[first])
+		return nil, RowError{groups[first][0], failures[first]}
 	case first >= 0:
 		return nil, failures[first]
 	}

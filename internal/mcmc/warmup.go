@@ -35,6 +35,11 @@ func (t *continuousTarget) newPopulation(ctx context.Context, values symbolic.Va
 	if err != nil {
 		return nil, err
 	}
+	return p.populate(ctx, modes, size, random)
+}
+
+// populate returns tuned chains on the modes.
+func (p *density) populate(ctx context.Context, modes []*mode, size effort, random *rand.Rand) (*chains, error) {
 	plan := tuning{density: p, modes: modes, duration: quarterTurn}
 	rest := modes[min(len(modes), maxModes):]
 	if massOf(rest, modes[0]) < negligibleMass*massOf(modes, modes[0]) {

@@ -3,7 +3,6 @@ package table
 import (
 	"bufio"
 	"encoding/csv"
-	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -58,15 +57,22 @@ func (c *CSV) Flush() error {
 	return c.out.Error()
 }
 
-// WriteColumns writes CSV of numbers, with every digit, under names that need no quoting. It is much faster than a CSV.
+// WriteColumns writes CSV of numbers, with every digit, under a header. NaN is left empty. It is much faster than a CSV.
 func WriteColumns(w io.Writer, names []string, columns [][]float64) error {
 	out := bufio.NewWriterSize(w, 1<<16)
-	fmt.Fprintln(out, strings.Join(names, ","))
+	header := NewCSV(out)
+	header.Text(names...).End()
+	if err := header.Flush(); err != nil {
+		return err
+	}
 	var line []byte
 	for row := range columns[0] {
 		line = line[:0]
 		for _, column := range columns {
-			line = append(strconv.AppendFloat(line, column[row], 'g', -1, 64), ',')
+			if !math.IsNaN(column[row]) {
+				line = strconv.AppendFloat(line, column[row], 'g', -1, 64)
+			}
+			line = append(line, ',')
 		}
 		line[len(line)-1] = '\n'
 		if _, err := out.Write(line); err != nil {

@@ -109,7 +109,9 @@ func (b *batch) evaluate(row int) (keep bool, err error) {
 		}
 	}
 	for j := range outputs {
-		if err := b.fill(j, row); err != nil {
+		if j < p.optional && b.isMissing(p.outputs[j], row) {
+			b.columns[j][row] = math.NaN()
+		} else if err := b.fill(j, row); err != nil {
 			return false, err
 		}
 	}

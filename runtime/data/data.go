@@ -58,6 +58,11 @@ type Request struct {
 	// Levels gives those of each factor, by its argument, with the reference first. Others are found in the rows.
 	Levels map[string][]string `json:"-"`
 
+	// Earlier gives the columns that each variable took in another reading. Unless it is bound, it takes them again, or else those of its name.
+	Earlier map[string][]string `json:"-"`
+	// ForPrediction lists the rows that are left out. If there are covariates, it also lets the data variable be absent, or NaN where it is missing.
+	ForPrediction bool `json:"-"`
+
 	// These settle ambiguous files. Left empty, each is worked out from the file.
 	Sheet     string `json:"sheet,omitempty"`     // a name, or a number from 1
 	Separator string `json:"separator,omitempty"` // one character, "tab", "space" or "none"
@@ -87,6 +92,10 @@ type Set struct {
 	Weights  []float64              // nil, positive whole numbers, or sampling weights over their mean
 	Clusters []float64              // nil, or the number of each row's cluster, from 0
 	Summary  Summary
+
+	// These two are for a prediction.
+	LeftOut []int // the rows of the files that the set lacks, counted from 0
+	Absence error // why the data variable has no columns, if it has none
 
 	places places
 }

@@ -57,7 +57,7 @@ func (r *reader) take() (*Set, error) {
 	if r.store.n > MaxValues/width {
 		return nil, fmt.Errorf("the indicators of the factors take the data past the limit of %d numbers in memory: join some levels", MaxValues)
 	}
-	s := &Set{N: r.store.n, Values: map[string][][]float64{}, places: r.store.places}
+	s := &Set{N: r.store.n, Values: map[string][][]float64{}, LeftOut: r.leftOut, Absence: r.choice.absence, places: r.store.places}
 	columns := r.store.join()
 	r.store = store{}
 	for i, v := range r.req.Variables {

@@ -150,7 +150,7 @@ func (c *choice) bindings(req Request) (bindings []Binding, levels map[string][]
 				binding.Columns = append(binding.Columns, s.text+"="+level)
 			}
 		}
-		if err := v.checkSize(len(binding.Columns)); err != nil {
+		if err := v.checkSize(len(binding.Columns)); err != nil && (i > 0 || c.absence == nil) {
 			return nil, nil, err
 		}
 		if slices.EqualFunc(c.sources[i], allColumns(c.table), func(s source, j int) bool { return s.column == j }) {

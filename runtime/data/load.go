@@ -105,6 +105,7 @@ type reader struct {
 	store   store
 	summary Summary
 	weights weightSums
+	leftOut []int
 }
 
 func (r *reader) readFiles(ctx context.Context, paths []string) error {
@@ -158,6 +159,9 @@ func (r *reader) readTable(ctx context.Context, t *table.Table) error {
 			evaluated = 0
 		}
 		r.summary.Skipped.add(b.skipped)
+		if r.req.ForPrediction {
+			r.listLeftOut(b)
+		}
 		r.weights.sum += b.weights.sum
 		r.weights.squares += b.weights.squares
 		if b.block.Cell != nil && !r.req.KeepSummaries {

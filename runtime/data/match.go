@@ -18,6 +18,7 @@ type choice struct {
 	cluster *source
 	queues  map[string][][]cell // by cluster, then lagged input; they run on from file to file
 	empty   []int               // columns that would be data if they held numbers
+	absence error               // see Set.Absence
 	notes   []string
 }
 
@@ -32,16 +33,17 @@ type source struct {
 // A matcher gives columns to variables.
 type matcher struct {
 	*choice
-	index  *index
-	taken  []bool              // by column
-	levels map[string][]string // that the request gives to factors
+	index   *index
+	earlier map[string][]string
+	taken   []bool              // by column
+	levels  map[string][]string // that the request gives to factors
 }
 
 // choose serves weights, bindings and names first. The data variable may then
 // take the numeric columns that are left.
 func choose(t *table.Table, req Request) (*choice, error) {
 	c := &choice{table: t, sources: make([][]source, len(req.Variables)), queues: map[string][][]cell{}}
-	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns)), levels: req.Levels}
+	m := &matcher{choice: c, index: newIndex(t), taken: make([]bool, len(t.Columns)), levels: req.Levels, earlier: req.Earlier}
 	for setting, text := range map[diag.Setting]string{weightsOption: req.Weights, samplingOption: req.SamplingWeights} {
 		if text == "" {
 			continue
@@ -69,7 +71,9 @@ func choose(t *table.Table, req Request) (*choice, error) {
 		} else {
 			c.sources[i], err = m.match(v, i == 0)
 		}
-		if err != nil {
+		if err != nil && i == 0 && req.observationIsOptional() {
+			c.sources[0], c.absence = nil, err
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -173,12 +177,16 @@ func (m *matcher) match(v Variable, isData bool) ([]source, error) {
 	if v.wholeTable {
 		return m.takeAll()
 	}
+	earlier := m.earlierColumns(v)
+	if earlier != nil {
+		return m.take(earlier...)
+	}
 	columns, err := m.byName(v)
 	if err == nil && columns != nil && isData && v.Size == 0 {
 		err = m.checkOthers(v, columns)
 	}
 	if err == nil && columns == nil {
-		if !isData {
+		if !isData || m.earlier[v.Name] != nil && m.table.Named {
 			return nil, m.unmatched(v, m.spare(table.Data), "")
 		}
 		columns, err = m.remaining(v)

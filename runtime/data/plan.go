@@ -18,6 +18,7 @@ type plan struct {
 	table       *table.Table
 	wants       []table.Want
 	outputs     []output // each variable's columns, then the cluster, then the weights
+	optional    int      // how many of the first outputs may be missing
 	where       *formula
 	cluster     *formula
 	weighted    bool
@@ -67,6 +68,9 @@ func (c *choice) plan(t *table.Table, req Request) (*plan, error) {
 			bare, named = named, bare
 		}
 		return nil, fmt.Errorf("%s has no header, so its columns cannot be matched with those of %s; add one", bare.Name, named.Name)
+	}
+	if req.observationIsOptional() {
+		p.optional = len(c.sources[0])
 	}
 	index := newIndex(t)
 	for _, sources := range c.sources {

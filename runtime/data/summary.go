@@ -90,6 +90,8 @@ func (s Summary) String() string {
 	var sources []string
 	for _, v := range s.Variables {
 		switch {
+		case len(v.Columns) == 0:
+			sources = append(sources, "no "+v.Name)
 		case v.Shape != nil:
 			sources = append(sources, fmt.Sprintf("%s = a %d×%d matrix", v.Name, v.Shape[0], v.Shape[1]))
 		case len(v.Columns) > 1:

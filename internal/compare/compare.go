@@ -1,0 +1,243 @@
+// Package compare ranks models of the same observations.
+//
+// Each model is fitted as its file asks, and then all are scored by one proper scoring rule: the negative log-likelihood where
+// quadrature gives it (score.go), and otherwise a contrast of each row with the same neighbours (contrast.go).
+//
+// A mean score on the rows that were fitted is too low, by about -tr Cov(ḡ, θ̂), for the score's mean gradient ḡ. With that added,
+// it estimates the score on new rows. This is Konishi and Kitagawa's criterion, which holds whatever loss gave θ̂. It is Takeuchi's
+// for maximum likelihood, and Akaike's if the model is also right. The tests of a difference are in difference.go.
+package compare
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"msd/diag"
+	"msd/internal/dependence"
+	"msd/internal/fit"
+	"msd/runtime/objective"
+)
+
+const (
+	// leastRows are the fewest whose scores can show their own spread.
+	leastRows = 10
+	// maxNumbers bounds the rows' gradients that are held for all the models, to 1 GB, and as much again for their influence.
+	maxNumbers = 1 << 27
+)
+
+// A Ranking lists the models, best first.
+type Ranking struct {
+	Discrepancy Discrepancy
+	Models      []Ranked
+	Input       fit.Input // of the best
+	Warnings    []*diag.Message
+}
+
+// A Ranked is a model's place.
+type Ranked struct {
+	Index      int // among the requests
+	Method     string
+	Parameters int
+	// Effective is n times the correction, which for a right model's likelihood is about the number of its parameters.
+	Effective float64
+	// Score is the corrected mean score of a row.
+	Score float64
+	// Difference is from the best model. For that one itself it has no error or p-value, which are NaN.
+	Difference
+}
+
+// A candidate is a fitted model, with values for each observation.
+type candidate struct {
+	Ranked
+	fit.Input
+	estimate *fit.Estimate // nil if there are no parameters
+	theta    []float64
+
+	// observations has each repeat of a row written out, and origins says which row of the Input that is.
+	observations objective.Problem
+	origins      []int
+
+	losses              []float64
+	gradient, influence *mat.Dense // a column for each parameter, or one of zeros
+}
+
+// Run fits and ranks the models. Its error is fit.ErrNoEstimate if one of them has no estimate.
+func Run(ctx context.Context, requests []fit.Request) (*Ranking, error) {
+	candidates, err := read(ctx, requests)
+	if err != nil {
+		return nil, err
+	}
+	ranking := &Ranking{}
+	for _, c := range candidates {
+		warnings, err := c.fit(ctx)
+		if err != nil {
+			return nil, c.named(err)
+		}
+		for _, warning := range warnings {
+			ranking.Warnings = append(ranking.Warnings, diag.Errorf("%s: %w", c.File.Name, warning))
+		}
+	}
+	candidates[0].Options.Stagef("comparing")
+	if err := linearise(ctx, candidates); err != nil {
+		return nil, err
+	}
+	if err := ranking.score(ctx, candidates); err != nil {
+		return nil, err
+	}
+	for _, c := range candidates {
+		if err := c.correct(ctx); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Score, b.Score) })
+	best := candidates[0]
+	best.Difference, ranking.Input = Difference{StdErr: math.NaN(), PValue: math.NaN()}, best.Input
+	for _, c := range candidates {
+		if c != best {
+			if c.Difference, err = difference(ctx, best, c); err != nil {
+				return nil, err
+			}
+		}
+		ranking.Models = append(ranking.Models, c.Ranked)
+	}
+	return ranking, nil
+}
+
+// named puts the model's name before an error.
+func (c *candidate) named(err error) error { return diag.Errorf("%s: %w", c.File.Name, err) }
+
+// read joins each model to its rows, and refuses models whose scores would not be comparable.
+func read(ctx context.Context, requests []fit.Request) (candidates []*candidate, err error) {
+	if len(requests) < 2 {
+		return nil, errors.New("a comparison needs at least two models")
+	}
+	width := 0
+	for k, request := range requests {
+		request.Options.Stream = fit.No
+		c := &candidate{Ranked: Ranked{Index: k}, Input: fit.Input{Request: request}}
+		input, err := fit.Read(ctx, request)
+		if err != nil {
+			return nil, c.named(err)
+		}
+		c.Input, candidates, width = input, append(candidates, c), width+1+input.Layout.Size()
+		if err := checkComparable(candidates[0], c); err != nil {
+			return nil, fmt.Errorf("%s and %s cannot be compared, since %w", candidates[0].File.Name, c.File.Name, err)
+		}
+		if input.Layout.Size() > fit.MaxStdErr {
+			return nil, c.named(fmt.Errorf("a comparison takes models of at most %d parameters, and this has %d", fit.MaxStdErr, input.Layout.Size()))
+		}
+	}
+	n := candidates[0].Sample.Total()
+	switch {
+	case n < leastRows:
+		return nil, fmt.Errorf("a comparison needs at least %d rows, to see how the scores vary, and there are %g", leastRows, n)
+	case n*float64(width) > maxNumbers:
+		return nil, diag.Errorf("with so many parameters a comparison takes at most %d observations, and there are %.0f: choose fewer with %v", maxNumbers/width, n, diag.Option("where"))
+	}
+	for _, c := range candidates {
+		c.writeOutRepeats()
+	}
+	return candidates, nil
+}
+
+func checkComparable(a, b *candidate) error {
+	x, y := a.Model.Data, b.Model.Data
+	sameColumns := slices.EqualFunc(a.Sample.Columns[x.Name], b.Sample.Columns[y.Name], slices.Equal)
+	switch {
+	case x.Space.Discrete != y.Space.Discrete:
+		return fmt.Errorf("one is on %s and the other on %s, and a probability is not a density", x.Space.Name, y.Space.Name)
+	case x.Space.Name != y.Space.Name && (!isBox(x.Space) || !isBox(y.Space)):
+		return fmt.Errorf("one is a density on %s and the other on %s: declare the same domain in both", x.Space.Name, y.Space.Name)
+	case a.Sample.N != b.Sample.N, !sameColumns && a.Summary.Skipped != b.Summary.Skipped:
+		return diag.Errorf("they keep different rows (%d and %d), as when only one has a covariate with missing values or a lag: choose the same rows for both with %v",
+			a.Sample.N, b.Sample.N, diag.Option("where"))
+	case !sameColumns:
+		return fmt.Errorf("they are models of different observations, %s and %s: give both the same columns, and put any transformation and its Jacobian in logp",
+			diag.List("and", a.Summary.Variables[0].Columns), diag.List("and", b.Summary.Variables[0].Columns))
+	}
+	return nil
+}
+
+func (c *candidate) writeOutRepeats() {
+	frequencies := c.Sample.Frequencies()
+	for row := range c.Sample.N {
+		c.origins = append(c.origins, row)
+		for repeat := 1.0; frequencies != nil && repeat < frequencies[row]; repeat++ {
+			c.origins = append(c.origins, row)
+		}
+	}
+	c.observations = *c.Problem
+	if frequencies != nil {
+		c.observations.Sample = objective.Sample{Rows: c.Sample.Observations(len(c.origins), 0)}
+	}
+}
+
+func (c *candidate) rows() objective.Sample { return c.observations.Sample }
+
+func (c *candidate) fit(ctx context.Context) ([]*diag.Message, error) {
+	if c.Layout.Size() == 0 {
+		return nil, nil
+	}
+	c.Options.Stagef("fitting %s", c.File.Name)
+	plan, err := fit.Prepare(ctx, c.Input)
+	if err != nil {
+		return nil, err
+	}
+	found, err := fit.Run(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	c.estimate, c.theta, c.Method = &found.Estimate, found.Search.Theta, found.Name
+	if found.Err() == nil {
+		c.Parameters = c.chart().Dim()
+	}
+	if found.Uncertainty == nil { // That it has no standard errors does not matter here.
+		return plan.Warnings, found.Err()
+	}
+	return found.Warnings, found.Err()
+}
+
+// correct sets the score and the effective number of parameters.
+func (c *candidate) correct(ctx context.Context) error {
+	covariance, err := c.covariance(ctx, c.gradient, c.influence)
+	if err != nil {
+		return err
+	}
+	_, size := c.gradient.Dims()
+	correction := 0.0
+	for k := range size {
+		correction -= covariance.At(k, size+k)
+	}
+	c.Score, c.Effective = stat.Mean(c.losses, c.rows().Weights())+correction, correction*c.rows().Total()
+	return nil
+}
+
+// covariance returns that of the means of the columns of a and then of b, allowing for any dependence of the rows.
+func (c *candidate) covariance(ctx context.Context, a, b *mat.Dense) (*mat.SymDense, error) {
+	var both mat.Dense
+	both.Augment(a, b)
+	means := c.means(&both)
+	both.Apply(func(_, k int, x float64) float64 { return x - means[k] }, &both)
+	values := dependence.Held(c.rows(), &both)
+	design, err := dependence.New(ctx, &c.observations, values)
+	if err != nil {
+		return nil, err
+	}
+	return design.Covariance(ctx, values)
+}
+
+func (c *candidate) means(values *mat.Dense) []float64 {
+	_, width := values.Dims()
+	means := make([]float64, width)
+	for k := range means {
+		means[k] = stat.Mean(mat.Col(nil, k, values), c.rows().Weights())
+	}
+	return means
+}

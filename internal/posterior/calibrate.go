@@ -1,0 +1,96 @@
+package posterior
+
+// Near the estimate, n D has the curvature n H, and the estimate has the covariance V = H⁻¹ C H⁻¹ / n. Intervals cover if the
+// loss has the curvature V⁻¹. One β does that only if C is a multiple of H, which already fails for a normal's mean and scale.
+//
+// So β is made right on average, and the loss is then stretched about the estimate along each direction in which it is still
+// too sharp or too flat (Chandler and Bate, 2007; Ribatet, Cooley and Davison, 2012). That keeps its shape. But if the directions
+// differ widely, as they do when columns are in unlike units, the shape would be read far from where it matters. The loss is then
+// the quadratic with curvature V⁻¹, in the chart, which has no units.
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/diag"
+	"msd/internal/fit"
+	"msd/internal/float"
+	"msd/internal/mcmc"
+	"msd/lang/stats"
+	"msd/runtime/objective"
+)
+
+// maxStretch is the ratio of the longest stretch to the shortest, beyond which the loss is replaced.
+const maxStretch = 4
+
+// covarianceRoot returns Cholesky's factor of the estimate's covariance in the chart, or nil if there is none.
+// It is widened as the fit's own intervals typically are, for few rows or clusters.
+func (t *target) covarianceRoot(found *fit.Fit) *mat.Dense {
+	if found.Uncertainty == nil || !float.AllFinite(found.Uncertainty.StdErr) {
+		return nil
+	}
+	var cholesky mat.Cholesky
+	if !cholesky.Factorize(t.chart.Centre().PullCovariance(found.Uncertainty.Covariance)) {
+		return nil
+	}
+	root := mat.DenseCopyOf(cholesky.RawU().T())
+	root.Scale(stats.Median(found.Uncertainty.Widening, nil), root)
+	return root
+}
+
+// calibrate sets β and the stretch. The curvature is measured by secants over a standard error, so a kink does no harm.
+func (t *target) calibrate(ctx context.Context, found *fit.Fit) error {
+	if err := found.Err(); err != nil {
+		return diag.Errorf("%w\nThe default calibrates a posterior at the estimate: with a prior, %v needs none", err, betaOption)
+	}
+	if !t.whitened {
+		reasons := diag.Errorf("%w: the posterior cannot be calibrated, since the estimate has no full covariance: give %v", fit.ErrNoEstimate, betaOption)
+		for _, warning := range found.Warnings {
+			reasons = diag.Errorf("%w\n%w", reasons, warning)
+		}
+		return reasons
+	}
+	curvature, _, err := secants(t.dataLoss(ctx, 1), t.chart.Dim())
+	if err != nil {
+		return err
+	}
+	t.Beta, t.Calibration = float64(t.chart.Dim())/mat.Trace(curvature), Normal
+	var eigen mat.EigenSym
+	if !float.Finite(mat.Sum(curvature)) || !eigen.Factorize(curvature, true) {
+		return nil
+	}
+	values := eigen.Values(nil)
+	if !(values[0] > 0 && slices.Max(values) < maxStretch*maxStretch*values[0]) {
+		return nil
+	}
+	for k, value := range values {
+		values[k] = 1 / math.Sqrt(t.Beta*value)
+	}
+	var axes mat.Dense
+	eigen.VectorsTo(&axes)
+	t.stretch, t.Calibration = &mat.Dense{}, Curvature
+	t.stretch.Product(t.root, &axes, mat.NewDiagDense(len(values), values), axes.T())
+	return nil
+}
+
+// secants returns the Hessian and the gradient at 0 of a quadratic, from its gradients a unit away along each axis.
+func secants(f mcmc.Function, dim int) (hessian *mat.SymDense, gradient []float64, err error) {
+	differences, v := mat.NewDense(dim, dim, nil), make([]float64, dim)
+	gradient = make([]float64, dim)
+	for k := range v {
+		for _, step := range []float64{1, -1} {
+			v[k] = step
+			if _, err := f(v, gradient); err != nil {
+				return nil, nil, err
+			}
+			floats.AddScaled(differences.RawRowView(k), step/2, gradient)
+		}
+		v[k] = 0
+	}
+	_, err = f(v, gradient)
+	return objective.Symmetrise(differences), gradient, err
+}
