@@ -3,25 +3,30 @@ package codegen
 import "msd/symbolic"
 
 // Cost estimates, without compiling them, what the tensors need in each row: how many
-// entries are written out as instructions, and how many multiply-adds go to matrix products.
+// instructions run, and how many multiply-adds go to matrix products.
 func Cost(tensors ...symbolic.Tensor) (instructions, products int) {
-	return cost(tensors, func(*symbolic.Node) bool { return true })
+	return cost(tensors, func(n *symbolic.Node) (int, bool) { return symbolic.Elements(n.Shape), true })
 }
 
 // Check returns ErrTooLarge at once if a program that does the work of the tensors so many times
 // is sure to outgrow the limit. It leaves out sparse parts, most of whose entries are never written.
 func Check(times int, tensors ...symbolic.Tensor) error {
-	if instructions, _ := cost(tensors, func(n *symbolic.Node) bool { return !n.Sparse() }); instructions > maxSteps/times {
+	steps, _ := cost(tensors, func(n *symbolic.Node) (int, bool) {
+		return symbolic.Elements(frameOf(n).writtenOut()), !n.Sparse()
+	})
+	if steps > maxSteps/times {
 		return ErrTooLarge
 	}
 	return nil
 }
 
-func cost(tensors []symbolic.Tensor, counts func(*symbolic.Node) bool) (instructions, products int) {
+// cost adds up the Nodes that count, for so many values of each.
+func cost(tensors []symbolic.Tensor, count func(*symbolic.Node) (values int, counts bool)) (instructions, products int) {
 	var visit func(n *symbolic.Node)
 	seen := map[symbolic.ID]bool{}
 	visit = func(n *symbolic.Node) {
-		if seen[n.ID] || !counts(n) {
+		values, counts := count(n)
+		if seen[n.ID] || !counts {
 			return
 		}
 		seen[n.ID] = true
@@ -36,14 +41,18 @@ func cost(tensors []symbolic.Tensor, counts func(*symbolic.Node) bool) (instruct
 		case !n.Varies:
 		case n.Op == symbolic.OpSum:
 			_, operand := n.Args[0].Partition(func(base symbolic.Expr) bool { return !base.Varies })
-			if len(operand.Indices()) <= len(n.Shape) && !n.Args[0].Sparse() {
+			if scatter, ok := n.Scatter(); ok {
+				args, entries = []symbolic.Expr{scatter.Term}, symbolic.Elements(scatter.Loops)/turnsPerStep
+			} else if len(operand.Indices()) <= len(n.Shape) && !n.Args[0].Sparse() {
 				args, products = []symbolic.Expr{operand}, products+entries*n.Bound[0]
+			} else {
+				entries *= max(1, n.Bound[0]/turnsPerStep)
 			}
 			instructions += entries
 		case n.Op == symbolic.OpStack:
-			instructions += entries
+			instructions += values
 		default:
-			instructions += entries * len(args)
+			instructions += values * len(args)
 		}
 		for _, arg := range args {
 			visit(arg.Node)

@@ -37,7 +37,8 @@ func compileMap(outputs []symbolic.Tensor) (m *Map, err error) {
 			for _, value := range s.Entries(t) {
 				b.Store(m.Width, value)
 				m.Width++
-				s.steps++
+				s.spend(1)
+				s.work++
 			}
 		}
 	})

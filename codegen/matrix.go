@@ -7,66 +7,22 @@ import (
 	"msd/symbolic"
 )
 
-// sum returns the entries of a Sum, as a product with a hoisted matrix where it is one.
-func (s *Scalarizer) sum(n *symbolic.Node) entries {
-	if product, ok := s.matVec(n); ok {
-		return product
-	}
-	term, inner, span := s.operand(n.Args[0]), make([]int, len(n.Shape)+1), support(n)
-	return func(at []int) vector.Value {
-		sum := s.b.Const(0)
-		copy(inner, at)
-		from, to := span(at)
-		for j := from; j < to; j++ {
-			inner[len(at)] = j
-			sum = s.b.Add(sum, term(inner))
-			s.steps++
-		}
-		return sum
-	}
-}
-
-// support returns the range of a Sum's index outside which its terms vanish.
-// A Delta that Sum could not contract, as in the derivative of x[i + 1], leaves at most one.
-func support(n *symbolic.Node) func(at []int) (from, to int) {
-	j := n.Binders()[0]
-	for _, factor := range append([]symbolic.Expr{n.Args[0]}, productOperands(n.Args[0])...) {
-		if factor.Op == symbolic.OpDelta && factor.Has(j) {
-			own, other := factor.At[0], factor.At[1]
-			if other.Base() == j {
-				own, other = other, own
-			}
-			return func(at []int) (from, to int) {
-				from = other.Value(at) - own.Offset
-				return max(from, 0), min(from+1, j.Size)
-			}
-		}
-	}
-	return func([]int) (from, to int) { return 0, j.Size }
-}
-
-func productOperands(e symbolic.Expr) []symbolic.Expr {
-	if e.Op != symbolic.OpMul {
-		return nil
-	}
-	return e.Operands()
-}
+// productsPerInstruction is how many multiply-adds of a matrix product take as long as one instruction.
+const productsPerInstruction = 4
 
 // matVec matches Σⱼ A[batch, out, j] · v[batch, j], where A is the same in every row.
 func (s *Scalarizer) matVec(n *symbolic.Node) (entries, bool) {
+	const thin = 4 // terms, too few to repay storing them for a blocked kernel
 	body, j := n.Args[0], n.Binders()[0]
 	matrix, operand := body.Partition(func(base symbolic.Expr) bool { return s.hoists(base.Node) })
 	batch, out := splitIndices(n.Entry().At, matrix, operand)
-	if body.Sparse() || !matrix.Has(j) || !operand.Has(j) || len(out) == 0 {
+	if body.Sparse() || !matrix.Has(j) || !operand.Has(j) || len(out) == 0 || s.loops && j.Size <= thin && count(out) >= minSwept {
 		return nil, false
 	}
 	whole := symbolic.Tensor{Axes: slices.Concat(batch, out, []symbolic.Index{j}), Body: matrix}
-	if len(matrix.Vars) == 0 && mostlyZero(symbolic.Evaluate(whole, nil)) {
-		return nil, false
-	}
 	offset, rows := s.uniforms.place(whole), count(out)
 	others := slices.DeleteFunc(n.Entry().At, func(i symbolic.Index) bool { return slices.Contains(out, i) })
-	term, inner := s.operand(operand), make([]int, len(n.Shape)+1)
+	term, inner := s.operand(operand, frame{}), make([]int, len(n.Shape)+1)
 	products := map[int][]vector.Value{}
 	return func(at []int) vector.Value {
 		key := position(others, at)
@@ -77,15 +33,12 @@ func (s *Scalarizer) matVec(n *symbolic.Node) (entries, bool) {
 				inner[len(at)] = k
 				xs[k] = term(inner)
 			}
+			s.spend(rows)
+			s.work += rows * j.Size / productsPerInstruction
 			products[key] = s.b.MatVec(offset+position(batch, at)*rows*j.Size, rows, xs)
 		}
 		return products[key][position(out, at)]
 	}, true
-}
-
-func mostlyZero(numbers []float64) bool {
-	nonZero := slices.DeleteFunc(numbers, func(x float64) bool { return x == 0 })
-	return 2*len(nonZero) <= len(numbers)
 }
 
 // splitIndices returns those of the indices that both a and b have, and those that only a has.

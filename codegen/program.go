@@ -87,6 +87,9 @@ type program struct {
 	prologues pool[*symbolic.Evaluator]
 }
 
+// maxStraight is the most instructions that are quicker without loops, since they stay in the processor's cache of decoded ones.
+const maxStraight = 1500
+
 // compile builds the program that emit writes for the outputs.
 func compile(outputs []symbolic.Tensor, emit func(b *vector.Builder, s *Scalarizer)) (*program, error) {
 	if err := Check(1, outputs...); err != nil {
@@ -97,22 +100,27 @@ func compile(outputs []symbolic.Tensor, emit func(b *vector.Builder, s *Scalariz
 		return nil, err
 	}
 	p, b := &program{backend: backend}, vector.NewBuilder()
+	instructions, _ := Cost(outputs...)
+	loops := instructions > maxStraight
 	first, width := map[string]int{}, 0
 	s := NewScalarizer(b, func(v *symbolic.Var, entry int) vector.Value {
 		if _, ok := first[v.Name]; !ok {
 			first[v.Name], width, p.vars = width, width+v.Size(), append(p.vars, v)
 		}
+		if loops && v.Size() >= minSwept {
+			return b.Columns(first[v.Name], v.Size()) + vector.Value(entry)
+		}
 		return b.Column(first[v.Name] + entry)
 	})
 	hoisted := &uniforms{offsets: map[symbolic.ID]int{}}
-	s.uniforms = hoisted
+	s.uniforms, s.loops = hoisted, loops
 	if emit(b, s); s.Err() != nil {
 		return nil, s.Err()
 	}
 	if p.kernel, err = b.Compile(backend); err != nil {
 		return nil, err
 	}
-	p.cost = 1 + s.steps + hoisted.size
+	p.cost = 1 + s.work + hoisted.size
 	p.runners.fresh = p.kernel.NewRunner
 	p.prologues.fresh = func() *symbolic.Evaluator { return symbolic.NewEvaluator(hoisted.tensors...) }
 	return p, nil

@@ -1,48 +1,52 @@
 // Package codegen turns symbolic formulas into vector programs and runs them over rows of data.
 //
-// Work that is the same for all rows is hoisted and done once, by a symbolic.Evaluator.
-// The rest is written out entry by entry as one straight-line program, whose lanes are
-// rows, except that products with a matrix stay whole and go to blocked kernels.
+// Work that is the same for all rows is hoisted and done once, by a symbolic.Evaluator. The rest becomes
+// one program, whose lanes are rows. Short axes are written out entry by entry; in a large program
+// long axes stay loops, and in any program products with a matrix go whole to blocked kernels.
 package codegen
 
 import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"msd/codegen/vector"
 	"msd/symbolic"
 )
 
-// maxSteps limits the entries and terms that one program may write out.
-const maxSteps = 8 << 20
+const (
+	// maxSteps limits the instructions that one program may write out.
+	maxSteps = 8 << 20
+	// turnsPerStep is how many entries of a loop's tables take the time and memory of one instruction.
+	turnsPerStep = 2
+)
 
 // ErrTooLarge reports a formula with too much work in each row to compile.
 var ErrTooLarge = errors.New("the model needs more than 8 million operations for each row: " +
 	"use fewer dimensions or terms, write double sums as products with @, or make the diffusion scalar or diagonal")
 
-// A Scalarizer writes formulas into a vector program, entry by entry.
+// A Scalarizer writes formulas into a vector program.
 type Scalarizer struct {
 	b        *vector.Builder
 	leaf     func(v *symbolic.Var, entry int) vector.Value
 	uniforms *uniforms // nil if nothing is hoisted
-	nodes    map[symbolic.ID]entries
+	loops    bool      // whether long axes are swept, which needs uniforms
+	nodes    map[symbolic.ID]tensor
 	funcs    map[string]*vector.Func
-	steps    int
+	steps    int // to compile
+	work     int // to run, in each row
 }
-
-// entries gives the value of a tensor at a position.
-type entries func(at []int) vector.Value
 
 // NewScalarizer returns a Scalarizer that takes each entry of a variable, counted row by row, from leaf.
 func NewScalarizer(b *vector.Builder, leaf func(v *symbolic.Var, entry int) vector.Value) *Scalarizer {
-	return &Scalarizer{b: b, leaf: leaf, nodes: map[symbolic.ID]entries{}, funcs: map[string]*vector.Func{}}
+	return &Scalarizer{b: b, leaf: leaf, nodes: map[symbolic.ID]tensor{}, funcs: map[string]*vector.Func{}}
 }
 
 // Entries returns the values of t, row by row.
 func (s *Scalarizer) Entries(t symbolic.Tensor) []vector.Value {
 	values := make([]vector.Value, 0, t.Size())
-	entry := s.operand(t.Entry())
+	entry := s.operand(t.Entry(), frame{})
 	for at := range symbolic.Positions(t.Shape()) {
 		values = append(values, entry(at))
 	}
@@ -57,75 +61,87 @@ func (s *Scalarizer) Err() error {
 	return nil
 }
 
-// operand returns the entries of e, by the positions of the Node whose axes index it.
-func (s *Scalarizer) operand(e symbolic.Expr) entries {
-	value, ok := s.nodes[e.ID]
-	if !ok {
-		value = s.node(e.Node)
-		s.nodes[e.ID] = value
-	}
-	own := make([]int, len(e.At))
-	return func(at []int) vector.Value {
-		for k, i := range e.At {
-			own[k] = i.Value(at)
-		}
-		return value(own)
-	}
+// spend counts steps, and reports whether the program is still within its limit.
+func (s *Scalarizer) spend(steps int) bool {
+	s.steps += steps
+	return s.steps <= maxSteps
 }
 
-func (s *Scalarizer) operands(args []symbolic.Expr) []entries {
-	list := make([]entries, len(args))
-	for k, arg := range args {
-		list[k] = s.operand(arg)
-	}
-	return list
-}
-
-func (s *Scalarizer) node(n *symbolic.Node) entries {
-	whole := n.Tensor()
+func (s *Scalarizer) node(n *symbolic.Node) tensor {
 	switch {
 	case n.Op == symbolic.OpDelta:
-		return func(at []int) vector.Value {
+		return tensor{value: func(at []int) vector.Value {
 			if at[0] == at[1] {
 				return s.b.Const(1)
 			}
 			return s.b.Const(0)
-		}
+		}}
 	case n.Sparse() || n.Op == symbolic.OpStack: // written out, so that its zeros vanish
 	case len(n.Vars) == 0:
-		data := symbolic.Evaluate(whole, nil)
-		return func(at []int) vector.Value { return s.b.Const(data[flat(at, n.Shape)]) }
+		return s.constant(n)
 	case s.hoists(n):
-		offset := s.uniforms.place(whole)
-		return func(at []int) vector.Value { return s.b.Uniform(offset + flat(at, n.Shape)) }
+		return tensor{value: s.uniform(n)}
 	case n.Op == symbolic.OpVar:
-		return func(at []int) vector.Value { return s.leaf(n.Var, flat(at, n.Shape)) }
+		return tensor{value: func(at []int) vector.Value { return s.leaf(n.Var, flat(at, n.Shape)) }}
 	}
-	return s.remember(n, s.operation(n))
+	switch n.Op {
+	case symbolic.OpSum:
+		return s.sum(n)
+	case symbolic.OpInverse, symbolic.OpLogDet:
+		return tensor{value: s.eliminate(n)}
+	}
+	f, operations := s.frame(frameOf(n)), len(n.Args)
+	if n.Op == symbolic.OpStack {
+		operations = 1
+	}
+	return s.remember(f, operations, s.operation(n, f))
+}
+
+// frame sweeps nothing in a program without loops.
+func (s *Scalarizer) frame(f frame) frame {
+	if !s.loops {
+		f.swept = nil
+	}
+	return f
+}
+
+// constant folds the entries into the code where they are read one by one. A loop reads them as uniforms.
+func (s *Scalarizer) constant(n *symbolic.Node) tensor {
+	data := sync.OnceValue(func() []float64 { return symbolic.Evaluate(n.Tensor(), nil) })
+	return tensor{
+		value:  func(at []int) vector.Value { return s.b.Const(data()[flat(at, n.Shape)]) },
+		stored: s.uniform(n),
+	}
+}
+
+func (s *Scalarizer) uniform(n *symbolic.Node) entries {
+	offset := sync.OnceValue(func() int { return s.uniforms.place(n.Tensor()) })
+	return func(at []int) vector.Value { return s.b.Uniform(offset() + flat(at, n.Shape)) }
 }
 
 func (s *Scalarizer) hoists(n *symbolic.Node) bool {
 	return s.uniforms != nil && !n.Varies && !n.Sparse()
 }
 
-// remember computes each entry once, and counts the work.
-func (s *Scalarizer) remember(n *symbolic.Node, compute entries) entries {
-	known, cost := map[int]vector.Value{}, len(n.Args)
-	if n.Op == symbolic.OpStack {
-		cost = 1
-	}
-	return func(at []int) vector.Value {
-		key := flat(at, n.Shape)
-		value, ok := known[key]
-		if !ok {
-			if s.steps += cost; s.steps > maxSteps {
-				return s.b.Const(0)
+// remember computes each value once, and counts its operations.
+func (s *Scalarizer) remember(f frame, operations int, compute entries) tensor {
+	known, turns := map[int]vector.Value{}, f.turns()
+	return tensor{frame: f, value: func(at []int) vector.Value {
+		key := 0
+		for axis, size := range f.shape {
+			key *= size
+			if !slices.Contains(f.swept, axis) {
+				key += at[axis]
 			}
+		}
+		value, ok := known[key]
+		if !ok && s.spend(operations) {
+			s.work += operations * turns
 			value = compute(at)
 			known[key] = value
 		}
 		return value
-	}
+	}}
 }
 
 func flat(at, shape []int) int {
@@ -136,19 +152,14 @@ func flat(at, shape []int) int {
 	return position
 }
 
-func (s *Scalarizer) operation(n *symbolic.Node) entries {
+func (s *Scalarizer) operation(n *symbolic.Node, f frame) entries {
 	if expansion, ok := n.Expansion(); ok {
-		return s.operand(expansion)
+		return s.operand(expansion, f)
 	}
-	switch n.Op {
-	case symbolic.OpMul:
-		return s.product(n)
-	case symbolic.OpSum:
-		return s.sum(n)
-	case symbolic.OpInverse, symbolic.OpLogDet:
-		return s.eliminate(n)
+	if n.Op == symbolic.OpMul {
+		return s.product(n, f)
 	}
-	args := s.operands(n.Args)
+	args := s.operands(n.Args, f)
 	switch n.Op {
 	case symbolic.OpAdd:
 		return func(at []int) vector.Value {
@@ -196,21 +207,27 @@ func (s *Scalarizer) native(name string, x vector.Value) vector.Value {
 	return value
 }
 
-func (s *Scalarizer) product(n *symbolic.Node) entries {
+func (s *Scalarizer) product(n *symbolic.Node, within frame) entries {
 	type factor struct {
 		symbolic.Expr
 		power float64
 		value entries
+		masks bool // whether it is 0 in some turns, where the product is 0 even against NaN
 	}
 	var factors []factor
+	add := func(e symbolic.Expr, power float64) {
+		swept := len(e.Vars) == 0 && power > 0 && slices.ContainsFunc(e.At, within.sweeps)
+		masks := swept && (e.Sparse() || slices.Contains(symbolic.Evaluate(e.Tensor(), nil), 0))
+		factors = append(factors, factor{e, power, s.operand(e, within), masks})
+	}
 	hoisted, _ := n.Entry().Partition(func(base symbolic.Expr) bool { return s.hoists(base.Node) })
 	together := n.Varies && !hoisted.Is(1) && symbolic.Elements(hoisted.Shape) <= 1<<16
 	if together {
-		factors = append(factors, factor{hoisted, 1, s.operand(hoisted)})
+		add(hoisted, 1)
 	}
 	for k, arg := range n.Args {
 		if !together || !s.hoists(arg.Node) {
-			factors = append(factors, factor{arg, n.Weights[k], s.operand(arg)})
+			add(arg, n.Weights[k])
 		}
 	}
 	// Deltas come first, to end early; then factors with few indices, whose product many entries share.
@@ -226,7 +243,12 @@ func (s *Scalarizer) product(n *symbolic.Node) entries {
 		product := s.b.Const(1)
 		for _, f := range factors {
 			if product = s.b.Mul(product, s.power(f.value(at), f.power)); product == zero {
-				break
+				return zero
+			}
+		}
+		for _, f := range factors {
+			if f.masks {
+				product = s.b.Select(f.value(at), product, zero)
 			}
 		}
 		return product

@@ -61,10 +61,12 @@ func compileTotals(outputs []symbolic.Tensor) (t *Totals, err error) {
 func accumulate(b *vector.Builder, s *Scalarizer, total symbolic.Expr, offset int) []symbolic.Index {
 	left, right, ok := outerProduct(total)
 	if !ok {
-		for k, value := range s.Entries(symbolic.Tensor{Axes: total.At, Body: total.Args[0]}) {
+		// Long axes go last, so that the sums lie in the order of a loop's turns.
+		order := slices.SortedStableFunc(slices.Values(total.At), func(i, j symbolic.Index) int { return min(i.Size, minSwept) - min(j.Size, minSwept) })
+		for k, value := range s.Entries(symbolic.Tensor{Axes: order, Body: total.Args[0]}) {
 			b.Sum(offset+k, value)
 		}
-		return total.At
+		return order
 	}
 	batch, rows := splitIndices(total.At, left, right)
 	_, columns := splitIndices(total.At, right, left)

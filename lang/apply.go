@@ -84,7 +84,7 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 		return none, err
 	}
 	defer e.leave()
-	value, err := e.expand(d, args, env.mode)
+	value, err := e.expand(d, args, env)
 	if err != nil && d.unit.library && d.Source != x.Source {
 		return none, moved(err, d.Source, x.Span, signature(x.Func, formalsOf(d.Statement)))
 	}
@@ -96,10 +96,10 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 }
 
 // expand elaborates the body of a function. A nil argument takes its default.
-func (e *elaborator) expand(d *definition, args []*symbolic.Tensor, mode mode) (symbolic.Tensor, error) {
-	inner := env{unit: d.unit, mode: mode, expanding: true}
+func (e *elaborator) expand(d *definition, args []*symbolic.Tensor, caller env) (symbolic.Tensor, error) {
+	inner := env{unit: d.unit, mode: caller.mode, skipped: caller.skipped, expanding: true}
 	if d.unit.library {
-		inner.mode = min(mode, statistics)
+		inner.mode = min(caller.mode, statistics)
 	}
 	for k, formal := range d.Formals {
 		if args[k] == nil {
@@ -164,17 +164,35 @@ func (c *Call) argument(f Function, arg syntax.Expr, alone bool) (symbolic.Tenso
 		env.mode = min(env.mode, eachRow)
 	}
 	if f.Reduces && alone {
-		return c.e.parts(arg, env, func(part symbolic.Tensor) (symbolic.Tensor, error) {
+		return c.e.parts(arg, env, reducer{f.Name, func(part symbolic.Tensor) (symbolic.Tensor, error) {
 			inner := *c
 			inner.Args, inner.places, inner.names = []symbolic.Tensor{part}, []syntax.Span{arg.At()}, f.Args[:1]
 			return inner.apply(f)
-		})
+		}})
+	}
+	if f.Skips != nil {
+		env.skipped = c.skipTest(f)
 	}
 	value, err := c.e.expr(arg, env)
 	if errors.Is(err, errOutOfRange) && f.Skips != nil && f.Skips(c.Args) {
 		return symbolic.Scalar(symbolic.Num(0)), nil
 	}
 	return value, err
+}
+
+// skipTest returns the test of whether f, or a function around it, skips the argument that follows those of the call so far.
+func (c *Call) skipTest(f Function) skipTest {
+	earlier := c.Args
+	return func(loops, at []symbolic.Index) bool {
+		args := slices.Clone(earlier)
+		for k, arg := range args {
+			args[k].Body = arg.Body.Rename(loops, at)
+			if values, err := c.e.numbers(c.span, "a test", args[k]); err == nil {
+				args[k] = symbolic.Constant(arg.Shape(), values)
+			}
+		}
+		return f.Skips(args) || c.env.skipped != nil && c.env.skipped(loops, at)
+	}
 }
 
 func (c *Call) defaultValue(f Function, text string) (symbolic.Tensor, error) {

@@ -19,7 +19,8 @@ type env struct {
 	unit      *unit
 	locals    *binding
 	mode      mode
-	expanding bool // inside a function or an unrolled loop, where work counts against MaxExpansion
+	skipped   skipTest // nil where every turn counts
+	expanding bool     // inside a function or an unrolled loop, where work counts against MaxExpansion
 }
 
 func (env env) with(name string, value symbolic.Tensor) env {
@@ -97,7 +98,7 @@ func (e *elaborator) dispatch(x syntax.Expr, env env) (symbolic.Tensor, error) {
 	case *syntax.List:
 		return e.list(x, env)
 	case *syntax.Comprehension:
-		return e.comprehension(x, env, nil)
+		return e.comprehension(x, env, reducer{})
 	}
 	return none, x.At().Errorf("a colon stands only as an index, as in A[:, 1]")
 }

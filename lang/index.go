@@ -3,6 +3,7 @@ package lang
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"msd/lang/syntax"
 	"msd/symbolic"
@@ -28,79 +29,98 @@ func (e *elaborator) index(x *syntax.Index, env env) (symbolic.Tensor, error) {
 		if err != nil {
 			return none, err
 		}
-		if t, err = e.pick(x.Indices[axis].At(), name, t, axis, positions); err != nil {
+		if t, err = e.pick(subscript{x.Indices[axis].At(), name, positions, env.skipped}, t, axis); err != nil {
 			return none, err
 		}
 	}
 	return t, nil
 }
 
-// pick indexes one axis of t, by a number or a vector. Consecutive positions,
-// as in x[2..d] or x[i + 1], only shift an index.
-func (e *elaborator) pick(at syntax.Span, name string, t symbolic.Tensor, axis int, positions symbolic.Tensor) (symbolic.Tensor, error) {
-	loops := loopIndices(positions)
+// A subscript is the value of one index of the named value.
+type subscript struct {
+	syntax.Span
+	of      string
+	value   symbolic.Tensor
+	skipped skipTest
+}
+
+// A skipTest reports whether an expression goes unused when the loops are at the given positions.
+type skipTest func(loops, at []symbolic.Index) bool
+
+// maxWrittenOut is the most entries that are better picked one by one, or turns that are better taken one by one, than through a table.
+const maxWrittenOut = 12
+
+// pick indexes one axis of t, by a number or a vector. Consecutive positions, as in x[2..d] or x[i + 1],
+// only shift an index, and others run it through a table.
+func (e *elaborator) pick(s subscript, t symbolic.Tensor, axis int) (symbolic.Tensor, error) {
 	switch {
-	case positions.Rank() > 1:
-		return none, at.Errorf("an index is a number or a vector, not %s", Describe(positions.Shape()))
-	case positions.Size() == 0:
+	case s.value.Rank() > 1:
+		return none, s.Errorf("an index is a number or a vector, not %s", Describe(s.value.Shape()))
+	case s.value.Size() == 0:
 		return empty(), nil
-	case len(positions.Body.Vars) == 0 && len(loops)+positions.Rank() > 1:
-		return none, requireUnrolled(positions)
 	}
-	picked, err := e.positions(at, name, symbolic.Tensor{Axes: append(loops, positions.Axes...), Body: positions.Body}, t.Axes[axis].Size)
-	consecutive := err == nil
-	for k, position := range picked {
-		consecutive = consecutive && position == picked[0]+k
-	}
-	if !consecutive && len(loops) > 0 && len(positions.Body.Vars) == 0 {
-		return none, requireUnrolled(positions)
+	loops, from := loopIndices(s.value), t.Axes[axis]
+	picked, err := e.positions(s, loops, from.Size)
+	if errors.Is(err, errOutOfRange) && len(loops) > 0 && s.skipped != nil {
+		return none, requireUnrolled(s.value)
 	}
 	if err != nil {
 		return none, err
 	}
-	axes := append([]symbolic.Index(nil), t.Axes[:axis]...)
-	var body symbolic.Expr
-	i := symbolic.NewIndex(len(picked))
-	switch {
-	case len(loops) > 0:
-		body = t.Body.Replace(t.Axes[axis], loops[0].Shift(picked[0]))
-	case positions.Rank() == 0:
-		body = t.Body.Replace(t.Axes[axis], symbolic.Position(picked[0]))
-	case consecutive:
-		axes, body = append(axes, i), t.Body.Replace(t.Axes[axis], i.Shift(picked[0]))
-	default:
-		if err := e.spend(at, len(picked)); err != nil {
-			return none, err
-		}
-		entries := make([]symbolic.Expr, len(picked))
-		for k, position := range picked {
-			entries[k] = t.Body.Replace(t.Axes[axis], symbolic.Position(position))
-		}
-		axes, body = append(axes, i), symbolic.Stack(i, entries...)
+	own := symbolic.NewIndices(s.value.Shape())
+	moving, axes := slices.Concat(loops, own), slices.Concat(t.Axes[:axis], own, t.Axes[axis+1:])
+	consecutive := len(moving) == 1
+	for k, position := range picked {
+		consecutive = consecutive && position == picked[0]+k
 	}
-	return symbolic.Tensor{Axes: append(axes, t.Axes[axis+1:]...), Body: body}, nil
+	switch {
+	case len(moving) == 0:
+		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, symbolic.Position(picked[0]))}, nil
+	case consecutive:
+		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, moving[0].Shift(picked[0]))}, nil
+	case len(picked) > maxWrittenOut:
+		return symbolic.Tensor{Axes: axes, Body: symbolic.Gather(t.Body, from, picked, moving...)}, nil
+	case len(loops) > 0:
+		return none, requireUnrolled(s.value)
+	}
+	entries := make([]symbolic.Expr, len(picked))
+	for k, position := range picked {
+		entries[k] = t.Body.Replace(from, symbolic.Position(position))
+	}
+	return symbolic.Tensor{Axes: axes, Body: symbolic.Stack(own[0], entries...)}, e.spend(s.Span, len(picked))
 }
 
-// positions returns the values of an index, counted from 0.
-func (e *elaborator) positions(at syntax.Span, name string, index symbolic.Tensor, size int) ([]int, error) {
-	values, err := e.numbers(at, "an index", index)
+// positions returns the values of a subscript in all turns of its loops, counted from 0.
+// One that is out of range in a turn that skips it, as x[i - 1] is in where(i > 1, x[i - 1], 0), is moved into range.
+func (e *elaborator) positions(s subscript, loops []symbolic.Index, size int) ([]int, error) {
+	all := symbolic.Tensor{Axes: slices.Concat(loops, s.value.Axes), Body: s.value.Body}
+	values, err := e.numbers(s.Span, "an index", all)
 	if err != nil {
 		return nil, err
 	}
-	positions := make([]int, len(values))
-	for k, value := range values {
-		position, err := whole(at, "an index", value)
+	var positions []int
+	for at := range symbolic.Positions(all.Shape()) {
+		position, err := whole(s.Span, "an index", values[len(positions)])
 		if err != nil {
 			return nil, err
 		}
-		if position < 1 || position > size {
-			advice := fmt.Sprintf("%s has %d entries here", name, size)
+		inside := max(1, min(position, size))
+		if position != inside && !s.skips(loops, at) {
+			advice := fmt.Sprintf("%s has %d entries here", s.of, size)
 			if position < 1 {
-				advice = fmt.Sprintf("indices start at 1, and the last of %s is %d", name, size)
+				advice = fmt.Sprintf("indices start at 1, and the last of %s is %d", s.of, size)
 			}
-			return nil, at.Errorf("the index %d %w: %s", position, errOutOfRange, advice)
+			return nil, s.Errorf("the index %d %w: %s", position, errOutOfRange, advice)
 		}
-		positions[k] = position - 1
+		positions = append(positions, inside-1)
 	}
 	return positions, nil
+}
+
+func (s subscript) skips(loops []symbolic.Index, turns []int) bool {
+	at := make([]symbolic.Index, len(loops))
+	for k := range at {
+		at[k] = symbolic.Position(turns[k])
+	}
+	return len(loops) > 0 && s.skipped != nil && s.skipped(loops, at)
 }

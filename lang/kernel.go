@@ -66,7 +66,7 @@ func (e *elaborator) buildKernel(d *definition, data Variable, trial bool) (Kern
 		u, v = data.AsDeclared(u), data.AsDeclared(v)
 	}
 	e.kernel = k
-	value, err := e.expand(d, []*symbolic.Tensor{&u, &v}, statistics)
+	value, err := e.expand(d, []*symbolic.Tensor{&u, &v}, env{mode: statistics})
 	e.kernel = nil
 	if err != nil {
 		return Kernel{}, err

@@ -141,7 +141,7 @@ func TestLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			_, err := elaborate(t, "data x: real[2]\nlogp = 0\n"+source, lang.Inputs{})
 			require.Error(t, err)
-			assert.Regexp(t, "expands into more than 150000 operations|nested more than 5000 deep", err.Error())
+			assert.Regexp(t, "expands into more than 150000 operations|nested more than 5000 deep|more than 4194304 turns", err.Error())
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 // Limits on a model, besides those of package syntax on its text.
 const (
 	MaxImports   = 200     // files
-	MaxDimension = 100_000 // entries along one axis, or turns of one loop
+	MaxDimension = 100_000 // entries of a range, or along one axis of a variable
 	MaxEntries   = 1 << 22 // entries of one value, over all turns of the loops around it
 	MaxExpansion = 150_000 // operations that functions and unrolled loops may expand into
 	MaxDepth     = 5000    // operations, calls and definitions, one inside another
@@ -34,9 +34,6 @@ func checkSize(at syntax.Span, t symbolic.Tensor) error {
 	entries := 1.0
 	for _, i := range append(loopIndices(t), t.Axes...) {
 		entries *= float64(i.Size)
-		if i.Size > MaxDimension {
-			return at.Errorf("this has %d entries along one axis, and the limit is %d", i.Size, MaxDimension)
-		}
 	}
 	if entries > MaxEntries {
 		return at.Errorf("this has %.0f entries, and the limit is %d: check the sizes and ranges", entries, MaxEntries)

@@ -52,21 +52,24 @@ func (e *elaborator) rangeOf(from, to operand) (symbolic.Tensor, error) {
 	return symbolic.Constant([]int{len(values)}, values), e.spend(to.Span, len(values)/entriesPerOperation)
 }
 
-// A reducer is a Function that Reduces, ready to apply.
-type reducer func(symbolic.Tensor) (symbolic.Tensor, error)
+// A reducer is a Function that Reduces, ready to apply. The zero reducer keeps all items.
+type reducer struct {
+	name  string
+	apply func(symbolic.Tensor) (symbolic.Tensor, error)
+}
 
 // parts elaborates the argument of a reduction. Of several loops, the inner ones
 // are reduced on their own, so that they stay whole even if their lengths differ.
 func (e *elaborator) parts(x syntax.Expr, env env, reduce reducer) (symbolic.Tensor, error) {
-	if loop, ok := x.(*syntax.Comprehension); ok && loop.Flatten {
+	if loop, ok := x.(*syntax.Comprehension); ok && e.innerLoop(loop, env, reduce) != nil {
 		return e.comprehension(loop, env, reduce)
 	}
 	return e.maybeEmpty(x, env)
 }
 
 // comprehension first elaborates the body once, with the loop's variable standing
-// for all its values along a new index. If anything in the body needs the value of
-// one turn, it fails with an unrollError, and the body is elaborated for each turn.
+// for all its values along a new index. If anything in the body needs the value of one turn, it fails
+// with an unrollError. Several loops are then tried as one, and at last the body is elaborated for each turn.
 func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce reducer) (symbolic.Tensor, error) {
 	over, err := e.maybeEmpty(x.Over, env)
 	switch {
@@ -84,12 +87,12 @@ func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce redu
 			return e.expr(x.Body, inner)
 		}
 		item, err := e.parts(x.Body, inner, reduce)
-		if err != nil || reduce == nil || item.Size() == 0 {
+		if err != nil || reduce.apply == nil || item.Size() == 0 {
 			return item, err
 		}
-		return reduce(item)
+		return reduce.apply(item)
 	}
-	joined := x.Flatten && reduce == nil
+	joined := x.Flatten && reduce.apply == nil
 	i := symbolic.NewIndex(over.Axes[0].Size)
 	if !joined {
 		item, err := turn(i)
@@ -100,6 +103,9 @@ func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce redu
 			return none, err
 		}
 		env.expanding = true
+	}
+	if all, ok, err := e.asOneLoop(x, env, reduce); ok || err != nil {
+		return all, err
 	}
 	var items []symbolic.Tensor
 	for k := range i.Size {

@@ -21,11 +21,7 @@ func (v Variable) AsDeclared(flat symbolic.Tensor) symbolic.Tensor {
 	if len(v.Declared) < 2 {
 		return flat
 	}
-	rows, columns := make([]symbolic.Tensor, v.Declared[0]), v.Declared[1]
-	for i := range rows {
-		rows[i] = symbolic.Build([]int{columns}, func(at ...symbolic.Index) symbolic.Expr { return flat.At(at[0].Shift(i * columns)) })
-	}
-	return symbolic.List(rows...)
+	return flat.Reshape(v.Declared...)
 }
 
 // AsHeld is the inverse of AsDeclared. It leaves a value of any other shape as it is.
@@ -33,11 +29,7 @@ func (v Variable) AsHeld(t symbolic.Tensor) symbolic.Tensor {
 	if len(v.Declared) < 2 || !slices.Equal(t.Shape(), v.Declared) {
 		return t
 	}
-	var entries []symbolic.Tensor
-	for _, row := range Items(t) {
-		entries = append(entries, Items(row)...)
-	}
-	return symbolic.List(entries...)
+	return t.Reshape(t.Size())
 }
 
 // MatrixVariable returns the data or the covariate that the k-th argument is the whole of, if that is a matrix.

@@ -122,7 +122,9 @@ func (e Expr) unscale() (float64, Expr) {
 // term, or with a term that is the same in all rows beside one that is not. Its terms may
 // be huge and its value small, so it is never reordered or multiplied out.
 func (n *Node) residual() bool {
-	return n.Op == OpAdd && !n.scaled() && slices.ContainsFunc(n.Args, func(e Expr) bool { return e.Op == OpVar || e.Varies != n.Varies })
+	return n.Op == OpAdd && !n.scaled() && slices.ContainsFunc(n.Args, func(e Expr) bool {
+		return e.Op == OpVar || e.reshapes() || e.Varies != n.Varies
+	})
 }
 
 // shareDeltas rewrites δa + δb as δ(a + b), so that the Jacobian of an

@@ -62,10 +62,6 @@ func (ev *Evaluator) schedule(n *Node, out []float64) {
 	switch n.Op {
 	case OpVar:
 		ev.steps = append(ev.steps, func(values Values) { copy(out, values[n.Var.Name]) })
-	case OpDelta:
-		for k := range n.Shape[0] {
-			out[k*n.Shape[0]+k] = 1
-		}
 	case OpStack:
 		size := len(out) / n.Shape[0]
 		for k, arg := range n.Args {
@@ -74,6 +70,10 @@ func (ev *Evaluator) schedule(n *Node, out []float64) {
 	case OpInverse, OpLogDet:
 		ev.factorise(n, out)
 	case OpSum:
+		if s, ok := n.Scatter(); ok {
+			ev.scatter(s, Expr{n, s.Target}, out)
+			return
+		}
 		args, f := n.Args, summed(copyLine, n.Bound[0])
 		if body := n.Args[0]; body.Op == OpMul { // summed as it is formed, so never stored
 			args, f = body.Operands(), sumOfProducts(body.Node, n.Bound[0])
@@ -94,22 +94,72 @@ func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line) {
 		shape = []int{1}
 	}
 	outer := shape[:len(shape)-1]
-	operands, at := make([]strided, len(args)), make([]int, len(shape))
+	readers, operands, at := make([]reader, len(args)), make([]strided, len(args)), make([]int, len(shape))
 	for k, arg := range args {
-		at[len(outer)] = 1
-		operands[k] = strided{data: ev.cell(arg.Node), step: flatten(arg.At, arg.Shape, at)}
-		at[len(outer)] = 0
-		operands[k].step -= flatten(arg.At, arg.Shape, at)
+		readers[k] = ev.reader(arg, shape)
 	}
 	lines := Elements(outer)
 	length := len(out) / lines
 	ev.steps = append(ev.steps, func(Values) {
 		for l := range lines {
-			for k, arg := range args {
-				operands[k].start = flatten(arg.At, arg.Shape, at)
+			for k, read := range readers {
+				operands[k] = read(at)
 			}
 			f(out[l*length:][:length], operands)
 			advance(at[:len(outer)], outer)
+		}
+	})
+}
+
+// A reader returns an operand along the last axis of a loop, given a position that is 0 on that axis.
+type reader func(at []int) strided
+
+func (ev *Evaluator) reader(e Expr, shape []int) reader {
+	last := len(shape) - 1
+	if e.Op == OpDelta {
+		return gathering(shape[last], func(at []int) float64 {
+			if e.At[0].Value(at) == e.At[1].Value(at) {
+				return 1
+			}
+			return 0
+		})
+	}
+	data, step := ev.cell(e.Node), 0
+	for k, i := range e.At {
+		step *= e.Shape[k]
+		if i.Axis() != last {
+			continue
+		}
+		if i.Gathers() {
+			return gathering(shape[last], func(at []int) float64 { return data[e.Position(at)] })
+		}
+		step++
+	}
+	return func(at []int) strided { return strided{data, e.Position(at), step} }
+}
+
+// gathering returns the reader that collects its entries one by one.
+func gathering(length int, entry func(at []int) float64) reader {
+	line := make([]float64, length)
+	return func(at []int) strided {
+		last := len(at) - 1
+		for k := range line {
+			at[last] = k
+			line[k] = entry(at)
+		}
+		at[last] = 0
+		return strided{line, 0, 1}
+	}
+}
+
+func (ev *Evaluator) scatter(s *Scatter, target Expr, out []float64) {
+	terms, at := make([]float64, Elements(s.Loops)), make([]int, len(s.Loops))
+	ev.copyTo(terms, s.Loops, s.Term)
+	ev.steps = append(ev.steps, func(Values) {
+		clear(out)
+		for _, term := range terms {
+			out[target.Position(at)] += term
+			advance(at, s.Loops)
 		}
 	})
 }

@@ -33,6 +33,9 @@ func (id ID) text(s string) ID {
 func (id ID) indices(at []Index) ID {
 	for _, i := range at {
 		id = id.integer(i.id).integer(i.Size).integer(i.Offset)
+		if i.table != nil {
+			id = id.join(i.table.id)
+		}
 	}
 	return id
 }

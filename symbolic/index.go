@@ -5,11 +5,12 @@ import (
 	"sync/atomic"
 )
 
-// An Index runs over Size positions, starting from Offset. Positions count from 0.
+// An Index runs over Size positions, starting from Offset, or else Through a table. Positions count from 0.
 // Indices that came from one call of NewIndex move together.
 type Index struct {
 	id           int // 0 for a fixed position; axis + 1 inside a Node; otherwise unique
 	Size, Offset int
+	table        *lookup
 }
 
 const maxAxes = 1 << 10
@@ -40,8 +41,8 @@ func (i Index) Shift(by int) Index {
 // Fixed reports whether i is a Position.
 func (i Index) Fixed() bool { return i.id == 0 }
 
-// Base returns i without its shift, so that indices that move together compare equal.
-func (i Index) Base() Index { return i.Shift(-i.Offset) }
+// Base returns i without its shift and its table, so that indices that move together compare equal.
+func (i Index) Base() Index { return Index{id: i.id, Size: i.Size} }
 
 // Axis tells, for an index in a Node's Args, which axis of that Node it follows.
 // The indices that the Node binds are numbered after its axes.
@@ -52,7 +53,7 @@ func (i Index) Value(positions []int) int {
 	if i.Fixed() {
 		return i.Offset
 	}
-	return positions[i.Axis()] + i.Offset
+	return i.Turn(positions[i.Axis()])
 }
 
 // Elements returns the number of entries in a tensor of the given shape.
@@ -136,7 +137,7 @@ func rename(at, from, to []Index) []Index {
 	renamed := slices.Clone(at)
 	for k, i := range at {
 		if p := find(from, i); p >= 0 && !i.Fixed() {
-			renamed[k] = to[p].Shift(i.Offset)
+			renamed[k] = i.after(to[p])
 		}
 	}
 	return renamed

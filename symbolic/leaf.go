@@ -79,16 +79,26 @@ func Constant(shape []int, data []float64) Tensor {
 // their product with anything, even NaN, is 0.
 func Delta(i, j Index) Expr {
 	switch {
-	case i.id == j.id && i.Offset == j.Offset:
+	case i == j:
 		return one
-	case i.id == j.id, i.Offset >= j.Offset+j.Size, j.Offset >= i.Offset+i.Size:
+	case i.Offset >= j.end(), j.Offset >= i.end(), i.id == j.id && !meet(i, j):
 		return zero
 	case i.Size == 1 && j.Size == 1:
 		return one
 	case i.id < j.id:
 		i, j = j, i
 	}
-	size := max(i.Offset+i.Size, j.Offset+j.Size)
+	size := max(i.end(), j.end())
 	n := &Node{Op: OpDelta, Shape: []int{size, size}, NonNegative: true, tied: 0b11}
 	return Expr{n.seal(), []Index{i, j}}
+}
+
+// meet reports whether two different indices that move together are ever at one position.
+func meet(i, j Index) bool {
+	for turn := 0; turn < i.Size && i.table != j.table; turn++ {
+		if i.Turn(turn) == j.Turn(turn) {
+			return true
+		}
+	}
+	return false
 }

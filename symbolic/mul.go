@@ -54,6 +54,10 @@ type factoring struct {
 	factors []weighted
 }
 
+// Longer products stay nested. The chain rule makes one of a factor for each layer of a formula, and each
+// derivative of that would be as many products again.
+const maxFactors = 8
+
 // add multiplies by e^p.
 func (f *factoring) add(e Expr, p float64) {
 	x, isNumber := e.Number()
@@ -66,11 +70,11 @@ func (f *factoring) add(e Expr, p float64) {
 		c, rest := e.unscale()
 		f.coef *= math.Pow(c, p)
 		f.add(rest, p)
-	case e.Op == OpMul && whole(p):
+	case e.Op == OpMul && whole(p) && (len(e.Args) <= maxFactors || e.Sparse()):
 		for k, arg := range e.Operands() {
 			f.add(arg, e.Weights[k]*p)
 		}
-	case e.Op == OpMul && e.rootSplits():
+	case e.Op == OpMul && !whole(p) && e.rootSplits():
 		for k, arg := range e.Operands() {
 			if even(e.Weights[k]) {
 				arg = Abs(arg)
@@ -130,23 +134,36 @@ func product(list []weighted) Expr {
 	return Scale(f.coef, n.build(args, nil, nil))
 }
 
-// contradictory reports whether two Deltas among the factors cannot both be 1, as δ(i, k) and δ(i, k + 1) cannot.
+// contradictory reports whether the Deltas between two indices cannot all be 1, as δ(i, k) and δ(i, k + 1) cannot.
 func contradictory(factors []weighted) bool {
-	var gaps map[[2]int]int
-	for _, f := range factors {
+	for k, f := range factors {
 		if f.Op != OpDelta || f.weight <= 0 {
 			continue
 		}
-		pair, gap := [2]int{f.At[0].id, f.At[1].id}, f.At[0].Offset-f.At[1].Offset
-		if known, ok := gaps[pair]; ok && known != gap {
+		group := deltasBetween(factors[k:], f.At[0], f.At[1])
+		if len(group) < 2 {
+			continue
+		}
+		solved := false
+		solutions(group, f.Indices(), func([]int) bool {
+			solved = true
+			return false
+		})
+		if !solved {
 			return true
 		}
-		if gaps == nil {
-			gaps = map[[2]int]int{}
-		}
-		gaps[pair] = gap
 	}
 	return false
+}
+
+// deltasBetween returns the factors that are Deltas between the two indices, either of which may be fixed.
+func deltasBetween(factors []weighted, i, j Index) (group []Expr) {
+	for _, f := range factors {
+		if f.Op == OpDelta && f.weight > 0 && (f.At[0].id == i.id && f.At[1].id == j.id || f.At[0].id == j.id && f.At[1].id == i.id) {
+			group = append(group, f.Expr)
+		}
+	}
+	return group
 }
 
 // orientSymmetric writes K[j, i] x[j] as K[i, j] x[j] for a symmetric K, so that xᵀK and K x are one Node.

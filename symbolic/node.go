@@ -11,6 +11,9 @@
 // an index costs nothing. The derivative of x[i] by x[j] is Delta(i, j), which Sum
 // contracts; that alone turns the trace of a Hessian into a cheap Laplacian.
 //
+// An index may run through a table, which makes a gather, a shift or a loop over pairs one Node too.
+// The adjoint of a gather is a Sum with a Delta that it cannot contract: a Scatter.
+//
 // Nodes are immutable and safe for concurrent use. Constructors simplify, keeping
 // the value wherever the written formula has one.
 package symbolic
@@ -62,8 +65,11 @@ type Node struct {
 	Parametric  bool   // whether it depends on a Parameter
 	NonNegative bool   // whether it is known to be at least 0 wherever it exists
 
-	tied      uint64   // the axes along which a Delta makes some term vanish
-	diagonals sync.Map // ID of an index pattern → Expr
+	tied        uint64 // the axes along which a Delta makes some term vanish
+	mostlyZero  bool
+	diagonals   sync.Map // ID of an index pattern → Expr
+	scatter     *Scatter
+	scatterOnce sync.Once
 }
 
 // An Expr is the entry of a Node at the given indices.
@@ -93,11 +99,14 @@ func (n *Node) Uses(v *Var) bool {
 // Sparse reports whether a Delta makes some of n's terms vanish.
 func (n *Node) Sparse() bool { return n.tied != 0 }
 
+// Tied reports whether it does so along the axis.
+func (n *Node) Tied(axis int) bool { return n.tied>>axis&1 != 0 }
+
 // Symmetric reports whether n is a symmetric variable, or the inverse of one.
 func (n *Node) Symmetric() bool {
 	if n.Op == OpInverse {
 		a := n.Args[0]
-		return a.Op == OpVar && a.Var.Symmetric && a.At[0].Offset == a.At[1].Offset && a.At[0].id != a.At[1].id
+		return a.Op == OpVar && a.Var.Symmetric && a.At[0].Offset == a.At[1].Offset && a.At[0].table == a.At[1].table && a.At[0].id != a.At[1].id
 	}
 	return n.Op == OpVar && n.Var.Symmetric
 }
@@ -180,10 +189,22 @@ func (n *Node) at(at []Index) Expr {
 		return Expr{n, []Index{at[1], at[0]}}
 	case n.Op == OpStack && at[0].Fixed():
 		return n.Args[at[0].Offset].in(e)
-	case len(n.Args) > 0 && n.Op != OpInverse && repeats(at):
+	case len(n.Args) > 0 && n.Op != OpInverse && repeats(at) && !n.covered(at):
 		return n.diagonal(at)
 	}
 	return e
+}
+
+// covered reports whether indices that run through tables read most of n, as those of a reshaped value do.
+// It is then better computed whole, unless it is itself a reshaping that they may undo.
+func (n *Node) covered(at []Index) bool {
+	whole := 1
+	for axis, i := range at {
+		if !i.Fixed() {
+			whole *= n.Shape[axis]
+		}
+	}
+	return !n.Sparse() && !n.reshapes() && slices.ContainsFunc(at, Index.Gathers) && 2*Elements(sizes(union(nil, at))) > whole
 }
 
 // diagonal rebuilds n with some indices made equal, so that the other entries are never computed.
@@ -209,6 +230,12 @@ func flatten(at []Index, shape, positions []int) int {
 
 // build completes n from its operands. Its axes are lead, then their other free indices in order.
 func (n *Node) build(args []Expr, lead, bound []Index) Expr {
+	if n.Op == OpMul {
+		if i, ok := commonGather(args); ok {
+			own := NewIndex(i.end())
+			return n.build(replaceIndex(args, i, own), nil, nil).Replace(own, i)
+		}
+	}
 	free := slices.Clone(lead)
 	for _, arg := range args {
 		free = union(free, without(arg.At, bound))
@@ -230,13 +257,27 @@ func (n *Node) build(args []Expr, lead, bound []Index) Expr {
 			}
 		}
 	}
+	if n.Op == OpSum && n.fillsTiedAxes() {
+		n.tied = 0
+	}
 	return Expr{n.seal(), free}
+}
+
+// fillsTiedAxes reports whether a Sum has enough terms to leave few zeros, as the adjoint of a gather has.
+func (n *Node) fillsTiedAxes() bool {
+	entries := 1
+	for axis, size := range n.Shape {
+		if n.Tied(axis) {
+			entries *= size
+		}
+	}
+	return 2*n.Bound[0] >= entries
 }
 
 // tiedAt reports whether a Delta on i makes some term of e vanish.
 func (e Expr) tiedAt(i Index) bool {
 	for axis, j := range e.At {
-		if j.id == i.id && e.tied>>axis&1 != 0 {
+		if j.id == i.id && e.Tied(axis) {
 			return true
 		}
 	}
@@ -262,7 +303,7 @@ func (n *Node) seal() *Node {
 	if n.Primitive != nil {
 		id = id.text(n.Primitive.Name)
 	}
-	n.ID = id
+	n.ID, n.mostlyZero = id, n.findMostlyZero()
 	return n
 }
 

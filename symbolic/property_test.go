@@ -20,7 +20,7 @@ func forRandom(t *testing.T, count int, rank func(seed int) int, check func(f fo
 	t.Helper()
 	checked := 0
 	for seed := range count {
-		g := newGenerator(seed)
+		g := newGenerator(seed, small)
 		f, at := g.formula(rank(seed), 2+seed%4), g.values()
 		if !(floats.Norm(f.entries(at), 1) < 100) {
 			continue // finite differences would be too rough
@@ -83,7 +83,7 @@ func TestGradientsAndLaplacians(t *testing.T) {
 }
 
 func rowsAt(points ...[]float64) codegen.Rows {
-	columns := codegen.NewColumns(dim, len(points))
+	columns := codegen.NewColumns(len(points[0]), len(points))
 	for row, point := range points {
 		for k := range columns {
 			columns[k][row] = point[k]
@@ -117,6 +117,47 @@ func TestCompiledCodeKeepsValuesAndGradients(t *testing.T) {
 			agree(differences(overRows, at, v), gradients[k], 1e-6)
 		}
 	})
+}
+
+// In a large program long axes stay loops. The Evaluator, which the tests above check, shares none of that code.
+func TestLoopsKeepValuesAndDerivatives(t *testing.T) {
+	const rows = 37 // more than a block, and no whole number of vectors
+	vars := newVariables(17)
+	ballast := sym.Outer(sym.Outer(vars.x.Tensor(), vars.x.Tensor()), vars.x.Tensor()).Map(sym.Abs).Sum() // makes each program large
+	for seed := range 150 {
+		g := newGenerator(seed, vars)
+		f, at := g.formula(seed%3, 2+seed%3), g.values()
+		sum := f.Sum()
+		outputs := []sym.Tensor{f.Tensor, sym.Gradient(sum, vars.x)[0], sym.Scalar(sym.Laplacian(sum, vars.x))}
+		slopes := sym.Gradient(sum, vars.a, vars.b, vars.w)
+		points, wanted := make([][]float64, rows), make([][]float64, rows)
+		wantedTotals := make([]float64, 1+vars.b.Size()+vars.w.Size())
+		eachRow, eachSlope := sym.NewEvaluator(outputs...), sym.NewEvaluator(slopes...)
+		for row := range points {
+			points[row] = g.values()["x"]
+			at["x"] = points[row]
+			wanted[row] = slices.Concat(eachRow.Run(at)...)
+			floats.Add(wantedTotals, slices.Concat(eachSlope.Run(at)...))
+		}
+		agree := func(want, got []float64) {
+			if size := floats.Norm(want, 1); size < 1e12 {
+				require.LessOrEqual(t, floats.Distance(want, got, 1), 1e-9*(1+size), "seed %d", seed)
+			}
+		}
+
+		compiled, err := codegen.CompileMap(append(outputs, sym.Scalar(ballast))...)
+		require.NoError(t, err)
+		columns, err := compiled.Run(t.Context(), at, rowsAt(points...))
+		require.NoError(t, err)
+		for row, want := range wanted {
+			agree(want, codegen.Rows{Columns: map[string][][]float64{"": columns[:len(want)]}}.Row(row)[""])
+		}
+		totals, err := codegen.CompileTotals(append(sym.Gradient(sym.Total(sum), vars.a, vars.b, vars.w), sym.Scalar(sym.Total(ballast)))...)
+		require.NoError(t, err)
+		got, err := totals.Run(t.Context(), at, rowsAt(points...))
+		require.NoError(t, err)
+		agree(wantedTotals, slices.Concat(got[:3]...))
+	}
 }
 
 func TestSeparationKeepsValues(t *testing.T) {

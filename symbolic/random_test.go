@@ -3,20 +3,33 @@ package symbolic_test
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
 	sym "msd/symbolic"
 )
 
+// variables are what random formulas are made of, in dim dimensions.
+type variables struct {
+	dim        int
+	x, a, b, w *sym.Var
+}
+
+func newVariables(dim int) variables {
+	return variables{
+		dim: dim,
+		x:   &sym.Var{Name: "x", Shape: []int{dim}, Role: sym.Row},
+		a:   &sym.Var{Name: "a", Role: sym.Parameter, NonNegative: true},
+		b:   &sym.Var{Name: "b", Shape: []int{dim}, Role: sym.Parameter},
+		w:   &sym.Var{Name: "w", Shape: []int{dim, dim}, Role: sym.Parameter},
+	}
+}
+
 const dim = 3
 
 var (
-	x = &sym.Var{Name: "x", Shape: []int{dim}, Role: sym.Row}
-	a = &sym.Var{Name: "a", Role: sym.Parameter, NonNegative: true}
-	b = &sym.Var{Name: "b", Shape: []int{dim}, Role: sym.Parameter}
-	w = &sym.Var{Name: "w", Shape: []int{dim, dim}, Role: sym.Parameter}
+	small      = newVariables(dim)
+	x, a, b, w = small.x, small.a, small.b, small.w
 )
 
 // A formula is written twice: on the graph, and as plain arithmetic that no simplifier touches.
@@ -27,16 +40,17 @@ type formula struct {
 
 type generator struct {
 	*rand.Rand
+	variables
 	made [3][]formula // by rank, for reuse as shared subexpressions
 }
 
-func newGenerator(seed int) *generator {
-	return &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1))}
+func newGenerator(seed int, vars variables) *generator {
+	return &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), variables: vars}
 }
 
 func (g *generator) values() sym.Values {
 	values := sym.Values{"a": {0.5 + g.Float64()}}
-	for _, v := range []*sym.Var{x, b, w} {
+	for _, v := range []*sym.Var{g.x, g.b, g.w} {
 		for range v.Size() {
 			values[v.Name] = append(values[v.Name], 2*g.Float64()-1)
 		}
@@ -44,13 +58,11 @@ func (g *generator) values() sym.Values {
 	return values
 }
 
-func shape(rank int) []int { return slices.Repeat([]int{dim}, rank) }
-
 func variable(v *sym.Var) formula {
 	return formula{v.Tensor(), func(values sym.Values, at ...int) float64 {
 		entry := 0
 		for _, k := range at[:len(v.Shape)] {
-			entry = entry*dim + k
+			entry = entry*v.Shape[0] + k
 		}
 		return values[v.Name][entry]
 	}}
@@ -64,9 +76,9 @@ func (g *generator) leaf(rank int) formula {
 		c := float64(g.IntN(7)-3) / 2
 		return formula{sym.Scalar(sym.Num(c)), func(sym.Values, ...int) float64 { return c }}
 	case rank == 1 && g.IntN(3) > 0:
-		return variable(x)
+		return variable(g.x)
 	}
-	return variable([]*sym.Var{a, b, w}[rank])
+	return variable([]*sym.Var{g.a, g.b, g.w}[rank])
 }
 
 var elementwise = []struct {
@@ -135,8 +147,12 @@ func total(n int, term func(j int) float64) (sum float64) {
 
 // structural returns a formula that sums, picks, shifts or rearranges entries.
 func (g *generator) structural(rank, depth int) formula {
-	k, j := g.IntN(dim), sym.NewIndex(dim-1)
-	switch 10*rank + g.IntN(5) {
+	dim := g.dim
+	k, j, kind := g.IntN(dim), sym.NewIndex(dim-1), 10*rank+g.IntN(5)
+	if g.IntN(3) == 0 || dim > small.dim && (kind == 4 || kind == 23) { // large inverses are slow to compile
+		return g.gathered(rank, depth)
+	}
+	switch kind {
 	case 0:
 		u := g.formula(1, depth)
 		return formula{sym.Scalar(u.At(sym.Position(k))), func(v sym.Values, _ ...int) float64 { return u.plain(v, k) }}
@@ -165,11 +181,11 @@ func (g *generator) structural(rank, depth int) formula {
 		}}
 	case 12:
 		m := g.formula(2, depth)
-		return formula{sym.Build(shape(1), func(at ...sym.Index) sym.Expr { return m.At(at[0], at[0]) }),
+		return formula{sym.Build([]int{dim}, func(at ...sym.Index) sym.Expr { return m.At(at[0], at[0]) }),
 			func(v sym.Values, at ...int) float64 { return m.plain(v, at[0], at[0]) }}
 	case 13:
 		m := g.formula(2, depth)
-		return formula{sym.Build(shape(1), func(at ...sym.Index) sym.Expr { return m.At(sym.Position(k), at[0]) }),
+		return formula{sym.Build([]int{dim}, func(at ...sym.Index) sym.Expr { return m.At(sym.Position(k), at[0]) }),
 			func(v sym.Values, at ...int) float64 { return m.plain(v, k, at[0]) }}
 	case 20:
 		u, t := g.formula(1, depth), g.formula(1, depth)
@@ -193,8 +209,65 @@ func (g *generator) structural(rank, depth int) formula {
 		}}
 	}
 	parts := []formula{g.formula(rank-1, depth), g.formula(rank-1, depth/2), g.formula(rank-1, 0)}
-	return formula{sym.List(parts[0].Tensor, parts[1].Tensor, parts[2].Tensor), func(v sym.Values, at ...int) float64 {
-		return parts[at[0]].plain(v, at[1:]...)
+	items := make([]sym.Tensor, dim)
+	for k := range items {
+		items[k] = parts[k%3].Tensor
+	}
+	return formula{sym.List(items...), func(v sym.Values, at ...int) float64 { return parts[at[0]%3].plain(v, at[1:]...) }}
+}
+
+// table returns so many positions below size: any, or else all of them, each as often.
+func (g *generator) table(count, size int) []int {
+	positions, even := g.Perm(count), g.IntN(2) == 0
+	for k := range positions {
+		positions[k] %= size
+		if !even {
+			positions[k] = g.IntN(size)
+		}
+	}
+	return positions
+}
+
+// gathered returns a formula that reads entries through tables.
+func (g *generator) gathered(rank, depth int) formula {
+	dim := g.dim
+	u, m := g.formula(1, depth), g.formula(2, depth/2)
+	pair := sym.NewIndex(dim * (1 + g.IntN(2)))
+	first, second, flat := g.table(pair.Size, dim), g.table(pair.Size, dim), g.table(dim*dim, dim)
+	switch 10*rank + g.IntN(3) {
+	case 0, 1:
+		term := sym.Sigmoid(sym.Sub(u.At(pair.Through(first)), u.At(pair.Through(second))))
+		return formula{sym.Scalar(sym.Sum(pair, term)), func(v sym.Values, _ ...int) float64 {
+			return total(pair.Size, func(p int) float64 { return 1 / (1 + math.Exp(u.plain(v, second[p])-u.plain(v, first[p]))) })
+		}}
+	case 2:
+		return formula{sym.Scalar(sym.Sum(pair, m.At(pair.Through(first), pair.Through(second)))), func(v sym.Values, _ ...int) float64 {
+			return total(pair.Size, func(p int) float64 { return m.plain(v, first[p], second[p]) })
+		}}
+	case 10, 11:
+		return formula{sym.Build([]int{dim}, func(at ...sym.Index) sym.Expr { return u.At(at[0].Through(first)) }),
+			func(v sym.Values, at ...int) float64 { return u.plain(v, first[at[0]]) }}
+	case 12:
+		ones := make([]float64, dim*dim)
+		ones[g.IntN(dim)*dim+flat[0]] = 1
+		for row := range dim / 4 {
+			ones[row*dim+flat[row]] = 1
+		}
+		return formula{sym.MatMul(sym.Constant([]int{dim, dim}, ones), u.Tensor), func(v sym.Values, at ...int) float64 {
+			return total(dim, func(j int) float64 { return ones[at[0]*dim+j] * u.plain(v, j) })
+		}}
+	case 20:
+		return formula{sym.Build([]int{dim, dim}, func(at ...sym.Index) sym.Expr { return sym.Gather(u.Body, u.Axes[0], flat, at...) }),
+			func(v sym.Values, at ...int) float64 { return u.plain(v, flat[at[0]*dim+at[1]]) }}
+	case 21:
+		return formula{sym.Build([]int{dim, dim}, func(at ...sym.Index) sym.Expr { return m.At(at[0].Through(first), at[1]) }),
+			func(v sym.Values, at ...int) float64 { return m.plain(v, first[at[0]], at[1]) }}
+	}
+	moved, all := g.table(dim*dim, dim*dim), m.Reshape(dim*dim)
+	picked := sym.Build(all.Shape(), func(at ...sym.Index) sym.Expr { return all.At(at[0].Through(moved)) })
+	return formula{picked.Reshape(dim, dim), func(v sym.Values, at ...int) float64 {
+		from := moved[at[0]*dim+at[1]]
+		return m.plain(v, from/dim, from%dim)
 	}}
 }
 

@@ -40,7 +40,7 @@ type flow struct {
 func (s *sweep) propagate(n *Node) {
 	self, bound := n.Entry(), n.Binders()
 	adjoint, live := gather(s.adjoints[n.ID], self.At), one
-	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return len(f.value.Vars) == 0 }) {
+	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return alwaysLive(f.value) }) {
 		live = gather(s.liveness[n.ID], self.At)
 	}
 	loops, varies := slices.Concat(self.At, bound), n.Varies || n.Op == OpTotal
@@ -85,11 +85,16 @@ func (s *sweep) send(arg Expr, loops []Index, varies bool, adjoint, live Expr) {
 		return flow{arg.At, e}
 	}
 	s.adjoints[arg.ID] = append(s.adjoints[arg.ID], reduce(adjoint))
-	if len(live.Vars) == 0 {
+	if alwaysLive(live) {
 		s.liveness[arg.ID] = append(s.liveness[arg.ID], flow{arg.At, one})
 	} else if arg.Op != OpVar {
 		s.liveness[arg.ID] = append(s.liveness[arg.ID], reduce(live))
 	}
+}
+
+func alwaysLive(live Expr) bool {
+	_, isNumber := live.Number()
+	return isNumber
 }
 
 // gather returns the sum of the flows into the entry at the given indices.

@@ -1,7 +1,5 @@
 package symbolic
 
-import "slices"
-
 // Where returns a where test is not 0, and otherwise b. The branch that is not
 // taken reaches neither the value nor any derivative.
 func Where(test, a, b Expr) Expr {
@@ -46,9 +44,20 @@ func Fold(i Index, e Expr, f func(a, b Expr) Expr) Expr {
 
 // Stack returns the i-th of the entries.
 func Stack(i Index, entries ...Expr) Expr {
-	entries = slices.Clone(entries[i.Offset : i.Offset+i.Size])
-	if i.Fixed() {
-		return entries[0]
+	switch {
+	case i.Fixed():
+		return entries[i.Offset]
+	case i.Size > len(entries): // a table takes each many times
+		terms := make([]Expr, len(entries))
+		for k, e := range entries {
+			terms[k] = Mul(Delta(i, Position(k)), e)
+		}
+		return Add(terms...)
+	}
+	all := entries
+	entries = make([]Expr, i.Size)
+	for turn := range entries {
+		entries[turn] = all[i.Turn(turn)]
 	}
 	i = i.Base()
 	var numbers []float64

@@ -26,7 +26,7 @@ func Sum(i Index, e Expr) Expr {
 		return Scale(float64(i.Size), e)
 	case i.Size == 1:
 		return e.Replace(i, Position(0))
-	case e.Op == OpAdd && !e.residual():
+	case e.Op == OpAdd && (!e.residual() || slices.ContainsFunc(e.Args, Expr.scatters)):
 		return e.distribute(func(term Expr) Expr { return Sum(i, term) })
 	}
 	inner, outer := e.Partition(func(factor Expr) bool { return factor.Has(i) })
@@ -48,10 +48,14 @@ func (e Expr) distribute(f func(term Expr) Expr) Expr {
 // contract sums over i a product whose every factor depends on i.
 func contract(i Index, e Expr) Expr {
 	factors := e.factors()
-	for k, f := range factors {
-		if j, ok := f.solveDelta(i); ok {
-			return omit(factors, k).Replace(i, j)
+	if j, ok := commonGather([]Expr{e}); ok && j.id == i.id && j.Size == j.end() { // a permutation of the terms
+		return Sum(i, replaceIndex([]Expr{e}, j, i)[0])
+	}
+	if j, ok := solveDeltas(factors, i); ok {
+		for k, f := range factors {
+			factors[k].Expr = f.Replace(i, j)
 		}
+		return product(factors)
 	}
 	for k, f := range factors {
 		if f.weight == 1 && f.Op == OpAdd && f.tiedAt(i) {
@@ -69,28 +73,68 @@ func contract(i Index, e Expr) Expr {
 	return (&Node{Op: OpSum, NonNegative: e.NonNegative}).build([]Expr{e}, nil, []Index{i})
 }
 
-// solveDelta returns the value of i at which the factor is 1, if it is a Delta that always has one.
-func (f weighted) solveDelta(i Index) (Index, bool) {
+// solveDeltas returns the one value of i at which a product is not 0, if its Deltas say so.
+func solveDeltas(factors []weighted, i Index) (Index, bool) {
+	for _, f := range factors {
+		if j, ok := solveDelta(factors, f, i); ok {
+			return j, true
+		}
+	}
+	return i, false
+}
+
+// solveDelta returns the value of i at which the factor f is 1, if it is a Delta that always has just one.
+// Other Deltas between the same two indices may help to single it out.
+func solveDelta(factors []weighted, f weighted, i Index) (Index, bool) {
 	if f.Op != OpDelta || f.weight != 1 {
 		return i, false
 	}
 	k := find(f.At, i)
-	j := f.At[1-k].Shift(-f.At[k].Offset)
-	return j, j.Offset >= 0 && j.Offset+j.Size <= i.Size
+	own, other := f.At[k], f.At[1-k]
+	switch {
+	case other.id == i.id:
+		return i, false
+	case !own.Gathers():
+		j := other.Shift(-own.Offset)
+		return j, j.Offset >= 0 && j.end() <= i.Size
+	}
+	var found []int // for each turn of the other index
+	unique, base := true, other.Base()
+	solutions(deltasBetween(factors, own, other), []Index{base, i}, func(turns []int) bool {
+		unique = turns[0] == len(found)
+		found = append(found, turns[1])
+		return unique
+	})
+	if !unique || len(found) < base.Size {
+		return i, false
+	}
+	return base.Through(found), true
 }
 
 // swapSums rewrites Σᵢ aᵢ Σₖ bₖ cᵢₖ as Σₖ bₖ Σᵢ aᵢ cᵢₖ where that is much cheaper.
-// It is what takes the norms ‖wₖ‖² out of the row loop of a Laplacian.
+// It is what takes the norms ‖wₖ‖² out of the row loop of a Laplacian, and what adds up the terms of a Scatter directly.
 func swapSums(i Index, a, sum Expr) (Expr, bool) {
 	args, bound := sum.Open()
 	c, b := args[0].Partition(func(factor Expr) bool { return factor.Has(i) })
 	inner := Mul(a, c)
-	before := work(args[0].Varies, args[0].At) + work(a.Varies || sum.Varies, union(a.Indices(), sum.At))
-	after := work(inner.Varies, inner.At) + work(inner.Varies || b.Varies, without(union(b.Indices(), inner.At), []Index{i}))
-	if 2*after >= before {
+	before := sumWork(args[0]) + work(a.Varies || sum.Varies, union(a.Indices(), sum.At))
+	after := sumWork(inner) + work(inner.Varies || b.Varies, without(union(b.Indices(), inner.At), []Index{i}))
+	_, settled := solveDeltas(c.factors(), i)
+	direct := settled && !a.Varies && len(a.Indices()) <= 1
+	if !direct && 3*after >= 2*before {
 		return sum, false
 	}
 	return Sum(bound[0], Mul(b, Sum(i, inner))), true
+}
+
+// sumWork estimates the cost of a Sum of the terms. A product with a matrix that all rows share is quicker for its size.
+func sumWork(terms Expr) float64 {
+	const speed = 8
+	_, operand := terms.Partition(func(factor Expr) bool { return !factor.Varies })
+	if !terms.Varies || terms.Sparse() {
+		return work(terms.Varies, terms.At)
+	}
+	return max(work(true, operand.At), work(true, terms.At)/speed)
 }
 
 // work estimates the cost of a loop over the indices.

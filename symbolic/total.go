@@ -24,7 +24,30 @@ func Total(e Expr) Expr {
 	if inner.Op == OpAdd && inner.Sparse() {
 		return Mul(outer, inner.distribute(Total))
 	}
+	if products, ok := totalOfProducts(inner); ok {
+		return Mul(outer, products)
+	}
 	return Mul(outer, (&Node{Op: OpTotal, NonNegative: inner.NonNegative}).build([]Expr{inner}, nil, nil))
+}
+
+// totalOfProducts rewrites Total(f Σₖ aᵢₖ bⱼₖ) as Σₖ Total(f aᵢₖ bⱼₖ), if there are few k and each term is an outer product.
+func totalOfProducts(e Expr) (Expr, bool) {
+	const large, few = 256, 8
+	factors := e.factors()
+	spans := func(f weighted) bool { return len(f.Indices()) == 2 }
+	k := slices.IndexFunc(factors, spans)
+	if len(e.Indices()) != 2 || Elements(sizes(e.Indices())) < large || k < 0 || slices.ContainsFunc(factors[k+1:], spans) {
+		return e, false
+	}
+	sum := factors[k]
+	if sum.weight != 1 || sum.Op != OpSum || sum.Bound[0] > few {
+		return e, false
+	}
+	args, bound := sum.Open()
+	if slices.ContainsFunc(args[0].factors(), func(f weighted) bool { return f.Has(sum.At[0]) && f.Has(sum.At[1]) && f.Varies }) {
+		return e, false
+	}
+	return Sum(bound[0], Total(Mul(omit(factors, k), args[0]))), true
 }
 
 // multiplyOut writes e as terms in which no sum of three or more indices varies from row
@@ -58,7 +81,7 @@ func multiplyOut(e Expr, limit int) []Expr {
 func alongDeltas(e Expr) Expr {
 	deltas, rest := e.splitDeltas()
 	for _, f := range deltas.factors() {
-		if f.Op == OpDelta && f.At[0].Size == f.At[1].Size && f.At[0].Offset == 0 && f.At[1].Offset == 0 {
+		if f.Op == OpDelta && f.At[0].Size == f.At[1].Size && f.At[0] == f.At[0].Base() && f.At[1] == f.At[1].Base() {
 			rest = rest.Replace(f.At[0], f.At[1])
 		}
 	}

@@ -49,7 +49,7 @@ func Unread(formulas []Tensor, vars []*Var) map[string][]bool {
 func readsWhole(e Expr, v *Var) bool {
 	singlesOut := func(arg Expr) bool {
 		constant := len(arg.Vars) == 0 && len(arg.At) > 0
-		return constant || arg.Sparse() || arg.Op == OpStack || arg.Uses(v) && !slices.Equal(sizes(arg.Indices()), arg.Shape)
+		return constant || arg.Sparse() || arg.Op == OpStack || arg.Uses(v) && (!slices.Equal(sizes(arg.Indices()), arg.Shape) || slices.ContainsFunc(arg.At, Index.Gathers))
 	}
 	return e.Uses(v) && !singlesOut(e) && !slices.ContainsFunc(Nodes(func(n *Node) bool { return n.Uses(v) }, e), func(n *Node) bool {
 		return slices.ContainsFunc(n.Args, singlesOut)

@@ -257,28 +257,12 @@ func (b *body) sum(n *symbolic.Node, name string, at []position) string {
 			return nest(at[:rank], n.Shape, entry+" = "+start+"\n"+strings.TrimSpace(inner))
 		}
 	}
-	// The adjoint of a slice has a Delta between an axis and the summed index, so that axis needs no loop.
-	loops, own := at, slices.Clone(at)
-	if axis, offset, ok := scatter(n); ok {
-		own[axis] = position{at[rank].counter, offset}
-		loops, shape = slices.Delete(slices.Clone(at), axis, axis+1), slices.Delete(shape, axis, axis+1)
+	if s, ok := n.Scatter(); ok {
+		loops := counters(s.Loops)
+		at = b.locate(expr{At: append(slices.Clone(s.Target), s.Bound)}, loops)
+		return nest(loops, s.Loops, name+subscripts(at[:rank])+" += "+b.read(term, at).text)
 	}
-	return nest(loops, shape, name+subscripts(own[:rank])+" += "+b.read(term, own).text)
-}
-
-// scatter finds an axis of a Sum along which a term counts only at the summed index plus an offset.
-func scatter(n *symbolic.Node) (axis, offset int, ok bool) {
-	k := n.Binders()[0]
-	delta, _ := n.Args[0].Partition(func(base expr) bool { return base.Op == symbolic.OpDelta && base.Has(k) })
-	if delta.Op != symbolic.OpDelta {
-		return 0, 0, false
-	}
-	summed, other := delta.At[0], delta.At[1]
-	if other.Base() == k {
-		summed, other = other, summed
-	}
-	offset = summed.Offset - other.Offset
-	return other.Axis(), offset, !other.Fixed() && offset >= 0 && offset+k.Size <= other.Size
+	return nest(at, shape, entry+" += "+b.read(term, at).text)
 }
 
 // stack assigns each entry that is not zero, and a run of entries of one formula in a loop.
@@ -287,7 +271,7 @@ func (b *body) stack(n *symbolic.Node, name string, at []position) (code string)
 		entry, length := n.Args[first], symbolic.RunLength(n.Args[first:])
 		own, from, shape := slices.Clone(at), 1, slices.Clone(n.Shape)
 		own[0] = position{offset: first}
-		where := locate(entry, at)
+		where := b.locate(entry, at)
 		if length > 1 {
 			own[0].counter, from, shape[0] = at[0].counter, 0, length
 			for k, i := range n.Args[first+1].At {

@@ -54,18 +54,27 @@ func coefficient(x float64) expression {
 }
 
 // locate returns where an operand is read, given the positions of its reader.
-func locate(e expr, reader []position) []position {
+func (b *body) locate(e expr, reader []position) []position {
 	at := make([]position, len(e.At))
 	for k, i := range e.At {
 		if !i.Fixed() {
 			at[k] = reader[i.Axis()]
 		}
-		at[k].offset += i.Offset
+		switch {
+		case !i.Gathers():
+			at[k].offset += i.Offset
+		case at[k].counter == "":
+			at[k].offset = i.Turn(at[k].offset)
+		default:
+			at[k] = position{b.positions(i.Shift(-i.Offset)) + "[" + at[k].String() + "]", i.Offset}
+		}
 	}
 	return at
 }
 
-func (b *body) read(e expr, reader []position) expression { return b.entry(e.Node, locate(e, reader)) }
+func (b *body) read(e expr, reader []position) expression {
+	return b.entry(e.Node, b.locate(e, reader))
+}
 
 // entry returns one entry of n: from its variable if it is stored, and otherwise as a formula.
 func (b *body) entry(n *symbolic.Node, at []position) expression {
@@ -130,7 +139,7 @@ var relations = map[string]string{"less": " < ", "lessEq": " <= ", "equal": " ==
 
 // test returns the Go condition that e is not 0.
 func (b *body) test(e expr, reader []position) string {
-	switch at := locate(e, reader); {
+	switch at := b.locate(e, reader); {
 	case e.Op == symbolic.OpDelta:
 		return at[0].String() + " == " + at[1].String()
 	case e.Op == symbolic.OpCall && relations[e.Primitive.Name] != "" && b.stored[e.ID] == "":
@@ -174,7 +183,7 @@ func (b *body) product(n *symbolic.Node, at []position) expression {
 	for k, arg := range n.Args {
 		switch p := n.Weights[k]; {
 		case arg.Op == symbolic.OpDelta && p == 1:
-			tests = append(tests, equalities(locate(arg, at))...)
+			tests = append(tests, equalities(b.locate(arg, at))...)
 		case p > 0:
 			top = append(top, b.power(b.read(arg, at), p))
 		default:

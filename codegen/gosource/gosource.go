@@ -27,6 +27,7 @@ type File struct {
 	locals     Namespace
 	localNames map[symbolic.ID]string // for the Nodes that were given a Name
 	tables     map[symbolic.ID]string // the variables that hold constants
+	indices    map[string]string      // and those that hold positions, by their literal
 
 	code    strings.Builder
 	sources []string // the helpers and constants in use
@@ -40,7 +41,7 @@ func NewFile(pkg string) (*File, error) {
 	}
 	return &File{
 		pkg: pkg, prepare: symbolic.NewRewriter(prepare).Rewrite,
-		locals: Namespace{}, localNames: map[symbolic.ID]string{}, tables: map[symbolic.ID]string{},
+		locals: Namespace{}, localNames: map[symbolic.ID]string{}, tables: map[symbolic.ID]string{}, indices: map[string]string{},
 	}, nil
 }
 
@@ -86,6 +87,16 @@ func (f *File) helper(name string) string {
 		}
 	}
 	return name
+}
+
+// positions returns the package's variable for the table through which an index runs.
+func (f *File) positions(i symbolic.Index) string {
+	literal := fmt.Sprintf("%#v", i.Turns())
+	if f.indices[literal] == "" {
+		f.indices[literal] = "positions" + strconv.Itoa(len(f.indices)+1)
+		f.sources = append(f.sources, "var "+f.indices[literal]+" = "+literal)
+	}
+	return f.indices[literal]
 }
 
 // table returns the package's variable for a constant vector or matrix.

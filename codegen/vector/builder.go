@@ -1,7 +1,7 @@
-// Package vector builds straight-line programs over columns of numbers and runs them,
+// Package vector builds programs over columns of numbers and runs them,
 // as machine code emitted at run time (AVX-512, AVX2, NEON) or on a portable interpreter.
 //
-// A Builder records what to compute for one row. Compile cuts that into loops, between which run the
+// A Builder records what to compute for one row: single numbers, and swept values for long runs of one formula. Compile cuts that into loops, between which run the
 // steps that cannot be part of a loop: functions written in Go and large matrix products.
 // A Runner takes one block of rows at a time through all the loops and steps.
 package vector
@@ -24,14 +24,19 @@ const zero Value = 0
 type Builder struct {
 	nodes   []ir.Instr
 	depth   []int32 // of each node: the longest chain of steps before it
+	turns   []int32 // of each node: 1 unless it is swept
+	work    []int32 // of each node: the instructions that compute it again from what is stored
 	known   map[ir.Instr]Value
 	effects []ir.Instr
 	targets map[target]int // index in effects
 
-	groups     []group
-	groupIndex map[string]int
-	steps      []step
-	stepIndex  map[step]Value // the first result
+	groups       []group
+	groupIndex   map[string]int
+	steps        []step
+	stepIndex    map[step]int
+	firstResults []Value         // by step
+	spreads      map[Value]Value // the first entry of a swept value
+	scatters     [][]Term
 }
 
 // target is an output column or, if isSum, a sum.
@@ -46,7 +51,8 @@ func NewBuilder() *Builder {
 		known:      map[ir.Instr]Value{},
 		targets:    map[target]int{},
 		groupIndex: map[string]int{},
-		stepIndex:  map[step]Value{},
+		stepIndex:  map[step]int{},
+		spreads:    map[Value]Value{},
 	}
 	b.Const(0)
 	return b
@@ -130,13 +136,26 @@ func (b *Builder) apply(op ir.Op, args ...Value) Value {
 func (b *Builder) intern(in ir.Instr) Value {
 	v, ok := b.known[in]
 	if !ok {
-		v = b.append(in, b.deepest(in.Operands()))
+		v = b.append(in, b.deepest(in.Operands()), b.mostTurns(in.Operands()))
 		b.known[in] = v
 	}
 	return v
 }
 
-func (b *Builder) append(in ir.Instr, depth int32) Value {
+// maxRecomputed is the most instructions that are quicker to run again than their result is to store and load.
+const maxRecomputed = 12
+
+func (b *Builder) append(in ir.Instr, depth int32, turns int) Value {
+	work := int32(1)
+	if in.Op == ir.Div || in.Op >= ir.Sqrt && in.Op <= ir.Cos {
+		work += maxRecomputed
+	}
+	for _, v := range in.Operands() {
+		if b.turns[v] > 1 && b.work[v] <= maxRecomputed {
+			work += b.work[v]
+		}
+	}
+	b.turns, b.work = append(b.turns, int32(turns)), append(b.work, work)
 	b.nodes = append(b.nodes, in)
 	b.depth = append(b.depth, depth)
 	return Value(len(b.nodes) - 1)

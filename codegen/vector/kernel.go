@@ -3,7 +3,10 @@ package vector
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen/vector/internal/interpret"
 	"msd/codegen/vector/internal/ir"
@@ -43,16 +46,16 @@ func (b *Builder) Compile(backend Backend) (*Kernel, error) {
 	}
 	p := b.plan()
 	k := &Kernel{backend: backend, tasks: p.tasks, needs: p.needs(), rows: p.blockRows(), columns: p.columns}
-	k.stride = k.rows + 8 // an odd number of cache lines, so that columns do not compete for cache sets
+	k.stride = k.rows | 8 // an odd number of cache lines, so that columns do not compete for cache sets
 	if backend == Portable {
-		k.code = interpret.Compile(p.loops, k.stride)
+		k.code = interpret.Compile(p.sweeps, k.stride)
 		return k, nil
 	}
 	if max(k.needs.uniforms, k.needs.sums, k.columns*k.stride) > maxNumbers {
 		return nil, fmt.Errorf("the program needs more than %d uniforms, sums or intermediate numbers", maxNumbers)
 	}
 	var err error
-	if k.code, err = native.Compile(p.loops, k.stride, targets[backend]); err != nil {
+	if k.code, err = native.Compile(p.sweeps, k.rows, k.stride, targets[backend]); err != nil {
 		return nil, fmt.Errorf("%w; set MSD_BACKEND=portable to do without", err)
 	}
 	return k, nil
@@ -61,23 +64,40 @@ func (b *Builder) Compile(backend Backend) (*Kernel, error) {
 // blockRows returns how many rows go through the stages at a time: few enough that scratch stays
 // in the cache and that machine code, which the Go scheduler cannot interrupt, soon returns.
 func (p *plan) blockRows() int {
-	const unit = native.WidestStep
-	instructions := 1
-	for _, loop := range p.loops {
-		instructions += len(loop)
+	const (
+		cached  = 1 << 15 // numbers in half of a second-level cache
+		most    = 1 << 20
+		forTile = 128 // rows that repay the loads of a matrix product
+		line    = 8
+	)
+	instructions, swept, products := 1, false, false
+	for _, s := range p.sweeps {
+		instructions, swept = instructions+s.Turns*len(s.Loop), swept || s.Turns > 1
 	}
-	rows := min(1<<20/instructions, 4096)
-	if p.columns > 0 {
-		rows = min(max(1<<15/p.columns, 128), 1<<20/p.columns, 256)
+	for _, t := range slices.Concat(p.tasks...) {
+		products = products || t.kind == matVec || t.kind == sumOuter
 	}
-	return max(rows/unit, 1) * unit
+	switch {
+	case p.columns == 0:
+		return multiple(min(most/instructions, 4096), native.WidestStep)
+	case swept && p.columns > most/native.WidestStep:
+		return line << bits.Len(uint(min(most/p.columns/(2*line), 3)))
+	case swept && !products:
+		return multiple(min(cached/p.columns, 256), 4*line)
+	}
+	return multiple(min(max(cached/p.columns, forTile), most/p.columns, 256), native.WidestStep)
 }
+
+// multiple rounds n down to a multiple of unit, but not to 0.
+func multiple(n, unit int) int { return max(n/unit, 1) * unit }
 
 func (p *plan) needs() needs {
 	var n needs
-	for s, loop := range p.loops {
-		for _, in := range loop {
+	for _, s := range p.sweeps {
+		for _, in := range s.Loop {
 			switch k := int(in.K); {
+			case in.Op == ir.Uniform && in.Table != 0:
+				n.uniforms = max(n.uniforms, k+slices.Max(s.Tables[in.Table-1].Positions)+1)
 			case in.Op == ir.Uniform:
 				n.uniforms = max(n.uniforms, k+1)
 			case in.Op == ir.Sum:
@@ -88,13 +108,19 @@ func (p *plan) needs() needs {
 				n.outputs = append(n.outputs, k)
 			}
 		}
-		for _, t := range p.tasks[s] {
-			switch t.kind {
-			case matVec:
-				n.uniforms = max(n.uniforms, t.offset+t.out.count*t.a.count)
-			case sumOuter:
-				n.sums = max(n.sums, t.offset+t.a.count*t.b.count)
-			}
+	}
+	for _, t := range slices.Concat(p.tasks...) {
+		switch t.kind {
+		case matVec:
+			n.uniforms = max(n.uniforms, t.offset+t.out.count*t.a.count)
+		case sumOuter:
+			n.sums = max(n.sums, t.offset+t.a.count*t.b.count)
+		case total:
+			n.sums = max(n.sums, t.offset+t.a.count)
+		case fetch:
+			n.inputs = append(n.inputs, sequence(t.offset, t.out.count)...)
+		case deliver:
+			n.outputs = append(n.outputs, sequence(t.offset, t.a.count)...)
 		}
 	}
 	return n
@@ -138,10 +164,12 @@ func (r *Runner) Run(from, to int, inputs [][]float64, uniforms []float64, outpu
 	block.Inputs, block.Outputs, block.Uniforms, block.Sums = inputs, outputs, uniforms, sums
 	for ; from < to; from += k.rows {
 		block.From, block.To = from, min(from+k.rows, to)
-		for stage, tasks := range k.tasks {
-			k.code.Run(stage, block, r.workspace)
+		for loop, tasks := range k.tasks {
 			for i := range tasks {
 				r.runTask(&tasks[i])
+			}
+			if loop+1 < len(k.tasks) {
+				k.code.Run(loop, block, r.workspace)
 			}
 		}
 	}
@@ -159,7 +187,23 @@ func (r *Runner) runTask(t *task) {
 	a, b, out := r.scratch(t.a), r.scratch(t.b), r.scratch(t.out)
 	switch t.kind {
 	case call:
-		r.call(t.f, out.Data[:out.Cols], a)
+		for turn := range out.Rows {
+			r.call(t.f, out.Row(turn), Matrix{a.Data[turn*a.Stride:], a.Rows / out.Rows, a.Cols, out.Rows * a.Stride})
+		}
+	case fetch:
+		for k, column := range r.block.Inputs[t.offset:][:out.Rows] {
+			copy(out.Row(k), column[r.block.From:])
+		}
+	case scatter:
+		clear(out.Data[:out.Rows*out.Stride])
+	case deliver:
+		for k, column := range r.block.Outputs[t.offset:][:a.Rows] {
+			copy(column[r.block.From:], a.Row(k))
+		}
+	case total:
+		for k := range a.Rows {
+			r.block.Sums[t.offset+k] += floats.Sum(a.Row(k))
+		}
 	case matVec:
 		r.kernel.backend.Mul(out, Matrix{r.block.Uniforms[t.offset:], out.Rows, a.Rows, a.Rows}, a)
 	case sumOuter:

@@ -20,7 +20,7 @@ type Func struct {
 type step struct {
 	kind        stepKind
 	f           *Func
-	offset      int // in the uniforms or the sums
+	offset      int // in the uniforms, sums, inputs, outputs or scatters
 	results     int
 	left, right int // the groups of arguments, the same unless kind is sumOuter
 }
@@ -31,6 +31,12 @@ const (
 	call stepKind = iota
 	matVec
 	sumOuter
+
+	fetch   // copies input columns
+	spread  // stores each turn of a swept value, in its loop
+	scatter // clears the columns to which loops then add
+	deliver // copies to output columns
+	total   // adds up each column
 )
 
 // group is a list of values that a step needs in consecutive scratch columns.
@@ -44,6 +50,9 @@ const (
 
 // Call returns f(args).
 func (b *Builder) Call(f *Func, args ...Value) Value {
+	if turns := b.mostTurns(args); turns > 1 {
+		return b.callSwept(f, args, turns)
+	}
 	constants := make([]float64, len(args))
 	for i, v := range args {
 		var ok bool
@@ -53,6 +62,21 @@ func (b *Builder) Call(f *Func, args ...Value) Value {
 		}
 	}
 	return b.Const(f.eval(constants))
+}
+
+func (b *Builder) callSwept(f *Func, args []Value, turns int) Value {
+	var entries []Value
+	for _, arg := range args {
+		for turn := range turns {
+			entries = append(entries, b.Entry(arg, turn))
+		}
+	}
+	g := b.group(entries)
+	first := b.step(step{kind: call, f: f, results: turns, left: g, right: g})
+	for turn := range turns {
+		entries[turn] = first + Value(turn)
+	}
+	return b.Gather(entries[:turns])
 }
 
 func (f *Func) eval(args []float64) float64 {
@@ -65,7 +89,7 @@ func (f *Func) eval(args []float64) float64 {
 // MatVec returns ys, where ys[r] is the sum over c of uniforms[offset + r*len(xs) + c] * xs[c].
 func (b *Builder) MatVec(offset, rows int, xs []Value) []Value {
 	ys := make([]Value, rows)
-	if worthUnrolling(rows, b.nonzero(xs), rows*len(xs), maxUnrolledMatVec) {
+	if !b.isBlock(xs) && worthUnrolling(rows, b.nonzero(xs), rows*len(xs), maxUnrolledMatVec) {
 		for c, x := range xs {
 			if b.is(x, 0) {
 				continue
@@ -86,8 +110,8 @@ func (b *Builder) MatVec(offset, rows int, xs []Value) []Value {
 
 // SumOuter adds as[i] * bs[j], for every row, to sums[offset + i*len(bs) + j].
 func (b *Builder) SumOuter(offset int, as, bs []Value) {
-	if !worthUnrolling(b.nonzero(as), b.nonzero(bs), len(as)*len(bs), maxUnrolledSumOuter) {
-		b.steps = append(b.steps, step{kind: sumOuter, offset: offset, left: b.group(as), right: b.group(bs)})
+	if b.isBlock(as) || b.isBlock(bs) || !worthUnrolling(b.nonzero(as), b.nonzero(bs), len(as)*len(bs), maxUnrolledSumOuter) {
+		b.appendStep(step{kind: sumOuter, offset: offset, left: b.group(as), right: b.group(bs)})
 		return
 	}
 	for i, x := range as {
@@ -97,6 +121,11 @@ func (b *Builder) SumOuter(offset int, as, bs []Value) {
 			}
 		}
 	}
+}
+
+// isBlock reports whether the values are the results of a loop or a copy, which a step can read where they are.
+func (b *Builder) isBlock(values []Value) bool {
+	return len(values) > 1 && b.areAdjacentResults(values) && b.steps[b.nodes[values[0]].K].kind >= fetch
 }
 
 // worthUnrolling reports whether a dense product of the given size, m by n without its zeros, is small, thin or sparse.
@@ -130,15 +159,22 @@ func (b *Builder) group(values []Value) int {
 
 // step returns the first of the consecutive results of s.
 func (b *Builder) step(s step) Value {
-	first, ok := b.stepIndex[s]
+	i, ok := b.stepIndex[s]
 	if !ok {
-		first = Value(len(b.nodes))
-		depth := b.deepest(b.groups[s.left]) + 1
-		for range s.results {
-			b.append(ir.Instr{Op: ir.Result, K: uint64(len(b.steps))}, depth)
-		}
-		b.stepIndex[s] = first
-		b.steps = append(b.steps, s)
+		i = b.appendStep(s)
+		b.stepIndex[s] = i
 	}
-	return first
+	return b.firstResults[i]
+}
+
+func (b *Builder) appendStep(s step) int {
+	i, depth := len(b.steps), b.deepest(b.groups[s.left])
+	if s.kind != fetch {
+		depth++
+	}
+	b.steps, b.firstResults = append(b.steps, s), append(b.firstResults, Value(len(b.nodes)))
+	for range s.results {
+		b.append(ir.Instr{Op: ir.Result, K: uint64(i)}, depth, 1)
+	}
+	return i
 }

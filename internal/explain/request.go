@@ -39,7 +39,7 @@ func Derive(r Request) (*Derivation, error) {
 	}
 	for attempt := range slices.Chunk(standIns, 2) {
 		if r.operations(attempt[0]) != r.operations(attempt[1]) {
-			break // a loop is written out turn by turn, and would be slow to derive for nothing
+			break // a loop is written out or tabled, and would be slow to derive for nothing
 		}
 		first, err := r.invented(attempt[0])
 		if err != nil {
@@ -134,7 +134,7 @@ func Columns(file *lang.File, set map[string]string, seed uint64) map[string][][
 	return columns
 }
 
-// operations counts the operands in the model's formulas at the sizes, or returns 0 if it does not elaborate.
+// operations counts the operands, and the positions in tables, in the model's formulas at the sizes, or returns 0 if it does not elaborate.
 func (r Request) operations(sizes []int) (count int) {
 	inputs, _ := invent(r.File, r.Inputs, sizes)
 	model, err := r.File.Elaborate(inputs)
@@ -142,7 +142,12 @@ func (r Request) operations(sizes []int) (count int) {
 		return 0
 	}
 	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Varies && !n.IsShift() }, formulas(model)...) {
-		count += len(n.Args)
+		for _, arg := range n.Args {
+			count++
+			if k := slices.IndexFunc(arg.At, symbolic.Index.Gathers); k >= 0 {
+				count += arg.At[k].Size
+			}
+		}
 	}
 	return count
 }

@@ -12,7 +12,7 @@ import (
 // Plugins returns the functions.
 func Plugins() []plugin.Plugin {
 	var plugins []plugin.Plugin
-	for _, f := range slices.Concat(elementary(), specials(), reductions(), matrices(), derivatives(), statistics(), kernels()) {
+	for _, f := range slices.Concat(elementary(), specials(), reductions(), matrices(), structure(), derivatives(), statistics(), kernels()) {
 		plugins = append(plugins, f)
 	}
 	return plugins

@@ -193,7 +193,7 @@ func (p *Printer) total(factors []factor, k index) phrase {
 // matrixTimesVector sums over k the product of the factors that depend on i, and of the rest.
 func (p *Printer) matrixTimesVector(matrix, rest []factor, i, k index) phrase {
 	f := matrix[0]
-	if len(matrix) == 1 && f.Op == symbolic.OpDelta && slices.Contains(f.At, i) && f.Has(k) {
+	if len(matrix) == 1 && f.Op == symbolic.OpDelta && slices.Contains(f.At, i) && f.Has(k) && !slices.ContainsFunc(f.At, index.Gathers) {
 		// The adjoint of a slice puts its entries back in place.
 		if from := f.At[1-slices.Index(f.At, i)].Offset; from >= 0 && from+k.Size <= i.Size {
 			return concatenation(slices.Concat(p.zeros(from), []phrase{p.vector(rest, k)}, p.zeros(i.Size-from-k.Size)))

@@ -29,7 +29,11 @@ func rollFactors(factors []factor, axes []index) (run expr, i index, length int)
 
 func (p *Printer) stack(e expr, axes []index) phrase {
 	i := e.At[0]
-	entries := e.Operands()[i.Offset:][:i.Size]
+	all := e.Operands()
+	var entries []expr
+	for _, position := range i.Turns() {
+		entries = append(entries, all[position])
+	}
 	switch along := slices.Index(axes, i.Base()); {
 	case along < 0 && len(axes) == 2:
 		return p.comprehension(e, axes, p.operation)

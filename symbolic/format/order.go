@@ -16,9 +16,13 @@ type factor struct {
 }
 
 func operandsOf(e expr) []factor {
-	list := make([]factor, len(e.Args))
+	var list []factor
 	for k, arg := range e.Operands() {
-		list[k] = factor{arg, e.Weights[k]}
+		if e.Op == symbolic.OpMul && arg.Op == symbolic.OpMul && e.Weights[k] == 1 { // a long product is nested
+			list = append(list, operandsOf(arg)...)
+		} else {
+			list = append(list, factor{arg, e.Weights[k]})
+		}
 	}
 	return list
 }

@@ -127,6 +127,8 @@ func (p *Printer) pick(all phrase, e expr, axes []index) phrase {
 		case !slices.Contains(axes, i.Base()):
 			subscripts[k] = p.position(i)
 			continue
+		case i.Gathers():
+			subscripts[k] = p.positions(i)
 		case i.Size == e.Shape[k]:
 			subscripts[k] = every
 		default:
@@ -149,7 +151,20 @@ func (p *Printer) position(i index) phrase {
 	if i.Fixed() {
 		return p.count(i.Offset + 1)
 	}
-	return shifted(symbol(p.indices[i.Base()], 0), i.Offset)
+	turn := symbol(p.indices[i.Base()], 0)
+	if i.Gathers() {
+		return subscript(p.positions(i), []phrase{turn}, 0)
+	}
+	return shifted(turn, i.Offset)
+}
+
+// positions returns the vector through which an index runs, counted from 1.
+func (p *Printer) positions(i index) phrase {
+	numbers := make([]float64, i.Size)
+	for turn := range numbers {
+		numbers[turn] = float64(i.Turn(turn) + 1)
+	}
+	return p.table(numbers, []int{i.Size})
 }
 
 func (p *Printer) delta(e expr, axes []index) phrase {

@@ -15,6 +15,7 @@ const strip = 256
 
 // Program is a sequence of loops ready to be interpreted.
 type Program struct {
+	sweeps []ir.Sweep
 	loops  [][]instr
 	slots  int
 	stride int
@@ -27,10 +28,10 @@ type instr struct {
 }
 
 // Compile prepares loops whose scratch columns are stride numbers apart.
-func Compile(loops []ir.Loop, stride int) *Program {
-	p := &Program{stride: stride, slots: 1}
-	for _, loop := range loops {
-		p.loops = append(p.loops, p.assignSlots(loop))
+func Compile(sweeps []ir.Sweep, stride int) *Program {
+	p := &Program{sweeps: sweeps, stride: stride, slots: 1}
+	for _, sweep := range sweeps {
+		p.loops = append(p.loops, p.assignSlots(sweep.Loop))
 	}
 	return p
 }
@@ -72,11 +73,20 @@ func (p *Program) NewWorkspace() []float64 { return make([]float64, p.slots*stri
 
 // Run runs one of the loops over a block.
 func (p *Program) Run(loop int, block *ir.Block, workspace []float64) {
+	for turn := range p.sweeps[loop].Turns {
+		p.runTurn(loop, turn, block, workspace)
+	}
+}
+
+func (p *Program) runTurn(loop, turn int, block *ir.Block, workspace []float64) {
 	for from := block.From; from < block.To; from += strip {
 		n := min(strip, block.To-from)
 		slot := func(v ir.Value) []float64 { return workspace[int(v)*strip:][:n] }
 		for i := range p.loops[loop] {
-			in := &p.loops[loop][i]
+			in := p.loops[loop][i]
+			if in.Table != 0 {
+				in.K += uint64(p.sweeps[loop].Tables[in.Table-1].Positions[turn])
+			}
 			out, a := slot(in.result), slot(in.Args[0])
 			switch in.Op {
 			case ir.Const:
@@ -84,11 +94,11 @@ func (p *Program) Run(loop int, block *ir.Block, workspace []float64) {
 			case ir.Uniform:
 				fill(out, block.Uniforms[in.K])
 			case ir.Load:
-				copy(out, p.column(in, block, from))
+				copy(out, p.column(&in, block, from))
 			case ir.Store:
-				copy(p.column(in, block, from), a)
+				copy(p.column(&in, block, from), a)
 			case ir.AddTo:
-				floats.Add(p.column(in, block, from)[:n], a)
+				floats.Add(p.column(&in, block, from)[:n], a)
 			case ir.Sum:
 				block.Sums[in.K] += sum(a)
 			default:

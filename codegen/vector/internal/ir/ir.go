@@ -1,11 +1,11 @@
-// Package ir defines the straight-line loops that the back ends run.
+// Package ir defines the loops that the back ends run.
 package ir
 
 // Value names an instruction's result by its position in a Loop.
 type Value int32
 
 // Op is the operation of an instruction. Below, its arguments are a, b, c, d.
-type Op uint32
+type Op uint16
 
 // Operations that every back end accepts.
 const (
@@ -13,6 +13,7 @@ const (
 	Uniform           // uniforms[K]
 	Load              // column K of Space
 	Result            // a result of step K, which runs between two loops; never in a Loop
+	Gather            // in each turn of a Sweep, the next of group K; never in a Loop
 
 	Neg
 	Abs
@@ -70,7 +71,7 @@ const MaxAngle = 1 << 30
 // Arity returns the number of arguments op takes.
 func (op Op) Arity() int {
 	switch {
-	case op <= Result:
+	case op <= Gather:
 		return 0
 	case op <= Sum || op >= ShiftLeft && op <= Mantissa:
 		return 1
@@ -86,7 +87,7 @@ func (op Op) Arity() int {
 func (op Op) IsEffect() bool { return op >= Store && op <= Sum }
 
 // Space is a family of columns.
-type Space uint32
+type Space uint16
 
 // The spaces.
 const (
@@ -103,6 +104,7 @@ const (
 type Instr struct {
 	Op    Op
 	Space Space
+	Table uint32 // in a Sweep, if not 0: K is counted from the turn's entry of Tables[Table-1]
 	Args  [4]Value
 	K     uint64
 }
@@ -110,8 +112,21 @@ type Instr struct {
 // Operands returns the arguments in use.
 func (in *Instr) Operands() []Value { return in.Args[:in.Op.Arity()] }
 
-// Loop is the work done for each row. Arguments precede their uses, and no two effects share a target.
+// Loop is the work done for each row. Arguments precede their uses. Only AddTo effects may share a target.
 type Loop []Instr
+
+// A Sweep runs a Loop over the rows in each of its turns. If it has tables, it has no columns but those of Scratch.
+type Sweep struct {
+	Loop   Loop
+	Turns  int
+	Tables []Table
+}
+
+// A Table gives a scratch column, or a uniform, for each turn.
+type Table struct {
+	Uniform   bool
+	Positions []int
+}
 
 // Block is the data of one run of a Loop, over rows From to To-1.
 type Block struct {

@@ -19,14 +19,16 @@ const (
 	mask
 	firstPointer
 	pointerRegs = int(asm.LastReg - firstPointer + 1)
+
+	turn = outputs // in a sweep with tables, which has no outputs: where this turn's entries are
 )
 
 // emitter writes the machine code of a program's loops.
 type emitter struct {
 	asm.Assembler
-	target *asm.Target
-	layout *layout
-	stride int
+	target            *asm.Target
+	layout            *layout
+	blockRows, stride int
 
 	pointers    [pointerRegs]column // what the last registers point to
 	nextPointer int
@@ -34,25 +36,24 @@ type emitter struct {
 	buffer      []instr
 }
 
-// column is an input or output column: the register that points to its table, and its index.
+// column is where to find the address of a column: at table + offset, to which base is added if it is a register.
 type column struct {
-	table asm.Reg
-	k     uint64
+	table, base asm.Reg
+	offset      int32
 }
 
-// loop emits a function that takes a *loopArgs. It runs the prologue, then an unrolled
-// loop over whole vectors, then a loop over partial vectors for the remaining rows.
-func (e *emitter) loop(loop ir.Loop) {
-	lowered := lower(loop, e.target, e.layout)
+// sweep emits a function that takes a *loopArgs. It runs the prologue and then, in each turn, an unrolled
+// loop over whole vectors and a loop over partial vectors for the remaining rows.
+func (e *emitter) sweep(sweep ir.Sweep) {
+	lowered := lower(sweep.Loop, e.target, e.layout)
 	prologue, body := lowered.hoist()
 	live := pressure(body)
-	copies := chooseCopies(body, live, e.target.Vectors)
+	copies := min(chooseCopies(body, live, e.target.Vectors), e.blockRows/e.target.Lanes)
 	pinned := pin(body, e.target.Vectors-max(copies*(live+1)+1, minPool))
 	all := uint32(1)<<e.target.Vectors - 1
 	pool := all &^ (1<<len(pinned) - 1)
 
 	var args loopArgs
-	e.LoadWord(row, argument(unsafe.Offsetof(args.from)))
 	e.LoadWord(inputs, argument(unsafe.Offsetof(args.inputs)))
 	e.LoadWord(outputs, argument(unsafe.Offsetof(args.outputs)))
 	e.LoadWord(uniforms, argument(unsafe.Offsetof(args.uniforms)))
@@ -62,7 +63,32 @@ func (e *emitter) loop(loop ir.Loop) {
 	e.allocate(e.unroll(prologue, nil, 1, false), all, asm.Whole)
 	held := e.start(body, pinned, lowered.sums)
 
+	if len(sweep.Tables) == 0 {
+		e.rows(body, pinned, copies, pool, asm.Partial)
+	} else {
+		last := asm.Partial
+		if e.target.Masks {
+			last = asm.Whole // which is quicker, and scratch has room for
+		}
+		e.LoadWord(turn, argument(unsafe.Offsetof(args.turns)))
+		e.LoadWord(limit, argument(unsafe.Offsetof(args.turnsEnd)))
+		e.While(turn, limit, func() {
+			e.rows(body, pinned, copies, pool, last)
+			e.Address(turn, asm.Mem{Base: turn, Disp: int32(8 * len(sweep.Tables))})
+			e.LoadWord(limit, argument(unsafe.Offsetof(args.turnsEnd)))
+		})
+	}
+
+	e.LoadWord(outputs, argument(unsafe.Offsetof(args.sums)))
+	e.finish(outputs, lowered.sums, held, asm.Vec(len(pinned)))
+	e.Return()
+}
+
+// rows emits the loops over the rows of the block. The last vectors have the given shape.
+func (e *emitter) rows(body ir.Loop, pinned []value, copies int, pool uint32, last asm.Shape) {
+	var args loopArgs
 	step := int32(copies) * e.vectorSize()
+	e.LoadWord(row, argument(unsafe.Offsetof(args.from)))
 	e.LoadWord(limit, argument(unsafe.Offsetof(args.to)))
 	e.Address(limit, asm.Mem{Base: limit, Disp: 1 - step})
 	e.While(row, limit, func() {
@@ -72,13 +98,9 @@ func (e *emitter) loop(loop ir.Loop) {
 	e.Address(limit, asm.Mem{Base: limit, Disp: step - 1})
 	e.While(row, limit, func() {
 		e.SetPartial(asm.Mem{Base: mask, Index: row})
-		e.allocate(e.unroll(body, pinned, 1, true), pool, asm.Partial)
+		e.allocate(e.unroll(body, pinned, 1, true), pool, last)
 		e.Address(row, asm.Mem{Base: row, Disp: partialStep(e.target)})
 	})
-
-	e.LoadWord(outputs, argument(unsafe.Offsetof(args.sums)))
-	e.finish(outputs, lowered.sums, held, asm.Vec(len(pinned)))
-	e.Return()
 }
 
 // start clears the accumulators and loads the pinned values. It returns the accumulators held in registers, by slot.
@@ -121,15 +143,23 @@ func (e *emitter) finish(base asm.Reg, sums []accumulator, held map[int]asm.Vec,
 
 // address returns the memory that a Uniform, Load or Store refers to, at the current row.
 func (e *emitter) address(in *ir.Instr) asm.Mem {
+	const sliceSize = int32(unsafe.Sizeof([]float64{}))
+	k := int32(in.K)
+	from := func(base asm.Reg) asm.Reg {
+		if in.Table == 0 {
+			return base
+		}
+		return e.pointer(column{turn, base, 8 * int32(in.Table-1)})
+	}
 	switch {
 	case in.Op == ir.Uniform:
-		return asm.Mem{Base: uniforms, Disp: int32(8 * in.K), Shape: asm.Broadcast}
+		return asm.Mem{Base: from(uniforms), Disp: 8 * k, Shape: asm.Broadcast}
 	case in.Space == ir.Inputs:
-		return asm.Mem{Base: e.pointer(column{inputs, in.K}), Index: row}
+		return asm.Mem{Base: e.pointer(column{table: inputs, offset: k * sliceSize}), Index: row}
 	case in.Space == ir.Outputs:
-		return asm.Mem{Base: e.pointer(column{outputs, in.K}), Index: row}
+		return asm.Mem{Base: e.pointer(column{table: outputs, offset: k * sliceSize}), Index: row}
 	case in.Space == ir.Scratch:
-		return asm.Mem{Base: scratch, Index: row, Disp: int32(8 * int(in.K) * e.stride)}
+		return asm.Mem{Base: from(scratch), Index: row, Disp: 8 * k * int32(e.stride)}
 	}
 	return e.slot(int(in.K))
 }
@@ -144,7 +174,10 @@ func (e *emitter) pointer(c column) asm.Reg {
 	e.nextPointer = (e.nextPointer + 1) % pointerRegs
 	e.pointers[e.nextPointer] = c
 	reg := firstPointer + asm.Reg(e.nextPointer)
-	e.LoadWord(reg, asm.Mem{Base: c.table, Disp: int32(c.k) * int32(unsafe.Sizeof([]float64{}))})
+	e.LoadWord(reg, asm.Mem{Base: c.table, Disp: c.offset})
+	if c.base != 0 {
+		e.Address(reg, asm.Mem{Base: reg, Index: c.base})
+	}
 	return reg
 }
 

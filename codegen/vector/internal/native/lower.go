@@ -14,7 +14,7 @@ type lowering struct {
 	target *asm.Target
 	layout *layout
 	code   ir.Loop
-	varies []bool // with the row, for each value in code
+	varies []bool // with the row or the turn, for each value in code
 	sums   []accumulator
 
 	constants map[int]value // by slot
@@ -53,9 +53,9 @@ func (l *lowering) instruction(in ir.Instr) value {
 	case ir.Sum:
 		slot := l.layout.reserve()
 		l.sums = append(l.sums, accumulator{slot, int(in.K)})
-		return l.addTo(ir.Accumulator, uint64(slot), x)
+		return l.addTo(ir.Instr{Space: ir.Accumulator, K: uint64(slot)}, x)
 	case ir.AddTo:
-		return l.addTo(in.Space, in.K, x)
+		return l.addTo(in, x)
 	case ir.Neg:
 		return l.op(ir.Xor, x, l.bits(signBit))
 	case ir.Min:
@@ -87,13 +87,13 @@ func (l *lowering) fuse(op ir.Op, x, y value) value {
 	return l.op(op, x, y)
 }
 
-func (l *lowering) addTo(space ir.Space, k uint64, x value) value {
+func (l *lowering) addTo(target ir.Instr, x value) value {
 	op := ir.Add
 	if l.fusable[x] && l.code[x].Op == ir.Xor {
 		op, x = ir.Sub, l.code[x].Args[0]
 	}
-	total := l.fuse(op, l.emit(ir.Instr{Op: ir.Load, Space: space, K: k}), x)
-	return l.emit(ir.Instr{Op: ir.Store, Space: space, K: k, Args: [4]value{total}})
+	total := l.fuse(op, l.emit(ir.Instr{Op: ir.Load, Space: target.Space, Table: target.Table, K: target.K}), x)
+	return l.emit(ir.Instr{Op: ir.Store, Space: target.Space, Table: target.Table, K: target.K, Args: [4]value{total}})
 }
 
 // extreme is Lesser or Greater with a NaN passed on from either argument.
@@ -114,7 +114,7 @@ func (l *lowering) isNumber(v value) bool {
 }
 
 func (l *lowering) emit(in ir.Instr) value {
-	varies := in.Op == ir.Store || in.Op == ir.Load && in.Space != ir.Fixed
+	varies := in.Op == ir.Store || in.Table != 0 || in.Op == ir.Load && in.Space != ir.Fixed
 	for _, v := range in.Operands() {
 		varies = varies || l.varies[v]
 	}

@@ -24,7 +24,8 @@ const (
 // Program is a sequence of loops in machine code.
 type Program struct {
 	code      *execute.Code
-	entries   []int // of each loop, or -1 if it is empty
+	entries   []int   // of each loop, or -1 if it is empty
+	tables    [][]int // of each loop: turn by turn, the entry of each table in bytes
 	workspace []float64
 }
 
@@ -35,25 +36,42 @@ type loopArgs struct {
 	uniforms, sums, workspace *float64
 	scratch                   uintptr // where row 0 of the first column would be
 	mask                      uintptr
+	turns, turnsEnd           uintptr // in the loop's tables
 }
 
-// Compile translates loops whose scratch columns are stride numbers apart.
-func Compile(loops []ir.Loop, stride int, target *asm.Target) (*Program, error) {
-	e := emitter{Assembler: target.NewAssembler(), target: target, layout: newLayout(target.Lanes), stride: stride}
+// Compile translates loops over blocks of so many rows, whose scratch columns are stride numbers apart.
+func Compile(sweeps []ir.Sweep, rows, stride int, target *asm.Target) (*Program, error) {
+	e := emitter{Assembler: target.NewAssembler(), target: target, layout: newLayout(target.Lanes), blockRows: rows, stride: stride}
 	p := &Program{}
-	for _, loop := range loops {
-		if len(loop) == 0 {
+	for _, sweep := range sweeps {
+		p.tables = append(p.tables, interleave(sweep, stride))
+		if len(sweep.Loop) == 0 {
 			p.entries = append(p.entries, -1)
 			continue
 		}
 		p.entries = append(p.entries, len(e.Code()))
-		e.loop(loop)
+		e.sweep(sweep)
 	}
 	e.Return() // so that there is always some code to load
 	p.workspace = e.layout.initial
 	var err error
 	p.code, err = execute.Load(e.Code())
 	return p, err
+}
+
+func interleave(sweep ir.Sweep, stride int) []int {
+	width := len(sweep.Tables)
+	bytes := make([]int, sweep.Turns*width)
+	for k, table := range sweep.Tables {
+		unit := 8 * stride
+		if table.Uniform {
+			unit = 8
+		}
+		for turn, position := range table.Positions {
+			bytes[turn*width+k] = unit * position
+		}
+	}
+	return bytes
 }
 
 // NewWorkspace returns the memory that one goroutine needs to run p.
@@ -74,7 +92,9 @@ func (p *Program) Run(loop int, block *ir.Block, workspace []float64) {
 		uniforms: unsafe.SliceData(block.Uniforms), sums: unsafe.SliceData(block.Sums), workspace: &workspace[0],
 		scratch: uintptr(unsafe.Pointer(unsafe.SliceData(block.Scratch))) - uintptr(8*block.From),
 		mask:    maskFor(block.To),
+		turns:   uintptr(unsafe.Pointer(unsafe.SliceData(p.tables[loop]))),
 	}
+	args.turnsEnd = args.turns + uintptr(8*len(p.tables[loop]))
 	p.code.Call(p.entries[loop], unsafe.Pointer(&args))
 }
 

@@ -82,7 +82,7 @@ func pin(body ir.Loop, count int) []value {
 		if isAccumulator(in) {
 			benefit[v] = len(body)
 		}
-		if isAccumulator(in) || isInvariant(in) {
+		if isAccumulator(in) || isInvariant(in) && in.Table == 0 {
 			pinned = append(pinned, value(v))
 		}
 		for _, arg := range in.Operands() {

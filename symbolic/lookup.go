@@ -1,0 +1,203 @@
+package symbolic
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"weak"
+)
+
+// A lookup is the table of positions through which an Index runs. The lowest is 0, and they are not consecutive.
+type lookup struct {
+	id        ID
+	positions []int
+	extent    int // one more than the highest
+	distinct  int
+	turns     func() [][]int // for each position, the turns that lead to it
+}
+
+// lookups holds each table in use once, so that equal indices compare equal.
+var lookups = struct {
+	sync.Mutex
+	byID map[ID]weak.Pointer[lookup]
+}{byID: map[ID]weak.Pointer[lookup]{}}
+
+func newLookup(positions []int) *lookup {
+	id := ID{}
+	for _, position := range positions {
+		id = id.integer(position)
+	}
+	lookups.Lock()
+	defer lookups.Unlock()
+	if known := lookups.byID[id].Value(); known != nil {
+		return known
+	}
+	extent := slices.Max(positions) + 1
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(positions))))
+	table := &lookup{id, positions, extent, distinct, sync.OnceValue(func() [][]int {
+		turns := make([][]int, extent)
+		for turn, position := range positions {
+			turns[position] = append(turns[position], turn)
+		}
+		return turns
+	})}
+	lookups.byID[id] = weak.Make(table)
+	runtime.AddCleanup(table, forgetLookup, id)
+	return table
+}
+
+func forgetLookup(id ID) {
+	lookups.Lock()
+	defer lookups.Unlock()
+	if lookups.byID[id].Value() == nil {
+		delete(lookups.byID, id)
+	}
+}
+
+// Through returns the index that is at positions[k] when i is at k. So x.At(i.Through(positions)) is a gather.
+func (i Index) Through(positions []int) Index {
+	own, consecutive := make([]int, i.Size), true
+	for turn := range own {
+		own[turn] = positions[i.Turn(turn)]
+		consecutive = consecutive && own[turn] == own[0]+turn
+	}
+	lowest := slices.Min(own)
+	switch {
+	case lowest == slices.Max(own):
+		return Position(lowest)
+	case consecutive:
+		return i.Base().Shift(lowest)
+	}
+	for turn := range own {
+		own[turn] -= lowest
+	}
+	return Index{id: i.id, Size: i.Size, Offset: lowest, table: newLookup(own)}
+}
+
+// Gathers reports whether i runs through a table, and not over consecutive positions.
+func (i Index) Gathers() bool { return i.table != nil }
+
+// Turn returns the position of i in one of its Size turns.
+func (i Index) Turn(turn int) int {
+	if i.table != nil {
+		turn = i.table.positions[turn]
+	}
+	return i.Offset + turn
+}
+
+// Turns returns the position of i in each turn.
+func (i Index) Turns() []int {
+	positions := make([]int, i.Size)
+	for turn := range positions {
+		positions[turn] = i.Turn(turn)
+	}
+	return positions
+}
+
+// end returns one more than the highest position of i.
+func (i Index) end() int {
+	if i.table != nil {
+		return i.Offset + i.table.extent
+	}
+	return i.Offset + i.Size
+}
+
+// turnsAt yields the turns in which i is at the position.
+func (i Index) turnsAt(position int, yield func(turn int) bool) bool {
+	switch {
+	case position < i.Offset || position >= i.end():
+		return true
+	case i.table == nil:
+		return yield(position - i.Offset)
+	}
+	for _, turn := range i.table.turns()[position-i.Offset] {
+		if !yield(turn) {
+			return false
+		}
+	}
+	return true
+}
+
+// after returns what i becomes when the index that it follows is replaced by j.
+func (i Index) after(j Index) Index {
+	switch {
+	case i.table == nil:
+		return j.Shift(i.Offset)
+	case j.Fixed():
+		return Position(i.Turn(j.Offset))
+	case j == j.Base() && j.Size == i.Size:
+		i.id = j.id
+		return i
+	}
+	return j.Through(i.table.positions).Shift(i.Offset)
+}
+
+// Split returns the indices that run through all of a shape, row by row, as i runs over as many positions.
+func (i Index) Split(shape []int) []Index {
+	at, stride := make([]Index, len(shape)), 1
+	for axis, size := range slices.Backward(shape) {
+		positions := make([]int, Elements(shape))
+		for k := range positions {
+			positions[k] = k / stride % size
+		}
+		at[axis], stride = i.Through(positions), stride*size
+	}
+	return at
+}
+
+// Gather returns e with the index i at positions[k] when the indices at, which are not in e, are at their k-th entry, row by row.
+func Gather(e Expr, i Index, positions []int, at ...Index) Expr {
+	if len(at) == 1 {
+		return e.Replace(i, at[0].Through(positions))
+	}
+	flat := NewIndex(len(positions))
+	return Sum(flat, Mul(deltas(flat.Split(sizes(at)), at), e.Replace(i, flat.Through(positions))))
+}
+
+// Reshape returns the entries of t, row by row, in another shape of as many entries.
+func (t Tensor) Reshape(shape ...int) Tensor {
+	flat := NewIndex(t.Size())
+	entry := t.At(flat.Split(t.Shape())...)
+	return Build(shape, func(at ...Index) Expr { return Gather(entry, flat, flat.Turns(), at...) })
+}
+
+// commonGather returns an index through which the operands read all of an axis, and which they have in no other way.
+// Then f(a[t(i)], b[t(i)]) is f(a, b)[t(i)], which shares its work with f(a, b).
+func commonGather(args []Expr) (Index, bool) {
+	for _, arg := range args {
+		for _, i := range arg.At {
+			if i.Gathers() && i.Offset == 0 && i.table.onto() && readOnlyThrough(args, i) {
+				return i, true
+			}
+		}
+	}
+	return Index{}, false
+}
+
+func readOnlyThrough(args []Expr, i Index) bool {
+	for _, arg := range args {
+		for axis, j := range arg.At {
+			if j.id == i.id && (j != i || arg.Op == OpDelta || arg.Shape[axis] != i.end()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// replaceIndex puts j wherever the operands have exactly i.
+func replaceIndex(args []Expr, i, j Index) []Expr {
+	replaced := make([]Expr, len(args))
+	for k, arg := range args {
+		replaced[k] = Expr{arg.Node, slices.Clone(arg.At)}
+		for axis := range arg.At {
+			if arg.At[axis] == i {
+				replaced[k].At[axis] = j
+			}
+		}
+	}
+	return replaced
+}
+
+// onto reports whether the table has every position below its extent.
+func (t *lookup) onto() bool { return t.distinct == t.extent }
