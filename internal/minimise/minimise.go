@@ -105,6 +105,9 @@ func (m *Minimiser) solveQuadratic(ctx context.Context, kinks *penalty.Kinks, gu
 	} else {
 		trace, err = m.quadratic.CoordinateDescent(ctx, kinks, guess, tolerance)
 	}
+	if err != nil && trace != nil && m.Progress != nil { // It was stopped on the way.
+		m.Progress(search.Step{Theta: trace.Theta, Value: trace.Objective, Rows: m.Sample.N})
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (q *Quadratic) CoordinateDescent(ctx context.Context, kinks *penalty.Kinks,
 	}
 	theta, stop, err := q.descent.minimise(ctx, kinks, origin, q.slope, guess, tolerance)
 	if err != nil {
-		return nil, err
+		return q.reached(ctx, theta, kinks), err
 	}
 	if stop.kind == search.None && tolerance == Exactly {
 		stop = q.descent.examine(ctx, q.objective.Traits().Unbiased)
@@ -124,6 +124,15 @@ func (q *Quadratic) CoordinateDescent(ctx context.Context, kinks *penalty.Kinks,
 		return nil, err
 	}
 	return q.conclude(ctx, theta, value, kinks, stop)
+}
+
+// reached returns the trace of a descent whose context has ended, or nil if its point is of no use.
+func (q *Quadratic) reached(ctx context.Context, theta []float64, kinks *penalty.Kinks) *search.Trace {
+	value, err := q.objective.Evaluate(context.WithoutCancel(ctx), theta, nil)
+	if err != nil || !inside(q.problem, theta) {
+		return nil
+	}
+	return &search.Trace{Theta: theta, Objective: value + kinks.Value(theta)}
 }
 
 // conclude returns the trace for the minimum of a quadratic. That is convex, so if its
