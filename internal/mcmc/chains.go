@@ -4,16 +4,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 )
 
-const (
-	// freedom is that of the Student-t densities in the mixture: heavy tails, so that no label is impossible anywhere.
-	freedom = 4
-	// negligibleLog is the gap between two logarithms past which the smaller term is lost in rounding.
-	negligibleLog = 37
-)
+// freedom is that of the Student-t densities in the mixture: heavy tails, so that no label is impossible anywhere.
+const freedom = 4
 
 // A chainState is a state of all chains, or a proposal for one. Each chain has a position u and
 // a label k, and their joint density is p(u) r(k | u), where r is the chance that u
@@ -73,6 +67,21 @@ func (c *chains) fork(random *rand.Rand) population {
 	return twin
 }
 
+func (c *chains) keep(n int) {
+	n = max(n, minChainsPerMode) // Fewer would cost no less.
+	if n >= len(c.logRatio) {
+		return
+	}
+	few := newChains(c.tuning, n, c.random)
+	for k, chain := range c.random.Perm(len(c.logRatio))[:n] {
+		few.now.u.setColumn(k, c.now.u.column(chain))
+		few.now.label[k] = c.now.label[chain]
+	}
+	few.evaluate(few.now.points)
+	few.updateLabelChances(few.now)
+	*c = *few
+}
+
 func (c *chains) state() ([][]float64, []float64) { return c.now.u.rows, c.now.logDensity }
 
 func forward(f *frame) linear    { return f.forward }
@@ -123,33 +132,54 @@ func (c *chains) offsets(out block) {
 	}
 }
 
-// updateLabelChances computes log r(k | u) for each chain.
+// updateLabelChances computes log r(k | u) for each chain. Frame k has the density distance^(-order/2), where distance is a
+// multiple of freedom + ‖v‖². So relative to the nearest frame's, the densities add up with no logarithm or exponential.
 func (c *chains) updateLabelChances(at chainState) {
 	if len(c.frames) == 1 {
 		return
 	}
-	total := slices.Repeat([]float64{math.Inf(-1)}, len(at.labelChance))
+	n, order := len(at.labelChance), freedom+c.dim
+	own, totals, nearest := at.labelChance, make([]float64, n), slices.Repeat([]float64{math.Inf(1)}, n)
 	for k, f := range c.frames {
 		for j, row := range c.gathered.rows {
+			centre := f.centre[j]
 			for chain, u := range at.u.rows[j] {
-				row[chain] = c.wrap(u - f.centre[j])
+				row[chain] = c.wrap(u - centre)
 			}
 		}
 		f.inverse.apply(c.backend, c.mapped, c.gathered)
 		c.mapped.squares(c.scratch)
+		multiple := math.Exp(2 * (f.logDet - f.logWeight) / float64(order))
 		for chain, square := range c.scratch {
-			logq := f.logWeight - f.logDet - float64(freedom+c.dim)/2*math.Log(freedom+square)
+			distance := multiple * (freedom + square)
 			if at.label[chain] == k {
-				at.labelChance[chain] = logq
+				own[chain] = distance
 			}
-			high, low := max(total[chain], logq), min(total[chain], logq)
-			total[chain] = high
-			if low > high-negligibleLog {
-				total[chain] += math.Log1p(math.Exp(low - high))
+			if distance < nearest[chain] {
+				totals[chain], nearest[chain] = 1+totals[chain]*halfPower(distance/nearest[chain], order), distance
+			} else {
+				totals[chain] += halfPower(nearest[chain]/distance, order)
 			}
 		}
 	}
-	floats.Sub(at.labelChance, total)
+	for chain, total := range totals {
+		at.labelChance[chain] = float64(order)/2*math.Log(nearest[chain]/own[chain]) - math.Log(total)
+	}
+}
+
+// halfPower returns x^(n/2), by squaring.
+func halfPower(x float64, n int) float64 {
+	power := 1.0
+	if n%2 == 1 {
+		power = math.Sqrt(x)
+	}
+	for n /= 2; n > 0; n /= 2 {
+		if n%2 == 1 {
+			power *= x
+		}
+		x *= x
+	}
+	return power
 }
 
 // acceptOrReject accepts or rejects each chain's evaluated proposal. logRatio holds

@@ -158,6 +158,9 @@ func (c *discreteChains) state() ([][]float64, []float64) {
 	return c.x.Columns[c.data.Name], c.logDensity
 }
 
+// keep has nothing to do, since the chains are never many.
+func (*discreteChains) keep(int) {}
+
 func (c *discreteChains) fork(random *rand.Rand) population {
 	x, _ := c.state()
 	twin := newDiscreteChains(c.data, c.logp, cloneColumns(x), random)

@@ -10,15 +10,16 @@
 //     one mode to another (moves.go). On a discrete space it steps each coordinate (discrete.go).
 //  4. Trial runs raise the number of sweeps between draws until successive draws are nearly
 //     uncorrelated, and report if they never are (thinning.go).
+//
+// Each distinct row of covariates has a density of its own (groups.go). Long trials are run on a few,
+// and a row that mixes no worse than those in its first, short trial takes their thinning.
 package mcmc
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -34,6 +35,10 @@ const MaxValues = 1 << 28
 const (
 	// maxThoroughGroups is the most distinct rows of covariates that can each afford the thorough effort.
 	maxThoroughGroups = 32
+	// briefTrialChains are enough to judge mixing by. Learning the frames of many modes takes more.
+	briefTrialChains = 64
+	// maxPilots is the number of those rows, spread through the sample, whose thinning the others may adopt.
+	maxPilots = 4
 	// The draws are shared among about maxForks copies of the chains, to use every core.
 	// A copy makes at least minForkDraws from each chain, to repay its making.
 	maxForks, minForkDraws = 64, 4
@@ -58,6 +63,8 @@ type Request struct {
 	Values symbolic.Values // the parameters
 	Given  codegen.Rows    // a row of covariates for each draw; just N for a model without any
 	Seed   uint64
+
+	each int // the number of draws for each row in turn, if it is not 1
 }
 
 // Draws are observations from a model.
@@ -84,6 +91,8 @@ type population interface {
 	cost() int
 	// lengthenMoves makes sweeps reach farther, after a trial that mixed slowly.
 	lengthenMoves()
+	// keep drops chains at random, if there are far more than n.
+	keep(n int)
 	// fork returns a copy that goes its own way.
 	fork(random *rand.Rand) population
 	// addDiagnostics adds what the chains know to the diagnostics of the last trial.
@@ -100,7 +109,8 @@ type target interface {
 
 // Sample returns nearly independent draws from the model, which depend on the request alone.
 func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, error) {
-	n, d := request.Given.N, model.Data.Size()
+	each := max(1, request.each)
+	n, d := each*request.Given.N, model.Data.Size()
 	if n < 1 || n > MaxValues/d {
 		return nil, fmt.Errorf("the number of draws must be from 1 to %d, not %d", MaxValues/d, n)
 	}
@@ -108,17 +118,39 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 	if err != nil {
 		return nil, err
 	}
-	groups, size := groupRows(model, request.Given), thorough
+	groups, err := groupRows(ctx, model, request)
+	if err != nil {
+		return nil, err
+	}
+	size := thorough
 	if len(groups) > maxThoroughGroups {
 		size = brief
 	}
-	columns, reports := codegen.NewColumns(d, n), make([]Diagnostics, len(groups))
-	failures := make([]error, len(groups))
-	err = parallel.For(ctx, len(groups), func(k int) error {
-		values := withCovariates(model, request, groups[k][0])
-		reports[k], failures[k] = draw(ctx, t, values, size, rand.New(rand.NewPCG(request.Seed, uint64(k))), columns, groups[k])
-		return failures[k]
-	})
+	columns, trials := codegen.NewColumns(d, n), make([]*trial, len(groups))
+	reports, failures := make([]Diagnostics, len(groups)), make([]error, len(groups))
+	drawGroup := func(k int, precedent *trial) error {
+		random := rand.New(rand.NewPCG(request.Seed, uint64(k)))
+		chains, err := t.newPopulation(ctx, withCovariates(model, request, groups[k][0]), size, random)
+		if err == nil && size == brief {
+			chains.keep(briefTrialChains)
+		}
+		if err == nil {
+			trials[k], reports[k], err = draw(ctx, chains, precedent, random, columns, drawsOf(groups[k], each))
+		}
+		failures[k] = err
+		return err
+	}
+	pilots := min(len(groups), maxPilots)
+	err = parallel.For(ctx, pilots, func(k int) error { return drawGroup(k*len(groups)/pilots, nil) })
+	if err == nil {
+		precedent := worstOf(trials)
+		err = parallel.For(ctx, len(groups), func(k int) error {
+			if trials[k] != nil {
+				return nil
+			}
+			return drawGroup(k, precedent)
+		})
+	}
 	// Groups start in order, so the first to fail is the same on any number of cores.
 	first := slices.IndexFunc(failures, func(err error) bool { return err != nil })
 	switch {
@@ -165,49 +197,24 @@ func withCovariates(model *lang.Model, request Request, row int) symbolic.Values
 	return values
 }
 
-// groupRows gathers the rows that have the same covariates, and so the same density.
-func groupRows(model *lang.Model, given codegen.Rows) (groups [][]int) {
-	numbers := map[string]int{}
-	var key []byte
-	for row := range given.N {
-		key = key[:0]
-		for _, z := range model.Given {
-			for _, column := range given.Columns[z.Name] {
-				key = binary.LittleEndian.AppendUint64(key, math.Float64bits(column[row]))
-			}
-		}
-		k, ok := numbers[string(key)]
-		if !ok {
-			k = len(groups)
-			numbers[string(key)] = k
-			groups = append(groups, nil)
-		}
-		groups[k] = append(groups[k], row)
-	}
-	return groups
-}
-
-// draw fills the listed rows of out from one density.
-func draw(ctx context.Context, t target, values symbolic.Values, size effort, random *rand.Rand, out [][]float64, rows []int) (Diagnostics, error) {
-	chains, err := t.newPopulation(ctx, values, size, random)
+// draw fills the listed rows of out from one density. It returns the trial that set their thinning, without its snapshots.
+func draw(ctx context.Context, chains population, precedent *trial, random *rand.Rand, out [][]float64, rows []int) (*trial, Diagnostics, error) {
+	trial, err := chooseThinning(ctx, chains, precedent, len(rows))
 	if err != nil {
-		return Diagnostics{}, err
-	}
-	trial, err := chooseThinning(ctx, chains)
-	if err != nil {
-		return Diagnostics{}, err
+		return nil, Diagnostics{}, err
 	}
 	report := trial.diagnostics(len(rows))
 	if err := chains.addDiagnostics(&report); err != nil {
-		return Diagnostics{}, err
+		return nil, Diagnostics{}, err
 	}
 	// The trial's own draws come first, latest first. Copies of the chains share out the rest.
 	for _, snapshot := range slices.Backward(trial.snapshots) {
 		rows = copyDraws(out, rows, snapshot[:len(out)])
 	}
-	share := trial.chains * max(minForkDraws, len(rows)/trial.chains/maxForks)
+	trial.snapshots = nil
+	share := trial.kept * max(minForkDraws, len(rows)/trial.kept/maxForks)
 	parts, seed := slices.Collect(slices.Chunk(rows, share)), random.Uint64()
-	return report, parallel.For(ctx, len(parts), func(k int) error {
+	return trial, report, parallel.For(ctx, len(parts), func(k int) error {
 		chains := chains.fork(rand.New(rand.NewPCG(seed, uint64(k))))
 		for rows := parts[k]; len(rows) > 0; {
 			if err := advance(ctx, chains, trial.thinning); err != nil {

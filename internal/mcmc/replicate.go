@@ -18,14 +18,7 @@ type Replicates struct {
 
 // Replicate draws count samples like the rows, which take the place of the request's Given.
 func Replicate(ctx context.Context, model *lang.Model, request Request, rows codegen.Rows, count int) (Replicates, error) {
-	request.Given = codegen.Rows{N: count * rows.N}
-	if len(model.Given) > 0 {
-		repeats := make([]int, request.Given.N)
-		for k := range repeats {
-			repeats[k] = k / count
-		}
-		request.Given = rows.Pick(repeats)
-	}
+	request.Given, request.each = rows, count
 	draws, err := Sample(ctx, model, request)
 	return Replicates{draws, rows, count, model.Data.Name}, err
 }

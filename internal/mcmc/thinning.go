@@ -81,35 +81,85 @@ const (
 // A trial is a short run at one thinning.
 type trial struct {
 	thinning, chains int
+	kept             int           // the chains that go on to make draws
 	snapshots        [][][]float64 // for each draw, the coordinates and then the log-density, by chain
 
 	// The worst over all features:
 	rHat        float64
 	correlation float64 // between a chain's successive draws
+
+	// How the trials came to this one:
+	firstCorrelation float64
+	lengthenings     int
+}
+
+// noise returns the standard error of a correlation.
+func (t *trial) noise() float64 { return 1 / math.Sqrt(float64(t.chains*trialLength)) }
+
+// mixed reports whether the chains agree.
+func (t *trial) mixed() bool { return t.rHat < maxRHat+t.noise() }
+
+// worstOf returns the trial with the most thinning, with the worst diagnostics of any. Some of the trials may be nil.
+func worstOf(trials []*trial) *trial {
+	run := slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return t == nil })
+	worst := *slices.MaxFunc(run, func(a, b *trial) int { return a.thinning - b.thinning })
+	for _, t := range run {
+		worst.rHat, worst.correlation = max(worst.rHat, t.rHat), max(worst.correlation, t.correlation)
+		worst.firstCorrelation = max(worst.firstCorrelation, t.firstCorrelation)
+	}
+	return &worst
+}
+
+// covers reports whether more trials would add nothing to a precedent: the first is no slower than its own was,
+// or else it has shown already that the draws are in doubt.
+func (t *trial) covers(first *trial) bool {
+	return t != nil && t.thinning > firstThinning && (first.correlation < t.firstCorrelation+2*first.noise() || !t.mixed())
 }
 
 // chooseThinning runs trials, with ever more sweeps between draws, until draws are uncorrelated or cost too much.
-func chooseThinning(ctx context.Context, chains population) (*trial, error) {
+// A precedent, which may be nil, may spare all but the first. The draws are how many will be wanted.
+func chooseThinning(ctx context.Context, chains population, precedent *trial, draws int) (*trial, error) {
 	columns, _ := chains.state()
 	budget := min(max(coordinateBudget/len(columns), minBudget), maxBudget)
+	firstCorrelation, lengthenings := 0.0, 0
 	for thinning := firstThinning; ; {
 		t, err := runTrial(ctx, chains, thinning)
 		if err != nil {
 			return nil, err
 		}
-		noise := 1 / math.Sqrt(float64(t.chains*trialLength))
-		if t.correlation < goalCorrelation+noiseMargin*noise && t.rHat < 1+noise {
+		if thinning == firstThinning {
+			firstCorrelation = t.correlation
+		}
+		t.firstCorrelation, t.lengthenings = firstCorrelation, lengthenings
+		if t.correlation < goalCorrelation+noiseMargin*t.noise() && t.rHat < 1+t.noise() {
 			return t, nil
+		}
+		if thinning == firstThinning && precedent.covers(t) {
+			return follow(ctx, chains, *precedent, budget, draws)
 		}
 		growth := math.Log(goalCorrelation) / math.Log(min(max(t.correlation, goalCorrelation), 0.99))
 		if growth > maxGrowth {
 			chains.lengthenMoves()
+			lengthenings++
 		}
 		thinning = min(int(math.Ceil(float64(thinning)*min(max(growth, minGrowth), maxGrowth))), budget/chains.cost())
 		if 4*thinning <= 5*t.thinning { // The budget leaves too little to gain.
 			return t, nil
 		}
 	}
+}
+
+// follow tunes the chains as a precedent was, and returns it with one draw of theirs, after the same burn-in.
+func follow(ctx context.Context, chains population, precedent trial, budget, draws int) (*trial, error) {
+	for range precedent.lengthenings {
+		chains.lengthenMoves()
+	}
+	chains.keep(draws)
+	precedent.thinning = max(firstThinning, min(precedent.thinning, budget/chains.cost()))
+	err := advance(ctx, chains, (trialBurnIn+1)*precedent.thinning)
+	columns, logDensities := chains.state()
+	precedent.snapshots, precedent.kept = [][][]float64{cloneColumns(columns)}, len(logDensities)
+	return &precedent, err
 }
 
 func runTrial(ctx context.Context, chains population, thinning int) (*trial, error) {
@@ -119,7 +169,7 @@ func runTrial(ctx context.Context, chains population, thinning int) (*trial, err
 			return nil, err
 		}
 		columns, logDensities := chains.state()
-		t.chains = len(logDensities)
+		t.chains, t.kept = len(logDensities), len(logDensities)
 		if draw >= 0 {
 			t.snapshots = append(t.snapshots, cloneColumns(append(slices.Clip(columns), logDensities)))
 		}
@@ -188,7 +238,7 @@ func (t *trial) examine(feature []float64) {
 func (t *trial) diagnostics(n int) Diagnostics {
 	rho := min(t.correlation, 1)
 	return Diagnostics{
-		Mixed:         t.rHat < maxRHat+1/math.Sqrt(float64(t.chains*trialLength)),
+		Mixed:         t.mixed(),
 		RHat:          t.rHat,
 		EffectiveSize: max(float64(n)*(1-rho)/(1+rho), float64(min(n, t.chains))),
 		Thinning:      t.thinning,
