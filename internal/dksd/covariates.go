@@ -1,6 +1,8 @@
 package dksd
 
 import (
+	"cmp"
+
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
@@ -14,6 +16,7 @@ const covariatesName = "standardised covariates"
 // covariates are the columns of the given variables that vary, each with the map that standardises it.
 type covariates struct {
 	columns []covariate
+	axes    int     // that the kernel sees, each of which is the sum of a run of columns
 	scale   float64 // the median distance between standardised rows
 }
 
@@ -32,6 +35,7 @@ func newCovariates(p *objective.Problem) covariates {
 			}
 		}
 	}
+	c.axes = min(len(c.columns), cmp.Or(p.CovariateAxes, len(c.columns)))
 	if c.columns != nil {
 		columns := c.standardise(p.Sample.Rows)
 		c.scale = stats.MedianDistance(p.Sample.N, weights, func(rows []int) [][]float64 {
@@ -45,10 +49,11 @@ func newCovariates(p *objective.Problem) covariates {
 }
 
 func (c covariates) standardise(rows codegen.Rows) [][]float64 {
-	columns := codegen.NewColumns(len(c.columns), rows.N)
+	columns := codegen.NewColumns(c.axes, rows.N)
 	for k, z := range c.columns {
+		axis := columns[k*c.axes/len(c.columns)]
 		for i, value := range rows.Columns[z.name][z.entry] {
-			columns[k][i] = (value - z.mean) / z.sd
+			axis[i] += (value - z.mean) / z.sd
 		}
 	}
 	return columns
@@ -59,7 +64,7 @@ func (c covariates) similarity(p *point) symbolic.Expr {
 	if c.columns == nil {
 		return symbolic.Num(1)
 	}
-	z := p.add((&symbolic.Var{Name: covariatesName, Shape: []int{len(c.columns)}, Role: symbolic.Row}).Tensor())
+	z := p.add((&symbolic.Var{Name: covariatesName, Shape: []int{c.axes}, Role: symbolic.Row}).Tensor())
 	gap := symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr { return symbolic.Sub(e[0], e[1]) }, z.Left.Tensor(), z.Right.Tensor())
 	return symbolic.Pow(symbolic.Add(symbolic.Num(1), symbolic.Scale(1/(c.scale*c.scale), symbolic.Dot(gap, gap))), -0.5)
 }

@@ -47,7 +47,7 @@ func newSteinKernel(p *objective.Problem, kernel lang.Kernel, op stein.Operator)
 	seen := len(point.sides)
 
 	// The form differentiates along the columns of M = (∂u/∂x) m.
-	axes := d + len(k.covariates.columns)
+	axes := d + k.covariates.axes
 	k.split = axes > pairs.MaxAxes && !op.Diffusion.Body.Parametric
 	if k.split {
 		k.carrier = symbolic.Scalar(symbolic.Num(1))

@@ -54,9 +54,11 @@ func compare(ctx context.Context, h hypothesis, d mcmc.Replicates, groups *group
 		return nil, err
 	}
 	if h.estimate != nil {
-		if c.scores, err = c.orthonormalScores(ctx, h, points); err != nil {
+		basis, err := c.orthonormalScores(ctx, h, points)
+		if err != nil {
 			return nil, err
 		}
+		c.setScores(basis)
 	}
 	numbers := views(h.Model, points, logp)
 	c.views = make([]view, len(numbers))
@@ -93,7 +95,8 @@ func compare(ctx context.Context, h hypothesis, d mcmc.Replicates, groups *group
 // A comparison describes sets of points of one size. They lie set after set, and the first of each is a row.
 type comparison struct {
 	sets, size int
-	scores     [][]float64 // columns whose totals over a replicate have mean 0 and variance 1, and are uncorrelated
+	scoreCount int
+	scores     []float64 // for each point in turn. Their totals over a replicate have mean 0 and variance 1, and are uncorrelated
 	views      []view
 }
 
@@ -182,17 +185,30 @@ func (c *comparison) newView(numbers []float64) view {
 			v.variance[cut] += count / size * (1 - count/size)
 		}
 	}
-	for _, score := range c.scores {
-		var sums histogram
-		for point, bin := range v.bins {
-			sums[bin] += score[point] / size
-		}
-		for cut, slope := range sums.under() {
-			v.slopes[cut] = append(v.slopes[cut], slope)
-			v.variance[cut] -= (1 - keptShare) * slope * slope
-		}
+	sums := codegen.NewColumns(len(histogram{}), c.scoreCount)
+	for point, bin := range v.bins {
+		floats.AddScaled(sums[bin], 1/size, c.scoresAt(point))
+	}
+	for cut := range cuts {
+		v.slopes[cut] = sums[cut]
+		floats.Add(sums[cut+1], sums[cut])
+		v.variance[cut] -= (1 - keptShare) * floats.Dot(sums[cut], sums[cut])
 	}
 	return v
+}
+
+// setScores stores columns point by point, as every later pass reads them.
+func (c *comparison) setScores(columns [][]float64) {
+	c.scoreCount, c.scores = len(columns), make([]float64, len(columns)*c.sets*c.size)
+	for k, column := range columns {
+		for point, score := range column {
+			c.scores[point*c.scoreCount+k] = score
+		}
+	}
+}
+
+func (c *comparison) scoresAt(point int) []float64 {
+	return c.scores[point*c.scoreCount:][:c.scoreCount]
 }
 
 // A histogram holds a total for each bin.
@@ -205,11 +221,9 @@ func (h *histogram) under() (totals [len(cuts)]float64) {
 }
 
 func (c *comparison) statistic(chosen []int) (largest float64) {
-	totals := make([]float64, len(c.scores))
-	for k, score := range c.scores {
-		for _, point := range chosen {
-			totals[k] += score[point]
-		}
+	totals := make([]float64, c.scoreCount)
+	for _, point := range chosen {
+		floats.Add(totals, c.scoresAt(point))
 	}
 	for k := range c.views {
 		v := &c.views[k]

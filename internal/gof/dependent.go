@@ -111,11 +111,9 @@ func (g *grouping) flip(ctx context.Context, seed uint64, statistic func(signs [
 // flipped is the comparison for rows in groups. Each view's counts are split into the groups' parts of them.
 func (c *comparison) flipped(ctx context.Context, g *grouping, seed uint64) (*Part, error) {
 	excesses := mat.NewDense(len(c.views)*len(cuts), g.count, nil)
-	scores, unit := make([]float64, len(c.scores)), math.Sqrt(floats.Dot(g.weights, g.weights)/float64(c.sets))
+	unit := math.Sqrt(floats.Dot(g.weights, g.weights) / float64(c.sets))
 	for set, group := range g.groups {
-		for k, score := range c.scores {
-			scores[k] = score[set*c.size]
-		}
+		scores := c.scoresAt(set * c.size)
 		for k := range c.views {
 			v := &c.views[k]
 			var counts histogram

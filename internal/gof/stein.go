@@ -51,6 +51,7 @@ func newSteinTest(ctx context.Context, h hypothesis) (*steinTest, error) {
 		p.Model.Penalty = nil
 		if !asked {
 			removeUnits(p)
+			p.CovariateAxes = maxAxes // since each replicate pays for each of them in every pair
 		}
 	})
 	method, err := fit.Check(input.With(discrepancy))

@@ -107,6 +107,8 @@ type Problem struct {
 
 	// Robust asks for an objective on which no row has more than a bounded influence.
 	Robust bool
+	// CovariateAxes, if not 0, is the most coordinates that a kernel sees of the covariates. More are added up in runs.
+	CovariateAxes int
 	// FormOnly says that only the form of the objective is wanted, so that the rows may be made up and need no fit.
 	FormOnly bool
 
