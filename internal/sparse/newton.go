@@ -38,6 +38,7 @@ type newton struct {
 	tolerance float64
 	trace     *search.Trace
 	secants   *secants // nil while the curvature is a dense matrix
+	reach     float64  // the longest step, as a multiple of one that changes the value by a row's term
 }
 
 // ProximalNewton minimises a smooth objective plus kinks. Each step minimises the kinks
@@ -46,7 +47,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	const denseSteps, secantSteps, secantTrial = 300, 5000, 200
 	// A gain, in squared standard errors, that may be lost in rounding.
 	const roundedGain = 1e-6
-	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, tolerance: tolerance, trace: &search.Trace{}}
+	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, tolerance: tolerance, trace: &search.Trace{}, reach: 1}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, error(search.ErrNoValue))
@@ -183,14 +184,18 @@ func denseMatrix(a *mat.SymDense) *matrix {
 // advance returns a lower point on the way to the target, or the zero point.
 func (n *newton) advance(ctx context.Context, at point, target []float64, gain, scale float64) (point, error) {
 	const shortest, armijo = 1e-9, 0.1
+	const straight = 0.8 // the share of its slope's promise that a step gains where the valley is far wider
 	// A step that changes the smooth part by more than a row's term might leave the valley.
-	share := min(1, math.Sqrt(scale/math.Abs(gain+n.Change(at.theta, target))))
+	share := min(1, n.reach*math.Sqrt(scale/math.Abs(gain+n.Change(at.theta, target))))
 	for share > shortest {
 		next, err := n.evaluate(ctx, Between(at.theta, target, share))
 		if err != nil {
 			return point{}, err
 		}
 		rise := next.value - at.value + n.Change(at.theta, next.theta)
+		if n.secants != nil && share < 1 && rise < -straight*share*gain {
+			n.reach *= 2
+		}
 		if rise < -armijo*share*gain {
 			return next, nil
 		}

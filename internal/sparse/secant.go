@@ -150,21 +150,26 @@ func (n *newton) diagonal(ctx context.Context, theta []float64) ([]float64, erro
 }
 
 // workingSet returns the positions that may move, in order, and what they would gain if the diagonal were all the curvature.
-// It lets in about as many as are free already, so that a dense gradient does not fill a sparse estimate on the way.
+// A position enters only if it would gain much more than the free ones do, and no more enter than are free already.
+// Otherwise the errors of a few entries would pull in all that are correlated with them, only to let them go again.
 func (n *newton) workingSet(at point, diagonal []float64) (working []int, pull float64) {
-	const leastEntering = 100
+	const leastEntering, lead = 100, 3
 	gains := n.gains(at, diagonal)
-	pinned, free := n.Pinned(at.theta), 0
-	var waiting []float64
+	pinned, free, gained := n.Pinned(at.theta), 0, 0.0
 	for k, gain := range gains {
 		if !pinned[k] {
-			free++
-		} else if gain > 0 {
+			free, gained = free+1, gained+gain
+		}
+	}
+	least := max(math.SmallestNonzeroFloat64, lead*gained/float64(max(1, free)))
+	var waiting []float64
+	for k, gain := range gains {
+		if pinned[k] && gain >= least {
 			waiting = append(waiting, gain)
 		}
 	}
-	least := math.SmallestNonzeroFloat64
-	if entering := max(leastEntering, free); len(waiting) > entering {
+	entering := max(leastEntering, free)
+	if len(waiting) > entering {
 		slices.Sort(waiting)
 		least = waiting[len(waiting)-entering]
 	}
@@ -217,9 +222,14 @@ func (n *newton) gains(at point, diagonal []float64) []float64 {
 // step, and for each step s and change y in turn takes away (As)(As)ᵀ / sᵀAs and adds y yᵀ / 2sᵀy.
 func (s *secants) model(working []int, diagonal []float64) *matrix {
 	if last := len(s.steps) - 1; last >= 0 {
-		step := subset(s.steps[last], working)
-		assumed := floats.Dot(step, floats.MulTo(make([]float64, len(step)), diagonal, step))
-		floats.Scale(floats.Dot(s.steps[last], s.changes[last])/(2*assumed), diagonal)
+		step, change := s.steps[last], s.changes[last]
+		squares := 0.0
+		for j, k := range working {
+			if step[k] != 0 {
+				squares += change[k] * change[k] / diagonal[j]
+			}
+		}
+		floats.Scale(squares/(2*floats.Dot(step, change)), diagonal)
 	}
 	columns := codegen.NewBlock(2*len(s.steps), len(working))
 	var signs []float64
