@@ -18,17 +18,32 @@ type Factoriser struct {
 func NewFactoriser() *Factoriser {
 	f := &Factoriser{split: map[ID][]Expr{}}
 	f.sums = NewRewriter(func(r *Rewriter, e Expr) Expr {
-		if e.Op != OpSum {
+		var terms []Expr
+		switch {
+		case e.Op == OpSum:
+			for _, term := range f.products(r.Rewrite(e.Args[0])) {
+				terms = append(terms, Sum(e.Binders()[0], term))
+			}
+		case e.Op == OpWhere && !e.Args[0].Varies && len(e.Args[0].At) > 0:
+			test := e.Args[0]
+			for _, term := range f.products(r.Rewrite(e.Args[1])) {
+				terms = append(terms, masked(test, term, func(a Expr) Expr { return Where(test, a, zero) }))
+			}
+			for _, term := range f.products(r.Rewrite(e.Args[2])) {
+				terms = append(terms, masked(test, term, func(b Expr) Expr { return Where(test, zero, b) }))
+			}
+		default:
 			return r.Descend(e)
-		}
-		j := e.Binders()[0]
-		terms := f.products(r.Rewrite(e.Args[0]))
-		for k, term := range terms {
-			terms[k] = Sum(j, term)
 		}
 		return Add(terms...)
 	})
 	return f
+}
+
+// masked applies a mask, such as that of a triangle, to those factors of a term that have all its indices. Only they can fail to exist just where it is 0.
+func masked(test, term Expr, mask func(Expr) Expr) Expr {
+	under, rest := term.Partition(func(factor Expr) bool { return len(without(test.At, factor.At)) == 0 })
+	return Mul(mask(under), rest)
 }
 
 // Rewrite returns e with its Sums taken term by term, wherever those are such products.

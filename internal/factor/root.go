@@ -29,9 +29,10 @@ func InvertRoot(backend vector.Backend, a, scratch vector.Matrix) bool {
 		return false
 	}
 	l21 := scratch.Part(first, 0, second, first)
-	l21.Clear()
 	EachPanel(first, func(from, to int) { // Each product skips the zeros of its triangle.
-		backend.MulAddNT(l21.Part(0, from, second, to-from), a21.Part(0, 0, second, to), a11.Part(from, 0, to-from, to))
+		upper := scratch.Part(0, from, to, to-from)
+		upper.SetTransposed(a11.Part(from, 0, to-from, to))
+		backend.Mul(l21.Part(0, from, second, to-from), a21.Part(0, 0, second, to), upper)
 	})
 	a21.SetScaled(-1, l21)
 	LowerAddNT(backend, a22, a21, l21)

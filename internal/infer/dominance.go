@@ -99,15 +99,27 @@ func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) 
 	byEntry.SetTransposed(vector.View(influence))
 	for k, total := range totals {
 		squares := floats.MulTo(byEntry.Row(k), byEntry.Row(k), byEntry.Row(k))
-		for range trimmed {
-			squares[floats.MaxIdx(squares)] = 0
-		}
-		ordinary := floats.Sum(squares) * a.count / rows
+		ordinary := sumWithoutLargest(squares, trimmed) * a.count / rows
 		if ordinary < 2*(1-shareOfGroup)*total {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+// sumWithoutLargest returns the sum of all but so many of the numbers, which it reorders.
+func sumWithoutLargest(x []float64, count int) (sum float64) {
+	largest := x[:count]
+	slices.Sort(largest)
+	for _, next := range x[count:] {
+		sum += min(next, largest[0])
+		if next > largest[0] {
+			place, _ := slices.BinarySearch(largest, next)
+			copy(largest, largest[1:place])
+			largest[place-1] = next
+		}
+	}
+	return sum
 }
 
 // keepLargest adds a block to the lists of each entry's most influential rows.

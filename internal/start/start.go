@@ -108,7 +108,8 @@ func propose(ctx context.Context, task descend.Task, given []bool) ([][]float64,
 	case task.Objective.Traits().Pairs:
 		return g.withPilot(few)
 	}
-	trials, err := g.trials(few, few.Sample.Total() < task.Sample.Total())
+	costly := task.Layout.Size() > descend.HessianLimit // to repeat
+	trials, err := g.trials(few, costly || few.Sample.Total() < task.Sample.Total())
 	if len(trials) == 0 {
 		return nil, err
 	}

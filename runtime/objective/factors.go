@@ -49,8 +49,8 @@ func byFactors(layout *Layout, weight symbolic.Expr, form func() bilinear) plan 
 		at := symbolic.NewIndices(v.Shape)
 		product := f.along(symbolic.Partial(v, at...))
 		for a := b; a < len(layout.Vars); a++ {
-			for _, term := range factoriser.Terms(restore(product(f.rows[a].Body))) {
-				rest.add(a, b, slices.Concat(f.rows[a].Axes, at), symbolic.Total(symbolic.Mul(weight, term)))
+			for _, term := range totalTerms(factoriser, weight, restore(product(f.rows[a].Body))) {
+				rest.add(a, b, slices.Concat(f.rows[a].Axes, at), term)
 			}
 		}
 	}
@@ -58,6 +58,22 @@ func byFactors(layout *Layout, weight symbolic.Expr, form func() bilinear) plan 
 	p := float64(layout.Size())
 	cost := rowCost(maxFactored, rest.totals...) + rowCost(maxFactored, features...) + float64(len(sums))*p*p/2/productsPerInstruction
 	return plan{cost, func() (matrixMean, error) { return rest.compile(weight, features) }}
+}
+
+// totalTerms returns products of totals that add up to the weighted total of e.
+// The terms that vary along many axes go to one Total, which joins those that share a factor.
+func totalTerms(factoriser *symbolic.Factoriser, weight, e symbolic.Expr) (totals []symbolic.Expr) {
+	var wide []symbolic.Expr
+	for _, term := range factoriser.Terms(e) {
+		term = symbolic.Mul(weight, term)
+		varying, _ := term.Partition(func(base symbolic.Expr) bool { return base.Varies })
+		if len(varying.Indices()) > 2 && !term.Sparse() {
+			wide = append(wide, term)
+		} else {
+			totals = append(totals, symbolic.Total(term))
+		}
+	}
+	return append(totals, factoriser.Terms(symbolic.Total(symbolic.Add(wide...)))...)
 }
 
 // maxFactored is the most instructions in each of the two programs of byFactors.
@@ -269,9 +285,7 @@ func metricDiagonal(layout *Layout, weight symbolic.Expr, residual []symbolic.Te
 					mirrored[last-1], mirrored[last] = at[last], at[last-1]
 					square = symbolic.Add(square, symbolic.Mul(slope, slope.Rename(at, mirrored)))
 				}
-				for _, term := range factoriser.Terms(symbolic.SumOver(part.Axes, square)) {
-					totals = append(totals, symbolic.Total(symbolic.Mul(weight, term)))
-				}
+				totals = append(totals, totalTerms(factoriser, weight, symbolic.SumOver(part.Axes, square))...)
 			}
 			if v.Symmetric {
 				onDiagonal := symbolic.Delta(at[len(at)-2], at[len(at)-1])
