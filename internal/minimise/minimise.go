@@ -53,6 +53,7 @@ type Minimiser struct {
 	formula   symbolic.Expr       // the smooth part of the latest penalty
 	smooth    objective.Objective // the objective plus that
 	quadratic *sparse.Quadratic   // of smooth, or nil
+	secants   sparse.Secants      // of smooth
 }
 
 // New returns a Minimiser for the task. It is not safe for concurrent use.
@@ -171,7 +172,7 @@ func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, g
 			guess = smooth.Rounds[0].Theta
 		}
 	}
-	trace, err := sparse.ProximalNewton(ctx, m.Problem, m.smooth, kinks, guess, tolerance, m.Progress)
+	trace, err := sparse.ProximalNewton(ctx, m.Problem, m.smooth, kinks, guess, tolerance, &m.secants, m.Progress)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"msd/diag"
 	"msd/internal/descend"
 	"msd/internal/penalty"
+	"msd/internal/sparse"
 	"msd/lang"
 	"msd/runtime/objective"
 )
@@ -22,6 +23,7 @@ const (
 func (m *Minimiser) Solver(pen penalty.Penalty) (string, error) {
 	if !pen.Smooth.Same(m.formula) {
 		m.formula, m.smooth, m.quadratic = pen.Smooth, penalty.Add(m.Objective, m.Layout, &pen.Smooth), nil
+		m.secants = sparse.Secants{}
 	}
 	_, linear := m.smooth.(objective.Linear)
 	if !pen.Empty() {

@@ -58,7 +58,7 @@ func (g gradientSpread) dispersion(ctx context.Context, theta []float64) (float6
 	if err != nil {
 		return 0, err
 	}
-	curvature, err := curvatures(ctx, g.some, theta)
+	curvature, err := curvatures(ctx, g.some, g.sample, theta)
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +89,7 @@ func (g gradientSpread) profile(ctx context.Context, at *refit) (*profile, error
 		return nil, err
 	}
 	p := &profile{relative: make([]float64, len(variance))}
-	if p.curvature, err = curvatures(ctx, g.some, at.Theta); err != nil {
+	if p.curvature, err = curvatures(ctx, g.some, g.sample, at.Theta); err != nil {
 		return nil, err
 	}
 	var known []float64
@@ -202,7 +202,7 @@ func (g gradientSpread) variances(ctx context.Context, theta []float64) ([]float
 }
 
 // curvatures returns the diagonal of an objective's metric.
-func curvatures(ctx context.Context, obj objective.Objective, theta []float64) ([]float64, error) {
+func curvatures(ctx context.Context, obj objective.Objective, sample objective.Sample, theta []float64) ([]float64, error) {
 	diagonal := make([]float64, len(theta))
 	if linear, ok := obj.(objective.Linear); ok {
 		q, err := linear.Quadratic(ctx)
@@ -216,10 +216,8 @@ func curvatures(ctx context.Context, obj objective.Objective, theta []float64) (
 		}
 		return diagonal, nil
 	}
-	if cheaply := obj.Traits().Curvatures; cheaply != nil && len(theta) > sparse.MaxHessian {
-		if known, err := cheaply(ctx, theta); known != nil || err != nil {
-			return known, err
-		}
+	if len(theta) > sparse.MaxDense || len(theta) > sparse.MaxHessian && obj.Traits().Curvatures != nil {
+		return sparse.Diagonal(ctx, obj, sample, theta)
 	}
 	metric, err := obj.Metric(ctx, theta)
 	for k := 0; k < len(theta) && err == nil; k++ {

@@ -219,7 +219,7 @@ func (w *walk) stiffness(ctx context.Context, one, _ penalty.Penalty) (func(pena
 		return nil, err
 	}
 	theta := pilot.Theta
-	own, err := curvatures(ctx, w.Objective, theta)
+	own, err := curvatures(ctx, w.Objective, w.Sample, theta)
 	return func(pen penalty.Penalty) float64 {
 		direction := penalty.RandomSigns(len(theta))
 		slope := penalty.HessianTimes(w.Layout, pen.Smooth, theta, direction)

@@ -218,13 +218,14 @@ func saturated(p *objective.Problem, step Step) bool {
 	return float64(numbersEach*step.Free) > p.Sample.Total()*float64(p.Model.Data.Size())
 }
 
-// predict guesses the next step from the last two. Between changes of its zeros, the path of a quadratic with abs terms is a line.
+// predict guesses the next step from the last two. Between changes of its zeros, the path of a quadratic with abs terms is a line,
+// and that of a large model is near enough to one.
 func (w *walk) predict(pen penalty.Penalty, fitted []Step, value float64) []float64 {
 	if len(fitted) == 0 {
 		return w.weakest
 	}
 	last := fitted[len(fitted)-1]
-	if len(fitted) == 1 || last.Solver != minimise.CoordinateDescent || pen.Empty() {
+	if len(fitted) == 1 || last.Solver != minimise.CoordinateDescent && !w.Grows() || pen.Empty() {
 		return last.Theta
 	}
 	before := fitted[len(fitted)-2]

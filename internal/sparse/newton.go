@@ -37,13 +37,13 @@ type newton struct {
 	smooth    objective.Objective
 	tolerance float64
 	trace     *search.Trace
-	secants   *secants // nil while the curvature is a dense matrix
+	secants   *Secants // nil while the curvature is a dense matrix
 	reach     float64  // the longest step, as a multiple of one that changes the value by a row's term
 }
 
 // ProximalNewton minimises a smooth objective plus kinks. Each step minimises the kinks
 // plus a quadratic model of the rest, and goes as far towards that target as lowers the sum.
-func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, tolerance float64, progress func(search.Step)) (*search.Trace, error) {
+func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.Objective, kinks *penalty.Kinks, start []float64, tolerance float64, secants *Secants, progress func(search.Step)) (*search.Trace, error) {
 	const denseSteps, secantSteps, secantTrial = 300, 5000, 200
 	// A gain, in squared standard errors, that may be lost in rounding.
 	const roundedGain = 1e-6
@@ -55,7 +55,8 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	maxSteps, scaled := denseSteps, smooth
 	if len(start) > MaxHessian {
 		const scaleRows = 200 // since the size of a row's term only steers
-		n.secants, scaled = &secants{}, smooth.On(p.Sample.Subsample(scaleRows, p.Seed))
+		secants.uses, secants.settled = 0, 0
+		n.secants, scaled = secants, smooth.On(p.Sample.Subsample(scaleRows, p.Seed))
 		maxSteps += secantTrial
 	}
 	if len(start) > MaxDense {
@@ -100,8 +101,11 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 // smallGain returns the gain, in squared standard errors, of moving each free entry by a small share of its own.
 // A row's term is shared among its coordinates.
 func (n *newton) smallGain(theta []float64) float64 {
-	const share = 0.003
-	free := 1.0
+	const exactShare, closeShare = 0.003, 0.03
+	share, free := closeShare, 1.0
+	if n.tolerance == Exactly {
+		share = exactShare
+	}
 	for _, pinned := range n.Pinned(theta) {
 		if !pinned {
 			free++

@@ -18,21 +18,20 @@ import (
 	"msd/internal/factor"
 	"msd/internal/penalty"
 	"msd/internal/search"
-	"msd/runtime/objective"
 )
 
 // memory is the number of secants that are kept.
 const memory = 20
 
-// secants are the last few steps, each with its change in the gradient.
-type secants struct {
+// Secants are the last few steps on one objective, each with its change in the gradient. They serve the next penalty too.
+type Secants struct {
 	steps, changes [][]float64
 	diagonal       []float64 // about that of the metric; 0 where the objective shows no curvature
 	uses, settled  int
 }
 
 // add keeps a step if the objective curves upwards along it. It does nothing to nil secants.
-func (s *secants) add(from, to point) {
+func (s *Secants) add(from, to point) {
 	if s == nil {
 		return
 	}
@@ -45,7 +44,7 @@ func (s *secants) add(from, to point) {
 }
 
 // forget reports whether there were any steps to forget.
-func (s *secants) forget() bool {
+func (s *Secants) forget() bool {
 	if s == nil || len(s.steps) == 0 {
 		return false
 	}
@@ -54,7 +53,7 @@ func (s *secants) forget() bool {
 }
 
 // settles takes whether a step's gain is small, and reports whether enough in a row have been. One alone may only have missed a valley.
-func (s *secants) settles(small bool) bool {
+func (s *Secants) settles(small bool) bool {
 	const enough = 3
 	s.settled++
 	if !small {
@@ -64,7 +63,7 @@ func (s *secants) settles(small bool) bool {
 }
 
 // unread returns the defect of the positions that neither the objective nor a kink holds.
-func (s *secants) unread(kinks *penalty.Kinks) (defect search.Defect) {
+func (s *Secants) unread(kinks *penalty.Kinks) (defect search.Defect) {
 	for k, curvature := range s.diagonal {
 		if curvature == 0 && !kinks.Holds(k) {
 			defect = search.Defect{Kind: search.Flat, Entries: append(defect.Entries, k), Directions: defect.Directions + 1}
@@ -81,7 +80,7 @@ func (n *newton) secantTarget(ctx context.Context, at point) (_ []float64, err e
 	)
 	s := n.secants
 	if s.uses == 0 || s.uses >= firstUses && s.uses&(s.uses-1) == 0 {
-		if s.diagonal, err = n.diagonal(ctx, at.theta); err != nil {
+		if s.diagonal, err = Diagonal(ctx, n.smooth, n.Sample, at.theta); err != nil {
 			return nil, err
 		}
 	}
@@ -119,34 +118,6 @@ func positive(diagonal []float64) []float64 {
 		}
 	}
 	return known
-}
-
-// diagonal returns that of the metric. Where the formula does not give it cheaply, the variance of the gradient
-// over batches of rows stands in, since in a model that fits it is nearly in proportion.
-func (n *newton) diagonal(ctx context.Context, theta []float64) ([]float64, error) {
-	const mostBatches, leastRows = 64, 2
-	if exact := n.smooth.Traits().Curvatures; exact != nil {
-		if diagonal, err := exact(ctx, theta); diagonal != nil || err != nil {
-			return diagonal, err
-		}
-	}
-	rows := n.Sample.N
-	batches := max(1, min(mostBatches, rows/leastRows))
-	gradient, means, squares := make([]float64, len(theta)), make([]float64, len(theta)), make([]float64, len(theta))
-	for b := range batches {
-		batch := objective.Sample{Rows: n.Sample.Slice(b*rows/batches, (b+1)*rows/batches)}
-		if _, err := objective.Direct(n.smooth).On(batch).Evaluate(ctx, theta, gradient); err != nil {
-			return nil, err
-		}
-		for k, g := range gradient { // by Welford's method
-			gap := g - means[k]
-			means[k] += gap / float64(b+1)
-			squares[k] += gap * (g - means[k])
-		}
-	}
-	scale, err := n.smooth.Scale(ctx, theta)
-	floats.Scale(float64(rows)/float64(batches*batches)/(4*cmp.Or(scale, 1)), squares)
-	return squares, err
 }
 
 // workingSet returns the positions that may move, in order, and what they would gain if the diagonal were all the curvature.
@@ -220,7 +191,7 @@ func (n *newton) gains(at point, diagonal []float64) []float64 {
 
 // model returns half the curvature among the working set. It starts from a multiple of the diagonal that suits the last
 // step, and for each step s and change y in turn takes away (As)(As)ᵀ / sᵀAs and adds y yᵀ / 2sᵀy.
-func (s *secants) model(working []int, diagonal []float64) *matrix {
+func (s *Secants) model(working []int, diagonal []float64) *matrix {
 	if last := len(s.steps) - 1; last >= 0 {
 		step, change := s.steps[last], s.changes[last]
 		squares := 0.0

@@ -3,6 +3,7 @@ package objective
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -53,8 +54,18 @@ func rowCost(limit int, tensors ...symbolic.Tensor) float64 {
 // maxFused is the most instructions that a plan may compile to do everything in one pass.
 const maxFused = 1 << 17
 
-func cheapest(plans ...plan) (matrixMean, error) {
-	return slices.MinFunc(plans, func(a, b plan) int { return cmp.Compare(a.cost, b.cost) }).compile()
+// cheapest compiles the best of the plans that are not too large.
+func cheapest(plans ...plan) (compute matrixMean, err error) {
+	slices.SortStableFunc(plans, func(a, b plan) int { return cmp.Compare(a.cost, b.cost) })
+	for k, p := range plans {
+		if k > 0 && math.IsInf(p.cost, 1) {
+			break
+		}
+		if compute, err = p.compile(); !errors.Is(err, codegen.ErrTooLarge) {
+			break
+		}
+	}
+	return compute, err
 }
 
 // A bilinear gives a matrix by its product with a direction. For a Hessian, that is the derivative of rows, which are
@@ -247,6 +258,9 @@ func byJacobian(layout *Layout, weight symbolic.Expr, residual []symbolic.Tensor
 	p, entries := float64(layout.Size()), 0
 	for _, part := range residual {
 		entries += part.Size()
+	}
+	if layout.Size() >= leastFactored && entries*layout.Size()*perEntry > maxFactored {
+		return plan{cost: math.Inf(1)}
 	}
 	return plan{float64(entries) * p * (perEntry + p/2/productsPerInstruction), func() (matrixMean, error) {
 		var jacobian []symbolic.Tensor
