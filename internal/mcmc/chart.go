@@ -1,7 +1,6 @@
 package mcmc
 
 import (
-	"msd/codegen"
 	"msd/lang"
 	"msd/symbolic"
 )
@@ -10,6 +9,3 @@ import (
 func InChart(data lang.Variable, logp symbolic.Expr) (u *symbolic.Var, rewrite func(symbolic.Expr) symbolic.Expr, logDensity symbolic.Expr) {
 	return position(data), func(e symbolic.Expr) symbolic.Expr { return inChart(data, e) }, logDensityInChart(data, logp)
 }
-
-// GroupRows gathers the rows that have the same covariates, and so the same density.
-func GroupRows(model *lang.Model, given codegen.Rows) [][]int { return groupRows(model, given) }

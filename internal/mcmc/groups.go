@@ -10,8 +10,17 @@ import (
 	"msd/symbolic"
 )
 
-// groupRows gathers the rows whose covariates give the same density. They may differ in what logp never reads.
-func groupRows(ctx context.Context, model *lang.Model, request Request) (groups [][]int, err error) {
+// GroupRows gathers the rows that have the same covariates, and so the same density.
+func GroupRows(model *lang.Model, given codegen.Rows) [][]int {
+	var columns [][]float64
+	for _, z := range model.Given {
+		columns = append(columns, given.Columns[z.Name]...)
+	}
+	return equalRows(columns, given.N)
+}
+
+// groupByDensity gathers the rows whose covariates give the same density. They may differ in what logp never reads.
+func groupByDensity(ctx context.Context, model *lang.Model, request Request) ([][]int, error) {
 	var columns [][]float64
 	if parts := covariateParts(model); parts != nil {
 		program, err := codegen.CompileMap(parts...)
@@ -22,9 +31,13 @@ func groupRows(ctx context.Context, model *lang.Model, request Request) (groups 
 			return nil, err
 		}
 	}
+	return equalRows(columns, request.Given.N), nil
+}
+
+func equalRows(columns [][]float64, n int) (groups [][]int) {
 	numbers := map[string]int{}
 	var key []byte
-	for row := range request.Given.N {
+	for row := range n {
 		key = key[:0]
 		for _, column := range columns {
 			key = binary.LittleEndian.AppendUint64(key, math.Float64bits(column[row]+0)) // The sum makes -0 into 0.
@@ -37,7 +50,7 @@ func groupRows(ctx context.Context, model *lang.Model, request Request) (groups 
 		}
 		groups[k] = append(groups[k], row)
 	}
-	return groups, nil
+	return groups
 }
 
 // covariateParts returns the largest formulas in the density that read covariates and not the observation, such as a linear predictor.

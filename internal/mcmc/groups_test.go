@@ -22,7 +22,7 @@ func TestRowsAreGroupedByWhatLogpReads(t *testing.T) {
 		"-(x - z[1])^2 * exp(z[2]^2)": {{0}, {1}, {2}, {3}},
 	} {
 		p := modeltest.Problem(t, "data x: real\ngiven z: real[2]\nparam b: real[2]\nlogp = "+logp, columns)
-		groups, err := groupRows(t.Context(), p.Model, Request{Values: symbolic.Values{"b": {1, 1}}, Given: p.Sample.Rows})
+		groups, err := groupByDensity(t.Context(), p.Model, Request{Values: symbolic.Values{"b": {1, 1}}, Given: p.Sample.Rows})
 		require.NoError(t, err)
 		assert.Equal(t, want, groups, logp)
 	}

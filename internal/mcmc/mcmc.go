@@ -118,7 +118,7 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 	if err != nil {
 		return nil, err
 	}
-	groups, err := groupRows(ctx, model, request)
+	groups, err := groupByDensity(ctx, model, request)
 	if err != nil {
 		return nil, err
 	}
