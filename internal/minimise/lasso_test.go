@@ -11,7 +11,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/diagnose"
 	"msd/internal/minimise"
+	"msd/internal/modeltest"
 	"msd/runtime/objective"
 )
 
@@ -66,4 +68,12 @@ func TestLargeLassoMeetsTheConditionsOfAMinimum(t *testing.T) {
 			assert.True(t, free >= 2 && free < 100, "%d groups are free", free)
 		}
 	}
+}
+
+func TestLargeLassoNamesRedundantIntercepts(t *testing.T) {
+	data := columns{"x": modeltest.Normal(1, 1, 50, 0, 1), "z": modeltest.Normal(2, 1100, 50, 0, 1)}
+	result := newJob(t, "sm", "data x: real\ngiven z: real[1100]\nparam a: real\nparam c: real\nparam e: real\nparam b: real[1100]\n"+
+		"let r = x - a - 3 * c - e * z[1] - dot(b, z)\nlogp = -r^2 / 2 - r^4 / 1000\npenalty = 0.6 * sum(abs(b))", data).run(t)
+	assert.Equal(t, diagnose.Unidentified, result.Cause)
+	assert.ElementsMatch(t, []int{0, 1}, result.Defect.Entries)
 }

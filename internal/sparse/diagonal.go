@@ -58,28 +58,20 @@ func gradientVariances(ctx context.Context, obj objective.Objective, sample obje
 	return squares, nil
 }
 
-// curvatureRatio returns the mean of H[k, k] / 2 D[k], for the Hessian H and a diagonal D. By Hutchinson's method
-// that is the mean of vᵀHv / 2 vᵀDv, for v[k] = ±1 / √D[k]. The product Hv is the change in the gradient over a short step.
+// curvatureRatio returns the mean of H[k, k] / 2 D[k], for the Hessian H and a diagonal D.
+// By Hutchinson's method that is the mean of vᵀHv / 2 vᵀDv, for v[k] = ±1 / √D[k].
 func curvatureRatio(ctx context.Context, obj objective.Objective, theta, diagonal []float64, scale float64) (ratio float64, err error) {
-	const probes, short = 8, 1e-8 // vᵀDv, as a share of a row's term
-	here, there := make([]float64, len(theta)), make([]float64, len(theta))
-	if _, err := obj.Evaluate(ctx, theta, here); err != nil {
-		return 0, err
-	}
-	random, step, moved := rand.New(rand.NewPCG(1, 2)), make([]float64, len(theta)), make([]float64, len(theta))
+	const probes = 8
+	h := newHessian(ctx, obj, theta, diagonal, scale)
+	random, v, image := rand.New(rand.NewPCG(1, 2)), make([]float64, len(theta)), make([]float64, len(theta))
 	for range probes {
-		assumed := 0.0
 		for k, d := range diagonal {
 			if d > 0 {
-				step[k] = float64(2*random.IntN(2)-1) * math.Sqrt(short*scale/float64(len(theta))/d)
-				assumed += d * step[k] * step[k]
+				v[k] = float64(2*random.IntN(2)-1) / math.Sqrt(d)
 			}
 		}
-		if _, err := obj.Evaluate(ctx, floats.AddTo(moved, theta, step), there); err != nil {
-			return 0, err
-		}
-		floats.Sub(there, here)
-		ratio += floats.Dot(step, there) / (2 * assumed * probes)
+		h.mul(image, v)
+		ratio += floats.Dot(v, image) / h.size(v) / probes
 	}
-	return ratio, nil
+	return ratio, h.err
 }

@@ -22,6 +22,8 @@ type matrix struct {
 	stacks  []stack
 	ridge   []float64
 	lowRank lowRank
+	// product, if set, stands for all of those, in a matrix that is known only by its products and its diagonal.
+	product func(out, x []float64)
 
 	diagonal []float64 // of the whole
 	unit     []float64 // the size of the diagonal before any cancellation; never 0
@@ -152,6 +154,10 @@ func (m *matrix) eachPart(ctx context.Context, job func(from, to int)) error {
 
 // mul sets out = A x. Its callers watch for cancellation, since one product is brief.
 func (m *matrix) mul(out, x []float64) {
+	if m.product != nil {
+		m.product(out, x)
+		return
+	}
 	_ = m.eachPart(context.Background(), func(from, to int) {
 		for _, s := range m.stacks[from:to] {
 			s.mul(m.backend, x)

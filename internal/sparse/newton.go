@@ -35,6 +35,7 @@ type newton struct {
 	*objective.Problem
 	*penalty.Kinks
 	smooth    objective.Objective
+	few       objective.Objective // the same, on few rows if there are many parameters
 	tolerance float64
 	trace     *search.Trace
 	secants   *Secants // nil while the curvature is a dense matrix
@@ -47,16 +48,16 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	const denseSteps, secantSteps, secantTrial = 300, 5000, 200
 	// A gain, in squared standard errors, that may be lost in rounding.
 	const roundedGain = 1e-6
-	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, tolerance: tolerance, trace: &search.Trace{}, reach: 1}
+	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, few: smooth, tolerance: tolerance, trace: &search.Trace{}, reach: 1}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, error(search.ErrNoValue))
 	}
-	maxSteps, scaled := denseSteps, smooth
+	maxSteps := denseSteps
 	if len(start) > MaxHessian {
-		const scaleRows = 200 // since the size of a row's term only steers
+		const fewRows = 200 // enough for the size of a row's term, which only steers
 		secants.uses, secants.settled = 0, 0
-		n.secants, scaled = secants, smooth.On(p.Sample.Subsample(scaleRows, p.Seed))
+		n.secants, n.few = secants, smooth.On(p.Sample.Subsample(fewRows, p.Seed))
 		maxSteps += secantTrial
 	}
 	if len(start) > MaxDense {
@@ -72,7 +73,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 		if target, err = n.target(ctx, at); err != nil || n.trace.Defect.Kind != search.None {
 			return n.trace, err
 		}
-		scale, err := scaled.Scale(ctx, at.theta)
+		scale, err := n.few.Scale(ctx, at.theta)
 		if err != nil {
 			return nil, err
 		}
@@ -224,8 +225,8 @@ func (n *newton) finish(ctx context.Context, theta []float64) (*search.Trace, er
 		return n.trace, nil
 	}
 	if len(theta) > MaxDense {
-		n.trace.Defect = n.secants.unread(n.Kinks)
-		return n.trace, nil
+		n.trace.Defect, err = n.redundancy(ctx, theta)
+		return n.trace, err
 	}
 	curvature := n.smooth.Hessian
 	if len(theta) > MaxHessian {

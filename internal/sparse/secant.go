@@ -17,7 +17,6 @@ import (
 	"msd/codegen"
 	"msd/internal/factor"
 	"msd/internal/penalty"
-	"msd/internal/search"
 )
 
 // memory is the number of secants that are kept.
@@ -60,16 +59,6 @@ func (s *Secants) settles(small bool) bool {
 		s.settled = 0
 	}
 	return s.settled >= enough
-}
-
-// unread returns the defect of the positions that neither the objective nor a kink holds.
-func (s *Secants) unread(kinks *penalty.Kinks) (defect search.Defect) {
-	for k, curvature := range s.diagonal {
-		if curvature == 0 && !kinks.Holds(k) {
-			defect = search.Defect{Kind: search.Flat, Entries: append(defect.Entries, k), Directions: defect.Directions + 1}
-		}
-	}
-	return defect
 }
 
 // secantTarget minimises the kinks plus the secants' quadratic model, among the working set.
