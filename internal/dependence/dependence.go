@@ -67,17 +67,18 @@ func EachBlock(ctx context.Context, sample objective.Sample, width int, yield fu
 // Gradients returns those of the rows of an objective's own sample. Their mean is 0 at its minimum.
 func Gradients(obj objective.Objective, sample objective.Sample, theta []float64) Values {
 	return func(ctx context.Context, yield func(objective.Sample, *mat.Dense) error) error {
-		return EachBlock(ctx, sample, len(theta), func(block objective.Sample) error {
-			points := &block
-			if block.N == sample.N && sample.Stream == nil {
-				points = nil // so that a kernel method pairs no row with itself
-			}
+		yieldAt := func(rows objective.Sample, points *objective.Sample) error {
 			gradients, err := obj.RowGradients(ctx, theta, points)
 			if err != nil {
 				return err
 			}
-			return yield(block, gradients)
-		})
+			return yield(rows, gradients)
+		}
+		// An objective over pairs holds them all anyway, and would pair a row with itself if that came as a new point.
+		if sample.Stream == nil && (obj.Traits().Pairs || sample.N*len(theta) <= blockEntries) {
+			return yieldAt(sample, nil)
+		}
+		return EachBlock(ctx, sample, len(theta), func(block objective.Sample) error { return yieldAt(block, &block) })
 	}
 }
 
