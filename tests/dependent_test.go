@@ -139,7 +139,7 @@ hypothesis same = [2 * r, r]`
 		fit := fitSource(t, source, d, msd.Options{Method: method})
 		assert.True(t, math.IsNaN(fit.PValue["s"].Data[0]) && math.IsNaN(fit.Reports[1].PValue.Data[0]))
 		assert.Equal(t, 1, fit.Hypotheses[0].DF)
-		assert.InEpsilon(t, math.Pow(fit.Z["r"].Data[0], 2), float64(fit.Hypotheses[0].Statistic), 1e-9)
+		assert.InEpsilon(t, fit.Z["r"].Data[0], math.Sqrt(float64(fit.Hypotheses[0].Statistic)), 1e-9)
 		assert.InEpsilon(t, fit.Reports[0].PValue.Data[0], float64(fit.Hypotheses[0].PValue), 1e-9)
 		fit = fitSource(t, source, d, msd.Options{Method: method, Level: 1 - fit.PValue["r"].Data[0]})
 		assert.InDelta(t, 0, fit.Interval["r"].Data[0], 1e-8)
