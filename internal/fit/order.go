@@ -2,11 +2,9 @@ package fit
 
 import (
 	"context"
-	"errors"
 
 	"gonum.org/v1/gonum/mat"
 
-	"msd/codegen"
 	"msd/diag"
 	"msd/internal/dependence"
 	"msd/runtime/objective"
@@ -28,14 +26,9 @@ func (e Estimate) checkOrder(ctx context.Context) ([]*diag.Message, error) {
 	if !e.AssumesIndependence() {
 		return nil, nil
 	}
-	var first objective.Sample
-	enough := errors.New("enough")
-	err := e.Sample.Batches(ctx, func(rows codegen.Rows) error {
-		first.Rows = rows.Slice(0, min(rows.N, dependence.SerialRows))
-		return enough
-	})
-	if !errors.Is(err, enough) {
-		return nil, err
+	first := objective.Sample{Rows: e.head}
+	if e.Sample.Stream == nil {
+		first.Rows = e.Sample.Slice(0, min(e.Sample.N, dependence.SerialRows))
 	}
 	points := &first
 	if e.Sample.Stream == nil && first.N == e.Sample.N || e.Objective.Traits().Pairs {

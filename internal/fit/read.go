@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"msd/codegen"
 	"msd/internal/stream"
 	"msd/internal/validity"
 	"msd/lang"
@@ -25,6 +26,7 @@ type Input struct {
 	Place, placeInMemory func(row int) string
 	onBoundary           bool // whether a row lies on a face of the domain
 	summed               summed
+	head                 codegen.Rows // the first rows of a stream
 }
 
 // Read reads the rows, in passes if they are many and the fit allows it, and otherwise into memory.

@@ -60,7 +60,7 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 		return Input{}, err
 	}
 	input.Sample.Streamed, input.Place = survey.Count, survey.Place
-	input.onBoundary, input.summed = survey.OnBoundary, sums
+	input.onBoundary, input.summed, input.head = survey.OnBoundary, sums, survey.Head
 	// A method that needs all rows at once says so when its objective is built.
 	_, err = draft(ctx, input)
 	return input, err

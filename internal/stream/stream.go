@@ -16,6 +16,7 @@ import (
 	"unsafe"
 
 	"msd/codegen"
+	"msd/internal/dependence"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -42,6 +43,7 @@ type Source struct {
 // A Survey is what one pass learns of the rows.
 type Survey struct {
 	Part       codegen.Rows // at random, in the order of the files
+	Head       codegen.Rows // the first of all
 	Count      float64      // of observations, with repeats
 	Summary    data.Summary
 	OnBoundary bool
@@ -148,6 +150,9 @@ func (s *Source) pass(ctx context.Context, yield func(chunk *data.Set, rows code
 func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) (err error) {
 	survey, part := &Survey{}, newReservoir(s.Seed)
 	survey.Summary, err = s.pass(ctx, func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error {
+		if part.seen == 0 {
+			survey.Head = head(rows)
+		}
 		places := *chunk
 		places.Values, places.Weights, places.Clusters = nil, nil, nil
 		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.seen)
@@ -165,6 +170,15 @@ func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) 
 		survey.Part, survey.numbers, s.survey = part.rows, part.numbers, survey
 	}
 	return err
+}
+
+// head returns a copy of enough of the first rows to show whether they are a series.
+func head(rows codegen.Rows) codegen.Rows {
+	first := make([]int, min(rows.N, dependence.SerialRows))
+	for row := range first {
+		first[row] = row
+	}
+	return rows.Pick(first)
 }
 
 // Place says where a row, counted from 0 over all the files, came from.
