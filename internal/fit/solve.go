@@ -132,6 +132,9 @@ func (e Estimate) Repeat(ctx context.Context, sample objective.Sample) ([]float6
 	task := e.task
 	task.Task = task.With(sample)
 	task.Progress = nil
+	if e.Trained != nil {
+		return retrain(ctx, task.Task)
+	}
 	found, err := minimise.From(ctx, task, e.found.Theta)
 	switch {
 	case errors.Is(err, search.ErrNoValue), err == nil && !found.Converged():

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"msd/diag"
+	"msd/internal/descend"
 	"msd/internal/diagnose"
 	"msd/internal/minimise"
 	"msd/internal/penalty"
@@ -38,7 +39,7 @@ func CheckNetwork(in Input) error {
 		return nil
 	}
 	return in.Model.Spans["logp"].Errorf("this is a network with %d hidden units, whose weights the data can seldom tell apart: "+
-		"train it with %v, or to seek a strict minimum all the same, use %v", units, in.askToTrain(), diag.Set("optimizer", plugin.Names[optimizer.Optimizer](in.Registry)[0]))
+		"fit it with %v, or to seek a strict minimum all the same, use %v", units, in.askToTrain(), diag.Set("optimizer", plugin.Names[optimizer.Optimizer](in.Registry)[0]))
 }
 
 // suggestTraining adds that remedy to the failure of a search on a network.
@@ -99,10 +100,19 @@ func solveByTraining(ctx context.Context, plan Plan) (Estimate, error) {
 	return e, err
 }
 
+// retrain is Repeat for a trained model. It starts afresh, since a start at the estimate would seldom be bettered.
+func retrain(ctx context.Context, task descend.Task) ([]float64, error) {
+	trained, err := train.Run(ctx, task)
+	if err != nil || !trained.Finished {
+		return nil, err
+	}
+	return trained.Theta, nil
+}
+
 func (p Plan) warnOfTraining(trained *train.Result) Plan {
 	if trained.Finished && !trained.Gained() {
 		p.Method = p.warned(diag.Errorf("training gained nothing on the rows held out, so these are the starting values: " +
-			"unless those were good already, give more rows, or leave out starts that make all units alike"))
+			"unless those were good already, give more rows, leave out starts that make all units alike, or try a smaller %v", diag.Option("step")))
 	}
 	if pen, err := penalty.NewSplitter(p.Problem).Split(p.Model); err == nil && !pen.Empty() {
 		p.Method = p.warned(diag.Errorf("under training, abs and norm in a penalty make entries small, but none exactly 0"))

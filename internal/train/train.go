@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// defaultBatch has enough rows to repay the work that they share, and to keep two cores busy.
-	defaultBatch = 200
+	// defaultBatch has enough rows to repay the work that they share, and its halves just fit in three vectors of 32 rows.
+	defaultBatch = 190
 	// firstRate is about the largest step that a network bears, in coordinates whose unit is a large change.
 	firstRate = 0.1
 	// shrinkage divides the step after a round that gains nothing, and patience such rounds in a row end training.
@@ -36,8 +36,8 @@ const (
 	burnIn = 0.2
 	// A gain under the negligible share of the objective is none. Past plentyOfRows the share falls, as the error of an estimate does.
 	negligible, plentyOfRows = 0.01, 20_000
-	// A loss of more than so many negligible gains is a setback, and no chance.
-	setback = 5
+	// A round that loses over this share of the objective is a setback.
+	setback = 0.05
 	// A coordinate that covers the straight share of the distance that a round allows is far from its goal, and its step doubles.
 	straight = 0.7
 	// maxSteps ends a training whose objective falls for ever.
@@ -120,16 +120,16 @@ func (t *trainer) train(ctx context.Context, y []float64) error {
 		if stopped != nil {
 			return stopped
 		}
-		if gain > t.tolerance() {
+		switch {
+		case gain > t.tolerance():
 			idle = 0
-			continue
-		}
-		idle++
-		t.rate /= shrinkage
-		copy(y, mean)
-		if gain < -setback*t.tolerance() {
+		case gain < -setback*math.Abs(t.best.merit): // which shows only that the step is too long
+			t.rate, t.toDirection = t.rate/shrinkage, t.task.Optimizer.Train(len(y))
 			copy(y, t.best.y)
-			t.toDirection = t.task.Optimizer.Train(len(y))
+		default:
+			idle++
+			t.rate /= shrinkage
+			copy(y, mean)
 		}
 	}
 	t.result.Finished = idle == patience

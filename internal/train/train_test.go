@@ -77,6 +77,14 @@ func TestTrainingComesFromAfar(t *testing.T) {
 	assert.InDelta(t, stat.Mean(x[0], nil), trained.Theta[0], 0.2)
 }
 
+func TestAStepThatIsFarTooLongShrinks(t *testing.T) {
+	task := newTask(t, "data x: real\n"+hidden+"logp = dot(v, softplus(W * x + b))", map[string][][]float64{"x": modeltest.Normal(1, 1, 4000, 0, 1)})
+	task.Rate = 1000
+	trained, err := Run(t.Context(), task)
+	require.NoError(t, err)
+	assert.InDelta(t, -1, trained.HeldOut, 0.2)
+}
+
 func TestRowsHeldOutAreApartFromTheOthers(t *testing.T) {
 	const n = 100
 	numbers, tens := floats.Span(make([]float64, n), 0, n-1), make([]float64, n)
