@@ -3,10 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"msd"
 	"msd/cmd/repl"
+	"msd/internal/diagnose"
 )
 
 type fitCommand struct {
@@ -60,6 +63,9 @@ func (c *fitCommand) Run(e *env) error {
 	if e.session != nil {
 		e.session.Keep(fit)
 	}
+	if fit.Search.Cause == diagnose.Unfinished && !c.wantsJSON() {
+		e.rescue(fit)
+	}
 	if e.ctx.Err() != nil {
 		return cmp.Or(j.conclude(c.outputFlags, fit, fit.Data, fit.Warnings), repl.ErrFitInterrupted)
 	}
@@ -67,4 +73,17 @@ func (c *fitCommand) Run(e *env) error {
 		e.note(fit.Reason)
 	}
 	return errors.Join(j.conclude(c.outputFlags, fit, fit.Data, fit.Warnings), c.writeReport(j, fit), err)
+}
+
+// rescue saves an unfinished fit to a temporary file, since no fit can start from a table.
+func (e *env) rescue(fit *msd.Fit) {
+	file, err := os.CreateTemp("", "msdc-*.json")
+	if err == nil {
+		err = errors.Join(fit.WriteJSON(file), file.Close())
+	}
+	if err != nil {
+		e.warn(fmt.Sprintf("the values could not be saved: %v", err))
+		return
+	}
+	e.note("to go on from these values, give --start " + file.Name())
 }

@@ -65,7 +65,7 @@ func stoppedWith(ctx context.Context, e Estimate) error {
 // unfinished is the verdict on a search whose context has ended.
 func unfinished(ctx context.Context) diagnose.Verdict {
 	return diagnose.Verdict{Cause: diagnose.Unfinished, Failure: diag.Errorf("%s, and these values are the best that the search had reached: "+
-		"to go on from them, save the fit and give its file to %v", stopReason(ctx), diag.Option("start"))}
+		"to go on from them, give the saved fit to %v", stopReason(ctx), diag.Option("start"))}
 }
 
 // A monitor tells the user of the steps of a search, and keeps the best. It is not safe for concurrent use.

@@ -111,7 +111,7 @@ func retrain(ctx context.Context, task descend.Task) ([]float64, error) {
 
 func (p Plan) warnOfTraining(trained *train.Result) Plan {
 	if trained.Finished && !trained.Gained() {
-		p.Method = p.warned(diag.Errorf("training gained nothing on the rows held out, so these are the starting values: " +
+		p.Method = p.warned(diag.Errorf("training gained nothing on the rows held out, so these are the starting values: "+
 			"unless those were good already, give more rows, leave out starts that make all units alike, or try a smaller %v", diag.Option("step")))
 	}
 	if pen, err := penalty.NewSplitter(p.Problem).Split(p.Model); err == nil && !pen.Empty() {
