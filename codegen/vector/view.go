@@ -61,3 +61,12 @@ func (m Matrix) Mirror() {
 		}
 	}
 }
+
+// TileWidth returns how many columns of a product the back end computes at once.
+func (backend Backend) TileWidth() int {
+	const withoutTiles = 96
+	if t := tiles[backend](); t != nil {
+		return t.ProductCols
+	}
+	return withoutTiles
+}

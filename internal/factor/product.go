@@ -11,7 +11,7 @@ import (
 	"msd/internal/parallel"
 )
 
-// panelRows is the height of the part of a product that one core takes at a time.
+// panelRows is the height of the part of a product that one core takes at a time. It is a multiple of every TileWidth.
 const panelRows = 96
 
 // EachPanel calls job on consecutive ranges of so many rows, on all cores, from the last to the first since those of a triangle are longest.
@@ -33,33 +33,62 @@ func EachPanel(rows int, job func(from, to int)) {
 
 // Mul sets C = A B, on all cores.
 func Mul(backend vector.Backend, c, a, b vector.Matrix) {
-	EachPanel(c.Rows, func(from, to int) {
-		backend.Mul(c.Part(from, 0, to-from, c.Cols), a.Part(from, 0, to-from, a.Cols), b)
+	if min(c.Rows, c.Cols) <= panelRows {
+		EachPanel(c.Rows, func(from, to int) {
+			backend.Mul(c.Part(from, 0, to-from, c.Cols), a.Part(from, 0, to-from, a.Cols), b)
+		})
+		return
+	}
+	c.Clear()
+	addByStrips(backend, c, a, false, func(strip vector.Matrix, row, column int) {
+		for r := range strip.Rows {
+			copy(strip.Row(r), b.Row(row + r)[column:])
+		}
 	})
 }
 
-var slabs = sync.Pool{New: func() any { return new(vector.Matrix) }}
-
 // LowerAddNT adds A Bᵀ to the lower triangle of C, on all cores. Entries above the diagonal may change too.
-// For a large C it is quicker to turn B round, a slab at a time, than to take dot products.
 func LowerAddNT(backend vector.Backend, c, a, b vector.Matrix) {
-	const slabRows = 384
 	if c.Rows <= panelRows {
 		backend.MulAddNT(c, a, b)
 		return
 	}
-	slab := slabs.Get().(*vector.Matrix)
+	addByStrips(backend, c, a, true, func(strip vector.Matrix, row, column int) {
+		strip.SetTransposed(b.Part(column, row, strip.Cols, strip.Rows))
+	})
+}
+
+// A strip of a matrix is as wide as the kernels' tiles, and so short that a panel of the other factor stays in the cache.
+const stripRows = 384
+
+var slabs = sync.Pool{New: func() any { return new([]float64) }}
+
+// addByStrips adds A B to C, or to its lower triangle. It takes B a slab of rows at a time, and has fill copy
+// each narrow strip of that into one run of memory, from its first row and column. Walking down B itself would miss the caches.
+func addByStrips(backend vector.Backend, c, a vector.Matrix, lower bool, fill func(strip vector.Matrix, row, column int)) {
+	width, slab := backend.TileWidth(), slabs.Get().(*[]float64)
 	defer slabs.Put(slab)
-	if slab.Cols < b.Rows {
-		*slab = codegen.NewBlock(slabRows, b.Rows)
+	if size := stripRows * (c.Cols + width); len(*slab) < size {
+		*slab = vector.Aligned(size)
 	}
-	for first := 0; first < b.Cols; first += slabRows {
-		depth := min(slabRows, b.Cols-first)
-		EachPanel(c.Rows, func(from, to int) {
-			slab.Part(0, from, depth, to-from).SetTransposed(b.Part(from, first, to-from, depth))
+	for first := 0; first < a.Cols; first += stripRows {
+		depth := min(stripRows, a.Cols-first)
+		strip := func(column int) vector.Matrix {
+			return vector.Matrix{Data: (*slab)[column*depth:], Rows: depth, Cols: min(width, c.Cols-column), Stride: width}
+		}
+		EachPanel(c.Cols, func(from, to int) {
+			for column := from; column < to; column += width {
+				fill(strip(column), first, column)
+			}
 		})
 		EachPanel(c.Rows, func(from, to int) {
-			backend.MulAdd(c.Part(from, 0, to-from, to), a.Part(from, first, to-from, depth), slab.Part(0, 0, depth, to))
+			for column := 0; column < c.Cols && (!lower || column < to); column += width {
+				b, top := strip(column), from
+				if lower {
+					top = max(from, column)
+				}
+				backend.MulAdd(c.Part(top, column, to-top, b.Cols), a.Part(top, first, to-top, depth), b)
+			}
 		})
 	}
 }

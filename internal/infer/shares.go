@@ -52,7 +52,7 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 	})
 	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
 	far := floats.AddTo(make([]float64, len(step)), near, step)
-	tallies := make([]tally, len(quantities))
+	tallies, shares := make([]tally, len(quantities)), vector.Matrix{}
 	err := dependence.EachBlock(ctx, sample, len(p.Theta), func(block objective.Sample) error {
 		before, err := p.terms.RowGradients(ctx, near, &block)
 		if err != nil {
@@ -65,17 +65,15 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 		for row := range block.N {
 			floats.Sub(after.RawRowView(row), before.RawRowView(row))
 		}
+		if shares.Rows < block.N {
+			shares = codegen.NewBlock(block.N, len(quantities))
+		}
+		factor.Mul(factor.Backend(), shares.Part(0, 0, block.N, shares.Cols), vector.View(after), directions)
 		weights, sampled := block.Weights(), block.SamplingWeights() != nil
 		factor.EachPanel(len(quantities), func(from, to int) {
-			const blockRows = 96 // whose gradients stay in the cache
-			shares, own := codegen.NewBlock(blockRows, to-from), tallies[from:to]
-			for first := 0; first < block.N; first += blockRows {
-				shares.Rows = min(blockRows, block.N-first)
-				factor.Backend().Mul(shares, vector.View(after).Part(first, 0, shares.Rows, len(step)), directions.Part(0, from, len(step), to-from))
-				for row := range shares.Rows {
-					for c, share := range shares.Row(row) {
-						own[c].add(share, weightOf(weights, first+row), sampled)
-					}
+			for row := range block.N {
+				for c, share := range shares.Row(row)[from:to] {
+					tallies[from+c].add(share, weightOf(weights, row), sampled)
 				}
 			}
 		})
