@@ -39,6 +39,8 @@ const (
 	jointMargin = 3
 	// Up to fewAlone quantities are worth a step each on a part of the sample, and about affordable steps cost no more than a fit.
 	fewAlone, affordable = 4, 32
+	// Beyond manyQuantities a pass costs less than its product with their directions, so up to largestPool rows share one.
+	manyQuantities, largestPool = 256, 8
 	// stepSize is in standard errors. It is short enough to be linear where those are absurd, and seldom to cross a kink.
 	stepSize = 1e-8
 )
@@ -153,32 +155,39 @@ func (p *probe) screen(ctx context.Context) (suspects []int, err error) {
 	}
 	sample := p.problem.Sample
 	if p.pairShares != nil { // The score weighs the directions otherwise than the kernel does, so that one may hide behind others.
-		return p.sift(ctx, sample, suspects, 1+len(suspects)/affordable, true)
+		return p.sift(ctx, sample, suspects, 1+len(suspects)/affordable, true, 1)
 	}
 	for rows := max(firstRows, growth*len(suspects)); 2*rows < sample.N && suspects != nil; rows *= growth {
 		part := sample.Subsample(rows, p.problem.Seed)
-		suspects, err = p.sift(ctx, part, suspects, len(suspects), false)
+		suspects, err = p.sift(ctx, part, suspects, len(suspects), false, 1)
 		if err == nil && len(suspects) <= fewAlone {
-			suspects, err = p.sift(ctx, part, suspects, 1, false)
+			suspects, err = p.sift(ctx, part, suspects, 1, false, 1)
 		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	// If a handful of rows hold the curvature, so do a handful of pools of rows, which cost less to look at.
+	pooled := min(largestPool, sample.N/firstRows)
+	if len(suspects) > manyQuantities && pooled > 1 && sample.Weights() == nil && sample.SamplingWeights() == nil {
+		if suspects, err = p.sift(ctx, sample, suspects, len(suspects), true, pooled); err != nil {
 			return nil, err
 		}
 	}
 	if len(suspects) <= 1 {
 		return suspects, nil
 	}
-	return p.sift(ctx, sample, suspects, len(suspects), true)
+	return p.sift(ctx, sample, suspects, len(suspects), true, 1)
 }
 
 // sift steps in so many of the quantities together, and returns those that the rows do not clear.
-func (p *probe) sift(ctx context.Context, sample objective.Sample, quantities []int, together int, whole bool) (suspects []int, err error) {
+func (p *probe) sift(ctx context.Context, sample objective.Sample, quantities []int, together int, whole bool, pooled int) (suspects []int, err error) {
 	enough := jointMargin * p.few
 	if len(quantities) > affordable { // In a small sample the margin would clear none of them.
 		enough = max(p.few, min(enough, fewShare*p.count))
 	}
 	for group := range slices.Chunk(quantities, together) {
-		shares, err := p.shares(ctx, sample, group, 1)
+		shares, err := p.shares(ctx, sample, group, 1, pooled)
 		if err != nil {
 			return nil, err
 		}
@@ -225,7 +234,7 @@ func (p *probe) rows(ctx context.Context, k int) (float64, error) {
 	// Rounding spreads over all rows, and so does a step that is too long. Shares whose mean is not 1 may have met either.
 	fewest := math.Inf(1)
 	for _, stretch := range stretches {
-		shares, err := p.shares(ctx, p.problem.Sample, []int{k}, stretch)
+		shares, err := p.shares(ctx, p.problem.Sample, []int{k}, stretch, 1)
 		if err != nil {
 			return 0, err
 		}

@@ -195,3 +195,22 @@ func TestCurveSeesTheCentreOfLongTails(t *testing.T) {
 	assert.GreaterOrEqual(t, floats.Count(func(x float64) bool { return math.Abs(x) < 3 }, curve.X), 10)
 	assert.Greater(t, floats.Max(curve.X), 1e6)
 }
+
+// Among hundreds of covariates, one that is 0 but for a single row must still lose its standard error.
+func TestLoneRowAmongManyParameters(t *testing.T) {
+	const covariates, rows, lone = 300, 2000, 17
+	z := modeltest.Normal(1, covariates, rows, 0, 1)
+	clear(z[lone])
+	z[lone][1234] = 1
+	p := modeltest.Problem(t, "data x: real\ngiven z: real[300]\nparam b: real[300]\nlogp = -(x - dot(b, z))^2 / 2",
+		map[string][][]float64{"x": modeltest.Normal(2, 1, rows, 0, 1), "z": z})
+	var leastSquares mat.VecDense
+	require.NoError(t, leastSquares.SolveVec(mat.NewDense(covariates, rows, slices.Concat(z...)).T(), mat.NewVecDense(rows, p.Sample.Columns["x"][0])))
+	op := stein.NewOperator(p.Model, false)
+	analysis, err := infer.New(t.Context(), p, objective.Mean(p, op.Loss(), op.Residual()), infer.Estimate{Theta: leastSquares.RawVector().Data})
+	require.NoError(t, err)
+	u, err := analysis.Sandwich(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []int{lone}, u.Lone)
+	assert.InEpsilon(t, 1/math.Sqrt(rows-covariates), u.StdErr[0], 0.15)
+}

@@ -37,8 +37,8 @@ func (t *tally) exact() bool { return math.Abs(t.sum/t.count-1) < 0.01 }
 func (t *tally) leastMean() float64 { return (t.sum - 3*math.Sqrt(t.squares)) / t.count }
 
 // shares tallies vᵀHᵢu / aᵀu, whose mean is 1, for each of the quantities and a step u in all their directions.
-// The step begins away from the estimate, which may lie on a kink.
-func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities []int, stretch float64) ([]tally, error) {
+// The step begins away from the estimate, which may lie on a kink. So many rows at a time are pooled, and count as one.
+func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities []int, stretch float64, pooled int) ([]tally, error) {
 	step, directions := make([]float64, len(p.Theta)), codegen.NewBlock(len(p.Theta), len(quantities))
 	for _, k := range quantities {
 		floats.AddScaled(step, (1+p.random.Float64())*stretch*p.lengths[k], p.directions.RawRowView(k))
@@ -65,13 +65,16 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 		for row := range block.N {
 			floats.Sub(after.RawRowView(row), before.RawRowView(row))
 		}
-		if shares.Rows < block.N {
-			shares = codegen.NewBlock(block.N, len(quantities))
+		changes, weights, sampled := vector.View(after), block.Weights(), block.SamplingWeights() != nil
+		if pooled > 1 {
+			changes, weights = pool(changes, pooled)
 		}
-		factor.Mul(factor.Backend(), shares.Part(0, 0, block.N, shares.Cols), vector.View(after), directions)
-		weights, sampled := block.Weights(), block.SamplingWeights() != nil
+		if shares.Rows < changes.Rows {
+			shares = codegen.NewBlock(changes.Rows, len(quantities))
+		}
+		factor.Mul(factor.Backend(), shares.Part(0, 0, changes.Rows, shares.Cols), changes, directions)
 		factor.EachPanel(len(quantities), func(from, to int) {
-			for row := range block.N {
+			for row := range changes.Rows {
 				for c, share := range shares.Row(row)[from:to] {
 					tallies[from+c].add(share, weightOf(weights, row), sampled)
 				}
@@ -80,6 +83,21 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 		return nil
 	})
 	return tallies, err
+}
+
+// pool overwrites a matrix with the means of its rows, so many at a time. Each has the weight 1, unless it has fewer.
+func pool(m vector.Matrix, size int) (means vector.Matrix, weights []float64) {
+	pools := (m.Rows + size - 1) / size
+	for k := range pools {
+		first, count := k*size, min(size, m.Rows-k*size)
+		copy(m.Row(k), m.Row(first))
+		for row := first + 1; row < first+count; row++ {
+			floats.Add(m.Row(k), m.Row(row))
+		}
+		floats.Scale(1/float64(count), m.Row(k))
+		weights = append(weights, float64(count)/float64(size))
+	}
+	return m.Part(0, 0, pools, m.Cols), weights
 }
 
 func weightOf(weights []float64, row int) float64 {

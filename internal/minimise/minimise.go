@@ -129,9 +129,11 @@ func (t Task) Grows() bool {
 
 // sloped returns the first start at which the objective has a slope in every parameter that has kinks, or nil.
 func (m *Minimiser) sloped(ctx context.Context, kinks *penalty.Kinks) ([]float64, error) {
+	const rows = 200 // since what is asked is whether the slope is 0 for any data
+	few := m.On(rows).Objective
 	hasSlope := func(theta []float64) (bool, error) {
 		gradient := make([]float64, len(theta))
-		value, err := m.Objective.Evaluate(ctx, theta, gradient)
+		value, err := few.Evaluate(ctx, theta, gradient)
 		held := kinks.Held()
 		for k := range m.Layout.Vars {
 			from, to := m.Layout.Range(k)

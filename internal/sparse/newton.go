@@ -56,7 +56,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	maxSteps := denseSteps
 	if len(start) > MaxHessian {
 		const fewRows = 200 // enough for the size of a row's term, which only steers
-		secants.uses, secants.settled = 0, 0
+		secants.uses, secants.due, secants.settled = 0, 0, 0
 		n.secants, n.few = secants, smooth.On(p.Sample.Subsample(fewRows, p.Seed))
 		maxSteps += secantTrial
 	}
@@ -102,7 +102,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 // smallGain returns the gain, in squared standard errors, of moving each free entry by a small share of its own.
 // A row's term is shared among its coordinates.
 func (n *newton) smallGain(theta []float64) float64 {
-	const exactShare, closeShare = 0.003, 0.03
+	const exactShare, closeShare = 0.005, 0.03
 	share, free := closeShare, 1.0
 	if n.tolerance == Exactly {
 		share = exactShare

@@ -26,7 +26,8 @@ const memory = 20
 type Secants struct {
 	steps, changes [][]float64
 	diagonal       []float64 // about that of the metric; 0 where the objective shows no curvature
-	uses, settled  int
+	uses, due      int       // how many steps this search has made, and after how many the diagonal is next measured
+	settled        int       // the steps in a row that have gained little
 }
 
 // add keeps a step if the objective curves upwards along it. It does nothing to nil secants.
@@ -64,11 +65,12 @@ func (s *Secants) settles(small bool) bool {
 // secantTarget minimises the kinks plus the secants' quadratic model, among the working set.
 func (n *newton) secantTarget(ctx context.Context, at point) (_ []float64, err error) {
 	const (
-		firstUses = 8    // after which the diagonal is measured again, and then each time that they have doubled
-		precision = 0.02 // of the target, as a share of a step
+		firstUses, growth = 8, 4 // after which the diagonal is measured again, and the factor by which they then grow
+		precision         = 0.02 // of the target, as a share of a step
 	)
 	s := n.secants
-	if s.uses == 0 || s.uses >= firstUses && s.uses&(s.uses-1) == 0 {
+	if s.uses == s.due {
+		s.due = max(firstUses, growth*s.uses)
 		if s.diagonal, err = Diagonal(ctx, n.smooth, n.Sample, at.theta); err != nil {
 			return nil, err
 		}
