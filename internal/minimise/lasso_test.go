@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/internal/diagnose"
 	"msd/internal/minimise"
 	"msd/internal/modeltest"
@@ -76,4 +77,19 @@ func TestLargeLassoNamesRedundantIntercepts(t *testing.T) {
 		"let r = x - a - 3 * c - e * z[1] - dot(b, z)\nlogp = -r^2 / 2 - r^4 / 1000\npenalty = 0.6 * sum(abs(b))", data).run(t)
 	assert.Equal(t, diagnose.Unidentified, result.Cause)
 	assert.ElementsMatch(t, []int{0, 1}, result.Defect.Entries)
+}
+
+// With orthogonal columns, a lasso shrinks each coefficient by the same amount.
+func TestWideRegressionNeedsNoQuadratic(t *testing.T) {
+	const rows, covariates, lambda = 40, 2100, 0.05
+	x, z := modeltest.Normal(1, 1, rows, 0, 2), codegen.NewColumns(covariates, rows)
+	want := make([]float64, covariates)
+	for row, y := range x[0] {
+		z[50*row][row] = 1
+		want[50*row] = math.Copysign(max(0, math.Abs(y)-lambda*rows/2), y)
+	}
+	result := newJob(t, "sm", "data x: real\ngiven z: real[2100]\nparam b: real[2100]\nlogp = -(x - dot(b, z))^2 / 2\npenalty = 0.05 * sum(abs(b))",
+		columns{"x": x, "z": z}).converged(t)
+	assert.Equal(t, minimise.ProximalNewton, result.Solver)
+	assert.InDeltaSlice(t, want, result.Theta, 1e-6)
 }

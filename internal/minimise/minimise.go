@@ -58,7 +58,21 @@ type Minimiser struct {
 
 // New returns a Minimiser for the task. It is not safe for concurrent use.
 func New(task Task) *Minimiser {
+	if task.isWideLasso() {
+		task.Objective = objective.Direct(task.Objective)
+	}
 	return &Minimiser{Task: task, formula: symbolic.Num(0), smooth: task.Objective}
+}
+
+// isWideLasso reports whether the task is a regression with kinks whose quadratic would be large, and larger than its data.
+func (t Task) isWideLasso() bool {
+	const wide = 2 * sparse.MaxDense
+	width := t.Layout.Size() / t.Model.Data.Size()
+	if width <= max(wide, t.Sample.N) || len(t.Model.Given) == 0 || t.Sample.Stream != nil || t.Objective.Traits().Pairs {
+		return false
+	}
+	pen, err := penalty.NewSplitter(t.Problem).Split(t.Model)
+	return err == nil && !pen.Empty() // The search reports the error.
 }
 
 // Minimise starts from guess, unless that is nil. The tolerance is one of package sparse, for a penalty with kinks.

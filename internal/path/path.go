@@ -70,7 +70,8 @@ type walk struct {
 func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err error) {
 	progress := task.Progress
 	task.Progress = nil
-	w := &walk{Task: task, path: path, progress: progress, minimiser: minimise.New(task), splitter: penalty.NewSplitter(task.Problem)}
+	minimiser := minimise.New(task)
+	w := &walk{Task: minimiser.Task, path: path, progress: progress, minimiser: minimiser, splitter: penalty.NewSplitter(task.Problem)}
 	values := path.Values
 	if values == nil {
 		if values, err = w.grid(ctx); err != nil {
