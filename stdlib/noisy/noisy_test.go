@@ -45,8 +45,9 @@ func TestDenoisingFollowsItsFormula(t *testing.T) {
 	want := 0.0
 	for row, e := range obj.noise.addTo(p.Sample.Rows).Columns[obj.noise.Name][0] {
 		for _, e := range []float64{e, -e} {
-			score := -a * math.Pow(x[0][row]+sigma*e, 3)
-			want += (math.Pow(score+e/sigma, 2) - e*e/(sigma*sigma)) / (2 * n) // Vincent's, less its constant
+			y := x[0][row] + sigma*e
+			gap := -a*y*y*y + e/sigma
+			want += (gap*gap - e*e/(sigma*sigma)) / (2 * n) // Vincent's, less its constant
 		}
 	}
 	assert.InEpsilon(t, want, value(t, obj, a), 1e-10)
