@@ -37,10 +37,11 @@ type view struct {
 func findLayers(model *lang.Model) (layers []*layer) {
 	nodes := symbolic.Nodes(func(n *symbolic.Node) bool { return n.Varies && n.Parametric }, model.LogP)
 	terms, arguments := map[symbolic.ID]bool{}, map[symbolic.ID]bool{}
-	for _, n := range nodes {
+	for _, n := range slices.Backward(nodes) {
 		for _, arg := range n.Args {
+			nested := n.Op == symbolic.OpAdd && arg.Op == symbolic.OpAdd // as in exp(2 * (a + b))
 			terms[arg.ID] = terms[arg.ID] || n.Op == symbolic.OpAdd || n.Op == symbolic.OpSum
-			arguments[arg.ID] = arguments[arg.ID] || n.Op == symbolic.OpCall
+			arguments[arg.ID] = arguments[arg.ID] || n.Op == symbolic.OpCall || nested && arguments[n.ID]
 		}
 	}
 	var inputs []symbolic.Expr

@@ -41,8 +41,8 @@ type shift struct {
 const (
 	// measuringRows are enough to know a spread within about a tenth.
 	measuringRows = 128
-	// A hidden unit's spread and mean are random, and together a little under 1, so that its bend lies among the rows.
-	hiddenNoise, biasNoise = 0.8, 0.5
+	// A hidden unit's spread and mean are random and near 1, so that the bends of a layer cover the rows, tails included.
+	hiddenNoise, biasNoise = 0.8, 1.2
 	// A last layer starts smaller, since training has to undo it.
 	outputNoise = 0.5
 )

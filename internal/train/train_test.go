@@ -48,6 +48,8 @@ func TestTrainingReachesTheTrueObjectiveInAnyUnits(t *testing.T) {
 			for _, source := range []string{
 				"data y: real\n" + hidden + "logp = dot(v, softplus(W * y + b))",
 				"data x: real\ngiven z: real\n" + hidden + "param c: real\nparam s: positive\nlogp = -((x - dot(v, tanh(W * z + b)) - c) / s)^2 / 2",
+				"data x: real\ngiven z: real\n" + hidden + "param u: real[16]\nparam c: real\nparam e: real\nlet h = tanh(W * z + b)\n" +
+					"logp = -(x - dot(v, h) - c)^2 / (2 * exp(2 * (dot(u, h) + e)))",
 			} {
 				task, fresh := newTask(t, source, rows(1)), newTask(t, source, rows(5))
 				trained, err := Run(t.Context(), task)
