@@ -29,7 +29,8 @@ type run struct {
 	Truth         msd.Values      // what the data were drawn from
 	LargestStdErr float64         `json:"largest_stderr"`
 	Data          json.RawMessage // a file or a list of them, if not data.csv
-	Model         string          // if not model.msd
+	Verb          string          // if not fit
+	Model         json.RawMessage // a file, if not model.msd, or a list of them to compare
 	Args          []string        // flags, each with its value
 	Holds         []string        // claims about the number of rows, the estimate of mu and a hypothesis
 	Refused       *expectedRefusal
@@ -50,15 +51,20 @@ type expectedRefusal struct {
 	Mentions []string
 }
 
-func (r run) data(t *testing.T, folder string) (msd.Data, msd.Options) {
-	files := []string{"data.csv"}
-	if r.Data != nil && json.Unmarshal(r.Data, &files[0]) != nil {
-		require.NoError(t, json.Unmarshal(r.Data, &files))
+// paths reads the name of a file, or a list of them.
+func paths(t *testing.T, folder string, named json.RawMessage, usual string) []string {
+	files := []string{usual}
+	if named != nil && json.Unmarshal(named, &files[0]) != nil {
+		require.NoError(t, json.Unmarshal(named, &files))
 	}
 	for i, name := range files {
 		files[i] = filepath.Join(folder, name)
 	}
-	data, options := msd.Files(files...), msd.Options{Method: r.Method}
+	return files
+}
+
+func (r run) data(t *testing.T, folder string) (msd.Data, msd.Options) {
+	data, options := msd.Files(paths(t, folder, r.Data, "data.csv")...), msd.Options{Method: r.Method}
 	texts := map[string]*string{"--where": &data.Where, "--cluster": &data.Cluster, "--sampling-weights": &data.SamplingWeights, "--lags": &options.Lags}
 	for flag := range slices.Chunk(r.Args, 2) {
 		if text, ok := texts[flag[0]]; ok {
@@ -126,9 +132,13 @@ func agree(t *testing.T, what string, want, got []float64, rtol, floor float64) 
 }
 
 func (r run) check(t *testing.T, folder string) {
+	if r.Verb != "" {
+		r.checkVerb(t, folder)
+		return
+	}
 	data, options := r.data(t, folder)
 	var fit *msd.Fit
-	model, err := msd.Open(filepath.Join(folder, cmp.Or(r.Model, "model.msd")))
+	model, err := msd.Open(paths(t, folder, r.Model, "model.msd")[0])
 	if err == nil && (r.Fit != nil || r.Refused != nil || r.Truth != nil || r.Holds != nil) {
 		fit, err = model.Fit(t.Context(), data, options)
 	}

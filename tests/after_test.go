@@ -1,0 +1,170 @@
+package tests
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"msd"
+)
+
+// statements compiles a model whose lines are separated by semicolons.
+func statements(t *testing.T, name, text string) *msd.Model {
+	model, err := msd.Compile(name, strings.ReplaceAll(text, "; ", "\n"))
+	require.NoError(t, err)
+	return model
+}
+
+// seededRows returns n rows with the named columns.
+func seededRows(n int, names string, row func(r *rand.Rand) []float64) msd.Data {
+	random, rows := rand.New(rand.NewPCG(5, 0)), mat.NewDense(n, len(strings.Fields(names)), nil)
+	for k := range n {
+		rows.SetRow(k, row(random))
+	}
+	return msd.FromMatrix(rows, strings.Fields(names)...)
+}
+
+func normalRows(n int, names string) msd.Data {
+	return seededRows(n, names, func(r *rand.Rand) (row []float64) {
+		for range strings.Fields(names) {
+			row = append(row, r.NormFloat64())
+		}
+		return row
+	})
+}
+
+func TestPredictionKeepsTheFitsColumnsAndConsts(t *testing.T) {
+	model := statements(t, "m", "data y: real; given z: real; const c = mean(z); param a: real; param b: real; param s: positive; logp = -(y - a - b * (z - c))^2 / (2 * s^2)")
+	data := normalRows(50, "price size")
+	data.Bind = map[string]string{"y": "2 * price", "z": "size + 10"}
+	fit, err := model.Fit(t.Context(), data, msd.Options{})
+	require.NoError(t, err)
+	later := msd.FromMatrix(mat.NewDense(3, 1, []float64{5, math.NaN(), -1}), "size")
+	later.DropMissing = true
+	p, err := model.PredictFrom(t.Context(), later, fit, msd.Options{Level: 0.9})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mean", "lower", "upper"}, p.Names)
+	assert.True(t, math.IsNaN(p.Column("mean")[1]))
+	for row, size := range map[int]float64{0: 5, 2: -1} {
+		want := distuv.Normal{Mu: fit.Estimate["a"].Float() + fit.Estimate["b"].Float()*(size+10-fit.Consts["c"].Float()), Sigma: fit.Estimate["s"].Float()}
+		assert.InDelta(t, want.Mu, p.Column("mean")[row], 1e-7)
+		assert.InDelta(t, want.Quantile(0.95), p.Column("upper")[row], 1e-6)
+	}
+}
+
+func TestPredictionOfSeveralCoordinates(t *testing.T) {
+	z := msd.FromMatrix(mat.NewDense(2, 1, []float64{3, -2}), "z")
+	p, err := statements(t, "m", "data x: real[2]; given z: real; logp = -(x[1] - z)^2 / 2 - log(1 + x[2]^2)").Predict(t.Context(), z, nil, msd.Options{})
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, []float64{3, -2}, p.Column("mean1"), 0.1)
+	assert.InDeltaSlice(t, []float64{4.96, -0.04}, p.Column("upper1"), 0.25)
+	assert.True(t, math.IsNaN(p.Column("mean2")[0]), "Cauchy's has no mean")
+	p, err = statements(t, "m", "data x: angle[2]; given z: real; logp = 4 * sum(cos(x - z))").Predict(t.Context(), z, nil, msd.Options{})
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, []float64{3, -2}, p.Column("mean2"), 0.06)
+}
+
+func TestComparisonIsTakeuchisForANormal(t *testing.T) {
+	data := normalRows(300, "x")
+	x := mat.Col(nil, 0, data.Matrix)
+	fitted := statements(t, "fitted", "data x: real; param m: real; param s: positive; logp = -(x - m)^2 / (2 * s^2)")
+	c, err := msd.Compare(t.Context(), []*msd.Model{statements(t, "fixed", "data x: real; logp = -(x - 0.3)^2 / 2"), fitted}, data, msd.Options{})
+	require.NoError(t, err)
+	variance := stat.Moment(2, x, nil)
+	effective := (1 + stat.Moment(4, x, nil)/(variance*variance)) / 2
+	assert.Equal(t, "fitted", c.Best)
+	assert.InDelta(t, effective, float64(c.Models[0].Effective), 1e-5)
+	assert.InDelta(t, math.Log(2*math.Pi*math.E*variance)/2+effective/300, float64(c.Models[0].Score), 1e-7)
+	assert.True(t, c.Models[1].Nested)
+	assert.Less(t, float64(c.PValue), 0.001)
+}
+
+func TestComparisonSeesTheWeightsOfFarModesInAnyUnits(t *testing.T) {
+	var pValues []float64
+	for _, unit := range []string{"1", "1e5"} {
+		data := seededRows(200, "a b", func(r *rand.Rand) []float64 {
+			centre := 30 * float64(r.IntN(5)/4)
+			return []float64{centre + r.NormFloat64(), centre + r.NormFloat64()}
+		})
+		data.Bind = map[string]string{"x": "[a, b * " + unit + "]"}
+		var models []*msd.Model
+		for _, weight := range []string{"0.6", "0.2"} {
+			models = append(models, statements(t, weight, "data x: real[2]; const w = "+weight+"; let u = x / [1, "+unit+"]; "+
+				"logp = logsumexp([log(1 - w) - sum(u^2) / 2, log(w) - sum((u - 30)^2) / 2])"))
+		}
+		c, err := msd.Compare(t.Context(), models, data, msd.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, "0.2", c.Best)
+		assert.Less(t, float64(c.PValue), 1e-4)
+		pValues = append(pValues, float64(c.Models[1].Difference))
+	}
+	assert.InEpsilon(t, pValues[0], pValues[1], 0.15)
+}
+
+func TestComparisonRefusesOtherObservations(t *testing.T) {
+	data := normalRows(20, "x y")
+	for other, reason := range map[string]string{"data y: real; logp = -y^2": "different observations", "data x: angle; logp = cos(x)": "same domain"} {
+		_, err := msd.Compare(t.Context(), []*msd.Model{statements(t, "a", "data x: real; logp = -x^2"), statements(t, "b", other)}, data, msd.Options{})
+		assert.ErrorContains(t, err, reason)
+	}
+}
+
+// With a tiny β the posterior is the prior, whose means show that each type's chart has its Jacobian.
+func TestPosteriorOfEachTypeFollowsItsPrior(t *testing.T) {
+	model := statements(t, "m", "data x: real; param a: positive; param b: interval(0, 2); param c: simplex[3]; param d: sphere[3]; param e: spd[2]; param f: angle; "+
+		"logp = -(x - a - b - c[1] - d[1] - e[1, 1] - cos(f))^2; method = sm; report g = cos(f - 3); "+
+		"prior = 2 * log(a) - a + log(b) + 3 * log(c[1]) + 2 * d[3] - trace(e) / 2 + 2 * cos(f - 3)")
+	p, err := model.Posterior(t.Context(), normalRows(30, "x"), msd.PosteriorOptions{Beta: 1e-12}, msd.Options{})
+	require.NoError(t, err)
+	for name, want := range map[string][]float64{
+		"a": {3}, "b": {4.0 / 3}, "c": {4.0 / 6, 1.0 / 6, 1.0 / 6}, "d": {0, 0, 1/math.Tanh(2) - 0.5}, "e": {3, 0, 0, 3}, "f": {3}, "g": {0.6977747},
+	} {
+		for k := range want {
+			assert.InDelta(t, want[k], p.Mean[name].Data[k], 4*p.SD[name].Data[k]/math.Sqrt(p.BulkESS[name].Data[k]), name)
+		}
+	}
+}
+
+func TestPosteriorOfALikelihoodIsBayess(t *testing.T) {
+	data := seededRows(12, "x", func(r *rand.Rand) []float64 { return []float64{float64(r.IntN(3))} })
+	model := statements(t, "m", "data x: count; param rate: positive; logp = x * log(rate) - lgamma(x + 1); prior = log(rate) - 3 * rate")
+	p, err := model.Posterior(t.Context(), data, msd.PosteriorOptions{Beta: 1}, msd.Options{})
+	require.NoError(t, err)
+	want := distuv.Gamma{Alpha: 2 + floats.Sum(mat.Col(nil, 0, data.Matrix)), Beta: 3 + 12}
+	assert.InDelta(t, want.Mean(), p.Mean["rate"].Float(), 0.08*want.StdDev())
+	assert.InDeltaSlice(t, []float64{want.Quantile(0.025), want.Quantile(0.975)}, p.Interval["rate"].Data, 0.25*want.StdDev())
+}
+
+func TestCalibratedPosteriorHasTheFitsErrorsInAnyUnits(t *testing.T) {
+	model := statements(t, "m", "data x: real[2]; param m: real[2]; param s: positive[2]; logp = -sum(((x - m) / s)^2) / 2; method = sm")
+	for unit, calibration := range map[string]string{"1": "curvature", "1e4": "normal"} {
+		data := normalRows(1000, "a b")
+		data.Bind = map[string]string{"x": "[a, b * " + unit + "]"}
+		fit, err := model.Fit(t.Context(), data, msd.Options{})
+		require.NoError(t, err)
+		p, err := model.Posterior(t.Context(), data, msd.PosteriorOptions{}, msd.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, calibration, p.Calibration)
+		for name, stderr := range fit.StdErr {
+			assert.InEpsilonSlice(t, stderr.Data, p.SD[name].Data, 0.07, name)
+		}
+	}
+}
+
+func TestImproperPosteriorIsRefused(t *testing.T) {
+	for _, text := range []string{
+		"param a: real; param b: real; logp = -(x - a - b)^2", "param s: positive; logp = -(x / s)^2 / 2", "param a: real; logp = -(x - a)^2; prior = 1000 * a^2",
+	} {
+		_, err := statements(t, "m", "data x: real; method = sm; "+text).Posterior(t.Context(), normalRows(10, "x"), msd.PosteriorOptions{Beta: 0.5}, msd.Options{})
+		assert.ErrorIs(t, err, msd.ErrNoEstimate, text)
+		assert.ErrorContains(t, err, "improper", text)
+	}
+}
