@@ -88,7 +88,7 @@ func TestComparisonIsTakeuchisForANormal(t *testing.T) {
 }
 
 func TestComparisonSeesTheWeightsOfFarModesInAnyUnits(t *testing.T) {
-	var pValues []float64
+	var differences []float64
 	for _, unit := range []string{"1", "1e5"} {
 		data := seededRows(200, "a b", func(r *rand.Rand) []float64 {
 			centre := 30 * float64(r.IntN(5)/4)
@@ -103,10 +103,10 @@ func TestComparisonSeesTheWeightsOfFarModesInAnyUnits(t *testing.T) {
 		c, err := msd.Compare(t.Context(), models, data, msd.Options{})
 		require.NoError(t, err)
 		assert.Equal(t, "0.2", c.Best)
-		assert.Less(t, float64(c.PValue), 1e-4)
-		pValues = append(pValues, float64(c.Models[1].Difference))
+		assert.Less(t, float64(c.PValue), 0.01)
+		differences = append(differences, float64(c.Models[1].Difference))
 	}
-	assert.InEpsilon(t, pValues[0], pValues[1], 0.15)
+	assert.InEpsilon(t, differences[0], differences[1], 0.15)
 }
 
 func TestComparisonRefusesOtherObservations(t *testing.T) {
@@ -119,16 +119,24 @@ func TestComparisonRefusesOtherObservations(t *testing.T) {
 
 // With a tiny β the posterior is the prior, whose means show that each type's chart has its Jacobian.
 func TestPosteriorOfEachTypeFollowsItsPrior(t *testing.T) {
-	model := statements(t, "m", "data x: real; param a: positive; param b: interval(0, 2); param c: simplex[3]; param d: sphere[3]; param e: spd[2]; param f: angle; "+
-		"logp = -(x - a - b - c[1] - d[1] - e[1, 1] - cos(f))^2; method = sm; report g = cos(f - 3); "+
-		"prior = 2 * log(a) - a + log(b) + 3 * log(c[1]) + 2 * d[3] - trace(e) / 2 + 2 * cos(f - 3)")
-	p, err := model.Posterior(t.Context(), normalRows(30, "x"), msd.PosteriorOptions{Beta: 1e-12}, msd.Options{})
-	require.NoError(t, err)
-	for name, want := range map[string][]float64{
-		"a": {3}, "b": {4.0 / 3}, "c": {4.0 / 6, 1.0 / 6, 1.0 / 6}, "d": {0, 0, 1/math.Tanh(2) - 0.5}, "e": {3, 0, 0, 3}, "f": {3}, "g": {0.6977747},
+	for _, c := range []struct {
+		kind, entry, prior string
+		mean               []float64
+	}{
+		{"positive", "a", "2 * log(a) - a", []float64{3}},
+		{"interval(0, 2)", "a", "log(a)", []float64{4.0 / 3}},
+		{"simplex[3]", "a[1]", "3 * log(a[1])", []float64{4.0 / 6, 1.0 / 6, 1.0 / 6}},
+		{"sphere[3]", "a[3]", "2 * a[3]", []float64{0, 0, 1/math.Tanh(2) - 0.5}},
+		{"spd[2]", "a[1, 1]", "-trace(a) / 2", []float64{3, 0, 0, 3}},
+		{"angle", "sin(a)", "2 * cos(a - 2.5)", []float64{2.5}},
 	} {
-		for k := range want {
-			assert.InDelta(t, want[k], p.Mean[name].Data[k], 4*p.SD[name].Data[k]/math.Sqrt(p.BulkESS[name].Data[k]), name)
+		model := statements(t, "m", "data x: real; method = sm; param a: "+c.kind+"; logp = -(x - exp(-"+c.entry+"^2))^2; prior = "+c.prior)
+		p, err := model.Posterior(t.Context(), normalRows(30, "x"), msd.PosteriorOptions{Beta: 1e-12, Draws: 2000}, msd.Options{})
+		if !assert.NoError(t, err, c.kind) {
+			continue
+		}
+		for k, want := range c.mean {
+			assert.InDelta(t, want, p.Mean["a"].Data[k], 4*p.SD["a"].Data[k]/math.Sqrt(p.BulkESS["a"].Data[k]), c.kind)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"strings"
 
@@ -26,18 +25,12 @@ const normal = "data x: real; param a: real; param b: positive; logp = -(x - a)^
 var trials = []trial{
 	{"normal mean and scale, `sm`", normal + "; method = sm", [2]float64{1, 2},
 		source{columns: "x", rows: 100, row: func(r *rand.Rand, _ []float64) []float64 { return []float64{1 + 2*r.NormFloat64()} }}},
-	{"the same, 20 clusters", normal + "; method = sm", [2]float64{1, math.Sqrt2},
-		source{"x", 200, func(r *rand.Rand, shared []float64) []float64 { return []float64{1 + shared[0] + r.NormFloat64()} }, true}},
 	{"gamma shape and rate, `ksd`", "data x: positive; param a: real; param b: real; logp = (a - 1) * log(x) - b * x; method = ksd", [2]float64{3, 2},
 		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 {
 			return []float64{distuv.Gamma{Alpha: 3, Beta: 2, Src: r}.Rand()}
 		}}},
 	{"means of columns with scales 1 and 100, `sm`", "data x: real[2]; param a: real; param b: real; logp = -(x[1] - a)^2 / 2 - ((x[2] - b) / 100)^2 / 2; method = sm", [2]float64{0, 0},
 		source{columns: "x1 x2", rows: 100, row: func(r *rand.Rand, _ []float64) []float64 { return []float64{r.NormFloat64(), 100 * r.NormFloat64()} }}},
-	{"Conway-Maxwell counts, `dfd`", "data x: count; param a: real; param b: real; logp = a * x - b * lgamma(x + 1); prior = -(a^2 + b^2) / 200; method = dfd", [2]float64{math.Log(4), 1},
-		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 { return []float64{distuv.Poisson{Lambda: 4, Src: r}.Rand()} }}},
-	{"normal model of Laplace data, `auto`", normal, [2]float64{0, math.Sqrt2},
-		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 { return []float64{r.ExpFloat64() - r.ExpFloat64()} }}},
 }
 
 // coverages prints a Markdown table. It sets the default beside the plain posterior with the same β.

@@ -66,8 +66,8 @@ func (c *Chains) Draw(ctx context.Context, length, sweeps int) ([][]float64, err
 	return draws, c.function.err
 }
 
-// Lengthen makes sweeps reach farther, for chains that mix slowly.
-func (c *Chains) Lengthen() { c.population.lengthenMoves() }
+// Cost returns the evaluations in one sweep of one chain.
+func (c *Chains) Cost() int { return c.population.cost() }
 
 // An evaluator fills columns with the log-density and its gradient, for a range of rows of coordinates.
 type evaluator interface {

@@ -13,6 +13,7 @@ import (
 	"msd/internal/mcmc"
 	"msd/internal/penalty"
 	"msd/internal/transform"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -53,9 +54,9 @@ func newTarget(found *fit.Fit, beta float64) *target {
 	}
 	t.chart = transform.New(t.Model.Params, t.Layout, centre)
 	for k := range t.chart.Dim() {
-		kind, bound := t.Model.Params[t.Layout.Owner(t.chart.Position(k))].Type, math.Inf(1)
+		kind, bound := t.typeOf(k), math.Inf(1)
 		if kind.Period > 0 {
-			bound = kind.Period / 2
+			bound = kind.Period
 		} else if kind.Unitless && !kind.Compact {
 			bound = reach
 		}
@@ -68,6 +69,25 @@ func newTarget(found *fit.Fit, beta float64) *target {
 	}
 	t.stretch = t.root
 	return t
+}
+
+// typeOf returns the type of the parameter that a coordinate moves.
+func (t *target) typeOf(coordinate int) lang.Type {
+	return t.Model.Params[t.Layout.Owner(t.chart.Position(coordinate))].Type
+}
+
+// unwind spreads each angle over two turns, with the weight cos²(πu / 2 period). The two weights of a direction add up to 1,
+// and they fall smoothly to 0, so the chains meet no wall. It returns their logarithm, and adds its gradient.
+func (t *target) unwind(u, gradient []float64) (logWeight float64) {
+	for k := range u {
+		period := t.typeOf(k).Period
+		if period > 0 {
+			rate := math.Pi / (2 * period)
+			logWeight += 2 * math.Log(math.Cos(rate*u[k]))
+			gradient[k] -= 2 * rate * math.Tan(rate*u[k])
+		}
+	}
+	return logWeight
 }
 
 func times(a mat.Matrix, x []float64) []float64 {
@@ -119,6 +139,7 @@ func (t *target) logDensity(l loss) mcmc.Function {
 		point, byTheta := t.chart.At(u), make([]float64, t.Layout.Size())
 		prior := t.logPrior(point.Theta, byTheta)
 		volume, byU := point.LogVolume()
+		volume += t.unwind(u, byU)
 		floats.Add(byU, point.Pull(byTheta))
 		value, err := l(v, gradient)
 		floats.SubTo(gradient, times(t.root.T(), byU), gradient)

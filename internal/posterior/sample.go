@@ -49,7 +49,11 @@ func (t *target) isQuadraticAt(ctx context.Context, points [][]float64) (bool, e
 
 // runChains draws again, with more sweeps between draws, while the chains are slow to mix. It also returns the draws of v.
 func (t *target) runChains(ctx context.Context, l loss, draws int) (*Posterior, [][]float64, error) {
-	const growth, maxSweeps, hopeless = 4, 16, 2 // No more sweeps would bring down an R-hat that is hopeless.
+	const (
+		growth   = 4
+		maxCost  = 128 // evaluations for each draw
+		hopeless = 2   // an R-hat that more sweeps would not bring down
+	)
 	density, dim := t.logDensity(l), t.chart.Dim()
 	atCentre, err := density(make([]float64, dim), make([]float64, dim))
 	if err != nil {
@@ -84,10 +88,9 @@ func (t *target) runChains(ctx context.Context, l loss, draws int) (*Posterior, 
 		result := t.summarise(thetas, chains.Count())
 		result.Warnings = slices.Concat(result.Warnings, warnings)
 		worst := result.diagnose()
-		if result.Failure == nil || sweeps >= maxSweeps || worst > hopeless {
+		if result.Failure == nil || growth*sweeps*chains.Cost() > maxCost || worst > hopeless {
 			return result, points, nil
 		}
-		chains.Lengthen()
 	}
 }
 
@@ -115,7 +118,7 @@ func (t *target) checkTails(density mcmc.Function, us *mat.Dense) (warnings []*d
 	}
 	peak := at(0, middle[0])
 	for k, bound := range t.bounds {
-		if kind := t.Model.Params[t.Layout.Owner(t.chart.Position(k))].Type; kind.Compact || kind.Period > 0 {
+		if t.typeOf(k).Compact || t.typeOf(k).Period > 0 {
 			continue
 		}
 		for _, sign := range []float64{1, -1} {

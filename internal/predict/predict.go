@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -70,7 +71,8 @@ func Run(ctx context.Context, r fit.Request, at value.Values) (*Table, error) {
 			return nil, err
 		}
 	} else if _, bound := r.Data.Request.Bind[p.model.Data.Name]; bound {
-		p.warn("there is no logp or score, since the data has no %s: %w", p.model.Data.Name, set.Absence)
+		reason, _, _ := strings.Cut(p.Spelling.Text(set.Absence), "\n")
+		p.Data.Notes = append(p.Data.Notes, "no logp or score: "+reason)
 	}
 	switch {
 	case p.model.Data.Size() == 1:
