@@ -86,7 +86,7 @@ func testSameDensity(ctx context.Context, a, b *candidate, gaps []float64, freed
 	if !(halfVariance > 0 && skew > 0) { // Nothing was estimated, so the gaps are real.
 		return 0, nil
 	}
-	degrees := math.Pow(halfVariance, 3) / (skew * skew)
+	degrees := halfVariance * halfVariance * halfVariance / (skew * skew)
 	ratio := 1 + (square-mean)/math.Sqrt(halfVariance*degrees)
 	if ratio <= 0 {
 		return 1, nil

@@ -43,7 +43,8 @@ func (c *candidate) testMean(ctx context.Context, terms []float64, average depen
 func withoutSkew(t float64, deviations []float64) float64 {
 	length, skewness := floats.Norm(deviations, 2), 0.0
 	for _, x := range deviations {
-		skewness += math.Pow(x/length, 3)
+		share := x / length
+		skewness += share * share * share
 	}
 	return t + skewness*t*t/3 + skewness*skewness*t*t*t/27 + skewness/6
 }

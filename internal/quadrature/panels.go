@@ -130,6 +130,17 @@ func (d *Density) addSum(from, to float64) {
 
 // Quantile returns the least x at or below which lies a share of the mass. Angles are counted from half a turn before the Mean.
 func (d *Density) Quantile(share float64) float64 {
+	x, ok := d.quantiles[share]
+	if !ok {
+		x = d.quantile(share)
+	}
+	if !ok && d.quantiles != nil {
+		d.quantiles[share] = x
+	}
+	return d.location + x
+}
+
+func (d *Density) quantile(share float64) float64 {
 	rest, k := share*d.sums[0]-d.massBelow, 0
 	for ; k+1 < len(d.panels) && rest > d.panels[k].mass; k++ {
 		rest -= d.panels[k].mass

@@ -165,7 +165,8 @@ func (d *Density) survey(p *peak, from seed) {
 	d.evaluate(n)
 	p.seed, p.height = from, d.heights[0]
 	for s := range p.sides {
-		all := append(p.sides[s][:0], rung{from.at, d.xs[0], p.height})
+		all := p.sides[s][:0]
+		all = append(all, rung{from.at, d.xs[0], p.height})
 		for k := ends[s]; k < ends[s+1]; k++ {
 			all = append(all, rung{d.points[k], d.xs[k], d.heights[k]})
 		}

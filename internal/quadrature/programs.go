@@ -116,18 +116,28 @@ func (p *programs) logarithmic() bool { return !p.space.Discrete && p.space.HasF
 
 // roots returns -a / b for each sum a + b·x within the formulas.
 func roots(x *symbolic.Var, formulas ...symbolic.Expr) (all []symbolic.Tensor) {
-	filled := func(value float64) map[string]symbolic.Tensor {
-		return map[string]symbolic.Tensor{x.Name: x.Tensor().Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(value) })}
-	}
-	intercept, slope, count := symbolic.Substitution(filled(0)), symbolic.Tangent(filled(1)), 0
+	count := 0
 	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Uses(x) }, formulas...) {
 		sum := n.Tensor()
-		if n.Op == symbolic.OpAdd && symbolic.Degree(sum.Body, x) == 1 && count+sum.Size() <= maxRoots {
-			all = append(all, sum.Map(func(e symbolic.Expr) symbolic.Expr { return symbolic.Neg(symbolic.Div(intercept(e), slope(e))) }))
+		if isLinearSum(sum.Body, x) && count+sum.Size() <= maxRoots {
+			all = append(all, sum.Map(func(e symbolic.Expr) symbolic.Expr { return root(e, x) }))
 			count += sum.Size()
 		}
 	}
 	return all
+}
+
+func isLinearSum(e symbolic.Expr, x *symbolic.Var) bool {
+	return e.Op == symbolic.OpAdd && symbolic.Degree(e, x) == 1
+}
+
+func root(linear symbolic.Expr, x *symbolic.Var) symbolic.Expr {
+	return symbolic.Neg(symbolic.Div(symbolic.Substitution(filled(x, 0))(linear), symbolic.Tangent(filled(x, 1))(linear)))
+}
+
+// filled returns a value for every entry of x.
+func filled(x *symbolic.Var, value float64) map[string]symbolic.Tensor {
+	return map[string]symbolic.Tensor{x.Name: x.Tensor().Map(func(symbolic.Expr) symbolic.Expr { return symbolic.Num(value) })}
 }
 
 // A workspace evaluates the density of one row after another, among a few.

@@ -55,12 +55,20 @@ type Density struct {
 	sizes        [2]float64 // rough values of the first two sums, without their signs
 	massBelow    float64    // that lies before the first panel
 	meanDiverges bool
+
+	// A density that is only moved from row to row keeps its quantiles, by their shares.
+	location  float64
+	quantiles map[float64]float64
 }
 
 // Each calls visit with every distinct row of covariates: with the numbers of the rows that have it, and with its density,
 // which is valid only during the call. Calls may be concurrent. The statistics are formulas in x, the covariates and the parameters.
 func Each(ctx context.Context, model *lang.Model, values symbolic.Values, rows codegen.Rows, statistics []symbolic.Tensor, visit func(rows []int, d *Density)) error {
 	const chunk = 512 // densities, which take some milliseconds
+	residual, location := centred(model)
+	if residual != nil && len(statistics) == 0 {
+		return eachMoved(ctx, residual, location, values, rows, visit)
+	}
 	code, err := compile(model, values, statistics)
 	if err != nil {
 		return err
