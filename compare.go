@@ -84,3 +84,6 @@ func (m *Model) declares(name string, keywords ...syntax.Keyword) bool {
 func (c *Comparison) String() string {
 	return strings.TrimSpace(c.Data.String()) + "\n" + present.Comparison(compare.Discrepancy(c.Discrepancy), c.Models)
 }
+
+// Table returns a row for each model.
+func (c *Comparison) Table() Table { return present.ComparisonTable(c.Models) }

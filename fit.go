@@ -140,3 +140,6 @@ func (p *Problem) Eval(ctx context.Context, at Values) (_ *Evaluation, err error
 func (e *Evaluation) String() string {
 	return strings.TrimSpace(e.Data.String()) + "\n" + present.Evaluation(e.Method, e.Objective, e.layout, e.Gradient)
 }
+
+// Table returns a row for each entry of the gradient.
+func (e *Evaluation) Table() Table { return present.GradientTable(e.Objective, e.layout, e.Gradient) }

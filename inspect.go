@@ -99,3 +99,6 @@ func (m *Model) Test(ctx context.Context, d Data, at Values, options Options) (_
 func (t *Test) String() string {
 	return strings.TrimSpace(t.Data.String()) + "\n" + present.Test(t.Method, t.Kernel, t.Draws, t.PValue)
 }
+
+// Table returns a row for each part of the test, and one for the whole.
+func (t *Test) Table() Table { return present.TestTable(t.Kernel, t.Draws, t.PValue) }

@@ -11,6 +11,7 @@ import (
 	"msd/internal/posterior"
 	"msd/internal/present"
 	"msd/internal/table"
+	"msd/lang"
 	"msd/runtime/data"
 )
 
@@ -43,6 +44,9 @@ type Posterior struct {
 	BulkESS Values `json:"ess_bulk"`
 	TailESS Values `json:"ess_tail"`
 
+	// Axes are the names along the axes of the Values, as in a Fit.
+	Axes Names `json:"axes,omitempty"`
+
 	// Columns holds the draws of each entry, under Names such as K[2,1]. The Chains are equally long, and follow one another.
 	Names   []string    `json:"-"`
 	Columns [][]float64 `json:"-"`
@@ -70,7 +74,7 @@ func (m *Model) Posterior(ctx context.Context, d Data, settings PosteriorOptions
 	p := &Posterior{
 		Mean: Values{}, SD: Values{}, Interval: Values{}, RHat: Values{}, BulkESS: Values{}, TailESS: Values{}, Level: found.Level(),
 		Beta: Real(found.Beta), Calibration: string(found.Calibration), Method: found.Name, Note: found.Note, N: int(found.Sample.Total()),
-		Exact: found.Exact, Chains: found.Chains, Draws: found.Draws(), Warnings: options.Spelling.Texts(found.Warnings), Data: found.Summary, found: found,
+		Exact: found.Exact, Chains: found.Chains, Draws: found.Draws(), Warnings: options.Spelling.Texts(found.Warnings), Data: found.Summary, Axes: found.Model.Names, found: found,
 	}
 	for _, q := range found.Quantities {
 		shaped := func(entries []float64) Value { return Value{Shape: q.Shape, Data: entries} }
@@ -78,7 +82,7 @@ func (m *Model) Posterior(ctx context.Context, d Data, settings PosteriorOptions
 		interval := Value{Shape: slices.Concat(q.Shape, []int{2})}
 		for entry, draws := range q.Draws {
 			interval.Data = append(interval.Data, q.Low[entry], q.High[entry])
-			p.Names, p.Columns = append(p.Names, strings.ReplaceAll(q.Label(entry), " ", "")), append(p.Columns, draws)
+			p.Names, p.Columns = append(p.Names, strings.ReplaceAll(lang.Names{}.Label(q.Name, q.Shape, entry), " ", "")), append(p.Columns, draws)
 		}
 		p.Interval[q.Name] = interval
 	}
@@ -101,9 +105,26 @@ func (p *Posterior) WriteCSV(w io.Writer) error {
 }
 
 // String returns the posterior as a table, under a few lines on how it was made.
-func (p *Posterior) String() string {
+func (p *Posterior) String() string { return p.text(false) }
+
+// WriteText writes what String returns, but with every entry.
+func (p *Posterior) WriteText(w io.Writer) error {
+	_, err := io.WriteString(w, p.text(true))
+	return err
+}
+
+func (p *Posterior) text(whole bool) string {
 	if p.found == nil {
 		return ""
 	}
-	return strings.TrimSpace(p.Data.String()) + "\n" + present.Posterior(p.found)
+	return strings.TrimSpace(p.Data.String()) + "\n" + present.Posterior(p.found, whole)
+}
+
+// Table returns a row for each entry, with the columns term, estimate (the mean), std.error (the standard deviation),
+// conf.low, conf.high, rhat, ess.bulk and ess.tail.
+func (p *Posterior) Table() Table {
+	if p.found == nil {
+		return nil
+	}
+	return present.PosteriorTable(p.found)
 }

@@ -87,6 +87,9 @@ func (p *Prediction) Column(name string) []float64 {
 	return p.Columns[k]
 }
 
+// Table returns the columns, which it shares.
+func (p *Prediction) Table() Table { return table.Of(p.Names, p.Columns) }
+
 // WriteCSV writes the columns under a header, with every digit. A number that does not exist is left empty.
 func (p *Prediction) WriteCSV(w io.Writer) error { return table.WriteColumns(w, p.Names, p.Columns) }
 

@@ -3,6 +3,7 @@ package msd
 import (
 	"context"
 	"errors"
+	"io"
 
 	"msd/diag"
 	"msd/internal/fit"
@@ -10,6 +11,7 @@ import (
 	"msd/internal/minimise"
 	"msd/internal/present"
 	"msd/internal/saved"
+	"msd/internal/table"
 	"msd/lang"
 	"msd/runtime/data"
 )
@@ -39,6 +41,8 @@ type Fit struct {
 	// Covariance has a row and a column for each of Labels, such as "K[2, 1]".
 	Covariance Value
 	Labels     []string
+	// Axes holds the names along each axis of each parameter or report that runs along named columns.
+	Axes Names
 
 	Path       *Path     // if one was asked for
 	Training   *Training // if the optimiser trains
@@ -70,6 +74,13 @@ type Fit struct {
 }
 
 type (
+	// Names holds, by the name of a value, a list of names for each of its axes, or nil for one that keeps its numbers.
+	// Its method Label names an entry.
+	Names = lang.Names
+	// A Table is a list of columns of one length. It has the methods Len, Column, WriteCSV, WriteMarkdown and WriteLaTeX.
+	Table = table.Table
+	// A Column has a Name, and either Text or Numbers, which are NaN where there is none.
+	Column = table.Column
 	// A Declaration is a parameter's Name and Type.
 	Declaration = saved.Declaration
 	// A Path is a series of fits, at values of a Const in the penalty, from which the Criterion has Chosen one.
@@ -85,7 +96,7 @@ type (
 	// A Hypothesis is the Name of one, with its Wald Statistic, the number DF of its independent restrictions, and its PValue.
 	Hypothesis = saved.Hypothesis
 	// An Influence says how observations move an estimate: one more among n moves it by about its influence / n.
-	// It prints as tables, and has the methods EachRow, WriteCSV, WriteCurves and WriteJSON.
+	// It prints as tables, and has the methods Table, EachRow, WriteCSV, WriteCurves and WriteJSON.
 	Influence = present.Influence
 )
 
@@ -97,6 +108,16 @@ type InfluenceOptions struct {
 
 // String returns the fit as a table, under a few lines on how it was found.
 func (f *Fit) String() string { return f.shown().String() }
+
+// WriteText writes what String returns, but with a row for every entry.
+func (f *Fit) WriteText(w io.Writer) error {
+	_, err := io.WriteString(w, f.shown().Whole())
+	return err
+}
+
+// Table returns a row for each entry of each parameter and report, with the columns term, estimate, std.error, statistic, p.value,
+// conf.low and conf.high. A symmetric pair of entries has one row. Hypotheses follow, with their Wald statistics and a further column, df.
+func (f *Fit) Table() Table { return f.shown().Table() }
 
 // Influence finds the most influential rows and the influence curves, and whether those stay bounded.
 // It needs a fit that has its data and standard errors.

@@ -96,7 +96,7 @@ func (f *Fit) record() *saved.Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
-		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training,
+		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training, Names: f.Axes,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: saved.Data{
 			Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: saved.Skipped(d.Skipped), Notes: d.Notes,
@@ -132,7 +132,7 @@ func restore(f *saved.Fit) *Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
-		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training,
+		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training, Axes: f.Names,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: data.Summary{
 			Files: d.Files, Where: d.Where, Weights: d.Weights, Rows: d.Rows, Skipped: data.Skipped(d.Skipped), Notes: d.Notes,

@@ -8,6 +8,7 @@ import (
 	"msd/internal/guard"
 	"msd/internal/present"
 	"msd/internal/simulate"
+	"msd/internal/table"
 	"msd/runtime/study"
 )
 
@@ -20,6 +21,9 @@ type Draws struct{ simulate.Draws }
 
 // Data returns the draws as data to fit.
 func (d *Draws) Data() Data { return FromMatrix(d.Dense(), d.Names...) }
+
+// Table returns the columns, which it shares.
+func (d *Draws) Table() Table { return table.Of(d.Names, d.Columns) }
 
 // Sample returns n nearly independent draws from the model at the given values. Of the options it reads Set and Seed.
 //
@@ -42,7 +46,7 @@ func (m *Model) Sample(ctx context.Context, d Data, at Values, n int, options Op
 	return &Draws{draws}, nil
 }
 
-// A StudyResult is a study.Result that prints as a table, and has the methods Notes, WriteCSV, WriteEstimates and Figure.
+// A StudyResult is a study.Result that prints as a table, and has the methods Notes, Table, WriteCSV, WriteEstimates and Figure.
 type StudyResult = present.Study
 
 // Study simulates data at the true values and fits it, many times over, to measure the bias, error and coverage

@@ -61,6 +61,14 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 			return nil, err
 		}
 	}
+	namer := e.nameAxes(m)
+	for _, d := range f.all(syntax.Hypothesis) {
+		hypotheses, err := e.hypotheses(d, namer)
+		if err != nil && (!draft || !errors.Is(err, ErrNoData)) {
+			return nil, err
+		}
+		m.Hypotheses = append(m.Hypotheses, hypotheses...)
+	}
 	if m.Data.Var != nil {
 		m.Kernel, err = e.lazyKernel(m.Data)
 	}
@@ -81,15 +89,11 @@ func (f *File) elaborate(inputs Inputs, draft bool) (*Model, error) {
 // record puts a statement into the model.
 func (e *elaborator) record(m *Model, d *definition) error {
 	switch d.Keyword {
-	case syntax.Import, syntax.Fn:
+	case syntax.Import, syntax.Fn, syntax.Hypothesis: // A hypothesis waits for the names of the axes.
 		return nil
 	case syntax.Method:
 		m.Method, m.Spans["method"] = d.Value.(*syntax.Name).Text, d.Value.At()
 		return nil
-	case syntax.Hypothesis:
-		hypotheses, err := e.hypotheses(d)
-		m.Hypotheses = append(m.Hypotheses, hypotheses...)
-		return err
 	case syntax.Kernel:
 		m.HasKernel, m.Spans["kernel"] = true, d.Span
 		return nil

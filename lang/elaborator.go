@@ -18,6 +18,8 @@ type Inputs struct {
 	Weights []float64              // how many times each row counts; nil for once
 	Sizes   map[string]int         // sizes such as the d of real[d], where there is no data
 
+	ColumnNames map[string][]string // of each variable; "" for a column that has none
+
 	Set   map[string]string // expressions that replace consts, or give sizes
 	Start map[string]string // expressions that replace parameters' starts
 

@@ -36,6 +36,9 @@ type Model struct {
 	Kernel    func() (Kernel, error)
 	HasKernel bool
 
+	// Names label entries by the columns that they run along.
+	Names Names
+
 	// Consts and Lets keep the user's names, in the order written.
 	Consts, Lets []Named
 

@@ -26,7 +26,7 @@ func (b *binding) find(name string) *binding {
 	return b
 }
 
-// walk visits every *syntax.Call and *syntax.Table, and every *syntax.Name that is not local, in order.
+// walk visits every *syntax.Call, *syntax.Index and *syntax.Table, and every *syntax.Name that is not local, in order.
 func walk(x syntax.Expr, locals *binding, visit func(syntax.Expr, *binding) error) error {
 	var parts []syntax.Expr
 	switch x := x.(type) {
@@ -51,6 +51,9 @@ func walk(x syntax.Expr, locals *binding, visit func(syntax.Expr, *binding) erro
 			parts = append(parts, arg.Value)
 		}
 	case *syntax.Index:
+		if err := visit(x, locals); err != nil {
+			return err
+		}
 		parts = append(append(parts, x.X), x.Indices...)
 	case *syntax.List:
 		parts = x.Items

@@ -4,14 +4,10 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -21,7 +17,6 @@ import (
 	"msd"
 	"msd/cmd/internal/flags"
 	"msd/cmd/repl"
-	"msd/internal/atomicfile"
 	"msd/internal/hugepage"
 	"msd/plugin"
 )
@@ -129,34 +124,5 @@ func (e *env) warn(warnings ...string) {
 func (e *env) note(notes ...string) {
 	for _, note := range notes {
 		fmt.Fprintln(e.stderr, "note:", note)
-	}
-}
-
-// outputFlags say how and where a result is written.
-type outputFlags struct {
-	JSON   bool   `help:"Print the result as JSON." group:"Output"`
-	Output string `short:"o" placeholder:"FILE" help:"Write the result to a file, whole or not at all: as JSON if its name ends in .json." group:"Output"`
-}
-
-func (o outputFlags) wantsJSON() bool {
-	return o.JSON || strings.EqualFold(filepath.Ext(o.Output), ".json")
-}
-
-// print writes a result, as its table or as JSON.
-func (o outputFlags) print(e *env, result fmt.Stringer, inputs []string) error {
-	if fit, ok := result.(*msd.Fit); ok && o.wantsJSON() { // which spares a pass over a large covariance
-		return writeOutput(e, o.Output, inputs, fit.WriteJSON)
-	}
-	if o.wantsJSON() {
-		return writeOutput(e, o.Output, inputs, asJSON(result))
-	}
-	return writeOutput(e, o.Output, inputs, atomicfile.Text(result.String()))
-}
-
-func asJSON[T any](result T) func(io.Writer) error {
-	return func(w io.Writer) error {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
 	}
 }

@@ -63,7 +63,7 @@ func (c *compileCommand) Run(e *env) error {
 		}
 		done.Files = append(done.Files, module)
 	}
-	return outputFlags{JSON: c.JSON}.print(e, done, nil)
+	return outputFlags{JSON: c.JSON}.printText(e, done, nil)
 }
 
 // compiled says what the command wrote.

@@ -47,5 +47,5 @@ func (c *explainCommand) Run(e *env) error {
 	if c.LaTeX || extension == ".tex" && !c.JSON {
 		return writeOutput(e, c.Output, j.inputs, atomicfile.Text(derivation.LaTeX()))
 	}
-	return c.print(e, derivation, j.inputs)
+	return c.printText(e, derivation, j.inputs)
 }

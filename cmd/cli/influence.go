@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -51,8 +52,7 @@ func (c *influenceCommand) Run(e *env) error {
 		return err
 	}
 	e.warn(fit.Warnings...)
-	err = c.print(j, influence, func(w io.Writer) error { return influence.WriteJSON(e.ctx, w) },
-		func(w io.Writer) error { return influence.WriteCSV(e.ctx, w) })
+	err = c.print(j, rowsOfInfluence{influence, e.ctx})
 	if err == nil && c.Curve != "" {
 		err = atomicfile.Write(c.Curve, j.inputs, influence.WriteCurves)
 	}
@@ -61,3 +61,12 @@ func (c *influenceCommand) Run(e *env) error {
 	}
 	return err
 }
+
+// rowsOfInfluence is an Influence with the context in which it computes every row.
+type rowsOfInfluence struct {
+	*msd.Influence
+	ctx context.Context
+}
+
+func (r rowsOfInfluence) WriteJSON(w io.Writer) error { return r.Influence.WriteJSON(r.ctx, w) }
+func (r rowsOfInfluence) WriteCSV(w io.Writer) error  { return r.Influence.WriteCSV(r.ctx, w) }

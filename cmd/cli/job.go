@@ -103,10 +103,10 @@ func run[T any](j *job, outputs []string, work func(msd.Options) (*T, error)) (*
 }
 
 // conclude prints a result after its warnings. It repeats the choices made in reading the data, unless the table will show them.
-func (j *job) conclude(o outputFlags, result fmt.Stringer, read data.Summary, warnings []string) error {
+func (j *job) conclude(o outputFlags, r result, read data.Summary, warnings []string) error {
 	if o.JSON || o.Output != "" {
 		j.note(read.Notes...)
 	}
 	j.warn(warnings...)
-	return o.print(j.env, result, j.inputs)
+	return o.print(j, r)
 }

@@ -19,5 +19,5 @@ func (c *pluginsCommand) Run(e *env) error {
 			return err
 		}
 	}
-	return c.print(e, catalogue, nil)
+	return c.printText(e, catalogue, nil)
 }

@@ -65,9 +65,5 @@ func (f predictFlags) predict(e *env, model string, files []string) error {
 	prediction.Warnings = append(prediction.Warnings, j.cautions...)
 	e.note(strings.Split(prediction.Data.String(), "\n")...)
 	e.warn(prediction.Warnings...)
-	write := prediction.WriteCSV
-	if f.wantsJSON() {
-		write = asJSON(prediction)
-	}
-	return errors.Join(writeOutput(e, f.Output, j.inputs, write), err)
+	return errors.Join(f.print(j, prediction), err)
 }

@@ -89,34 +89,3 @@ func writePlot(path string, figure chart.Figure, inputs []string) error {
 	}
 	return atomicfile.Write(path, inputs, func(w io.Writer) error { return figure.Write(w, format) })
 }
-
-// tableFlags say how and where a result is written that can be CSV too.
-type tableFlags struct {
-	JSON   bool   `xor:"format" help:"Print the result as JSON."`
-	CSV    bool   `xor:"format" help:"Print the result as CSV."`
-	Output string `short:"o" placeholder:"FILE" help:"Write the result to a file, whole or not at all: as JSON or CSV if its name ends in .json or .csv."`
-	Plot   string `placeholder:"FILE.svg" help:"Save a figure too, as .svg or .png."`
-}
-
-// print writes a result as its table, or by one of the two writers.
-func (f tableFlags) print(j *job, result fmt.Stringer, inJSON, inCSV func(io.Writer) error) error {
-	var write func(io.Writer) error
-	extension := strings.ToLower(filepath.Ext(f.Output))
-	switch {
-	case f.JSON, !f.CSV && extension == ".json":
-		write = inJSON
-	case f.CSV, extension == ".csv":
-		write = inCSV
-	default:
-		write = atomicfile.Text(result.String())
-	}
-	return writeOutput(j.env, f.Output, j.inputs, write)
-}
-
-// writeOutput writes to a file, or without a path to standard output.
-func writeOutput(e *env, path string, inputs []string, write func(io.Writer) error) error {
-	if path == "" {
-		return write(e.stdout)
-	}
-	return atomicfile.Write(path, inputs, write)
-}

@@ -50,9 +50,5 @@ func (c *sampleCommand) Run(e *env) error {
 	}
 	draws.Warnings = append(draws.Warnings, j.cautions...)
 	e.warn(draws.Warnings...)
-	write := draws.WriteCSV
-	if c.wantsJSON() {
-		write = asJSON(draws)
-	}
-	return errors.Join(writeOutput(e, c.Output, j.inputs, write), err)
+	return errors.Join(c.print(j, draws), err)
 }

@@ -94,7 +94,7 @@ func (c *studyCommand) Run(e *env) error {
 
 func (c *studyCommand) write(j *job, result *msd.StudyResult) error {
 	j.note(result.Notes()...)
-	err := c.print(j, result, asJSON(result), result.WriteCSV)
+	err := c.print(j, result)
 	if err == nil && c.Estimates != "" {
 		err = atomicfile.Write(c.Estimates, j.inputs, result.WriteEstimates)
 	}

@@ -16,7 +16,6 @@ import (
 	"msd/internal/float"
 	"msd/internal/suggest"
 	"msd/lang/syntax"
-	"msd/runtime/objective"
 	"msd/runtime/view"
 	"msd/symbolic"
 )
@@ -81,9 +80,12 @@ func (c *plotCommand) charts(ctx context.Context, s *Session, columns int) ([]ch
 }
 
 // choose returns the places of the labels that a subject names, such as "K[2, 1]" or all of "K", or of all without one.
-func (s *Session) choose(labels []string, subject string) (chosen []int, err error) {
+func (s *Session) choose(labels, numbered []string, subject string) (chosen []int, err error) {
+	isSubject := func(label string) bool {
+		return strings.ReplaceAll(label, " ", "") == strings.ReplaceAll(subject, " ", "")
+	}
 	for k, label := range labels {
-		if subject == "" || strings.HasPrefix(label, subject+"[") || strings.ReplaceAll(label, " ", "") == strings.ReplaceAll(subject, " ", "") {
+		if subject == "" || strings.HasPrefix(label, subject+"[") || isSubject(label) || isSubject(numbered[k]) {
 			chosen = append(chosen, k)
 		}
 	}
@@ -91,7 +93,7 @@ func (s *Session) choose(labels []string, subject string) (chosen []int, err err
 	case chosen == nil:
 		return nil, fmt.Errorf("%s cannot be plotted: choose from %s to %s%s", subject, labels[0], labels[len(labels)-1], suggest.Hint(subject, labels))
 	case len(chosen) > maxCharts:
-		fmt.Fprintf(s.stderr, "note: these are the first %d of %d; name another, as in plot %s\n", maxCharts, len(chosen), labels[chosen[maxCharts]])
+		fmt.Fprintf(s.stderr, "note: these are the first %d of %d; name another, as in plot %s\n", maxCharts, len(chosen), numbered[chosen[maxCharts]])
 		return chosen[:maxCharts], nil
 	}
 	return chosen, nil
@@ -104,11 +106,11 @@ func densities(ctx context.Context, s *Session, fit *msd.Fit, subject string, co
 		return nil, err
 	}
 	p, x := problem.Problem, problem.Model.Data
-	var labels []string
+	var labels, numbered []string
 	for k := range x.Size() {
-		labels = append(labels, objective.EntryLabel(x.Name, x.Shape, k))
+		labels, numbered = append(labels, p.Model.Names.Label(x.Name, x.Shape, k)), append(numbered, msd.Names{}.Label(x.Name, x.Shape, k))
 	}
-	chosen, err := s.choose(labels, subject)
+	chosen, err := s.choose(labels, numbered, subject)
 	if err != nil {
 		return nil, err
 	}
@@ -154,11 +156,11 @@ func (c *plotCommand) losses(ctx context.Context, s *Session, fit *msd.Fit, subj
 	if err != nil {
 		return nil, err
 	}
-	var labels []string
+	var labels, numbered []string
 	for k := range theta {
-		labels = append(labels, p.Layout.Label(k))
+		labels, numbered = append(labels, p.Layout.Label(k)), append(numbered, p.Layout.LabelBy(nil, k))
 	}
-	chosen, err := s.choose(labels, subject)
+	chosen, err := s.choose(labels, numbered, subject)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ func (f *Fit) Record() *saved.Fit {
 		Format: saved.Format, Method: f.Name, Note: f.Note, Reason: f.Reason, Solver: f.Search.Solver, N: int(f.Sample.Total()),
 		Converged: f.Search.Converged(), Failure: f.failure(f.Search.Verdict), Objective: value.Real(f.Search.Objective), Evaluations: f.Search.Evaluations,
 		Estimate: value.Unpack(f.Layout, f.Search.Theta), Path: f.recordPath(), Warnings: f.Options.Spelling.Texts(f.Warnings), Consts: value.Values{},
+		Names: f.Model.Names,
 	}
 	for _, param := range f.Model.Declared {
 		record.Parameters = append(record.Parameters, saved.Declaration{Name: param.Name, Type: param.Type.Kind})
@@ -83,7 +84,7 @@ func (f *Fit) recordUncertainty(record *saved.Fit) {
 		record.Hypotheses = append(record.Hypotheses, saved.Hypothesis{Name: h.Name, Statistic: value.Real(h.Statistic), DF: h.Rank, PValue: value.Real(h.PValue)})
 	}
 	for k := range f.Layout.Size() {
-		record.Labels = append(record.Labels, f.Layout.Label(k))
+		record.Labels = append(record.Labels, f.Layout.LabelBy(nil, k))
 	}
 }
 

@@ -122,7 +122,7 @@ func (o Options) Check() error {
 // Inputs returns what to elaborate the model with, for a sample that may be empty.
 func (o Options) Inputs(sample objective.Sample, read data.Summary) lang.Inputs {
 	return lang.Inputs{
-		Columns: sample.Columns, Shapes: read.Shapes(), Weights: sample.Weights(),
+		Columns: sample.Columns, Shapes: read.Shapes(), ColumnNames: read.ColumnNames(), Weights: sample.Weights(),
 		Set: o.Set, Start: o.Start, StartAt: o.StartAt.Tensors(), KernelScales: o.KernelScales,
 	}
 }

@@ -16,7 +16,7 @@ func checkUnits(p Plan) (Plan, error) {
 	}
 	x := p.Model.Data
 	for _, variables := range [][]lang.Variable{p.Model.Given, {x}} {
-		narrow, wide, uneven := penalty.Uneven(p.Sample, variables...)
+		narrow, wide, uneven := penalty.Uneven(p.Sample, p.Model.Names, variables...)
 		if !uneven {
 			continue
 		}

@@ -18,7 +18,7 @@ type Column struct {
 }
 
 // Uneven returns the narrowest and the widest of the variables' columns, if their spreads differ a hundredfold.
-func Uneven(sample objective.Sample, variables ...lang.Variable) (narrow, wide Column, uneven bool) {
+func Uneven(sample objective.Sample, names lang.Names, variables ...lang.Variable) (narrow, wide Column, uneven bool) {
 	const hundredfold = 100 // An even penalty then uses up most of a path on the widest column alone.
 	narrow.Spread = math.Inf(1)
 	for _, v := range variables {
@@ -26,7 +26,7 @@ func Uneven(sample objective.Sample, variables ...lang.Variable) (narrow, wide C
 			if v.Space.Discrete && float.Finite(v.Space.High) { // Categories have no units.
 				break
 			}
-			column := Column{v.Name, objective.EntryLabel(v.Name, v.Shape, k), stats.SD(values, sample.Weights())}
+			column := Column{v.Name, names.Label(v.Name, v.Shape, k), stats.SD(values, sample.Weights())}
 			if column.Spread > 0 && column.Spread < narrow.Spread {
 				narrow = column
 			}

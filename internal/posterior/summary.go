@@ -14,8 +14,8 @@ import (
 	"msd/internal/float"
 	"msd/internal/infer"
 	"msd/internal/value"
+	"msd/lang"
 	"msd/lang/stats"
-	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
@@ -27,10 +27,12 @@ type Quantity struct {
 
 	Mean, SD, Low, High []float64
 	RHat, Bulk, Tail    []float64
+
+	names lang.Names
 }
 
 // Label names an entry.
-func (q Quantity) Label(entry int) string { return objective.EntryLabel(q.Name, q.Shape, entry) }
+func (q Quantity) Label(entry int) string { return q.names.Label(q.Name, q.Shape, entry) }
 
 // Level returns that of the intervals.
 func (p *Posterior) Level() float64 { return cmp.Or(p.Options.Level, infer.DefaultLevel) }
@@ -44,10 +46,10 @@ func (t *target) summarise(thetas [][]float64, chains int) *Posterior {
 	p.Chains = chains
 	var reports []symbolic.Tensor
 	for _, param := range t.Model.Declared {
-		p.Quantities = append(p.Quantities, newQuantity(param.Name, param.Shape, len(thetas)))
+		p.Quantities = append(p.Quantities, t.newQuantity(param.Name, param.Shape, len(thetas)))
 	}
 	for _, report := range t.Model.Reports {
-		p.Quantities, reports = append(p.Quantities, newQuantity(report.Name, report.Value.Shape(), len(thetas))), append(reports, report.Value)
+		p.Quantities, reports = append(p.Quantities, t.newQuantity(report.Name, report.Value.Shape(), len(thetas))), append(reports, report.Value)
 	}
 	evaluator := symbolic.NewEvaluator(reports...)
 	for draw, theta := range thetas {
@@ -79,10 +81,10 @@ func (t *target) summarise(thetas [][]float64, chains int) *Posterior {
 	return &p
 }
 
-func newQuantity(name string, shape []int, draws int) Quantity {
+func (t *target) newQuantity(name string, shape []int, draws int) Quantity {
 	size := symbolic.Elements(shape)
 	none := func() []float64 { return slices.Repeat([]float64{math.NaN()}, size) }
-	return Quantity{name, shape, codegen.NewColumns(size, draws), none(), none(), none(), none(), none(), none(), none()}
+	return Quantity{name, shape, codegen.NewColumns(size, draws), none(), none(), none(), none(), none(), none(), none(), t.Model.Names}
 }
 
 // centreOnCircle moves angles to within half a period of their circular mean, so that ordinary summaries of them make sense.

@@ -109,7 +109,7 @@ func (s *Section) addPairs(ctx context.Context, p *objective.Problem, theta []fl
 		return err
 	}
 	data, shown := p.Model.Data, min(p.Model.Data.Size(), maxCoordinates)
-	label := func(j int) string { return objective.EntryLabel(data.Name, data.Shape, j) }
+	label := func(j int) string { return p.Model.Names.Label(data.Name, data.Shape, j) }
 	if c.Draws != nil {
 		s.notef("%d observations are set against %d draws from the fitted model.", len(c.Data[0]), len(c.Draws[0]))
 	}

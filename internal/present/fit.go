@@ -14,9 +14,6 @@ import (
 	"msd/internal/table"
 )
 
-// maxPrinted is the most entries of one value that a table shows: a symmetric matrix of 15 rows.
-const maxPrinted = 120
-
 // A Fit is the record of a fit, with the parts that have already been put into words.
 type Fit struct {
 	*saved.Fit
@@ -25,7 +22,12 @@ type Fit struct {
 }
 
 // String returns the fit as a table, under a few lines on how it was found.
-func (f Fit) String() string {
+func (f Fit) String() string { return f.text(f.atAGlance()) }
+
+// Whole is String with a row for every entry.
+func (f Fit) Whole() string { return f.text(f.everyEntry()) }
+
+func (f Fit) text(estimates estimates) string {
 	var text strings.Builder
 	fmt.Fprintln(&text, f.heading())
 	if f.Note != "" {
@@ -43,8 +45,7 @@ func (f Fit) String() string {
 	if !f.Converged {
 		text.WriteString("NOT AN ESTIMATE: these are only the values that the search reached\n")
 	}
-	estimates := f.estimates()
-	text.WriteString("\n" + table.Format(estimates.rows))
+	text.WriteString(estimates.text())
 	if estimates.omitted > 0 {
 		text.WriteString(f.sprintf("... and %d more entries, which %v gives\n", estimates.omitted, diag.Option("json")))
 	}
@@ -87,56 +88,6 @@ func (f Fit) how() string {
 	}
 	parts = append(parts, "solver "+f.Solver)
 	return strings.TrimSpace(f.DataText) + "\n" + strings.Join(parts, ", ")
-}
-
-// An estimates is a table under a header, with the number of entries that it leaves out.
-type estimates struct {
-	rows    [][]string
-	omitted int
-}
-
-func (f Fit) estimates() estimates {
-	header := []string{"parameter", "estimate"}
-	if f.StdErr != nil {
-		header = append(header, "std. error", percent((1-f.IntervalLevel())/2), percent((1+f.IntervalLevel())/2))
-	}
-	t := estimates{rows: [][]string{header}}
-	for _, p := range f.Parameters {
-		t.add(f.Parameter(p.Name), p.Omits)
-	}
-	if len(f.Reports) > 0 {
-		t.rows = append(t.rows, nil, []string{"report"})
-	}
-	for _, report := range f.Reports {
-		t.add(report, saved.Declaration{}.Omits)
-	}
-	if slices.ContainsFunc(t.rows, func(row []string) bool { return len(row) > len(header) }) {
-		t.rows[0] = append(header, "z", "p")
-	}
-	return t
-}
-
-// add gives each entry a row, but for those that its type omits.
-func (t *estimates) add(q saved.Quantity, omits func(shape []int, entry int) bool) {
-	full := len(t.rows) + maxPrinted
-	for label, k := range q.Estimate.Labels(q.Name) {
-		switch {
-		case omits(q.Estimate.Shape, k):
-		case len(t.rows) == full:
-			t.omitted++
-		case q.StdErr.Data == nil:
-			t.rows = append(t.rows, []string{label, formatBeside(q.Estimate.Data[k], math.NaN())})
-		default:
-			e, row := q.Entry(k), []string{label}
-			for _, x := range []float64{e.Estimate, e.StdErr, e.Low, e.High} {
-				row = append(row, formatBeside(x, e.StdErr))
-			}
-			if !math.IsNaN(e.PValue) {
-				row = append(row, fmt.Sprintf("%.2f", e.Z), formatPValue(e.PValue))
-			}
-			t.rows = append(t.rows, row)
-		}
-	}
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }

@@ -76,9 +76,9 @@ func (f *Fitted) Influence(ctx context.Context, top, maxRows, coordinate int) (*
 	case coordinate < 0 || coordinate > data.Size():
 		return nil, diag.Errorf("%v must be from 1 to %d, the size of %s, not %d", diag.Option("coordinate"), data.Size(), data.Name, coordinate)
 	}
-	v := &Influence{Labels: f.Labels, fit: f, analysis: analysis}
-	for _, entry := range f.Entries(f.Found.Layout) {
-		v.StdErr = append(v.StdErr, entry.StdErr)
+	v := &Influence{fit: f, analysis: analysis}
+	for position, entry := range f.Entries(f.Found.Layout) {
+		v.Labels, v.StdErr = append(v.Labels, f.Found.Layout.Label(position)), append(v.StdErr, entry.StdErr)
 	}
 	first, end := 0, min(data.Size(), maxCurves)
 	if coordinate > 0 {
@@ -89,7 +89,7 @@ func (f *Fitted) Influence(ctx context.Context, top, maxRows, coordinate int) (*
 		if err != nil {
 			return nil, err
 		}
-		v.Curves = append(v.Curves, InfluenceCurve{curve, j, objective.EntryLabel(data.Name, data.Shape, j)})
+		v.Curves = append(v.Curves, InfluenceCurve{curve, j, f.Names.Label(data.Name, data.Shape, j)})
 	}
 	if v.Bounded, err = analysis.Bounded(ctx); err != nil {
 		return nil, err

@@ -18,10 +18,31 @@ import (
 
 // String returns tables of the parameters, the most influential rows, and the first curve.
 func (v *Influence) String() string {
-	const columns, points = 6, 9 // of the curve, to fit a terminal
+	const columns = 6 // of the curve, to fit a terminal
+	return v.text(maxPrinted, columns)
+}
+
+// WriteText writes what String returns, but for every parameter.
+func (v *Influence) WriteText(w io.Writer) error {
+	_, err := io.WriteString(w, v.text(len(v.Labels), len(v.Labels)))
+	return err
+}
+
+// Table returns a row for each parameter, which says whether its influence is bounded.
+func (v *Influence) Table() table.Table {
+	t := table.New("term", "influence", "estimate", "std.error")
+	for k, label := range v.Labels {
+		t.Add([]string{label, verdict(v.Bounded[k])}, v.fit.Found.Search.Theta[k], v.StdErr[k])
+	}
+	return t
+}
+
+// text lists so many parameters, and follows the curve for so many columns of them.
+func (v *Influence) text(listed, columns int) string {
+	const points = 9
 	f := v.fit
 	parameters := [][]string{{"parameter", "estimate", "std. error", "influence"}}
-	for _, k := range featured(f.Found.Layout, maxPrinted) {
+	for _, k := range featured(f.Found.Layout, listed) {
 		se := v.StdErr[k]
 		parameters = append(parameters, []string{v.Labels[k], formatBeside(f.Found.Search.Theta[k], se), formatBeside(se, se), verdict(v.Bounded[k])})
 	}

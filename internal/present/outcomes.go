@@ -15,11 +15,9 @@ import (
 // Evaluation returns an objective's value, and its gradient as a table.
 func Evaluation(method string, total value.Real, layout *objective.Layout, gradient value.Values) string {
 	rows := [][]string{{"parameter", "gradient"}}
-	for _, v := range layout.Vars {
-		slopes := gradient.Of(v.Name)
-		for label, k := range slopes.Labels(v.Name) {
-			rows = append(rows, []string{label, fmt.Sprintf("%.7g", slopes.Data[k])})
-		}
+	t := GradientTable(total, layout, gradient)
+	for k, slope := range t.Column("gradient").Numbers {
+		rows = append(rows, []string{t.Column("term").Text[k], fmt.Sprintf("%.7g", slope)})
 	}
 	return fmt.Sprintf("%s objective %.10g\n\n%s", method, total, table.Format(rows))
 }

@@ -7,12 +7,11 @@ import (
 
 	"msd/diag"
 	"msd/internal/posterior"
-	"msd/internal/saved"
 	"msd/internal/table"
 )
 
-// Posterior returns a posterior as a table, under a few lines on how it was made.
-func Posterior(p *posterior.Posterior) string {
+// Posterior returns a posterior as a table, under a few lines on how it was made. Unless it is to be whole, long lists are cut short.
+func Posterior(p *posterior.Posterior, whole bool) string {
 	var text strings.Builder
 	prior := "the model's prior"
 	if p.Model.Prior == nil {
@@ -44,17 +43,14 @@ func Posterior(p *posterior.Posterior) string {
 	}
 	rows, omitted := [][]string{header}, 0
 	for k, q := range p.Quantities {
-		var declaration saved.Declaration
-		if k < len(p.Model.Declared) {
-			declaration.Type = p.Model.Declared[k].Type.Kind
-		} else if k == len(p.Model.Declared) {
+		if k == len(p.Model.Declared) {
 			rows = append(rows, nil, []string{"report"})
 		}
 		full := len(rows) + maxPrinted
 		for entry := range q.Draws {
 			switch {
-			case declaration.Omits(q.Shape, entry):
-			case len(rows) == full:
+			case declarationOf(p, k).Omits(q.Shape, entry):
+			case len(rows) == full && !whole:
 				omitted++
 			default:
 				rows = append(rows, posteriorRow(q, entry))

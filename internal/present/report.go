@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"msd/diag"
 	"msd/internal/chart"
 	"msd/internal/fit"
 	"msd/internal/saved"
@@ -41,17 +40,27 @@ func (f *Fitted) Report(ctx context.Context) (*Page, error) {
 
 // page returns the text of a report.
 func (f *Fitted) page() (*Page, error) {
-	estimates := f.estimates()
+	estimates := f.atAGlance()
 	page := &Page{
 		Title: "Fit of " + filepath.Base(f.Model.Name), Summary: strings.Split(f.heading(), "\n"),
-		Failure: f.Failure, Warnings: f.Warnings, Estimates: Table{Rows: estimates.rows},
+		Failure: f.Failure, Warnings: f.Warnings, Estimates: []Table{{Rows: estimates.rows}},
 		Sources: append([]saved.Source{f.Model}, f.Imports...), Footer: "Written by msd " + f.Version + ".",
 	}
 	if f.Reason != "" && !f.Found.Model.HasKernel {
 		page.Summary = append(page.Summary, f.Reason)
 	}
+	for _, matrix := range estimates.matrices {
+		page.Estimates = append(page.Estimates, Table{Rows: matrix})
+	}
 	if estimates.omitted > 0 {
-		page.Estimates.Caption = f.sprintf("There are %d more entries, which %v gives.", estimates.omitted, diag.Option("json"))
+		estimates.notes = append(estimates.notes, fmt.Sprintf("There are %d more entries.", estimates.omitted))
+	}
+	if estimates.notes != nil || estimates.matrices != nil {
+		page.Estimates[len(page.Estimates)-1].Caption = strings.Join(estimates.notes, " ")
+		page.Entries.Rows = f.everyEntry().rows
+	}
+	if f.Hypotheses != nil {
+		page.Estimates = append(page.Estimates, Table{Rows: f.hypotheses()})
 	}
 	if f.Path != nil {
 		page.Sources = append(page.Sources, saved.Source{Name: "The penalty's path", Text: pathTable(f.Path)})
@@ -61,15 +70,16 @@ func (f *Fitted) page() (*Page, error) {
 	return page, err
 }
 
-// A Page is a report. All its strings are plain text. It has the same small size for any number of rows or
-// parameters: it plots a few of the parameters and coordinates, and summaries or subsamples of the rows.
+// A Page is a report. All its strings are plain text. It has the same small size for any number of
+// rows: it plots a few of the parameters and coordinates, and summaries or subsamples of the rows.
 type Page struct {
 	Title   string
 	Summary []string // lines on the data and the method
 	Failure string   // why the values are no estimate
 
 	Warnings  []string
-	Estimates Table
+	Estimates []Table
+	Entries   Table // all of them, if Estimates does not list them
 	Sections  []Section
 	Sources   []saved.Source
 	Footer    string

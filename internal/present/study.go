@@ -91,29 +91,40 @@ func short(x value.Real) string {
 	return strconv.FormatFloat(float64(x), 'f', max(0, 2-exponent(size)), 64)
 }
 
-// WriteCSV writes a line for each setting, method and parameter, and one for each refusal.
-func (r *Study) WriteCSV(w io.Writer) error {
-	out := table.NewCSV(w)
-	out.Text(r.Swept...).Text("method", "parameter", "rows", "truth", "bias", "sd", "rmse", "median_error", "median_abs_error",
-		"error_5", "error_95", "mean_stderr", "coverage", "intervals", "replicates", "failed", "why").End()
+// Table returns a row for each setting, method and parameter, and one for each refusal.
+func (r *Study) Table() table.Table {
+	t := table.New("method", "parameter", "rows", "truth", "bias", "sd", "rmse", "median_error", "median_abs_error",
+		"error_5", "error_95", "mean_stderr", "coverage", "intervals", "replicates", "failed")
+	swept, why := table.New(r.Swept...), table.New("why")
+	add := func(c study.Cell, parameter, reason string, measures []float64, counts ...float64) {
+		swept.Add(nil, c.Values...)
+		t.Add([]string{c.Method, parameter}, slices.Concat([]float64{float64(c.N)}, measures, counts)...)
+		why.Add([]string{reason})
+	}
 	for _, c := range r.Cells {
 		if c.Refused != "" {
-			out.Numbers(c.Values...).Text(c.Method, "").Numbers(float64(c.N)).Text(make([]string, 10)...).Numbers(0, 0, 0).Text("invalid: " + c.Refused).End()
+			add(c, "", "invalid: "+c.Refused, slices.Repeat([]float64{math.NaN()}, len(measures(study.Summary{}))), 0, 0, 0)
 		}
-		var why []string
+		var causes []string
 		for _, t := range c.Failures {
-			why = append(why, fmt.Sprintf("%s: %d", t.Cause, t.Count))
+			causes = append(causes, fmt.Sprintf("%s: %d", t.Cause, t.Count))
 		}
 		for _, s := range c.Summary {
-			out.Numbers(c.Values...).Text(c.Method, s.Name).Numbers(float64(c.N))
-			for _, x := range []value.Real{s.Truth, s.Bias, s.SD, s.RMSE, s.MedianError, s.MedianAbsError, s.LowError, s.HighError, s.MeanStdErr, s.Coverage} {
-				out.Numbers(float64(x))
-			}
-			out.Numbers(float64(s.Intervals), float64(len(c.Outcomes)), float64(c.Failed)).Text(strings.Join(why, "; ")).End()
+			add(c, s.Name, strings.Join(causes, "; "), measures(s), float64(s.Intervals), float64(len(c.Outcomes)), float64(c.Failed))
 		}
 	}
-	return out.Flush()
+	return slices.Concat(swept, t, why)
 }
+
+func measures(s study.Summary) (all []float64) {
+	for _, x := range []value.Real{s.Truth, s.Bias, s.SD, s.RMSE, s.MedianError, s.MedianAbsError, s.LowError, s.HighError, s.MeanStdErr, s.Coverage} {
+		all = append(all, float64(x))
+	}
+	return all
+}
+
+// WriteCSV writes the Table.
+func (r *Study) WriteCSV(w io.Writer) error { return r.Table().WriteCSV(w) }
 
 // WriteEstimates writes CSV with a line for each estimate of each replicate.
 func (r *Study) WriteEstimates(w io.Writer) error {

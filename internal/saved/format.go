@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"msd/internal/value"
+	"msd/lang"
 	"msd/runtime/objective"
 )
 
@@ -35,6 +36,7 @@ type Fit struct {
 	Lags        int           `json:"lags,omitempty"`
 	Covariance  value.Value   `json:"covariance"`
 	Labels      []string      `json:"labels,omitempty"`
+	Names       lang.Names    `json:"axes,omitempty"`
 	Discounted  []string      `json:"discounted,omitempty"`
 	Path        *Path         `json:"path,omitempty"`
 	Training    *Training     `json:"training,omitempty"`

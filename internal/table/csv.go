@@ -32,17 +32,20 @@ func (c *CSV) Text(cells ...string) *CSV {
 // Numbers adds cells with every digit. One that is not finite is left empty.
 func (c *CSV) Numbers(cells ...float64) *CSV {
 	for _, x := range cells {
-		size := math.Abs(x)
-		switch {
-		case !(size <= math.MaxFloat64):
-			c.line = append(c.line, "")
-		case 1 <= size && size < 1e15:
-			c.line = append(c.line, strconv.FormatFloat(x, 'f', -1, 64))
-		default:
-			c.line = append(c.line, strconv.FormatFloat(x, 'g', -1, 64))
-		}
+		c.line = append(c.line, formatNumber(x))
 	}
 	return c
+}
+
+func formatNumber(x float64) string {
+	size := math.Abs(x)
+	switch {
+	case !(size <= math.MaxFloat64):
+		return ""
+	case 1 <= size && size < 1e15:
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'g', -1, 64)
 }
 
 // End ends the line.

@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"msd/runtime/objective"
+	"msd/lang"
 )
 
 // A Value is a number, a vector, a matrix or an array of matrices. In JSON it is a number
@@ -77,11 +77,11 @@ func (v Value) Dense() *mat.Dense {
 	return mat.NewDense(v.Shape[0], len(v.Data)/v.Shape[0], v.Data)
 }
 
-// Labels yields the label of each entry, such as "K[2, 1]", with its place in Data.
+// Labels yields the label of each entry by its numbers, such as "K[2, 1]", with its place in Data.
 func (v Value) Labels(name string) iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
 		for k := range v.Data {
-			if !yield(objective.EntryLabel(name, v.Shape, k), k) {
+			if !yield(lang.Names{}.Label(name, v.Shape, k), k) {
 				return
 			}
 		}

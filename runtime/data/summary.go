@@ -3,6 +3,7 @@ package data
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"msd/runtime/data/table"
@@ -42,6 +43,26 @@ func (s Summary) Shapes() map[string][]int {
 		shapes[v.Name] = v.Shape
 	}
 	return shapes
+}
+
+// ColumnNames returns the names of each variable's columns. One that only gives a place, as col3 does, or x2 as the second of x, is "".
+func (s Summary) ColumnNames() map[string][]string {
+	all := map[string][]string{}
+	for _, v := range s.Variables {
+		names, numbered := slices.Clone(v.Columns), true
+		for k, name := range names {
+			stem := strings.TrimRight(name, "0123456789")
+			number, _ := strconv.Atoi(name[len(stem):])
+			numbered = numbered && stem == v.Name && number == k+1
+			if name == table.PositionalName(number-1) {
+				names[k] = ""
+			}
+		}
+		if !numbered {
+			all[v.Name] = names
+		}
+	}
+	return all
 }
 
 // Skipped counts the lines and rows that were not used, apart from headers.

@@ -1,10 +1,8 @@
 package objective
 
 import (
-	"fmt"
 	"iter"
 	"sort"
-	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -17,6 +15,7 @@ import (
 // It leaves out the entries that are Unread.
 type Layout struct {
 	Vars    []*symbolic.Var
+	Names   lang.Names // of the entries, if the layout is a model's
 	offsets []int
 	before  [][]int // for a variable with Unread entries, how many of its packed entries θ holds before each
 	skew    []int   // the variables whose upper triangles are minus their lower ones
@@ -71,6 +70,7 @@ func ModelLayout(model *lang.Model) *Layout {
 		vars[k] = p.Var
 	}
 	l := NewLayout(vars...)
+	l.Names = model.Names
 	for k, p := range model.Params {
 		if p.Type.Skew {
 			l.skew = append(l.skew, k)
@@ -115,8 +115,11 @@ func (l *Layout) Entries(k int) iter.Seq2[int, int] {
 // Owner returns the number of the variable that θ[position] belongs to.
 func (l *Layout) Owner(position int) int { return sort.SearchInts(l.offsets, position+1) - 1 }
 
-// Label names θ[position] as a model would, such as "K[2, 1]".
-func (l *Layout) Label(position int) string {
+// Label names θ[position] for the user, such as "K[height, age]".
+func (l *Layout) Label(position int) string { return l.LabelBy(l.Names, position) }
+
+// LabelBy is Label with other names. With none it names θ[position] as a model would, such as "K[2, 1]".
+func (l *Layout) LabelBy(names lang.Names, position int) string {
 	k := l.Owner(position)
 	v, entry := l.Vars[k], position-l.offsets[k]
 	if v.Unread != nil {
@@ -126,22 +129,7 @@ func (l *Layout) Label(position int) string {
 		r := sort.Search(v.Shape[0], func(r int) bool { return triangle(r+1) > entry })
 		entry += r*v.Shape[0] - triangle(r)
 	}
-	return EntryLabel(v.Name, v.Shape, entry)
-}
-
-// EntryLabel names an entry, counted row by row, of a value with the given shape.
-func EntryLabel(name string, shape []int, entry int) string {
-	if len(shape) == 0 {
-		return name
-	}
-	at := make([]string, len(shape))
-	for axis := len(at) - 1; axis >= 0; axis-- {
-		at[axis], entry = fmt.Sprint(entry%shape[axis]+1), entry/shape[axis]
-	}
-	if item, inArray := strings.CutSuffix(name, "]"); inArray {
-		return item + ", " + strings.Join(at, ", ") + "]"
-	}
-	return name + "[" + strings.Join(at, ", ") + "]"
+	return names.Label(v.Name, v.Shape, entry)
 }
 
 // Values unpacks θ, with symmetric and skew matrices in full.

@@ -198,7 +198,7 @@ func (s *setting) findTruth(truth value.Values) error {
 	}
 	for _, report := range infer.Reports(&objective.Problem{Model: s.model, Layout: layout}, theta) {
 		for k, value := range report.Value {
-			s.targets = append(s.targets, target{label: objective.EntryLabel(report.Name, report.Shape, k), truth: value})
+			s.targets = append(s.targets, target{label: layout.Names.Label(report.Name, report.Shape, k), truth: value})
 		}
 	}
 	return nil
