@@ -140,18 +140,23 @@ func (s *Scalarizer) operand(e symbolic.Expr, reader frame) entries {
 		t = s.node(e.Node)
 		s.nodes[e.ID] = t
 	}
-	own := make([]int, len(e.At))
+	return s.read(t, e.At, reader)
+}
+
+// read returns the entries of t at the indices, which follow the reader's axes.
+func (s *Scalarizer) read(t tensor, indices []symbolic.Index, reader frame) entries {
+	own := make([]int, len(indices))
 	locate := func(at []int) []int {
-		for k, i := range e.At {
+		for k, i := range indices {
 			own[k] = i.Value(at)
 		}
 		return own
 	}
 	entry := func(at []int) vector.Value { return s.b.Entry(t.value(locate(at)), t.turn(own)) }
 	switch {
-	case reader.matches(t.frame, e.At):
+	case reader.matches(t.frame, indices):
 		return func(at []int) vector.Value { return t.value(locate(at)) }
-	case !slices.ContainsFunc(e.At, reader.sweeps):
+	case !slices.ContainsFunc(indices, reader.sweeps):
 		return entry
 	case t.stored != nil:
 		entry = func(at []int) vector.Value { return t.stored(locate(at)) }

@@ -10,15 +10,22 @@ import (
 // productsPerInstruction is how many multiply-adds of a matrix product take as long as one instruction.
 const productsPerInstruction = 4
 
-// matVec matches Σⱼ A[batch, out, j] · v[batch, j], where A is the same in every row.
-func (s *Scalarizer) matVec(n *symbolic.Node) (entries, bool) {
+// isMatVec matches Σⱼ A[batch, out, j] · v[batch, j], where A is the same in every row.
+func (s *Scalarizer) isMatVec(n *symbolic.Node) bool {
 	const thin = 4 // terms, too few to repay storing them for a blocked kernel
-	body, j := n.Args[0], n.Binders()[0]
-	matrix, operand := body.Partition(func(base symbolic.Expr) bool { return s.hoists(base.Node) })
+	matrix, operand, j := s.matVecParts(n)
+	_, out := splitIndices(n.Entry().At, matrix, operand)
+	return !n.Args[0].Sparse() && matrix.Has(j) && operand.Has(j) && len(out) > 0 && !(s.loops && j.Size <= thin && count(out) >= minSwept)
+}
+
+func (s *Scalarizer) matVecParts(n *symbolic.Node) (matrix, operand symbolic.Expr, j symbolic.Index) {
+	matrix, operand = n.Args[0].Partition(func(base symbolic.Expr) bool { return s.hoists(base.Node) })
+	return matrix, operand, n.Binders()[0]
+}
+
+func (s *Scalarizer) matVec(n *symbolic.Node) entries {
+	matrix, operand, j := s.matVecParts(n)
 	batch, out := splitIndices(n.Entry().At, matrix, operand)
-	if body.Sparse() || !matrix.Has(j) || !operand.Has(j) || len(out) == 0 || s.loops && j.Size <= thin && count(out) >= minSwept {
-		return nil, false
-	}
 	whole := symbolic.Tensor{Axes: slices.Concat(batch, out, []symbolic.Index{j}), Body: matrix}
 	offset, rows := s.uniforms.place(whole), count(out)
 	others := slices.DeleteFunc(n.Entry().At, func(i symbolic.Index) bool { return slices.Contains(out, i) })
@@ -38,7 +45,7 @@ func (s *Scalarizer) matVec(n *symbolic.Node) (entries, bool) {
 			products[key] = s.b.MatVec(offset+position(batch, at)*rows*j.Size, rows, xs)
 		}
 		return products[key][position(out, at)]
-	}, true
+	}
 }
 
 // splitIndices returns those of the indices that both a and b have, and those that only a has.

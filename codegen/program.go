@@ -83,7 +83,7 @@ type program struct {
 	kernel    *vector.Kernel
 	vars      []*symbolic.Var // their columns are the kernel's inputs, in order
 	cost      int             // roughly, the operations in one row
-	runners   pool[*vector.Runner]
+	runners   pool[*runner]
 	prologues pool[*symbolic.Evaluator]
 }
 
@@ -121,7 +121,7 @@ func compile(outputs []symbolic.Tensor, emit func(b *vector.Builder, s *Scalariz
 		return nil, err
 	}
 	p.cost = 1 + s.work + hoisted.size
-	p.runners.fresh = p.kernel.NewRunner
+	p.runners.fresh = func() *runner { return &runner{Runner: p.kernel.NewRunner()} }
 	p.prologues.fresh = func() *symbolic.Evaluator { return symbolic.NewEvaluator(hoisted.tensors...) }
 	return p, nil
 }
@@ -135,15 +135,21 @@ func (p *program) uniforms(values symbolic.Values) []float64 {
 
 // run runs the loop over rows from, ..., to-1, whose results start at position 0 of outputs.
 func (p *program) run(rows Rows, from, to int, uniforms []float64, outputs [][]float64, sums []float64) {
-	var inputs [][]float64
+	r := p.runners.get()
 	for _, v := range p.vars {
 		for _, column := range rows.Columns[v.Name] {
-			inputs = append(inputs, column[from:to])
+			r.inputs = append(r.inputs, column[from:to])
 		}
 	}
-	runner := p.runners.get()
-	runner.Run(0, to-from, inputs, uniforms, outputs, sums)
-	p.runners.put(runner)
+	r.Run(0, to-from, r.inputs, uniforms, outputs, sums)
+	clear(r.inputs) // so that the rows can be freed
+	r.inputs = r.inputs[:0]
+	p.runners.put(r)
+}
+
+type runner struct {
+	*vector.Runner
+	inputs [][]float64
 }
 
 // Chunks cuts n rows, each of about cost operations, into at most limit ranges that are
@@ -151,7 +157,7 @@ func (p *program) run(rows Rows, from, to int, uniforms []float64, outputs [][]f
 func Chunks(n, cost, limit int) (bounds []int) {
 	const worthwhile, lanes = 1 << 20, 32
 	chunks := max(1, min(limit, n*cost/worthwhile))
-	size := (n/chunks/lanes + 1) * lanes
+	size := max(1, (n+chunks*lanes-1)/(chunks*lanes)) * lanes
 	for from := 0; from < n; from += size {
 		bounds = append(bounds, from)
 	}

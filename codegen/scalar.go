@@ -156,19 +156,21 @@ func (s *Scalarizer) operation(n *symbolic.Node, f frame) entries {
 	if expansion, ok := n.Expansion(); ok {
 		return s.operand(expansion, f)
 	}
-	if n.Op == symbolic.OpMul {
-		return s.product(n, f)
-	}
-	args := s.operands(n.Args, f)
 	switch n.Op {
+	case symbolic.OpMul:
+		return s.product(n, f)
 	case symbolic.OpAdd:
+		args, weights := s.withScattersJoined(n, f)
 		return func(at []int) vector.Value {
 			sum := s.b.Const(0)
 			for k, arg := range args {
-				sum = s.b.Add(sum, s.b.Mul(s.b.Const(n.Weights[k]), arg(at)))
+				sum = s.b.Add(sum, s.b.Mul(s.b.Const(weights[k]), arg(at)))
 			}
 			return s.b.Add(sum, s.b.Const(n.Offset))
 		}
+	}
+	args := s.operands(n.Args, f)
+	switch n.Op {
 	case symbolic.OpWhere:
 		return func(at []int) vector.Value { return s.b.Select(args[0](at), args[1](at), args[2](at)) }
 	case symbolic.OpStack:

@@ -151,6 +151,10 @@ func (e *elaborator) global(at syntax.Span, d *definition) (symbolic.Tensor, err
 		e.leave()
 	}
 	e.reading.definitions[d] = true
+	e.reading.depth = max(e.reading.depth, r.reads.depth+1)
+	if r.err == nil && e.reading.depth > MaxDepth {
+		return none, tooDeep(at)
+	}
 	return r.value, r.err
 }
 

@@ -44,7 +44,7 @@ func (e *elaborator) maybeEmpty(x syntax.Expr, env env) (symbolic.Tensor, error)
 		}
 	}
 	if e.depth >= MaxDepth {
-		return none, x.At().Errorf("definitions and calls are nested more than %d deep here: write the model in fewer steps", MaxDepth)
+		return none, tooDeep(x.At())
 	}
 	e.depth++
 	t, err := e.dispatch(x, env)

@@ -132,6 +132,7 @@ func explosions() map[string]string {
 		"maxima":      "param p: real[90000]\n" + repeat(500, "let r%d = log(1 + sum(exp(p + %d)))"),
 		"powers":      repeat(500, "let r%d = x[1]^(%d..99999)"),
 		"derivatives": "let y = " + strings.Repeat("diff(", 100) + "tanh(exp(x[1] * sin(x[1])) / x[1])" + strings.Repeat(", x[1])", 100),
+		"layers":      "let a0 = x\n" + repeat(5100, "let a%[2]d = tanh(a%[1]d)"),
 		"chain":       repeat(20000, "let a%d = a%d") + "let a20000 = 1",
 	}
 }

@@ -26,6 +26,10 @@ func (e *elaborator) spend(at syntax.Span, operations int) error {
 	return nil
 }
 
+func tooDeep(at syntax.Span) error {
+	return at.Errorf("definitions and calls are nested more than %d deep here: write the model in fewer steps", MaxDepth)
+}
+
 // checkSize refuses a value of too many axes or entries.
 func checkSize(at syntax.Span, t symbolic.Tensor) error {
 	if t.Rank() > 2 {

@@ -14,6 +14,7 @@ import (
 type reads struct {
 	definitions map[*definition]bool
 	statistic   syntax.Span // of its first statistic of the sample; nowhere if it takes none
+	depth       int         // of the longest chain of definitions beneath it
 }
 
 func newReads() *reads { return &reads{definitions: map[*definition]bool{}} }

@@ -94,7 +94,7 @@ func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line) {
 		shape = []int{1}
 	}
 	outer := shape[:len(shape)-1]
-	readers, operands, at := make([]reader, len(args)), make([]strided, len(args)), make([]int, len(shape))
+	readers, operands, at := make([]reader, len(args)), make([][]float64, len(args)), make([]int, len(shape))
 	for k, arg := range args {
 		readers[k] = ev.reader(arg, shape)
 	}
@@ -112,54 +112,60 @@ func (ev *Evaluator) loop(out []float64, shape []int, args []Expr, f line) {
 }
 
 // A reader returns an operand along the last axis of a loop, given a position that is 0 on that axis.
-type reader func(at []int) strided
+type reader func(at []int) []float64
 
 func (ev *Evaluator) reader(e Expr, shape []int) reader {
 	last := len(shape) - 1
+	along := make([]float64, shape[last])
 	if e.Op == OpDelta {
-		return gathering(shape[last], func(at []int) float64 {
-			if e.At[0].Value(at) == e.At[1].Value(at) {
-				return 1
+		return func(at []int) []float64 {
+			clear(along)
+			for at[last] = range along {
+				if e.At[0].Value(at) == e.At[1].Value(at) {
+					along[at[last]] = 1
+				}
 			}
-			return 0
-		})
-	}
-	data, step := ev.cell(e.Node), 0
-	for k, i := range e.At {
-		step *= e.Shape[k]
-		if i.Axis() != last {
-			continue
+			at[last] = 0
+			return along
 		}
-		if i.Gathers() {
-			return gathering(shape[last], func(at []int) float64 { return data[e.Position(at)] })
-		}
-		step++
 	}
-	return func(at []int) strided { return strided{data, e.Position(at), step} }
+	data, steps, adjacent := ev.cell(e.Node), stepsAlong(e, shape), true
+	for k, step := range steps {
+		adjacent = adjacent && step == k
+	}
+	if adjacent {
+		return func(at []int) []float64 { return data[e.Position(at):][:len(steps)] }
+	}
+	return func(at []int) []float64 {
+		start := e.Position(at)
+		for k, step := range steps {
+			along[k] = data[start+step]
+		}
+		return along
+	}
 }
 
-// gathering returns the reader that collects its entries one by one.
-func gathering(length int, entry func(at []int) float64) reader {
-	line := make([]float64, length)
-	return func(at []int) strided {
-		last := len(at) - 1
-		for k := range line {
-			at[last] = k
-			line[k] = entry(at)
-		}
-		at[last] = 0
-		return strided{line, 0, 1}
+// stepsAlong returns how far from its first each entry lies that e reads along the last axis of a loop.
+func stepsAlong(e Expr, shape []int) []int {
+	last, at := len(shape)-1, make([]int, len(shape))
+	first, steps := e.Position(at), make([]int, shape[last])
+	for at[last] = range steps {
+		steps[at[last]] = e.Position(at) - first
 	}
+	return steps
 }
 
 func (ev *Evaluator) scatter(s *Scatter, target Expr, out []float64) {
-	terms, at := make([]float64, Elements(s.Loops)), make([]int, len(s.Loops))
-	ev.copyTo(terms, s.Loops, s.Term)
+	outer, steps := s.Loops[:len(s.Loops)-1], stepsAlong(target, s.Loops)
+	read, at := ev.reader(s.Term, s.Loops), make([]int, len(s.Loops))
 	ev.steps = append(ev.steps, func(Values) {
 		clear(out)
-		for _, term := range terms {
-			out[target.Position(at)] += term
-			advance(at, s.Loops)
+		for range Elements(outer) {
+			start := target.Position(at)
+			for k, term := range read(at) {
+				out[start+steps[k]] += term
+			}
+			advance(at[:len(outer)], outer)
 		}
 	})
 }

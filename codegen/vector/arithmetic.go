@@ -139,6 +139,9 @@ func (b *Builder) Native(name string, x Value) (Value, bool) {
 	return b.apply(op, x), true
 }
 
+// StaysInLoop reports whether the named instruction needs no call of a function in Go.
+func StaysInLoop(name string) bool { return name != "" && name != "sin" && name != "cos" }
+
 // boundAngle replaces an angle too large for the vector sine and cosine by its equal in [-π, π].
 var boundAngle = &Func{
 	Eval:          func(args []float64) float64 { return math.Atan2(math.Sincos(args[0])) },

@@ -90,6 +90,10 @@ func (f *filler) sweep() ir.Sweep {
 	s := ir.Sweep{Loop: f.code, Turns: int(f.key.turns)}
 	for _, a := range f.turning {
 		in, lowest := &s.Loop[a.at], slices.Min(a.positions)
+		in.K = uint64(lowest)
+		if lowest == slices.Max(a.positions) && len(s.Tables) > 0 { // The first table counts the turns.
+			continue
+		}
 		for turn := range a.positions {
 			a.positions[turn] -= lowest
 		}
@@ -100,7 +104,7 @@ func (f *filler) sweep() ir.Sweep {
 		if k < 0 {
 			k, s.Tables = len(s.Tables), append(s.Tables, table)
 		}
-		in.K, in.Table = uint64(lowest), uint32(k+1)
+		in.Table = uint32(k + 1)
 	}
 	return s
 }

@@ -187,9 +187,7 @@ func (r *Runner) runTask(t *task) {
 	a, b, out := r.scratch(t.a), r.scratch(t.b), r.scratch(t.out)
 	switch t.kind {
 	case call:
-		for turn := range out.Rows {
-			r.call(t.f, out.Row(turn), Matrix{a.Data[turn*a.Stride:], a.Rows / out.Rows, a.Cols, out.Rows * a.Stride})
-		}
+		r.call(t.f, out, a)
 	case fetch:
 		for k, column := range r.block.Inputs[t.offset:][:out.Rows] {
 			copy(out.Row(k), column[r.block.From:])
@@ -217,17 +215,21 @@ func (r *Runner) scratch(columns span) Matrix {
 	return Matrix{r.block.Scratch[columns.first*stride:], columns.count, r.block.To - r.block.From, stride}
 }
 
-func (r *Runner) call(f *Func, out []float64, args Matrix) {
-	r.args = slices.Grow(r.args[:0], args.Rows)[:args.Rows]
-	limit := f.identityBelow
-	for row, x := range args.Data[:len(out)] {
-		if math.Abs(x) < limit {
-			out[row] = x
-			continue
+// call takes all the turns of the first argument, then those of the second, and so on.
+func (r *Runner) call(f *Func, out, args Matrix) {
+	arity, limit := args.Rows/out.Rows, f.identityBelow
+	r.args = slices.Grow(r.args[:0], arity)[:arity]
+	for first := 0; first < out.Rows*out.Stride; first += out.Stride {
+		results := out.Data[first:][:out.Cols]
+		for row, x := range args.Data[first:][:len(results)] {
+			if math.Abs(x) < limit {
+				results[row] = x
+				continue
+			}
+			for i := range r.args {
+				r.args[i] = args.Data[i*out.Rows*args.Stride+first+row]
+			}
+			results[row] = f.Eval(r.args)
 		}
-		for i := range r.args {
-			r.args[i] = args.Data[i*args.Stride+row]
-		}
-		out[row] = f.Eval(r.args)
 	}
 }

@@ -60,8 +60,11 @@ func (b *Builder) Scatter(size int, terms []Term) []Value {
 		if len(term.Targets) == 1 {
 			single = append(single, term)
 		} else if term.Value != zero {
-			swept, values = append(swept, term), append(values, term.Value)
+			swept = b.join(swept, term)
 		}
+	}
+	for _, term := range swept {
+		values = append(values, term.Value)
 	}
 	sums := make([]Value, size)
 	if collide(size, swept) {
@@ -82,6 +85,18 @@ func (b *Builder) Scatter(size int, terms []Term) []Value {
 		sums[term.Targets[0]] = b.Add(sums[term.Targets[0]], term.Value)
 	}
 	return sums
+}
+
+// join adds a term to a list: to one of the last with the same targets, since an addition in registers is quicker than one to memory.
+func (b *Builder) join(terms []Term, term Term) []Term {
+	const recent = 32
+	for k := max(0, len(terms)-recent); k < len(terms); k++ {
+		if slices.Equal(terms[k].Targets, term.Targets) {
+			terms[k].Value = b.Add(terms[k].Value, term.Value)
+			return terms
+		}
+	}
+	return append(terms, term)
 }
 
 // collide reports whether any target is named twice.

@@ -51,6 +51,8 @@ type Task struct {
 	Frozen []bool
 	// Nonsmooth is set if the gradient does not tell all about some entries.
 	Nonsmooth *Nonsmooth
+	// Closed says that a minimum on the edge of an entry's range will do, since no standard errors are wanted.
+	Closed bool
 	// MaxRounds limits each descent, if it is not 0.
 	MaxRounds int
 	// Declared, if set, maps θ to the parameters that the user declared, of which messages should speak.
@@ -175,7 +177,7 @@ func (r *run) warmUp(task Task, theta []float64) (_ []float64, sure bool) {
 	if task.Sample.Stream != nil {     // any subsample in memory is cheaper than a pass
 		most = growth*task.Sample.N - 1
 	}
-	for rows := max(task.cheapRows(), rowsPerParameter*task.Layout.Size()); rows <= most; rows *= growth {
+	for rows := max(task.cheapRows(), task.Rows(rowsPerParameter*task.Layout.Size())); rows <= most; rows *= growth {
 		before := r.path
 		trace := r.newDescent(task.On(rows)).local(theta, Roughly)
 		if trace != nil && trace.Minimum() {
@@ -195,7 +197,7 @@ func (t Task) cheapRows() int {
 	if t.Objective.Traits().Pairs {
 		return paired
 	}
-	return single
+	return t.Rows(single)
 }
 
 // tolerance returns the distance at which to stop.
@@ -205,7 +207,7 @@ func (t Task) tolerance() float64 {
 		plainParameters        = 10          // beyond which the distance grows with the root of their number
 	)
 	p := t.Layout.Size()
-	if onePass(t.Objective) || t.Sample.N <= fewRows && t.Sample.Stream == nil && p <= fewParameters {
+	if onePass(t.Objective) || t.Sample.N <= t.Rows(fewRows) && t.Sample.Stream == nil && p <= fewParameters {
 		return exactly
 	}
 	return closely * math.Sqrt(max(1, float64(p)/plainParameters))

@@ -46,7 +46,7 @@ func (r *run) newDescent(task Task) *descent {
 	p := task.Layout.Size()
 	switch {
 	case p > HessianLimit:
-		d.takePart(max(leastRows, numbersEach*min(p/task.Model.Data.Size(), denseLimit)))
+		d.takePart(max(task.Rows(leastRows), numbersEach*min(p/task.Model.Data.Size(), denseLimit)))
 	case task.Sample.Stream != nil:
 		d.takePart(task.Sample.N)
 	case task.Objective.Traits().Pairs:

@@ -34,6 +34,7 @@ const (
 type Verdict struct {
 	Cause   Cause
 	Failure *diag.Message
+	Edge    *diag.Message // the warning for an estimate that is accepted on the edge of its type
 }
 
 // Converged reports whether the verdict accepts.
@@ -43,7 +44,7 @@ func (v Verdict) Converged() bool { return v.Cause == "" }
 func (v Verdict) Comparable() bool { return v.Cause != Collapse && v.Cause != Saddle }
 
 func fail(cause Cause, format string, args ...any) Verdict {
-	return Verdict{cause, diag.Errorf(format, args...)}
+	return Verdict{Cause: cause, Failure: diag.Errorf(format, args...)}
 }
 
 // A diagnosis is one call of Judge.
@@ -66,7 +67,7 @@ func Judge(ctx context.Context, task descend.Task, trace *search.Trace) (Verdict
 	drift, err := d.drift(ctx)
 	verdict := cmp.Or(drift, d.flatTail(), d.defect(), d.stall())
 	if err != nil || verdict.Converged() {
-		return Verdict{}, err
+		return verdict, err
 	}
 	return d.withUnitsHint(verdict), nil
 }

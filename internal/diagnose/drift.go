@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"msd/diag"
 	"msd/internal/descend"
 	"msd/internal/search"
 	"msd/internal/transform"
@@ -50,6 +51,8 @@ func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 	case d.Damping != nil && math.Abs(profile[2].Objective) <= vanished*math.Abs(since.Value):
 		return fail(Collapse, "the objective vanishes as %s, because the diffusion shrinks to 0, which is no estimate. "+
 			"Start nearer the data, or use a diffusion that cannot vanish", words(moves)), nil
+	case d.restsOnEdge(moves, profile[2]):
+		return Verdict{Edge: diag.Errorf("the best fit lies on the edge of a type, where %s: the model may do without that term, or need a wider type", words(moves))}, nil
 	case !slices.ContainsFunc(moves, func(m move) bool { return !m.bounded }):
 		return d.atConstraint(words(moves)), nil
 	}
@@ -59,6 +62,15 @@ func (d diagnosis) drift(ctx context.Context) (Verdict, error) {
 	}
 	return d.withNoiseHint(fail(Runaway, "the search ran away: the objective %s as %s. The data may favour the limiting model, "+
 		"or the start may be too far from them: try other starting values, or none", trend, words(moves))), nil
+}
+
+// restsOnEdge reports whether the search ended at the minimum over closed ranges, if that will do:
+// single entries have reached their bounds, and there was nothing left to gain with the first held closer still.
+func (d diagnosis) restsOnEdge(moves []move, held *search.Trace) bool {
+	open := func(m move) bool { return !m.bounded || !d.Model.Params[d.Layout.Owner(m.position)].Type.Entrywise }
+	gain := (d.Objective - held.Objective) * d.Sample.Total() / d.Rounds[len(d.Rounds)-1].Scale // in squared standard errors
+	return d.task.Closed && !(d.Unbiased && d.Objective < 0) && !slices.ContainsFunc(moves, open) &&
+		held.Distance <= descend.Nearly && gain <= descend.Nearly*descend.Nearly
 }
 
 // declared returns a point in the parameters that the model declares.

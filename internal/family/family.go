@@ -71,7 +71,7 @@ func (c *centring) centre(t symbolic.Tensor) symbolic.Tensor {
 			seen[entry][row] = x
 		}
 	}
-	const far = 2 // spreads
+	const far = 30 // spreads, at which a second moment loses three digits
 	centres := make([]float64, t.Size())
 	for entry, xs := range seen {
 		slices.Sort(xs)

@@ -33,10 +33,11 @@ func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, dire
 	terms, isLinear := symbolic.SeparateLinear(score.Body)
 	if !isLinear || p.Layout.Size() <= maxCentred {
 		centring := newCentring(p.Sample)
-		f, ok := Split(score, centring.centre)
-		if isLinear && centring.used && len(terms) > 1 { // Only whole features need it, and not the terms that cancel in them.
-			f, ok = Split(symbolic.Tensor{Axes: score.Axes, Body: sum(terms)}, centring.centre)
+		features := score
+		if isLinear { // Only whole features need centring, and not the terms that cancel in them.
+			features.Body = sum(terms)
 		}
+		f, ok := Split(features, centring.centre)
 		switch {
 		case ok && len(f.Vars) > 0 && (!isLinear || centring.used) && compact(f, p.Layout):
 			r.naturals, score = objective.NewLayout(f.Vars...), f.Score

@@ -28,6 +28,7 @@ type Plan struct {
 // Build makes the objective. Rows on the boundary of the domain give their terms as limits.
 // An estimator that declines gives way to the best of the others.
 func Build(ctx context.Context, m Method) (Plan, error) {
+	m.Options.Stagef("preparing the objective")
 	if m.Estimator.MayDecline && m.trains() {
 		return m.buildOther(ctx, objective.Declined{Reason: "since training has no estimate to start from", Exact: true})
 	}

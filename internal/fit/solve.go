@@ -101,7 +101,7 @@ func (p Plan) task(m *monitor) (minimise.Task, error) {
 	o := p.Options
 	chosen, err := Find[optimizer.Optimizer](p.Registry, cmp.Or(o.Optimizer, plugin.Names[optimizer.Optimizer](p.Registry)[0]))
 	return minimise.Task{
-		Task:  descend.Task{Problem: p.Problem, Objective: p.Objective, Optimizer: chosen, Batch: o.Batch, Rate: o.Step, Progress: m.note},
+		Task:  descend.Task{Problem: p.Problem, Objective: p.Objective, Optimizer: chosen, Batch: o.Batch, Rate: o.Step, Closed: o.StdErr == No, Progress: m.note},
 		Named: o.Optimizer != "", Rough: p.rough, Switches: p.checker.Switches(),
 	}, err
 }
@@ -160,6 +160,9 @@ func verify(e Estimate) Estimate {
 	}
 	if e.Search.Converged() {
 		e.Method = e.warned(warnings...)
+	}
+	if verdict.Edge != nil {
+		e.Method = e.warned(verdict.Edge)
 	}
 	e.Search = &minimise.Result{Trace: e.Search.Trace, Verdict: verdict}
 	return e

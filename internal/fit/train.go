@@ -13,8 +13,8 @@ import (
 	optimizer "msd/runtime/solve"
 )
 
-// mostHiddenUnits is the size of network up to which a strict minimum is sought unasked. Few larger ones have any.
-const mostHiddenUnits = 12
+// A strict minimum is sought unasked for a small network, and for one with few units for each input, as a product of experts has. Few others have any.
+const fewHiddenUnits, unitsPerInput = 12, 4
 
 // trains reports whether the request names an optimiser that trains.
 func (r Request) trains() bool {
@@ -35,7 +35,11 @@ func (r Request) askToTrain() diag.Setting {
 // CheckNetwork refuses to seek a minimum for a network, unless an optimiser is named. That would take long, and fail.
 func CheckNetwork(in Input) error {
 	units := train.HiddenUnits(in.Model)
-	if in.Options.Optimizer != "" || units <= mostHiddenUnits {
+	inputs := in.Model.Data.Size()
+	for _, z := range in.Model.Given {
+		inputs += z.Size()
+	}
+	if in.Options.Optimizer != "" || units <= max(fewHiddenUnits, unitsPerInput*inputs) {
 		return nil
 	}
 	return in.Model.Spans["logp"].Errorf("this is a network with %d hidden units, whose weights the data can seldom tell apart: "+

@@ -31,6 +31,9 @@ type subject struct {
 }
 
 var subjects = []subject{
+	{"sm ksd", 18, `
+		data x: real[6, 3]; param a: positive = 0.7; param w: real[6] = 0.1 * (1..6)
+		logp = sum(x * roll(x, 1, axis = 2)) / 4 - sum(log1p(a * distances(x)^2)) + sum(w @ tanh(x)) - sum(x^2)`},
 	{"sm ksd dksd dksd/v", 1, `
 		const nu = 5
 		data x: real; param mu: real = 0.2; param sigma: positive = 1.3

@@ -90,6 +90,10 @@ func (m *Minimiser) Minimise(ctx context.Context, pen penalty.Penalty, guess []f
 	default:
 		result, err = m.descend(ctx, guess)
 	}
+	if err == nil && solver == ClosedForm && m.Closed && result.Cause == diagnose.Constraint { // The minimum on the edge has no closed form.
+		solver = m.Optimizer.Name
+		result, err = m.descend(ctx, guess)
+	}
 	if err != nil {
 		return nil, err
 	}

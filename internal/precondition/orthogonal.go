@@ -45,7 +45,7 @@ func features(p *objective.Problem) [][]float64 {
 	}
 	evaluator, columns := symbolic.NewEvaluator(slopes...), make([][]float64, p.Layout.Size())
 	const spareRows = 64 // beyond two numbers for each parameter
-	rows := p.Sample.Subsample(spareRows+2*len(columns)/p.Model.Data.Size(), 0)
+	rows := p.Sample.Subsample(p.Rows(spareRows)+2*len(columns)/p.Model.Data.Size(), 0)
 	for k := range columns {
 		values := directions.Unit(k)
 		for row := range rows.N {

@@ -26,7 +26,7 @@ type trial struct {
 // trialTask returns the task on as many rows, and for as many rounds, as will tell one minimum from another.
 func trialTask(task descend.Task) descend.Task {
 	const leastRows, rowsPerParameter, mostRows, rounds = 1000, 20, 5000, 26
-	few := task.On(min(max(leastRows, rowsPerParameter*task.Layout.Size()), mostRows))
+	few := task.On(min(task.Rows(max(leastRows, rowsPerParameter*task.Layout.Size())), mostRows))
 	few.MaxRounds, few.Progress = rounds, search.As(search.Trial, task.Progress)
 	return few
 }

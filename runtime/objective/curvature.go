@@ -35,7 +35,7 @@ const productsPerInstruction = 4
 func rowCost(limit int, tensors ...symbolic.Tensor) float64 {
 	const entriesPerInstruction = 250 // for some thousands of rows, since plain loops are slower than vector code
 	instructions, products := codegen.Cost(tensors...)
-	if instructions > limit {
+	if instructions > limit && codegen.Steps(tensors...) > limit {
 		return math.Inf(1)
 	}
 	var bodies []symbolic.Expr

@@ -61,6 +61,12 @@ func (s Sample) Subsample(n int, seed uint64) Sample {
 	return Sample{Rows: s.Pick(choose(n, s.N, seed))}
 }
 
+// Rows returns how many of the problem's rows tell, and cost, as much as so many ordinary ones. They are fewer if each is a lattice or an image.
+func (p *Problem) Rows(ordinary int) int {
+	const ordinaryWidth, fewest = 32, 32 // numbers in a row; rows whose spread can be measured
+	return min(ordinary, max(fewest, ordinary*ordinaryWidth/p.Model.Data.Size()))
+}
+
 // Representative returns a Subsample, joined by a few rows for each covariate that hardly varies in it, such as a rare
 // indicator. A model is conditional on its covariates, so choosing rows by them biases no estimate.
 func (p *Problem) Representative(rows int) Sample {
