@@ -81,7 +81,7 @@ func (c *studyCommand) Run(e *env) error {
 		if err != nil {
 			return err
 		}
-		return writeOutput(e, c.Output, j.inputs, draws.WriteCSV)
+		return c.print(j, draws)
 	}
 	result, err := run(j, outputs, func(options msd.Options) (*msd.StudyResult, error) {
 		return j.model.Study(e.ctx, truth, design, options)

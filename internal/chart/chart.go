@@ -4,6 +4,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"image/color"
 	"io"
@@ -27,11 +28,18 @@ type Figure struct {
 	Columns int // 0 for up to three
 }
 
-// A Panel is one pair of axes.
+// A Panel is one pair of axes, or else a Picture, whose Layers are only for the legend.
 type Panel struct {
-	Title  string
-	X, Y   Axis
-	Layers []Layer
+	Title   string
+	X, Y    Axis
+	Layers  []Layer
+	Picture Picture
+}
+
+// A Picture is a Heat or a Network. It takes the whole width of a figure, and the height that it needs.
+type Picture interface {
+	height(width vg.Length) vg.Length
+	draw(c draw.Canvas)
 }
 
 // A Format is a kind of image file.
@@ -55,21 +63,32 @@ func FormatOf(path string) (Format, error) {
 // Lengths, in points.
 const (
 	figureWidth  = 720
-	legendHeight = 20
+	legendHeight = 20 // of one line
+	titleHeight  = 22
+	maxPicture   = 520 // without its names
 )
 
-func (f Figure) grid() (columns, rows int, width, height vg.Length) {
-	columns = f.Columns
-	if columns == 0 {
-		columns = max(min(len(f.Panels), 3), 1)
+// grid returns the number of columns, the width, and the height of each row of panels.
+func (f Figure) grid() (columns int, width vg.Length, heights []vg.Length) {
+	if len(f.Panels) > 0 && f.Panels[0].Picture != nil {
+		for _, panel := range f.Panels {
+			heights = append(heights, titleHeight+panel.Picture.height(figureWidth))
+		}
+		return 1, figureWidth, heights
 	}
-	rows = (len(f.Panels) + columns - 1) / columns
+	columns = cmp.Or(f.Columns, max(min(len(f.Panels), 3), 1))
+	rows := (len(f.Panels) + columns - 1) / columns
 	panelWidth := min(figureWidth/vg.Length(columns), 480)
-	width, height = panelWidth*vg.Length(columns), min(0.8*panelWidth, 240)*vg.Length(rows)
-	if len(f.legend()) > 0 {
-		height += legendHeight
+	return columns, panelWidth * vg.Length(columns), slices.Repeat([]vg.Length{min(0.8*panelWidth, 240)}, rows)
+}
+
+func (f Figure) size() (width, height vg.Length) {
+	_, width, heights := f.grid()
+	_, height = f.legendPlaces(width)
+	for _, row := range heights {
+		height += row
 	}
-	return columns, rows, width, height
+	return width, height
 }
 
 // Write draws the figure.
@@ -78,7 +97,7 @@ func (f Figure) Write(w io.Writer, format Format) error {
 		_, err := io.WriteString(w, f.SVG())
 		return err
 	}
-	_, _, width, height := f.grid()
+	width, height := f.size()
 	canvas := vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(144))
 	f.draw(draw.New(canvas))
 	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(w)
@@ -87,7 +106,7 @@ func (f Figure) Write(w io.Writer, format Format) error {
 
 // SVG returns the figure as an svg element, which may be a file or part of a page. Its text is escaped.
 func (f Figure) SVG() string {
-	_, _, width, height := f.grid()
+	width, height := f.size()
 	canvas, image := vgsvg.New(width, height), &bytes.Buffer{}
 	f.draw(draw.New(canvas))
 	_, _ = canvas.WriteTo(image) // a buffer takes everything
@@ -100,15 +119,19 @@ func (f Figure) SVG() string {
 func (f Figure) draw(c draw.Canvas) {
 	c.SetColor(color.White)
 	c.Fill(c.Path())
-	legend := f.legend()
-	if len(legend) > 0 {
-		drawLegend(c, legend)
-		c = draw.Crop(c, 0, 0, 0, -legendHeight)
-	}
-	columns, rows, _, _ := f.grid()
-	tiles := draw.Tiles{Rows: rows, Cols: columns, PadX: 14, PadY: 10, PadTop: 4, PadBottom: 4, PadLeft: 4, PadRight: 8}
+	c = f.drawLegend(c)
+	columns, _, heights := f.grid()
+	tiles := draw.Tiles{Rows: len(heights), Cols: columns, PadX: 14, PadY: 10, PadTop: 4, PadBottom: 4, PadLeft: 4, PadRight: 8}
 	for k, panel := range f.Panels {
-		panel.plot().Draw(tiles.At(c, k%columns, k/columns))
+		if panel.Picture == nil {
+			panel.plot().Draw(tiles.At(c, k%columns, k/columns))
+			continue
+		}
+		title := textStyle(11)
+		title.XAlign, title.YAlign = draw.XCenter, draw.YCenter
+		c.FillText(title, vg.Point{X: c.Center().X, Y: c.Max.Y - titleHeight/2}, printable(panel.Title))
+		panel.Picture.draw(draw.Crop(c, 0, 0, c.Size().Y-heights[k], -titleHeight))
+		c = draw.Crop(c, 0, 0, 0, -heights[k])
 	}
 }
 
@@ -124,26 +147,47 @@ func (f Figure) legend() (named []Layer) {
 	return named
 }
 
-func drawLegend(c draw.Canvas, layers []Layer) {
-	style, at := textStyle(10), vg.Point{X: c.Min.X + 40, Y: c.Max.Y - legendHeight/2}
+// legendPlaces returns where each entry of the legend begins, from the top left corner, and the height of all its lines.
+func (f Figure) legendPlaces(width vg.Length) (places []vg.Point, height vg.Length) {
+	const margin, beside = 40, 36 // before a line, and round a name
+	x := width
+	for _, layer := range f.legend() {
+		length := beside + textStyle(10).Width(printable(layer.Name))
+		if x+length > width {
+			x, height = margin, height+legendHeight
+		}
+		places = append(places, vg.Point{X: x, Y: legendHeight/2 - height})
+		x += length
+	}
+	return places, height
+}
+
+// drawLegend returns what is left of the canvas.
+func (f Figure) drawLegend(c draw.Canvas) draw.Canvas {
+	style := textStyle(10)
 	style.YAlign = draw.YCenter
-	for _, layer := range layers {
+	places, height := f.legendPlaces(c.Size().X)
+	for k, layer := range f.legend() {
+		at := places[k].Add(vg.Point{X: c.Min.X, Y: c.Max.Y})
 		layer.swatch(c, at)
 		c.FillText(style, at.Add(vg.Point{X: 20}), printable(layer.Name))
-		at.X += 36 + style.Width(printable(layer.Name))
 	}
+	return draw.Crop(c, 0, 0, 0, -height)
 }
 
 func textStyle(size vg.Length) text.Style {
 	return text.Style{Color: color.Gray{Y: 0x22}, Font: font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}, Handler: plot.DefaultTextHandler}
 }
 
-// printable returns a label on one short line, without the characters that XML forbids.
-func printable(label string) string {
-	const most = 48
+const maxLabel = 48 // characters
+
+func printable(label string) string { return shortened(label, maxLabel) }
+
+// shortened returns a label on one line, without the characters that XML forbids. A long one loses its middle, since names often differ only at one end.
+func shortened(label string, most int) string {
 	runes := []rune(label)
 	if len(runes) > most {
-		runes = append(runes[:most-1], '…')
+		runes = slices.Concat(runes[:most/2], []rune{'…'}, runes[len(runes)-most/2+1:])
 	}
 	for k, r := range runes {
 		if !unicode.IsGraphic(r) {

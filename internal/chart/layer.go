@@ -33,6 +33,9 @@ const (
 // Grey is the colour of whatever is there for reference.
 var Grey = color.NRGBA{0x77, 0x77, 0x77, 0xff}
 
+// Pale is the colour of the many lines behind a few that matter.
+var Pale = color.NRGBA{0xbb, 0xbb, 0xbb, 0x90}
+
 // Color returns the k-th colour of Okabe and Ito's palette, which the colour-blind can tell apart.
 func Color(k int) color.NRGBA {
 	palette := [...]color.NRGBA{

@@ -36,14 +36,33 @@ type Curve struct {
 	Influence *mat.Dense // a row for each X, and a column for each entry of θ
 }
 
-// Curve returns the influence at n points, which span the data and half as much again on each side.
-// They thin out away from the centre, so that long tails do not take them all. Coordinates count from 0.
-func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error) {
-	data := a.problem.Model.Data
-	if coordinate < 0 || coordinate >= data.Size() || n < 2 {
-		return nil, fmt.Errorf("an influence curve needs two points or more, along one of the %d coordinates of %s", data.Size(), data.Name)
+// Curves returns the influence at n points along each of the coordinates, which count from 0.
+// All are found together, since a kernel method pays a pass over the data for any number of points.
+func (a *Analysis) Curves(ctx context.Context, coordinates []int, n int) (curves []*Curve, err error) {
+	data, r := a.problem.Model.Data, a.newRays()
+	var places [][]float64
+	for _, coordinate := range coordinates {
+		if coordinate < 0 || coordinate >= data.Size() || n < 2 {
+			return nil, fmt.Errorf("an influence curve needs two points or more, along one of the %d coordinates of %s", data.Size(), data.Name)
+		}
+		places = append(places, r.along(coordinate, n)...)
 	}
-	r := a.newRays()
+	points := r.points(places)
+	influence, err := a.Influence(ctx, &points)
+	if err != nil {
+		return nil, err
+	}
+	for k, coordinate := range coordinates {
+		own := influence.Slice(k*n, (k+1)*n, 0, influence.RawMatrix().Cols)
+		curves = append(curves, &Curve{points.Columns[data.Name][coordinate][k*n : (k+1)*n], mat.DenseCopyOf(own)})
+	}
+	return curves, nil
+}
+
+// along returns n places, which span the data and half as much again on each side.
+// They thin out away from the centre, so that long tails do not take them all.
+func (r rays) along(coordinate, n int) [][]float64 {
+	data := r.model.Data
 	low, high := r.low[coordinate], r.high[coordinate]
 	margin := max(high-low, r.spread[coordinate]) / 2
 	if data.Space.Chart != nil || data.Space.Along(coordinate).HasFaces() {
@@ -63,9 +82,7 @@ func (a *Analysis) Curve(ctx context.Context, coordinate, n int) (*Curve, error)
 		places = append(places, slices.Clone(r.centre))
 		places[len(places)-1][coordinate] = u
 	}
-	points := r.points(places)
-	influence, err := a.Influence(ctx, &points)
-	return &Curve{points.Columns[data.Name][coordinate], influence}, err
+	return places
 }
 
 // Bounded reports, for each entry of θ, whether a point's influence stays bounded as the point

@@ -74,8 +74,9 @@ func TestGaussianMoments(t *testing.T) {
 	want := func(x float64) []float64 { return []float64{x - mean, ((x-mean)*(x-mean) - variance) / (2 * sd)} }
 	influence, err := f.Influence(t.Context(), nil)
 	require.NoError(t, err)
-	curve, err := f.Curve(t.Context(), 0, 9)
+	curves, err := f.Curves(t.Context(), []int{0, 0}, 9)
 	require.NoError(t, err)
+	curve := curves[1]
 	assert.Less(t, curve.X[0], floats.Min(x[0]))
 	for row := range curve.X {
 		assert.InDeltaSlice(t, want(x[0][row]), influence.RawRowView(row), 1e-5)
@@ -190,8 +191,9 @@ func TestWellSpecifiedFitsRaiseNoAlarm(t *testing.T) {
 func TestCurveSeesTheCentreOfLongTails(t *testing.T) {
 	x := modeltest.Normal(9, 1, 200, 0, 1)
 	x[0][0] = 1e6
-	curve, err := fitted(t, "data x: real\nparam mu: real\nlogp = -3 * log1p((x - mu)^2 / 5)", x).Curve(t.Context(), 0, 100)
+	curves, err := fitted(t, "data x: real\nparam mu: real\nlogp = -3 * log1p((x - mu)^2 / 5)", x).Curves(t.Context(), []int{0}, 100)
 	require.NoError(t, err)
+	curve := curves[0]
 	assert.GreaterOrEqual(t, floats.Count(func(x float64) bool { return math.Abs(x) < 3 }, curve.X), 10)
 	assert.Greater(t, floats.Max(curve.X), 1e6)
 }

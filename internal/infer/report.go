@@ -52,6 +52,9 @@ func (s *summary) sizesOf(ctx context.Context, gradients []float64) ([]effective
 	return s.measure(ctx, mat.NewDense(count, len(s.theta), gradients))
 }
 
+// roundingError is the share of a number that lies within its last bit.
+const roundingError = 0x1p-52
+
 // reports evaluates the model's, with their errors.
 func (s *summary) reports(ctx context.Context) ([]Report, error) {
 	var all []float64
@@ -73,6 +76,10 @@ func (s *summary) reports(ctx context.Context) ([]Report, error) {
 			next++
 			stderr := math.Sqrt(max(0, quadraticForm(s.covariance, gradient)))
 			if size.withheld() || !float.Finite(value+stderr) {
+				continue
+			}
+			if stderr < roundingError*math.Abs(value) { // The entry is constant, as on the diagonal of a correlation matrix.
+				r.StdErr[k], r.Low[k], r.High[k] = 0, value, value
 				continue
 			}
 			law := size.pivot(stderr, floats.Dot(gradient, s.bias))

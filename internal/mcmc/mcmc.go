@@ -130,7 +130,7 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 	reports, failures := make([]Diagnostics, len(groups)), make([]error, len(groups))
 	drawGroup := func(k int, precedent *trial) error {
 		random := rand.New(rand.NewPCG(request.Seed, uint64(k)))
-		chains, err := t.newPopulation(ctx, withCovariates(model, request, groups[k][0]), size, random)
+		chains, err := t.newPopulation(ctx, WithCovariates(model, request, groups[k][0]), size, random)
 		if err == nil && size == brief {
 			chains.keep(briefTrialChains)
 		}
@@ -166,13 +166,17 @@ func Sample(ctx context.Context, model *lang.Model, request Request) (*Draws, er
 	return &Draws{Columns: columns, Diagnostics: combine(reports)}, err
 }
 
-// compile prepares the model with its covariates as inputs, so that work on them alone is hoisted.
-func compile(model *lang.Model, values symbolic.Values) (target, error) {
+// CovariatesAsInputs returns the map that makes a formula's covariates inputs, so that work on them alone is hoisted.
+func CovariatesAsInputs(model *lang.Model) func(symbolic.Expr) symbolic.Expr {
 	inputs := map[string]symbolic.Tensor{}
 	for _, z := range model.Given {
 		inputs[z.Name] = (&symbolic.Var{Name: inputName(z), Shape: z.Shape, NonNegative: z.NonNegative}).Tensor()
 	}
-	withInputs := symbolic.Substitution(inputs)
+	return symbolic.Substitution(inputs)
+}
+
+func compile(model *lang.Model, values symbolic.Values) (target, error) {
+	withInputs := CovariatesAsInputs(model)
 	logp := withInputs(model.LogDensity())
 	if model.Data.Space.Discrete {
 		return newDiscreteTarget(model.Data, logp, withInputs(shortfall(model)))
@@ -186,7 +190,8 @@ func compile(model *lang.Model, values symbolic.Values) (target, error) {
 
 func inputName(z lang.Variable) string { return "given " + z.Name }
 
-func withCovariates(model *lang.Model, request Request, row int) symbolic.Values {
+// WithCovariates returns the parameters, and those inputs for one row.
+func WithCovariates(model *lang.Model, request Request, row int) symbolic.Values {
 	values := symbolic.Values{}
 	maps.Copy(values, request.Values)
 	for _, z := range model.Given {

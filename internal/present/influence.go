@@ -15,6 +15,7 @@ import (
 	"msd/internal/infer"
 	"msd/runtime/objective"
 	"msd/runtime/view"
+	"msd/symbolic"
 )
 
 // How much of the influence is summed up, so that its tables and figures stay readable.
@@ -25,6 +26,9 @@ const (
 	curvePoints = 161
 	maxPeaks    = 500
 )
+
+// Under a kernel method a point costs a pass over the rows for each parameter, so a report on many takes coarser curves.
+const manyParameters, coarsePoints = 100, 41
 
 // An Influence says how observations move an estimate. One more observation among n moves it by about its influence / n.
 type Influence struct {
@@ -80,16 +84,20 @@ func (f *Fitted) Influence(ctx context.Context, top, maxRows, coordinate int) (*
 	for position, entry := range f.Entries(f.Found.Layout) {
 		v.Labels, v.StdErr = append(v.Labels, f.Found.Layout.Label(position)), append(v.StdErr, entry.StdErr)
 	}
-	first, end := 0, min(data.Size(), maxCurves)
-	if coordinate > 0 {
-		first, end = coordinate-1, coordinate
+	coordinates := []int{coordinate - 1}
+	if coordinate == 0 {
+		coordinates = symbolic.NewIndex(min(data.Size(), maxCurves)).Turns()
 	}
-	for j := first; j < end; j++ {
-		curve, err := analysis.Curve(ctx, j, curvePoints)
-		if err != nil {
-			return nil, err
-		}
-		v.Curves = append(v.Curves, InfluenceCurve{curve, j, f.Names.Label(data.Name, data.Shape, j)})
+	points := curvePoints
+	if maxRows > 0 && f.Found.Objective.Traits().Pairs && len(v.Labels) > manyParameters {
+		points = coarsePoints
+	}
+	curves, err := analysis.Curves(ctx, coordinates, points)
+	if err != nil {
+		return nil, err
+	}
+	for k, j := range coordinates {
+		v.Curves = append(v.Curves, InfluenceCurve{curves[k], j, f.Names.Label(data.Name, data.Shape, j)})
 	}
 	if v.Bounded, err = analysis.Bounded(ctx); err != nil {
 		return nil, err

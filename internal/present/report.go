@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,7 +24,7 @@ type Fitted struct {
 	Found fit.Estimate
 }
 
-// Report returns a page on the fit, with figures of the density, the loss, the influence and the search.
+// Report returns a page on the fit, with figures of its matrices, the penalty, the density, the loss, the influence and the search.
 func (f *Fitted) Report(ctx context.Context) (*Page, error) {
 	page, err := f.page()
 	if err != nil {
@@ -34,7 +35,8 @@ func (f *Fitted) Report(ctx context.Context) (*Page, error) {
 		return nil, err
 	}
 	influence, err := f.influenceSection(ctx)
-	page.Sections = []Section{f.densitySection(ctx), loss, influence, f.pathSection()}
+	page.Sections = slices.DeleteFunc([]Section{f.networkSection(), f.heatSection(), f.penaltySection()}, func(s Section) bool { return s.Figure.Panels == nil })
+	page.Sections = append(page.Sections, f.densitySection(ctx), loss, influence, f.pathSection())
 	return page, cmp.Or(ctx.Err(), err)
 }
 
@@ -104,7 +106,7 @@ func (s *Section) notef(format string, args ...any) {
 }
 
 // SectionNames lists the sections that a page may have, in order.
-var SectionNames = []string{"density", "loss", "influence", "path"}
+var SectionNames = []string{"network", "matrix", "penalty", "density", "loss", "influence", "path"}
 
 //go:embed page.html
 var pageText string

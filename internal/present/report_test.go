@@ -31,8 +31,8 @@ func fit(t *testing.T, source string, columns [][]float64, options msd.Options) 
 func html(t *testing.T, fit *msd.Fit) string {
 	page, err := fit.Report(t.Context())
 	require.NoError(t, err)
-	for k, section := range page.Sections {
-		assert.Equal(t, present.SectionNames[k], section.Name)
+	for _, section := range page.Sections {
+		assert.Contains(t, present.SectionNames, section.Name)
 	}
 	var text strings.Builder
 	require.NoError(t, page.WriteHTML(&text))
@@ -107,4 +107,31 @@ func TestInfluenceOnTheMean(t *testing.T) {
 	require.Len(t, got.Influence, n)
 	assert.InDelta(t, x[0][n-1]-mean, got.Influence[n-1][0], 1e-9)
 	assert.InDelta(t, got.Curves[0].At[3]-mean, got.Curves[0].Influence[3][0], 1e-9)
+}
+
+func TestSparseMatrixHasItsFigures(t *testing.T) {
+	x := modeltest.Normal(1, 4, 400, 0, 1)
+	floats.Add(x[1], x[0]) // the only edge
+	model, err := msd.Compile("m.msd", "data x: real[d]\nparam K: symmetric[d]\nconst c = 1\nlogp = -dot(x, K @ x) / 2\npenalty = c * sum(abs(offdiag(K)))")
+	require.NoError(t, err)
+	rows := msd.FromMatrix(mat.NewDense(4, 400, slices.Concat(x...)).T(), "<b>", "age", "u", "v")
+	found, err := model.Fit(t.Context(), rows, msd.Options{Path: "c"})
+	require.NoError(t, err)
+	assert.Contains(t, found.String(), "K is non-zero in 1 of its 6 entries")
+	assert.NotContains(t, found.String(), "K[v, u]")
+	assert.Equal(t, []string{"K[<b>, <b>]", "K[age, <b>]"}, found.Table().Column("term").Text[:2])
+	assert.Equal(t, 10, found.Table().Len())
+	page := html(t, found)
+	for _, want := range []string{`id="network"`, `id="matrix"`, `id="penalty"`, "K joins 1 of its 6 pairs", "K[age, &lt;b&gt;]</text>"} {
+		assert.True(t, strings.Contains(page, want), want)
+	}
+	assert.False(t, strings.Contains(page, "<b>"))
+}
+
+func TestConstantEntryOfAReportHasNoError(t *testing.T) {
+	source := "data x: real[d]\nparam K: symmetric[d]\nlogp = -dot(x, K @ x) / 2\nreport r = K / sqrt(outer(diag(K), diag(K)))"
+	r := fit(t, source, modeltest.Normal(1, 6, 200, 0, 1), msd.Options{}).Reports[0]
+	for k := range 6 {
+		assert.Zero(t, r.StdErr.Dense().At(k, k))
+	}
 }

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -25,6 +27,9 @@ func (t Table) WriteMarkdown(w io.Writer) error {
 // WriteLaTeX writes the table with every digit, for \input. One that is longer than a page needs the package longtable.
 func (t Table) WriteLaTeX(w io.Writer) error {
 	out, environment, afterHeader := bufio.NewWriter(w), "tabular", ""
+	for _, r := range t.foreignCharacters() { // pdflatex stops at one that the document has not set up.
+		fmt.Fprintf(out, "\\expandafter\\providecommand\\csname u8:\\detokenize{%c}\\endcsname{[%U]}%%\n", r, r)
+	}
 	if t.Len() > maxTabular {
 		environment, afterHeader = "longtable", "\\endhead\n"
 		out.WriteString("% needs \\usepackage{longtable}\n")
@@ -39,6 +44,19 @@ func (t Table) WriteLaTeX(w io.Writer) error {
 	}
 	fmt.Fprintf(out, "\\hline\n\\end{%s}\n", environment)
 	return out.Flush()
+}
+
+// foreignCharacters returns those beyond Latin-1 that LaTeX gets as they are.
+func (t Table) foreignCharacters() []rune {
+	found := map[rune]bool{}
+	for _, c := range t {
+		for _, r := range latex(c.Name + strings.Join(c.Text, " ")) {
+			if r > unicode.MaxLatin1 {
+				found[r] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
 }
 
 func (t Table) alignments(ofText, ofNumbers string) string {

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
+	"msd/internal/mcmc"
 	"msd/internal/parallel"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -42,7 +43,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	if data.Size() != 1 {
 		return nil, fmt.Errorf("a density is plotted for one coordinate, and %s has %d", data.Name, data.Size())
 	}
-	logp, err := codegen.CompileMap(symbolic.Scalar(p.Model.LogDensity()))
+	logp, err := codegen.CompileMap(symbolic.Scalar(mcmc.CovariatesAsInputs(p.Model)(p.Model.LogDensity())))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func NewDensity(ctx context.Context, p *objective.Problem, theta []float64, cell
 	if data.Space.Discrete {
 		cells = frame.bins
 	}
-	g := grid{model: p.Model, logp: logp.Bind(p.Layout.Values(theta)), edges: floats.Span(make([]float64, cells+1), frame.Low, frame.High)}
+	g := grid{model: p.Model, logp: logp, values: p.Layout.Values(theta), edges: floats.Span(make([]float64, cells+1), frame.Low, frame.High)}
 	if data.Space.Discrete {
 		g.runs = frame.runs()
 	}
@@ -113,7 +114,8 @@ func (f Frame) tails() (points []float64) {
 // A grid cuts a frame into cells.
 type grid struct {
 	model        *lang.Model
-	logp         codegen.BoundMap
+	logp         *codegen.Map
+	values       symbolic.Values // of the parameters
 	edges, knots []float64
 	runs         runs // of a discrete space
 }
@@ -126,11 +128,10 @@ type conditional struct {
 }
 
 func (g grid) conditional(row codegen.Rows, own float64) conditional {
-	data := g.model.Data
+	data, bound := g.model.Data, g.logp.Bind(mcmc.WithCovariates(g.model, mcmc.Request{Values: g.values, Given: row}, 0))
 	logp := func(x []float64) []float64 {
-		rows, out := row.Pick(make([]int, len(x))), codegen.NewColumns(1, len(x))
-		copy(rows.Columns[data.Name][0], x)
-		g.logp.RunRange(rows, 0, len(x), out)
+		out := codegen.NewColumns(1, len(x))
+		bound.RunRange(codegen.Rows{N: len(x), Columns: map[string][][]float64{data.Name: {x}}}, 0, len(x), out)
 		return out[0]
 	}
 	if data.Space.Discrete {
