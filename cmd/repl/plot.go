@@ -57,7 +57,7 @@ func (c *plotCommand) charts(ctx context.Context, s *Session, columns int) ([]ch
 	name, indices, _ := strings.Cut(subject, "[")
 	keyword := syntax.Bare
 	k := slices.IndexFunc(s.statements(), func(d *syntax.Statement) bool { return d.Name.Text == name && d.Type != nil })
-	if k >= 0 && strings.Trim(indices, "0123456789, ]") == "" {
+	if k >= 0 && s.picksEntry(name, indices) {
 		keyword = s.statements()[k].Keyword
 	}
 	if !loss && subject != "" && keyword != syntax.Data && keyword != syntax.Param {
@@ -77,6 +77,18 @@ func (c *plotCommand) charts(ctx context.Context, s *Session, columns int) ([]ch
 		return nil, errors.New("a density is drawn over the range of the data: --from and --to are for a loss curve or a formula")
 	}
 	return densities(ctx, s, fit, subject, columns)
+}
+
+// picksEntry reports whether the text after a name and its bracket holds only numbers, and names along its axes in the last fit.
+func (s *Session) picksEntry(name, indices string) bool {
+	if fit, err := s.lastFit(); err == nil {
+		names := slices.Concat(fit.Axes[name]...)
+		slices.SortFunc(names, func(a, b string) int { return len(b) - len(a) }) // One may be part of another.
+		for _, known := range names {
+			indices = strings.ReplaceAll(indices, known, "")
+		}
+	}
+	return strings.Trim(indices, `0123456789, "]`) == ""
 }
 
 // choose returns the places of the labels that a subject names, such as "K[2, 1]" or all of "K", or of all without one.

@@ -47,7 +47,7 @@ func (f Fit) atAGlance() (e estimates) {
 		return entries[:min(len(entries), maxPrinted)]
 	})
 	if e.matrices != nil && f.StdErr != nil {
-		e.notes = append(e.notes, fmt.Sprintf("Standard errors are in brackets, and * marks a %s interval that leaves out 0.", percent(f.IntervalLevel())))
+		e.notes = append(e.notes, fmt.Sprintf("Standard errors are in brackets, and * marks p < %.6g.", 1-f.IntervalLevel()))
 	}
 	return e
 }
