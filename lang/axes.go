@@ -191,14 +191,11 @@ func (a *axisNamer) nameByVariables(meetings [][]track) {
 				case a.names[column.axis] == nil || a.isVariable(t.of):
 				case t.follows(column) && column.of == a.model.Data.Name:
 					inStep[t.axis] = column.axis
-				default:
+				case !ambiguous[t.axis]:
 					if met[t.axis] == nil {
 						met[t.axis] = make([]string, t.size)
 					}
-					for turn, position := range t.positions {
-						before, name := met[t.axis][position], a.names[column.axis][column.positions[turn]]
-						met[t.axis][position], ambiguous[t.axis] = name, ambiguous[t.axis] || before != "" && before != name
-					}
+					ambiguous[t.axis] = !copyNames(met[t.axis], t, a.names[column.axis], column)
 				}
 			}
 		}
@@ -211,6 +208,18 @@ func (a *axisNamer) nameByVariables(meetings [][]track) {
 	for own, column := range inStep {
 		a.names[own] = a.names[column]
 	}
+}
+
+// copyNames gives each position of one track the name at the other's. It reports false as soon as one has another name already.
+func copyNames(names []string, to track, columns []string, from track) bool {
+	for turn, position := range to.positions {
+		name := columns[from.positions[turn]]
+		if names[position] != "" && names[position] != name {
+			return false
+		}
+		names[position] = name
+	}
+	return true
 }
 
 func (a *axisNamer) isVariable(name string) bool {

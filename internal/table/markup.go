@@ -32,7 +32,7 @@ func (t Table) WriteLaTeX(w io.Writer) error {
 	}
 	if t.Len() > maxTabular {
 		environment, afterHeader = "longtable", "\\endhead\n"
-		out.WriteString("% needs \\usepackage{longtable}\n")
+		fmt.Fprint(out, "% needs \\usepackage{longtable}\n")
 	}
 	fmt.Fprintf(out, "\\begin{%s}{%s}\n\\hline\n%s \\\\\n\\hline\n%s", environment, t.alignments("l", "r"), strings.Join(t.header(latex), " & "), afterHeader)
 	for row := range t.Len() {
