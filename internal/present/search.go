@@ -20,6 +20,9 @@ const (
 	logSteps    = 1000 // steps whose values differ by a larger factor need a logarithmic axis
 )
 
+// Each point of a loss curve evaluates the whole objective, so a model with very many parameters gets coarser curves.
+const hugeModel, fewLossPoints = 5000, 13
+
 // lossSection shows the objective along some entries of θ.
 func (f *Fitted) lossSection(ctx context.Context) (Section, error) {
 	s, p, theta := Section{Name: "loss", Title: "Loss curves"}, f.Found, f.Found.Search.Theta
@@ -32,8 +35,12 @@ func (f *Fitted) lossSection(ctx context.Context) (Section, error) {
 	if loss.Rows < p.Sample.N || p.Sample.Stream != nil {
 		s.notef("The curves may use a subsample, and then match the value and slope of the whole objective at the mark.")
 	}
+	points := lossPoints
+	if p.Layout.Size() > hugeModel {
+		points = fewLossPoints
+	}
 	for _, position := range positions {
-		curve, err := loss.Around(ctx, position, lossPoints)
+		curve, err := loss.Around(ctx, position, points)
 		if err != nil {
 			return s, err
 		}
