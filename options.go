@@ -41,6 +41,10 @@ type Options struct {
 	// given as in "lambda=[1, 0.5, 0.1]". Select is how: by default ebic, or cv for a smooth penalty.
 	Path   string
 	Select Criterion
+	// Stability counts how often a penalty selects each entry, on halves of the rows that the Seed draws.
+	Stability bool
+	// Debias gives a penalised fit its Debiased values, and errors, intervals and tests that are theirs.
+	Debias bool
 	// Stream says whether to read the files in passes and not into memory. By default those beyond MaxLoad are, if the fit allows.
 	Stream Choice
 

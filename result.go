@@ -29,6 +29,9 @@ type Fit struct {
 	Objective Real
 
 	Estimate Values
+	// Selected is the share of halves of the rows in which a penalty leaves each entry off its kink, or NaN for an entry that has none.
+	// Debiased is the estimate without the penalty's bias. All errors, intervals and tests are then of it. Each is empty unless it was asked for.
+	Selected, Debiased Values
 	// StdErr, Interval and Covariance are empty if they were not computed or would not be
 	// valid. Interval holds the limits, at the Level, as a pair [low, high] in place of each entry.
 	StdErr   Values

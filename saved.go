@@ -96,6 +96,7 @@ func (f *Fit) record() *saved.Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
+		Selected: f.Selected, Debiased: f.Debiased,
 		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training, Names: f.Axes,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: saved.Data{
@@ -111,6 +112,7 @@ func (f *Fit) record() *saved.Fit {
 			Method: o.Method, Robust: o.Robust, Statistic: string(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: string(o.Select),
 			Stream: string(o.Stream), StdErr: string(o.StdErr), NoChecks: o.NoChecks, Levels: o.Levels, Lags: o.Lags, Level: o.Level,
+			Stability: o.Stability, Debias: o.Debias,
 		},
 	}
 	if f.byDefault && o.Method == f.Method {
@@ -132,6 +134,7 @@ func restore(f *saved.Fit) *Fit {
 		Format: f.Format, Version: f.Version, Method: f.Method, Reason: f.Reason, Note: f.Note, Discounted: f.Discounted, Solver: f.Solver, N: f.N,
 		Converged: f.Converged, Failure: f.Failure, Objective: f.Objective, Evaluations: f.Evaluations, Warnings: f.Warnings,
 		Estimate: f.Estimate, StdErr: f.StdErr, Interval: f.Interval, Covariance: f.Covariance, Labels: f.Labels, Reports: f.Reports, Path: f.Path,
+		Selected: f.Selected, Debiased: f.Debiased,
 		Z: f.Z, PValue: f.PValue, Level: f.Level, Lags: f.Lags, Hypotheses: f.Hypotheses, Training: f.Training, Axes: f.Names,
 		Parameters: f.Parameters, Model: f.Model, Imports: f.Imports, Consts: f.Consts,
 		Data: data.Summary{
@@ -147,6 +150,7 @@ func restore(f *saved.Fit) *Fit {
 			Method: o.Method, Robust: o.Robust, Statistic: objective.Statistic(o.Statistic), Set: o.Set, Start: o.Start, StartAt: o.StartAt, KernelScales: o.KernelScales,
 			Optimizer: o.Optimizer, Batch: o.Batch, Step: o.Step, Seed: o.Seed, Path: o.Path, Select: Criterion(o.Select),
 			Stream: Choice(o.Stream), StdErr: Choice(o.StdErr), NoChecks: o.NoChecks, Levels: o.Levels, Lags: o.Lags, Level: o.Level,
+			Stability: o.Stability, Debias: o.Debias,
 		},
 	}
 	fit.Data.Levels = o.Levels

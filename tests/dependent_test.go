@@ -102,15 +102,25 @@ func TestClusteredIntervalsAreCentredAsByRefitting(t *testing.T) {
 	for method, source := range map[string]string{"sm": lineModel, "ksd": normalModel} { // A kernel on covariates would change with the rows.
 		d.Bind = map[string]map[string]string{"sm": {"z": "[1, a, number]"}}[method]
 		options := msd.Options{Method: method, Statistic: "v", KernelScales: []float64{2}}
-		whole, logs := fitSource(t, source, d, options), make([]float64, clusters)
+		whole, logs := fitSource(t, source+"report logScale = log(s)", d, options), make([]float64, clusters)
 		for g := range logs {
 			without := d
 			without.Where, options.StdErr = fmt.Sprintf("g != 'g%d'", g), msd.No
 			logs[g] = math.Log(fitSource(t, source, without, options).Estimate["s"].Data[0])
 		}
 		centre := clusters*math.Log(whole.Estimate["s"].Data[0]) - (clusters-1)*stat.Mean(logs, nil)
-		assert.InDelta(t, centre, math.Log(floats.Prod(whole.Interval["s"].Data))/2, 0.2*whole.StdErr["s"].Data[0], method)
+		assert.InDelta(t, centre, floats.Sum(whole.Reports[0].Interval.Data)/2, 0.2*whole.StdErr["s"].Data[0], method)
 	}
+}
+
+// The totals of squares are skewed upwards, so a scale's interval reaches farther up than the symmetric one of its logarithm.
+func TestAClusteredScaleAllowsForItsSkew(t *testing.T) {
+	d := clusteredRows(t, 20*clusterSize)
+	d.Cluster = "g"
+	fit := fitSource(t, normalModel+"report logScale = log(s)", d, msd.Options{})
+	skewed, symmetric := fit.Interval["s"].Data, fit.Reports[0].Interval.Data
+	assert.InDelta(t, symmetric[0], math.Log(skewed[0]), 1e-6)
+	assert.Greater(t, math.Log(skewed[1]), symmetric[1]+0.01)
 }
 
 func TestStreamedRowsHaveTheSameErrors(t *testing.T) {

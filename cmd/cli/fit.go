@@ -22,6 +22,9 @@ type fitCommand struct {
 	Path   string `group:"Penalty" placeholder:"c[=VALUES]" help:"Fit at many values of a const in the penalty, and choose one. Without values, on an automatic grid."`
 	Select string `group:"Penalty" placeholder:"ebic|bic|cv" help:"How --path chooses: by extended BIC (the default for abs and norm), BIC or cross-validation."`
 
+	Stability bool `group:"Penalty" help:"Count how often each entry is selected, over 100 halves of the rows."`
+	Debias    bool `group:"Penalty" help:"Give each entry a value without the penalty's bias, with a standard error, an interval and a test."`
+
 	readFlags `group:"Data"`
 
 	Stderr *bool   `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
@@ -41,7 +44,7 @@ func (c *fitCommand) Help() string {
 func (c *fitCommand) options() msd.Options {
 	options := c.apply(c.methodFlags.options())
 	options.Path, options.Select, options.StdErr = c.Path, msd.Criterion(c.Select), choice(c.Stderr)
-	options.Level = c.Level
+	options.Level, options.Stability, options.Debias = c.Level, c.Stability, c.Debias
 	options.TimeLimit = c.TimeLimit
 	return options
 }

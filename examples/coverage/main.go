@@ -1,9 +1,10 @@
 // Command coverage measures how often the 95% intervals of DSM and DKSD hold the truth, on five models.
-// Its other tables are for rows that are dependent or weighted.
+// Its other tables are for rows that are dependent or weighted, and for penalised fits.
 //
 //	go run ./examples/coverage
 //	go run ./examples/coverage -table intervals
 //	go run ./examples/coverage -table tests -replicates 200
+//	go run ./examples/coverage -table lasso -replicates 200
 package main
 
 import (
@@ -40,8 +41,9 @@ var trials = []trial{
 func main() {
 	replicates := flag.Int("replicates", 1000, "samples for each model")
 	rows := flag.String("n", "500, 2000", "the sizes of the samples")
-	table := flag.String("table", "models", "models, intervals or tests")
+	table := flag.String("table", "models", "models, intervals, tests or lasso")
 	method := flag.String("method", "", "the estimator, for the table of intervals")
+	criterion := flag.String("select", "", "how a path chooses, for the table lasso")
 	flag.Parse()
 	var err error
 	switch *table {
@@ -51,8 +53,10 @@ func main() {
 		err = intervals(os.Stdout, *replicates, *method)
 	case "tests":
 		err = tests(os.Stdout, *replicates)
+	case "lasso":
+		err = debiased(os.Stdout, *replicates, msd.Criterion(*criterion))
 	default:
-		err = fmt.Errorf("there is no table %q: use models, intervals or tests", *table)
+		err = fmt.Errorf("there is no table %q: use models, intervals, tests or lasso", *table)
 	}
 	if err != nil {
 		log.Fatal(err)

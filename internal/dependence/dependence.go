@@ -48,6 +48,13 @@ func (v Values) Less(means []float64) Values {
 	}
 }
 
+// Times returns each row of values times a matrix.
+func (v Values) Times(a *mat.Dense) Values {
+	return func(ctx context.Context, yield func(objective.Sample, *mat.Dense) error) error {
+		return v(ctx, func(rows objective.Sample, block *mat.Dense) error { return yield(rows, factor.Product(block, a)) })
+	}
+}
+
 // blockEntries bounds the matrices of values that are held at once, to 32 MB each.
 const blockEntries = 1 << 22
 
@@ -80,6 +87,18 @@ func Gradients(obj objective.Objective, sample objective.Sample, theta []float64
 		}
 		return EachBlock(ctx, sample, len(theta), func(block objective.Sample) error { return yieldAt(block, &block) })
 	}
+}
+
+// CentredGradients returns the Gradients less their mean, for a point that is no minimum.
+func CentredGradients(ctx context.Context, obj objective.Objective, sample objective.Sample, theta []float64) (Values, error) {
+	mean := make([]float64, len(theta))
+	if _, err := obj.Evaluate(ctx, theta, mean); err != nil {
+		return nil, err
+	}
+	if obj.Traits().Pairs { // Each pair is in the gradients of two rows.
+		floats.Scale(2, mean)
+	}
+	return Gradients(obj, sample, theta).Less(mean), nil
 }
 
 // A Design says how the rows of a sample were collected.

@@ -101,3 +101,10 @@ func Full(a *mat.SymDense) vector.Matrix {
 	full.Mirror()
 	return full
 }
+
+// Product returns A B, by the vector back end.
+func Product(a, b *mat.Dense) *mat.Dense {
+	c := mat.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols, nil)
+	Mul(Backend(), vector.View(c), vector.View(a), vector.View(b))
+	return c
+}

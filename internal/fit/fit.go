@@ -34,6 +34,9 @@ func Run(ctx context.Context, plan Plan) (*Fit, error) {
 	if err := checkSize(plan); err != nil {
 		return nil, err
 	}
+	if err := checkSelection(plan); err != nil {
+		return nil, err
+	}
 	if err := CheckNetwork(plan.Input); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,10 @@ type Fit struct {
 }
 
 func infer(ctx context.Context, e Estimate) (*Fit, error) {
+	e, err := withStability(ctx, e)
+	if err != nil {
+		return nil, err
+	}
 	fit, err := withErrorsIfWanted(ctx, e)
 	if err == nil && e.Search.Converged() {
 		fit.Method = fit.warned(warnOfReports(fit.Reports)...)
@@ -71,7 +75,7 @@ func (f *Fit) warnOfHypotheses() (warnings []*diag.Message) {
 }
 
 func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
-	wanted := e.Options.StdErr == Yes || e.Options.StdErr != No && e.Trained == nil && e.Layout.Size() <= MaxStdErr
+	wanted := e.Options.StdErr == Yes || e.Options.StdErr != No && (e.Options.Debias || e.Trained == nil && e.Layout.Size() <= MaxStdErr)
 	if wanted && e.Search.Converged() {
 		e.Options.tell(Event{Stage: "standard errors", Reached: true})
 		fit, err := withUncertainty(ctx, e)
@@ -89,10 +93,14 @@ func withErrorsIfWanted(ctx context.Context, e Estimate) (*Fit, error) {
 }
 
 func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
+	if e.penalised() && !e.Options.Debias && e.Trained == nil {
+		e.Method = e.warned(diag.Errorf("a penalised fit has no standard errors, since the penalty biases the estimate: %v gives values without that bias, with intervals", askToDebias))
+		return &Fit{Estimate: e, Reports: inference.Reports(e.Problem, e.Search.Theta)}, nil
+	}
 	if e.isField() && e.Simple() && !e.penalised() && e.Trained == nil {
 		return withBootstrap(ctx, e)
 	}
-	analysis, err := e.Analyse(ctx)
+	analysis, err := e.analyse(ctx, e.Options.Debias)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +114,12 @@ func withUncertainty(ctx context.Context, e Estimate) (*Fit, error) {
 	}
 	serial, err := e.checkOrder(ctx)
 	e.Method = e.warned(slices.Concat(e.warnOfWithheld(uncertainty), warnings, serial)...)
+	if e.Options.Debias {
+		for k, penalised := range inference.Reports(e.Problem, e.Search.Theta) {
+			r := &uncertainty.Reports[k]
+			r.Value, r.Debiased = penalised.Value, r.Value
+		}
+	}
 	return &Fit{e, uncertainty, uncertainty.Reports}, err
 }
 
@@ -118,6 +132,9 @@ func (e Estimate) warnOfWithheld(u *inference.Uncertainty) (warnings []*diag.Mes
 		}
 		warnings = append(warnings, diag.Errorf("no standard error for %s, whose estimate may be far off: of the many rows that bear on it, "+
 			"this method learns from only a handful, as happens with the weights of separate modes. %w", e.labels(u.Blind), remedy))
+	}
+	if len(u.Confounded) > 0 {
+		warnings = append(warnings, diag.Errorf("no debiased value for %s, which only the penalty tells from other entries: drop a column that is constant or repeats others", e.labels(u.Confounded)))
 	}
 	if len(u.Lone) > 0 {
 		unit := "rows"
@@ -145,17 +162,26 @@ func (e Estimate) labels(entries []int) string {
 
 // Analyse linearises the estimator about the estimate. Its error is an infer.Unavailable if that would not be valid.
 func (e Estimate) Analyse(ctx context.Context) (*inference.Analysis, error) {
+	return e.analyse(ctx, false)
+}
+
+func (e Estimate) analyse(ctx context.Context, debias bool) (_ *inference.Analysis, err error) {
 	switch {
 	case !e.Search.Converged():
 		return nil, inference.Unavailable("only a converged fit can be analysed")
 	case e.Trained != nil:
 		return nil, inference.Unavailable("a trained model has no standard errors: training stops short of a minimum, and its parameters need not be identified")
-	case e.penalised():
+	case e.penalised() && !debias:
 		return nil, inference.Unavailable("a penalised fit has no standard errors: the penalty biases the estimate, so intervals around it would not cover the truth")
 	}
 	estimate := inference.Estimate{Theta: e.found.Theta, Hessian: e.found.Hessian, Change: e.change, Rough: e.smoothness.Rough, Kinked: e.smoothness.Kinked, Level: e.Options.Level}
 	if e.task.Objective.Traits().Secant {
 		estimate.Secant = e.checker.Crossed(e.Search.Theta)
+	}
+	if debias {
+		if estimate, err = e.debiased(ctx, estimate); err != nil {
+			return nil, err
+		}
 	}
 	return inference.New(ctx, e.task.Problem, e.task.Objective, estimate)
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/internal/diagnose"
 	"msd/internal/saved"
 	"msd/internal/value"
@@ -31,6 +33,9 @@ func (f *Fit) Record() *saved.Fit {
 	}
 	for _, r := range f.Reports {
 		reported := saved.Quantity{Name: r.Name, Estimate: value.Value{Shape: r.Shape, Data: r.Value}}
+		if r.Debiased != nil {
+			reported.Debiased = value.Value{Shape: r.Shape, Data: r.Debiased}
+		}
 		if r.StdErr != nil {
 			reported.StdErr, reported.Interval = value.Value{Shape: r.Shape, Data: r.StdErr}, intervals(r.Shape, r.Low, r.High)
 			reported.Z, reported.PValue = tests(reported, r.PValue)
@@ -42,6 +47,9 @@ func (f *Fit) Record() *saved.Fit {
 	}
 	if t := f.Trained; t != nil {
 		record.Training = &saved.Training{HeldOut: value.Real(t.HeldOut), HeldRows: t.HeldRows, Steps: t.Steps, Batch: t.Batch}
+	}
+	if f.Stability != nil {
+		record.Selected = f.selected()
 	}
 	if f.Uncertainty != nil {
 		f.recordUncertainty(record)
@@ -69,6 +77,9 @@ func (f *Fit) failure(verdict diagnose.Verdict) string {
 func (f *Fit) recordUncertainty(record *saved.Fit) {
 	u := f.Uncertainty
 	record.StdErr, record.Interval, record.Covariance = value.UnpackChanges(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
+	if f.Options.Debias {
+		record.Debiased = value.Unpack(f.Layout, u.Centre)
+	}
 	high := value.Unpack(f.Layout, u.High)
 	for name, low := range value.Unpack(f.Layout, u.Low) {
 		record.Interval[name] = intervals(low.Shape, low.Data, high[name].Data)
@@ -88,11 +99,20 @@ func (f *Fit) recordUncertainty(record *saved.Fit) {
 	}
 }
 
+// selected returns the share of the halves that select each entry, or NaN for one that is fixed or not penalised.
+func (f *Fit) selected() value.Values {
+	shares, free := value.UnpackChanges(f.Layout, f.Stability.Shares), value.UnpackChanges(f.Layout, slices.Repeat([]float64{1}, f.Layout.Size()))
+	for name, v := range shares {
+		floats.Div(v.Data, free[name].Data) // which is -1 in half of a skew matrix, and 0 where an entry is fixed
+	}
+	return shares
+}
+
 // tests returns the z and the p-value of each entry, which are NaN for one that is fixed or is not tested.
 func tests(q saved.Quantity, pValues []float64) (z, p value.Value) {
 	z.Shape, p.Shape = q.Estimate.Shape, q.Estimate.Shape
 	for k, stderr := range q.StdErr.Data {
-		ratio, pValue := q.Estimate.Data[k]/stderr, math.Abs(pValues[k]) // Half of a skew matrix has the other sign.
+		ratio, pValue := q.Centre().Data[k]/stderr, math.Abs(pValues[k]) // Half of a skew matrix has the other sign.
 		if !(stderr > 0) || math.IsNaN(pValue) {
 			ratio, pValue = math.NaN(), math.NaN()
 		}

@@ -54,6 +54,8 @@ type Options struct {
 	TimeLimit    time.Duration
 	Path         string
 	Select       path.Criterion
+	Stability    bool
+	Debias       bool
 	Stream       Choice
 	StdErr       Choice
 	Lags         string
@@ -102,6 +104,8 @@ func (o Options) Check() error {
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", o.Statistic)
 	case o.Select != "" && o.Path == "":
 		return diag.Errorf("%v chooses among the steps of a path: name its const too, as in %v", diag.Option("select"), diag.Set("path", "lambda"))
+	case o.Debias && o.StdErr == No:
+		return diag.Errorf("%v gives standard errors, and %v declines them: leave out one", askToDebias, diag.Option("no-stderr"))
 	case !slices.Contains(choices, o.StdErr) || !slices.Contains(choices, o.Stream):
 		return errors.New("the options StdErr and Stream must each be msd.Yes, msd.No or empty")
 	case slices.ContainsFunc(o.KernelScales, func(scale float64) bool { return !(scale > 0) || !float.Finite(scale) }):

@@ -13,6 +13,7 @@ import (
 	"msd/internal/path"
 	"msd/internal/precondition"
 	"msd/internal/search"
+	"msd/internal/selection"
 	"msd/internal/train"
 	"msd/internal/validity"
 	"msd/plugin"
@@ -26,6 +27,8 @@ type Estimate struct {
 	Search  *minimise.Result
 	Path    *path.Trace   // if one was asked for
 	Trained *train.Result // if the optimiser trains
+
+	Stability *selection.Stability // if it was asked for
 
 	// The search itself ran in the parameters that suit it.
 	change     *precondition.Change

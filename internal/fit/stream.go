@@ -37,6 +37,9 @@ func (r Request) streams() bool {
 
 // readInPasses leaves the rows in their files. One pass surveys them, and keeps a random part for starts and checks.
 func readInPasses(ctx context.Context, r Request) (Input, error) {
+	if r.Options.Stability {
+		return Input{}, diag.Errorf("the halves of %v %w: leave out %v", askForStability, objective.ErrNeedsMemory, diag.Option("stream"))
+	}
 	if !data.Rereadable(r.Data.Files) {
 		return Input{}, diag.Errorf("standard input or a pipe %w, since it can be read only once: save it to a file, or leave out %v", objective.ErrNeedsMemory, diag.Option("stream"))
 	}

@@ -19,6 +19,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/factor"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 	"msd/symbolic"
@@ -72,7 +73,7 @@ func (s effectiveSize) pivot(stderr, bound float64) pivot {
 	if s.rows >= fewestRows && few.halfWidth() > p.halfWidth() {
 		p = few
 	}
-	p.correction, p.bound = s.jackknife.correction, bound
+	p.correction, p.skewness, p.bound = s.jackknife.correction, s.jackknife.skewness, bound
 	return p
 }
 
@@ -120,7 +121,7 @@ func (a *Analysis) newProbe(ctx context.Context, quantities *mat.Dense) (*probe,
 		return nil, err
 	}
 	if quantities != nil {
-		p.directions = product(quantities, a.bread)
+		p.directions = factor.Product(quantities, a.bread)
 	}
 	for k := range p.directions.RawMatrix().Rows {
 		p.lengths = append(p.lengths, stepSize*math.Sqrt(scale/a.count/p.change(k, p.directions.RawRowView(k))))
@@ -149,7 +150,7 @@ func (p *probe) change(k int, step []float64) float64 {
 // screen returns the quantities that may rest on few rows.
 func (p *probe) screen(ctx context.Context) (suspects []int, err error) {
 	for k, length := range p.lengths {
-		if length > 0 && length < math.Inf(1) { // not for a constant
+		if length > 0 && length < math.Inf(1) && !p.unfitted(k) { // A constant has no length.
 			suspects = append(suspects, k)
 		}
 	}

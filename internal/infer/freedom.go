@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"gonum.org/v1/gonum/mat"
+
+	"msd/internal/factor"
 )
 
 // A sandwich variance is itself a mean over rows, of the squares of their influence. If that has kurtosis κ, it is as noisy as a χ² with
@@ -20,17 +22,18 @@ func (a *Analysis) setFreedoms(ctx context.Context, sizes []effectiveSize, quant
 	}
 	const mostRows, mostProducts = 10_000, 1e8
 	sample := a.problem.Sample
-	if a.count > mostRows || sample.Stream != nil || float64(sample.N)*float64(len(sizes)*len(a.Theta)) > mostProducts {
+	wide := a.Debiasing != nil && sample.N < len(a.Theta) // Its covariance has cost more.
+	if a.count > mostRows || sample.Stream != nil || !wide && float64(sample.N)*float64(len(sizes)*len(a.Theta)) > mostProducts {
 		return nil
 	}
 	gradients, err := a.obj.RowGradients(ctx, a.Theta, nil)
 	if err != nil {
 		return err
 	}
-	influence, weights := product(directions, mat.DenseCopyOf(gradients.T())), sample.Frequencies()
+	influence, weights := factor.Product(directions, mat.DenseCopyOf(gradients.T())), sample.Frequencies()
 	sampling := sample.SamplingWeights()
 	const mostLeverage = 0.75 // beyond which the count of few rows takes over
-	leverage := min(mostLeverage, float64(len(a.Theta))/(a.count*float64(a.problem.Model.Data.Size())))
+	leverage := min(mostLeverage, float64(a.fitted)/(a.count*float64(a.problem.Model.Data.Size())))
 	for k := range sizes {
 		squares, fourths := 0.0, 0.0
 		for row, x := range influence.RawRowView(k) {

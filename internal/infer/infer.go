@@ -19,7 +19,7 @@ import (
 	"msd/runtime/objective"
 )
 
-// An Estimate is a minimum of an objective.
+// An Estimate is a minimum of an objective, or else a point with its Debiasing.
 type Estimate struct {
 	Theta   []float64
 	Hessian *mat.SymDense // at Theta, if the search has it already
@@ -31,6 +31,8 @@ type Estimate struct {
 	Change *precondition.Change
 	// Level is that of the intervals, or 0 for DefaultLevel.
 	Level float64
+
+	Debiasing *Debiasing
 }
 
 // Unavailable is the error that says why an estimate has no valid standard
@@ -46,6 +48,10 @@ type Analysis struct {
 	obj     objective.Objective
 	count   float64
 	basis   *mat.Dense // the Jacobian of the Change, or nil
+
+	centre    []float64 // of the intervals
+	fitted    int       // the number of entries that were fitted to the rows
+	gradients dependence.Values
 
 	// bread is J H⁻¹ Jᵀ, for the Hessian H in a chart with Jacobian J. Unless a
 	// parameter lies on a sphere or a simplex, that is the inverse of the objective's Hessian.
@@ -63,6 +69,13 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 		return nil, Unavailable(fmt.Sprintf("the objective is a staircase in %s, so it has no curvature to measure them by. "+
 			"A smooth logp has them: for example, write sqrt(r^2 + h^2) with a small const h for abs(r)", diag.List("and", e.Rough)))
 	}
+	a := &Analysis{
+		Estimate: e, problem: p, obj: obj, basis: e.Change.Jacobian(), count: p.Sample.Total(),
+		centre: e.Theta, fitted: len(e.Theta), gradients: dependence.Gradients(obj, p.Sample, e.Theta),
+	}
+	if e.Debiasing != nil {
+		return a, a.debias(ctx)
+	}
 	hessian := e.Hessian
 	var err error
 	switch {
@@ -76,7 +89,6 @@ func New(ctx context.Context, p *objective.Problem, obj objective.Objective, e E
 	if err != nil {
 		return nil, err
 	}
-	a := &Analysis{Estimate: e, problem: p, obj: obj, basis: e.Change.Jacobian(), count: p.Sample.Total()}
 	if err := a.invert(ctx, hessian); err != nil {
 		return nil, err
 	}
@@ -140,17 +152,18 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 		}
 	}
 	covariance.ScaleSym(1/a.count, covariance)
+	a.Debiasing.inflate(covariance)
 	bias, err := a.bias(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &summary{a.problem, a.Theta, bias, covariance, cmp.Or(a.Level, DefaultLevel), a.jackknife, a.sizer(spread, sizes)}
-	u, err := s.ofFunctions(ctx, sync.OnceValue(func() *mat.SymDense { return objective.Symmetrise(mat.DenseCopyOf(a.bread)) }))
+	s := &summary{a.problem, a.Debiasing.known(a.centre), bias, covariance, cmp.Or(a.Level, DefaultLevel), a.jackknife, a.sizer(spread, sizes)}
+	u, err := s.ofFunctions(ctx, sync.OnceValue(a.form))
 	if err != nil {
 		return nil, err
 	}
 	if a.basis != nil {
-		s.theta, s.bias, s.covariance = a.Change.Declared(a.Theta), times(a.basis, bias), sandwich(a.basis, covariance)
+		s.theta, s.bias, s.covariance = a.Debiasing.known(a.Change.Declared(a.centre)), times(a.basis, bias), sandwich(a.basis, covariance)
 	}
 	s.addParameters(u, sizes)
 	u.Lags = a.design.Lags
@@ -194,10 +207,10 @@ func (a *Analysis) cancellation(spread, covariance *mat.SymDense, effective []ef
 
 // spread returns C, which is n times the covariance of the mean of the rows' gradients.
 func (a *Analysis) spread(ctx context.Context) (*mat.SymDense, error) {
-	if a.problem.Simple() {
+	if a.problem.Simple() && a.Debiasing == nil {
 		return a.obj.Spread(ctx, a.Theta)
 	}
-	return a.spreadOf(ctx, a.gradients())
+	return a.spreadOf(ctx, a.gradients)
 }
 
 func (a *Analysis) spreadOf(ctx context.Context, values dependence.Values) (*mat.SymDense, error) {

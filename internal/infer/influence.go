@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/internal/dependence"
+	"msd/internal/factor"
 	"msd/runtime/objective"
 )
 
@@ -21,15 +22,18 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 	if err != nil {
 		return nil, err
 	}
-	return product(gradients, a.back(a.basis)), nil
+	return factor.Product(gradients, a.back(a.basis)), nil
 }
 
 // back returns the matrix that takes a row of gradients to its influence.
 func (a *Analysis) back(basis *mat.Dense) *mat.Dense {
 	var back mat.Dense
 	back.Scale(-1, a.bread)
+	if a.Debiasing != nil { // Any other bread is symmetric.
+		back.Scale(-1, a.bread.T())
+	}
 	if basis != nil {
-		return product(&back, mat.DenseCopyOf(basis.T()))
+		return factor.Product(&back, mat.DenseCopyOf(basis.T()))
 	}
 	return &back
 }
@@ -47,13 +51,6 @@ func (a *Analysis) EachInfluence(ctx context.Context, yield func(first int, rows
 // influences returns that of each fitted row, on the objective's parameters times a basis, which may be nil.
 func (a *Analysis) influences(basis *mat.Dense) dependence.Values {
 	return func(ctx context.Context, yield func(objective.Sample, *mat.Dense) error) error {
-		back := a.back(basis)
-		return a.gradients()(ctx, func(rows objective.Sample, gradients *mat.Dense) error {
-			return yield(rows, product(gradients, back))
-		})
+		return a.gradients.Times(a.back(basis))(ctx, yield)
 	}
-}
-
-func (a *Analysis) gradients() dependence.Values {
-	return dependence.Gradients(a.obj, a.problem.Sample, a.Theta)
 }

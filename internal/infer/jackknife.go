@@ -8,11 +8,14 @@ package infer
 
 import (
 	"context"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"msd/internal/dependence"
+	"msd/internal/factor"
 )
 
 // Up to mostMeasured groups have their information measured, if their factorisations take under mostProducts.
@@ -27,14 +30,14 @@ type jackknife struct {
 }
 
 func (a *Analysis) newJackknife(ctx context.Context) (*jackknife, error) {
-	groups, err := a.design.Groups(ctx, a.gradients())
+	groups, err := a.design.Groups(ctx, a.gradients)
 	if err != nil {
 		return nil, err
 	}
-	j := &jackknife{Groups: groups, changes: product(a.bread, mat.DenseCopyOf(groups.Totals.T()))}
+	j := &jackknife{Groups: groups, changes: factor.Product(a.bread, mat.DenseCopyOf(groups.Totals.T()))}
 	j.changes.Apply(func(_, g int, change float64) float64 { return change / (1 - groups.Shares[g]) }, j.changes)
 	count, size := float64(len(groups.Shares)), float64(len(a.Theta))
-	if count > mostMeasured || count*size*size*size > mostProducts || a.design.Numbers() == nil {
+	if count > mostMeasured || count*size*size*size > mostProducts || a.design.Numbers() == nil || a.Debiasing != nil {
 		return j, nil
 	}
 	return j, a.newDeletion(groups).measure(ctx, j)
@@ -44,7 +47,7 @@ func (a *Analysis) newJackknife(ctx context.Context) (*jackknife, error) {
 func (j *jackknife) setPivots(sizes []effectiveSize, quantities, directions *mat.Dense, clusters bool) {
 	changes, count := j.changes, float64(len(j.Shares))
 	if quantities != nil {
-		changes = product(quantities, changes)
+		changes = factor.Product(quantities, changes)
 	}
 	for k := range sizes {
 		shares := j.Shares
@@ -59,6 +62,7 @@ func (j *jackknife) setPivots(sizes []effectiveSize, quantities, directions *mat
 		}
 		size := &sizes[k]
 		size.jackknife.scale, size.jackknife.freedom = dependence.Jackknife(changes.RawRowView(k), shares)
+		size.jackknife.skewness = -skewnessOfSum(changes.RawRowView(k), j.Shares)
 		if j.refined {
 			size.jackknife.correction = -floats.Sum(changes.RawRowView(k)) * (count - 1) / count
 		}
@@ -69,9 +73,29 @@ func (j *jackknife) setPivots(sizes []effectiveSize, quantities, directions *mat
 	}
 }
 
+// skewnessOfSum returns that of the sum of the groups' terms. The few large groups that decide it seldom show their long tail,
+// so all are taken to have one shape, in units that follow their shares of the weight.
+func skewnessOfSum(terms, shares []float64) float64 {
+	const (
+		power = 0.75 // of the share, in a term's unit: between 1/2 for independent rows and 1 for identical ones
+		most  = 1.0  // beyond which a correction of first order means nothing
+	)
+	shape, squares, cubes := make([]float64, len(terms)), 0.0, 0.0
+	for g, share := range shares {
+		unit := math.Pow(share, power)
+		shape[g] = terms[g] / unit
+		squares, cubes = squares+unit*unit, cubes+unit*unit*unit
+	}
+	skewness := stat.Moment(3, shape, nil) / math.Pow(stat.Moment(2, shape, nil), 1.5) * cubes / math.Pow(squares, 1.5)
+	if math.IsNaN(skewness) {
+		return 0
+	}
+	return max(-most, min(skewness, most))
+}
+
 // covariance returns the jackknife's, of some quantities.
 func (j *jackknife) covariance(quantities *mat.Dense) *mat.SymDense {
 	var covariance mat.SymDense
-	covariance.SymOuterK(1-1/float64(len(j.Shares)), product(quantities, j.changes))
+	covariance.SymOuterK(1-1/float64(len(j.Shares)), factor.Product(quantities, j.changes))
 	return &covariance
 }

@@ -16,6 +16,7 @@ const DefaultLevel = 0.95
 type pivot struct {
 	scale, freedom    float64 // 0 degrees of freedom stand for infinitely many
 	correction, bound float64
+	skewness          float64 // of the estimate, which only skewed reads
 }
 
 // A standard is Student's distribution or the normal.
@@ -44,6 +45,15 @@ func (p pivot) margins(level float64) (below, above float64) {
 		c, last = (c-law.Quantile(law.CDF(c+width)-level))/2, c
 	}
 	return c*p.scale + max(0, -p.bound) - p.correction, c*p.scale + max(0, p.bound) + p.correction
+}
+
+// skewed returns the margins with the one on the long side made longer. An estimate that is skewed upwards has a small standard
+// error just when it is too low, which moves the quantile c of their ratio by skewness · (2c² + 1) / 6 (Hall 1992). The other margin stays, since the skewness is noisy.
+func (p pivot) skewed(level float64) (below, above float64) {
+	c := p.standard().Quantile((1 + level) / 2)
+	shift := p.scale * p.skewness * (2*c*c + 1) / 6
+	below, above = p.margins(level)
+	return below + max(0, -shift), above + max(0, shift)
 }
 
 // pValue returns 1 less the level at which the interval about an estimate just reaches 0.

@@ -8,17 +8,10 @@ import (
 	"msd/internal/factor"
 )
 
-// product returns A B, by the vector back end.
-func product(a, b *mat.Dense) *mat.Dense {
-	c := mat.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols, nil)
-	factor.Mul(factor.Backend(), vector.View(c), vector.View(a), vector.View(b))
-	return c
-}
-
 // sandwich returns B C Bᵀ.
 func sandwich(bread *mat.Dense, filling *mat.SymDense) *mat.SymDense {
 	rows, _ := bread.Dims()
-	half, whole := product(bread, full(filling)), mat.NewDense(rows, rows, nil)
+	half, whole := factor.Product(bread, full(filling)), mat.NewDense(rows, rows, nil)
 	factor.LowerAddNT(factor.Backend(), vector.View(whole), vector.View(half), vector.View(bread))
 	vector.View(whole).Mirror()
 	return mat.NewSymDense(rows, whole.RawMatrix().Data)

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/factor"
 	"msd/internal/float"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -20,6 +21,8 @@ type Report struct {
 	Shape []int
 	Value []float64
 	Errors
+
+	Debiased []float64 // the value that the errors are of, if that is another
 }
 
 // Reports evaluates the model's reports at theta.
@@ -100,7 +103,7 @@ func (a *Analysis) sizer(spread *mat.SymDense, parameters []effectiveSize) func(
 			return a.effectiveSizes(ctx, spread, quantities)
 		}
 		sizes := make([]effectiveSize, quantities.RawMatrix().Rows)
-		return sizes, a.setFreedoms(ctx, sizes, quantities, product(quantities, a.bread))
+		return sizes, a.setFreedoms(ctx, sizes, quantities, factor.Product(quantities, a.bread))
 	}
 }
 

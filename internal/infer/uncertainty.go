@@ -24,6 +24,7 @@ func newErrors(size int) Errors {
 // An Uncertainty is that of the declared parameters, packed as θ is.
 type Uncertainty struct {
 	Errors
+	Centre     []float64 // the values that the errors are of
 	Covariance *mat.SymDense
 	Reports    []Report
 	Hypotheses []Hypothesis
@@ -31,8 +32,9 @@ type Uncertainty struct {
 	Widening   []float64 // of each entry's interval beyond a normal's, for the noise in its standard error
 	Lags       int       // that the covariance allows for
 
-	// These entries have NaN for their errors. The objective cannot see those in Blind, and only a row or two bear on those in Lone.
-	Blind, Lone []int
+	// These entries have NaN for their errors. The objective cannot see those in Blind, only a row or two bear on those in Lone,
+	// and those in Confounded cannot be debiased apart from others.
+	Blind, Lone, Confounded []int
 
 	biased []string // the parameters whose bias may exceed their standard error
 }
@@ -49,19 +51,23 @@ func (s *summary) ofFunctions(ctx context.Context, form func() *mat.SymDense) (u
 
 // addParameters builds their intervals, and strikes from the covariance each entry that has no valid error.
 func (s *summary) addParameters(u *Uncertainty, sizes []effectiveSize) {
-	u.Errors, u.Covariance = newErrors(len(s.theta)), s.covariance
+	u.Errors, u.Centre, u.Covariance = newErrors(len(s.theta)), s.theta, s.covariance
 	for j, param := range s.problem.Model.Params {
 		for entry, k := range s.problem.Layout.Entries(j) {
-			if sizes[k].withheld() || !math.IsNaN(u.StdErr[k]) { // It may be the mirror of an earlier entry.
+			if sizes[k].withheld() || math.IsNaN(s.theta[k]) || !math.IsNaN(u.StdErr[k]) { // It may be the mirror of an earlier entry.
 				continue
 			}
 			u.StdErr[k] = math.Sqrt(max(0, s.covariance.At(k, k)))
 			law := sizes[k].pivot(u.StdErr[k], s.bias[k])
 			u.Widening = append(u.Widening, law.halfWidth()/pivot{scale: u.StdErr[k]}.halfWidth())
 			below, above := law.margins(s.level)
+			distance := fromZero(param.Type, entry, s.theta[k])
+			if math.IsNaN(distance) { // A scale rests on squares, which are skewed. In a coefficient, any skewness is mostly noise.
+				below, above = law.skewed(s.level)
+			}
 			u.Low[k], _ = transform.Interval(param, entry, s.theta[k], below)
 			_, u.High[k] = transform.Interval(param, entry, s.theta[k], above)
-			u.PValue[k] = law.pValue(fromZero(param.Type, entry, s.theta[k]))
+			u.PValue[k] = law.pValue(distance)
 			if math.Abs(s.bias[k]) > u.StdErr[k] && !slices.Contains(u.biased, param.Name) {
 				u.biased = append(u.biased, param.Name)
 			}
@@ -69,6 +75,8 @@ func (s *summary) addParameters(u *Uncertainty, sizes []effectiveSize) {
 	}
 	for k, size := range sizes {
 		switch {
+		case math.IsNaN(s.theta[k]):
+			u.Confounded = append(u.Confounded, k)
 		case size.blind:
 			u.Blind = append(u.Blind, k)
 		case size.withheld():

@@ -162,14 +162,10 @@ func (g gradientSpread) rowVariances(ctx context.Context, theta []float64) ([]fl
 // designVariances returns n times the variance of the mean gradient, for rows that are no simple random sample.
 // It takes them all, since a subsample would break up their groups.
 func (g gradientSpread) designVariances(ctx context.Context, theta []float64) ([]float64, error) {
-	mean := make([]float64, len(theta))
-	if _, err := g.whole.Evaluate(ctx, theta, mean); err != nil {
+	gradients, err := dependence.CentredGradients(ctx, g.whole, g.problem.Sample, theta)
+	if err != nil {
 		return nil, err
 	}
-	if g.whole.Traits().Pairs { // Each pair is in the gradients of two rows.
-		floats.Scale(2, mean)
-	}
-	gradients := dependence.Gradients(g.whole, g.problem.Sample, theta).Less(mean)
 	design, err := dependence.New(ctx, g.problem, gradients)
 	if err != nil {
 		return nil, err

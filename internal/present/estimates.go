@@ -27,7 +27,7 @@ type estimates struct {
 
 // everyEntry lists them all.
 func (f Fit) everyEntry() estimates {
-	return estimates{rows: f.list(func(q quantity) []int { return slices.Collect(q.entries()) })}
+	return estimates{rows: f.list(func(q quantity) []int { return slices.Collect(q.entries()) }), notes: f.selectionNotes()}
 }
 
 // atAGlance lists a sparse value by its entries that are not 0, sets out a small matrix as one, and cuts any long list short.
@@ -35,13 +35,14 @@ func (f Fit) atAGlance() (e estimates) {
 	e.rows = f.list(func(q quantity) []int {
 		entries, count := slices.Collect(q.entries()), q.count()
 		switch {
-		case len(entries) <= maxListed:
-		case !count.sparse() && q.isMatrix() && slices.Max(q.Estimate.Shape) <= maxSide:
+		case len(entries) <= maxListed, f.afterSelection() && len(entries) <= maxSide:
+		case !count.sparse() && !f.afterSelection() && q.isMatrix() && slices.Max(q.Estimate.Shape) <= maxSide:
 			e.matrices = append(e.matrices, f.matrix(q))
 			return nil
 		case count.sparse(), len(entries) > maxPrinted && count.nonZero < count.entries:
-			entries = q.nonZero()
-			e.notes = append(e.notes, count.describe(q.Name))
+			doubtful := f.doubtfulZeros(q)
+			entries = append(doubtful, q.nonZero()...)
+			e.notes = append(e.notes, count.describe(q.Name, len(doubtful) > 0))
 		}
 		e.omitted += max(len(entries)-maxPrinted, 0)
 		return entries[:min(len(entries), maxPrinted)]
@@ -49,12 +50,13 @@ func (f Fit) atAGlance() (e estimates) {
 	if e.matrices != nil && f.StdErr != nil {
 		e.notes = append(e.notes, fmt.Sprintf("Standard errors are in brackets, and * marks p < %.6g.", 1-f.IntervalLevel()))
 	}
+	e.notes = append(e.notes, f.selectionNotes()...)
 	return e
 }
 
 // list returns a row for each chosen entry, under a header. It is empty if none is chosen.
 func (f Fit) list(choose func(quantity) []int) [][]string {
-	header := []string{"parameter", "estimate"}
+	header := append([]string{"parameter", "estimate"}, f.selectionHeader()...)
 	if f.StdErr != nil {
 		header = append(header, "std. error", percent((1-f.IntervalLevel())/2), percent((1+f.IntervalLevel())/2))
 	}
@@ -73,15 +75,20 @@ func (f Fit) list(choose func(quantity) []int) [][]string {
 	if len(rows) == 1 {
 		return nil
 	}
+	if rows[1] == nil { // There are only reports.
+		rows[0][0] = "report"
+		return slices.Delete(rows, 1, 3)
+	}
 	return rows
 }
 
 func (f Fit) row(q quantity, k int) []string {
-	e, row := q.Entry(k), []string{f.label(q, k)}
+	e := q.Entry(k)
+	row := append([]string{f.label(q, k), formatBeside(e.Estimate, e.StdErr)}, f.selectionCells(e)...)
 	if q.StdErr.Data == nil {
-		return append(row, formatBeside(e.Estimate, math.NaN()))
+		return row
 	}
-	for _, x := range []float64{e.Estimate, e.StdErr, e.Low, e.High} {
+	for _, x := range []float64{e.StdErr, e.Low, e.High} {
 		row = append(row, formatBeside(x, e.StdErr))
 	}
 	if !math.IsNaN(e.PValue) {

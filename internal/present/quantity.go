@@ -101,10 +101,13 @@ func (q quantity) count() count {
 // sparse reports whether at least half of the entries are 0.
 func (c count) sparse() bool { return 2*c.nonZero <= c.entries }
 
-func (c count) describe(name string) string {
-	where := ""
+func (c count) describe(name string, someZeros bool) string {
+	where, zeros := "", "Zeros are not listed."
+	if someZeros {
+		zeros = "Only the zeros that are in doubt are listed."
+	}
 	if c.square {
 		where = " off the diagonal"
 	}
-	return fmt.Sprintf("%s is non-zero in %d of its %d entries%s. Zeros are not listed.", name, c.nonZero, c.entries, where)
+	return fmt.Sprintf("%s is non-zero in %d of its %d entries%s. %s", name, c.nonZero, c.entries, where, zeros)
 }

@@ -16,17 +16,21 @@ import (
 // Table returns a row for each entry of each parameter and report, and for each hypothesis, under the names that R's broom gives its columns.
 func (f Fit) Table() table.Table {
 	t, none := table.New("term", "estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high"), math.NaN()
+	for _, name := range f.selectionHeader() {
+		t = append(t, table.Column{Name: name})
+	}
 	if f.Hypotheses != nil {
 		t = append(t, table.Column{Name: "df"})
 	}
 	for _, q := range f.quantities() {
 		for k := range q.entries() {
 			e := q.Entry(k)
-			t.Add([]string{f.label(q, k)}, e.Estimate, e.StdErr, e.Z, e.PValue, e.Low, e.High)
+			t.Add([]string{f.label(q, k)}, append([]float64{e.Estimate, e.StdErr, e.Z, e.PValue, e.Low, e.High}, f.selectionNumbers(e)...)...)
 		}
 	}
 	for _, h := range f.Hypotheses {
-		t.Add([]string{h.Name}, none, none, float64(h.Statistic), float64(h.PValue), none, none, float64(h.DF))
+		numbers := append([]float64{none, none, float64(h.Statistic), float64(h.PValue), none, none}, f.selectionNumbers(saved.Entry{Selected: none, Debiased: none})...)
+		t.Add([]string{h.Name}, append(numbers, float64(h.DF))...)
 	}
 	if !f.Converged {
 		t = withWarning(t, "not an estimate")

@@ -28,6 +28,8 @@ type Fit struct {
 	Failure     string        `json:"failure,omitempty"`
 	Objective   value.Real    `json:"objective"`
 	Estimate    value.Values  `json:"estimate"`
+	Selected    value.Values  `json:"selected,omitempty"`
+	Debiased    value.Values  `json:"debiased,omitempty"`
 	StdErr      value.Values  `json:"stderr"`
 	Interval    value.Values  `json:"interval"`
 	Z           value.Values  `json:"z,omitempty"`
@@ -88,6 +90,16 @@ type Quantity struct {
 	Interval value.Value `json:"interval"`
 	Z        value.Value `json:"z,omitzero"`
 	PValue   value.Value `json:"p_value,omitzero"`
+	Debiased value.Value `json:"debiased,omitzero"`
+	Selected value.Value `json:"selected,omitzero"`
+}
+
+// Centre returns the value that the errors and tests are of: the debiased one if there is one, and else the estimate.
+func (q Quantity) Centre() value.Value {
+	if q.Debiased.Data != nil {
+		return q.Debiased
+	}
+	return q.Estimate
 }
 
 // A Hypothesis is a Wald test.
@@ -176,6 +188,8 @@ type Settings struct {
 	Seed         uint64              `json:"seed"`
 	Path         string              `json:"path,omitempty"`
 	Select       string              `json:"select,omitempty"`
+	Stability    bool                `json:"stability,omitempty"`
+	Debias       bool                `json:"debias,omitempty"`
 	Stream       string              `json:"stream,omitempty"`
 	StdErr       string              `json:"stderr,omitempty"`
 	Lags         string              `json:"lags,omitempty"`
@@ -206,11 +220,11 @@ func (d Declaration) Omits(shape []int, entry int) bool {
 
 // Parameter returns the estimate of the named parameter, with its errors.
 func (f *Fit) Parameter(name string) Quantity {
-	return Quantity{name, f.Estimate.Of(name), f.StdErr.Of(name), f.Interval.Of(name), f.Z.Of(name), f.PValue.Of(name)}
+	return Quantity{name, f.Estimate.Of(name), f.StdErr.Of(name), f.Interval.Of(name), f.Z.Of(name), f.PValue.Of(name), f.Debiased.Of(name), f.Selected.Of(name)}
 }
 
-// An Entry is one estimated number. Its standard error, its interval and its test against 0 are NaN if it has none.
-type Entry struct{ Estimate, StdErr, Low, High, Z, PValue float64 }
+// An Entry is one estimated number. All but its Estimate are NaN if it has none.
+type Entry struct{ Estimate, StdErr, Low, High, Z, PValue, Debiased, Selected float64 }
 
 // Entry returns the quantity's k-th entry, row by row.
 func (q Quantity) Entry(k int) Entry {
@@ -220,7 +234,7 @@ func (q Quantity) Entry(k int) Entry {
 		}
 		return v.Data[k]
 	}
-	return Entry{q.Estimate.Data[k], at(q.StdErr, k), at(q.Interval, 2*k), at(q.Interval, 2*k+1), at(q.Z, k), at(q.PValue, k)}
+	return Entry{q.Estimate.Data[k], at(q.StdErr, k), at(q.Interval, 2*k), at(q.Interval, 2*k+1), at(q.Z, k), at(q.PValue, k), at(q.Debiased, k), at(q.Selected, k)}
 }
 
 // IntervalLevel returns the level of the intervals, which a file may leave out if it is 0.95.

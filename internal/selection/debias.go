@@ -1,0 +1,189 @@
+package selection
+
+// A debiased value is θ̃ - M g, for the objective's gradient g at a sparse point θ̃, and a stand-in M for the inverse
+// of its Hessian there (van de Geer and others 2014). The point is the fit without the penalty, with only the entries that
+// are clearly off their kinks. Each row of M is exact for those and for the entries that are most like its own: see inverse.go.
+// So in a linear family each value is what a fit of all those entries gives, as in Yu, Gupta and Kolar (2020).
+//
+// Where the rows are plenty, or the penalty has no kinks, all entries are kept, and the values are those of the fit without the penalty.
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/internal/dependence"
+	"msd/internal/infer"
+	"msd/internal/minimise"
+	"msd/internal/penalty"
+	"msd/internal/sparse"
+	"msd/internal/transform"
+	"msd/symbolic"
+)
+
+const errCrowded = infer.Unavailable("the entries that the penalty leaves cannot be told apart without it, so they cannot be debiased: " +
+	"use a stronger penalty with abs or norm, drop a column that repeats others, or give more rows")
+
+// Debias returns the point from which a penalised estimate is debiased, with the means of doing so. They are nil
+// if the point is itself free of the bias. The error is an infer.Unavailable if there is no such point.
+func Debias(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, theta []float64) ([]float64, *infer.Debiasing, error) {
+	task.Progress = nil
+	if kinks.Empty() || plenty(task) {
+		whole, err := refit(ctx, task, penalty.NoKinks(len(theta)), theta)
+		if whole != nil || err != nil {
+			return whole, nil, err
+		}
+	}
+	point, dropped, err := prune(ctx, task, kinks, theta)
+	if err != nil {
+		return nil, nil, err
+	}
+	return grow(ctx, task, kinks, point, dropped)
+}
+
+// grow refits the kept entries, and then keeps any other whose debiased value is clearly off its kink, as a strong penalty leaves some.
+func grow(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, point []float64, dropped []bool) (_ []float64, _ *infer.Debiasing, err error) {
+	const mostRounds = 4 // Each finds what the larger entries of the last one hid.
+	var last *inversion
+	for range mostRounds {
+		point, err = refit(ctx, task, penalty.Fixing(point, kinks.Held(), dropped), point)
+		if err != nil {
+			return nil, nil, err
+		}
+		if point == nil {
+			break
+		}
+		if !slices.Contains(dropped, true) {
+			return point, nil, nil
+		}
+		if last, err = invert(ctx, task, point, dropped); err != nil {
+			return nil, nil, err
+		}
+		steps, variances, err := newtonSteps(ctx, task, point, last.Inverse)
+		if err != nil {
+			return nil, nil, err
+		}
+		before, limit := slices.Clone(dropped), largestSquare(countHeld(kinks))
+		for k, step := range steps {
+			dropped[k] = dropped[k] && !(step*step > limit*variances[k])
+		}
+		if slices.Equal(dropped, before) {
+			break
+		}
+	}
+	if last == nil {
+		return nil, nil, errCrowded
+	}
+	return last.point, &last.Debiasing, last.inflate(ctx, task)
+}
+
+func countHeld(kinks *penalty.Kinks) int {
+	_, held := split(kinks.Held())
+	return len(held)
+}
+
+// plenty reports whether a fit of all the entries has a bias that is small beside its errors. With w entries
+// for each coordinate of the data, the one is of order w / n and the other 1 / √n.
+func plenty(task minimise.Task) bool {
+	const margin = 10 // which keeps that of a precision matrix under half a standard error
+	width := float64(task.Layout.Size()) / float64(task.Model.Data.Size())
+	return task.Sample.Total() >= margin*width*width
+}
+
+// refit minimises the objective under some kinks alone. It returns nil if there is no minimum.
+func refit(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, guess []float64) ([]float64, error) {
+	found, err := minimise.New(task).Minimise(ctx, penalty.Penalty{Smooth: symbolic.Num(0), Kinks: kinks}, slices.Clone(guess), sparse.Exactly)
+	if err != nil || !found.Converged() {
+		return nil, err
+	}
+	return found.Theta, nil
+}
+
+// prune puts back on its kink each entry that is no farther from it than noise would take one of so many, and marks all that are on one.
+// A weak penalty selects the entries that best fit the noise, and a refit with them would understate it.
+func prune(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, theta []float64) (point []float64, dropped []bool, err error) {
+	point, dropped = slices.Clone(theta), kinks.Pinned(theta)
+	selected, _ := split(dropped)
+	if selected == nil {
+		return point, dropped, nil
+	}
+	steps, variances, err := unshrink(ctx, task, theta, selected)
+	if err != nil {
+		return nil, nil, err
+	}
+	limit := largestSquare(countHeld(kinks))
+	for c, k := range selected {
+		centre := 0.0
+		if len(kinks.At[k]) > 0 {
+			centre = slices.MinFunc(kinks.At[k], func(a, b penalty.Kink) int {
+				return cmp.Compare(math.Abs(a.Centre-theta[k]), math.Abs(b.Centre-theta[k]))
+			}).Centre
+		}
+		gap := theta[k] - steps[c] - centre
+		if kinks.Holds(k) && gap*gap < limit*variances[c] {
+			point[k], dropped[k] = centre, true
+		}
+	}
+	if !transform.Inside(task.Model.Params, task.Layout, point) {
+		return slices.Clone(theta), kinks.Pinned(theta), nil
+	}
+	return point, dropped, nil
+}
+
+// largestSquare is about the largest of the squares of so many standard normals.
+func largestSquare(count int) float64 { return 2 * math.Log(float64(count)) }
+
+// unshrink returns H⁻¹g among the selected entries, which is Newton's step back to their fit without the penalty, and its variances.
+func unshrink(ctx context.Context, task minimise.Task, theta []float64, selected []int) (steps, variances []float64, err error) {
+	hessian, err := task.Objective.Hessian(ctx, theta)
+	if err != nil {
+		return nil, nil, err
+	}
+	inverse := inverseAmong(hessian, selected)
+	if inverse == nil {
+		return nil, nil, errCrowded
+	}
+	padded := mat.NewDense(len(selected), len(theta), nil)
+	for c, k := range selected {
+		padded.SetCol(k, inverse.RawRowView(c))
+	}
+	return newtonSteps(ctx, task, theta, padded)
+}
+
+// newtonSteps returns M g and its variances, for some rows M of an inverse Hessian.
+func newtonSteps(ctx context.Context, task minimise.Task, theta []float64, inverse *mat.Dense) (steps, variances []float64, err error) {
+	gradient := make([]float64, len(theta))
+	if _, err := task.Objective.Evaluate(ctx, theta, gradient); err != nil {
+		return nil, nil, err
+	}
+	for k := range inverse.RawMatrix().Rows {
+		steps = append(steps, floats.Dot(inverse.RawRowView(k), gradient))
+	}
+	gradients, err := dependence.CentredGradients(ctx, task.Objective, task.Sample, theta)
+	if err != nil {
+		return nil, nil, err
+	}
+	influences := gradients.Times(mat.DenseCopyOf(inverse.T()))
+	design, err := dependence.New(ctx, task.Problem, influences)
+	if err != nil {
+		return nil, nil, err
+	}
+	variances, err = design.Variances(ctx, influences)
+	return steps, variances, err
+}
+
+// split returns the positions that are not marked, and those that are.
+func split(marks []bool) (unmarked, marked []int) {
+	for k, mark := range marks {
+		if mark {
+			marked = append(marked, k)
+		} else {
+			unmarked = append(unmarked, k)
+		}
+	}
+	return unmarked, marked
+}
