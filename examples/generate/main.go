@@ -55,6 +55,7 @@ func main() {
 		dose := float64(site % 3)
 		return []float64{float64(site + 1), dose, week, 10 + week/2 + dose + effect + r.NormFloat64()}
 	})
+	writeGallery()
 }
 
 func write(name, header string, rows int, draw func(row int) []float64) {
