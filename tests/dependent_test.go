@@ -175,7 +175,7 @@ func TestASavedFitKeepsItsDesignAndItsTests(t *testing.T) {
 	saved, err := msd.ReadFit(text.Bytes())
 	require.NoError(t, err)
 	assert.Equal(t, fit.String(), saved.String())
-	assert.Equal(t, "each[3]", saved.Hypotheses[1].Name)
+	assert.Equal(t, "each[kind=r]", saved.Hypotheses[1].Name)
 
 	model, err := msd.Compile("m.msd", source)
 	require.NoError(t, err)
