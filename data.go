@@ -10,6 +10,7 @@ import (
 	"msd/codegen/vector"
 	"msd/internal/fit"
 	"msd/internal/guard"
+	"msd/internal/parts"
 	"msd/internal/value"
 	"msd/plugin"
 	"msd/runtime/data"
@@ -25,7 +26,8 @@ type Data struct {
 	// Request chooses columns and rows. The model fills in its Variables and Formats.
 	data.Request
 
-	held *held // see Model.Hold
+	held  *held         // see Model.Hold
+	parts *parts.Source // see Parts
 }
 
 // held is the rows that were read for a request.

@@ -100,6 +100,7 @@ func (m *Model) newRequest(d Data, options Options) (fit.Request, error) {
 	if d.Matrix == nil && (d.held == nil || options.Stream == Yes) {
 		request.Data.Files = d.Files
 	}
+	request.Data.Parts = d.parts
 	var err error
 	request.Data.Request, err = m.request(d, options.Set)
 	if options.Levels != nil {

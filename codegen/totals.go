@@ -107,8 +107,8 @@ func (t *Totals) Run(ctx context.Context, values symbolic.Values, source Source)
 		}
 		t = whole
 	}
-	uniforms, sums := t.program.uniforms(values), make([]float64, t.size)
-	err := source.Batches(ctx, func(rows Rows) error {
+	uniforms, sums := t.program.uniforms(values), make(Sums, t.size)
+	err := source.Batches(Tallying(ctx, &sums), func(rows Rows) error {
 		bounds := Chunks(rows.N, t.program.cost+t.size, min(128, 2+(1<<18)/(t.size+1)))
 		partial := make([][]float64, len(bounds)-1)
 		err := parallel.For(ctx, len(partial), func(k int) error {

@@ -25,6 +25,7 @@ import (
 const (
 	exitRefused     = 1
 	exitNoEstimate  = 3
+	exitUnfinished  = 4
 	exitInterrupted = 130
 )
 
@@ -49,6 +50,8 @@ type commands struct {
 	Posterior posteriorCommand `cmd:"" help:"Combine a prior with the objective, for a generalised Bayesian posterior."`
 	Influence influenceCommand `cmd:"" help:"Show how each row moves the estimate, and whether an outlier's pull is bounded."`
 	Study     studyCommand     `cmd:"" help:"Compare methods on simulated data: bias, RMSE and coverage."`
+	Sum       sumCommand       `cmd:"" help:"Sum one file of a fit that was begun with fit --parts."`
+	Merge     mergeCommand     `cmd:"" help:"Merge the sums of such a fit, and finish it or ask for another round."`
 	Repl      replCommand      `cmd:"" help:"Write a model, fit it and look at it, line by line."`
 	Plugins   pluginsCommand   `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
 
@@ -104,6 +107,9 @@ func (e *env) status(err error) int {
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(e.stderr, "msdc: interrupted")
 		return exitInterrupted
+	case errors.Is(err, errAnotherRound):
+		fmt.Fprintln(e.stderr, err)
+		return exitUnfinished
 	case errors.Is(err, repl.ErrFitInterrupted):
 		fmt.Fprintln(e.stderr, "msdc:", err)
 		return exitInterrupted

@@ -26,6 +26,7 @@ type fitCommand struct {
 	Debias    bool `group:"Penalty" help:"Give each entry a value without the penalty's bias, with a standard error, an interval and a test."`
 
 	readFlags `group:"Data"`
+	Parts     string `group:"Data" placeholder:"FOLDER" help:"Only begin the fit, in a new folder, so that a job for each file can sum it: see msdc sum."`
 
 	Stderr *bool   `group:"Output" negatable:"" help:"Compute standard errors, as is the default up to 2,000 parameters."`
 	Level  float64 `group:"Output" placeholder:"0.95" help:"The level of the intervals."`
@@ -53,6 +54,9 @@ func (c *fitCommand) Run(e *env) error {
 	j, err := e.open(c.Model, c.Data, c.readFlags, c.options())
 	if err != nil {
 		return err
+	}
+	if c.Parts != "" {
+		return c.split(j)
 	}
 	if err := checkPlot(c.Plots); err != nil {
 		return err

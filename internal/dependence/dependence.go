@@ -85,6 +85,15 @@ func Gradients(obj objective.Objective, sample objective.Sample, theta []float64
 		if sample.Stream == nil && (obj.Traits().Pairs || sample.N*len(theta) <= blockEntries) {
 			return yieldAt(sample, nil)
 		}
+		if obj.Traits().Pairs { // A stream has pairs only within its batches.
+			return sample.Batches(ctx, func(rows codegen.Rows) error {
+				batch := objective.Sample{Rows: rows}
+				if batch.Observed() < 2 {
+					return nil
+				}
+				return Gradients(obj.On(batch), batch, theta)(ctx, yield)
+			})
+		}
 		return EachBlock(ctx, sample, len(theta), func(block objective.Sample) error { return yieldAt(block, &block) })
 	}
 }
@@ -133,10 +142,12 @@ func Independent(sample objective.Sample) Design {
 // Covariance returns that of the weighted mean of the values.
 func (d Design) Covariance(ctx context.Context, values Values) (*mat.SymDense, error) {
 	var sum *mat.Dense
-	scale, err := d.eachTotal(ctx, values, func(totals *mat.Dense) {
+	var entries codegen.Sums
+	scale, err := d.eachTotal(codegen.Tallying(ctx, &entries), values, func(totals *mat.Dense) {
 		columns := mat.DenseCopyOf(totals.T())
 		if sum == nil {
 			sum = mat.NewDense(columns.RawMatrix().Rows, columns.RawMatrix().Rows, nil)
+			entries = sum.RawMatrix().Data
 		}
 		factor.Backend().MulAddNT(vector.View(sum), vector.View(columns), vector.View(columns))
 	})
@@ -149,8 +160,8 @@ func (d Design) Covariance(ctx context.Context, values Values) (*mat.SymDense, e
 
 // Variances returns the diagonal of the Covariance, at less cost.
 func (d Design) Variances(ctx context.Context, values Values) ([]float64, error) {
-	var sums []float64
-	scale, err := d.eachTotal(ctx, values, func(totals *mat.Dense) {
+	var sums codegen.Sums
+	scale, err := d.eachTotal(codegen.Tallying(ctx, &sums), values, func(totals *mat.Dense) {
 		rows, width := totals.Dims()
 		if sums == nil {
 			sums = make([]float64, width)

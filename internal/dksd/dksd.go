@@ -33,7 +33,9 @@ import (
 func Admit(method string, p *objective.Problem) error {
 	n := p.Sample.Observed()
 	switch {
-	case p.Sample.Stream != nil:
+	case p.Sample.Mixed != nil && p.Statistic != objective.Incomplete:
+		return diag.Errorf("%s in parts can pair rows only within a part: leave out %v, or fit on one machine", method, diag.Set("statistic", string(p.Statistic)))
+	case p.Sample.Stream != nil && p.Sample.Mixed == nil:
 		return diag.Errorf("%s compares pairs of rows, so its data %w: leave out %v, take fewer rows with %v, or use %v",
 			method, objective.ErrNeedsMemory, diag.Option("stream"), diag.Option("where"), diag.Set("method", "dsm"))
 	case p.Statistic != "" && p.Statistic != objective.U && p.Statistic != objective.V && p.Statistic != objective.Incomplete:
@@ -52,9 +54,14 @@ func New(ctx context.Context, p *objective.Problem, op stein.Operator) (objectiv
 	if err != nil {
 		return nil, err
 	}
-	var obj objective.Objective = direct
+	if p.Sample.Mixed != nil && !p.FormOnly {
+		if err := p.Sample.Mixed(ctx); err != nil {
+			return nil, err
+		}
+	}
+	obj := direct.On(p.Sample)
 	if !op.Diffusion.Body.Parametric {
-		obj, err = family.Reduce(ctx, p, op.Score, direct, func(score symbolic.Tensor, layout *objective.Layout) (family.Pass, error) {
+		obj, err = family.Reduce(ctx, p, op.Score, obj, func(score symbolic.Tensor, layout *objective.Layout) (family.Pass, error) {
 			op.Score = score
 			return newPass(direct, op, layout), nil
 		})
@@ -80,7 +87,7 @@ func newDirect(p *objective.Problem, op stein.Operator) (*discrepancy, error) {
 	if op.Diffusion.Body.Parametric {
 		m.traits.Damping = &op.Diffusion
 	}
-	return m.on(p.Sample), nil
+	return m.on(objective.Sample{Rows: p.Sample.Rows}), nil
 }
 
 // A model holds the programs that all samples share.
@@ -114,14 +121,16 @@ func newModel(kernel *steinKernel, op stein.Operator, layout *objective.Layout) 
 }
 
 func (m *model) on(sample objective.Sample) *discrepancy {
-	d := &discrepancy{model: m, given: sample}
 	if m.statistic == objective.Incomplete && sample.Observed() > maxWhole {
-		d.blocks = newBlocks(sample, m.seed)
-		d.pairing = d.blocks.pairing(m.kernel, sample)
-	} else {
-		d.pairing = allPairs(m.kernel, sample, m.statistic == objective.V)
+		return m.inBlocks(sample, 1)
 	}
-	return d
+	return &discrepancy{model: m, given: sample, pairing: allPairs(m.kernel, sample, m.statistic == objective.V)}
+}
+
+// inBlocks returns the incomplete statistic of a sample that has a share of all the observations.
+func (m *model) inBlocks(sample objective.Sample, share float64) *discrepancy {
+	blocks := newBlocks(sample, share, m.seed)
+	return &discrepancy{model: m, given: sample, blocks: blocks, pairing: blocks.pairing(m.kernel, sample)}
 }
 
 // discrepancy is the objective on one sample.
@@ -143,7 +152,7 @@ type sums struct {
 	value    float64
 }
 
-func (d *discrepancy) On(sample objective.Sample) objective.Objective { return d.with(sample) }
+func (d *discrepancy) On(sample objective.Sample) objective.Objective { return d.objectiveOn(sample) }
 
 func (d *discrepancy) Traits() objective.Traits {
 	traits := d.traits

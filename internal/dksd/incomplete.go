@@ -3,6 +3,7 @@ package dksd
 import (
 	"context"
 	"maps"
+	"math"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
@@ -27,7 +28,7 @@ type blocks struct {
 	bounds []int
 }
 
-func newBlocks(sample objective.Sample, seed uint64) *blocks {
+func newBlocks(sample objective.Sample, share float64, seed uint64) *blocks {
 	b, weights := &blocks{rows: make([]int, 0, int(sample.Observed()))}, sample.Frequencies()
 	for row := range sample.N {
 		copies := 1
@@ -40,7 +41,7 @@ func newBlocks(sample objective.Sample, seed uint64) *blocks {
 	}
 	n := len(b.rows)
 	rand.New(rand.NewPCG(seed, 1)).Shuffle(n, func(i, j int) { b.rows[i], b.rows[j] = b.rows[j], b.rows[i] })
-	count := max(fewBlocks, (n-1)/maxBlock+1)
+	count := max(min(n/2, int(math.Ceil(share*fewBlocks))), (n-1)/maxBlock+1)
 	for k := range count + 1 {
 		b.bounds = append(b.bounds, k*n/count)
 	}

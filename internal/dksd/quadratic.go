@@ -23,8 +23,8 @@ func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) f
 	design, sparse := family.NewDesign(op.Residual(), layout)
 	sparse = sparse && direct.kernel.scalar
 	statistics := newFeatures(layout, design.Features...)
-	return func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error) {
-		d := &discrepancy{model: natural, pairing: direct.with(sample).pairing}
+	return direct.passOf(layout.Size(), func(ctx context.Context, pairing *pairing) (*objective.Quadratic, error) {
+		d := &discrepancy{model: natural, pairing: pairing}
 		origin, q := make([]float64, layout.Size()), &objective.Quadratic{Linear: make([]float64, layout.Size())}
 		phi, err := d.featuresAt(ctx, origin)
 		if err != nil {
@@ -56,14 +56,19 @@ func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) f
 		if err != nil {
 			return nil, err
 		}
-		block := objective.Block{Index: make([]int, len(origin)), A: mat.DenseCopyOf(hessian)}
-		for k := range block.Index {
-			block.Index[k] = k
-		}
-		block.A.Scale(0.5, block.A)
-		q.Blocks = []objective.Block{block}
+		hessian.ScaleSym(0.5, hessian)
+		q.Blocks = wholeBlock(mat.DenseCopyOf(hessian))
 		return q, nil
+	})
+}
+
+// wholeBlock returns the blocks of a dense A.
+func wholeBlock(a *mat.Dense) []objective.Block {
+	index := make([]int, a.RawMatrix().Rows)
+	for k := range index {
+		index[k] = k
 	}
+	return []objective.Block{{Index: index, A: a}}
 }
 
 // designBlocks returns A for a scalar kernel, as one block for each entry of b, from the statistics T and their sums K T.

@@ -39,6 +39,9 @@ func Read(ctx context.Context, r Request) (Input, error) {
 }
 
 func read(ctx context.Context, r Request) (Input, error) {
+	if r.Data.Parts != nil {
+		return readInParts(ctx, r)
+	}
 	if r.Data.Load == nil {
 		return Input{}, ErrNoData
 	}

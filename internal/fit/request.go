@@ -11,6 +11,7 @@ import (
 
 	"msd/diag"
 	"msd/internal/float"
+	"msd/internal/parts"
 	"msd/internal/path"
 	"msd/internal/suggest"
 	"msd/internal/value"
@@ -35,6 +36,8 @@ type Data struct {
 	Files []string
 	// Load reads all the rows. It is nil if there are none.
 	Load func(context.Context, data.Request) (*data.Set, error)
+	// Parts, if set, stands for rows on other machines.
+	Parts *parts.Source
 }
 
 // Options are those of package msd, which documents them.

@@ -76,7 +76,7 @@ func (r Request) joinStream(ctx context.Context, source *stream.Source, rows cod
 		return Input{}, err
 	}
 	if use := input.Model.SampleStatistic; use != nil {
-		return Input{}, needsAllRows(use)
+		return Input{}, needsAllRows(use, diag.Errorf("leave out %v", diag.Option("stream")))
 	}
 	source.Admit = func(ctx context.Context, rows codegen.Rows, place func(int) string) (bool, error) {
 		return validity.Admit(ctx, input.Model, rows, place)
@@ -124,15 +124,16 @@ func draft(ctx context.Context, input Input) (Plan, error) {
 	return Build(ctx, method)
 }
 
-func needsAllRows(use *lang.SampleUse) error {
+// needsAllRows refuses a statistic of the sample. The way to have all the rows in memory is its second remedy.
+func needsAllRows(use *lang.SampleUse, inMemory *diag.Message) error {
 	if use.Const == "" {
-		return use.Span.Errorf("a model with a statistic of the rows in a type %w: put a number in its place, or leave out %v", objective.ErrNeedsMemory, diag.Option("stream"))
+		return use.Span.Errorf("a model with a statistic of the rows in a type %w: put a number in its place, or %v", objective.ErrNeedsMemory, inMemory)
 	}
 	example, remark := "VALUE", ""
 	if use.Value.Rank() == 0 {
 		example, remark = fmt.Sprintf("%.4g", symbolic.Evaluate(use.Value, nil)[0]), " (its value on some of the rows)"
 	}
-	return diag.Errorf("%w\nthis model %w as it is: give the const, as in %v%s, or leave out %v",
+	return diag.Errorf("%w\nthis model %w as it is: give the const, as in %v%s, or %v",
 		use.Span.Errorf("%s is a statistic of all the rows, which are never in memory together", use.Const),
-		objective.ErrNeedsMemory, diag.Set("set", use.Const+"="+example), remark, diag.Option("stream"))
+		objective.ErrNeedsMemory, diag.Set("set", use.Const+"="+example), remark, inMemory)
 }

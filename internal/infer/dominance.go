@@ -66,14 +66,14 @@ func (a *Analysis) Dominance(ctx context.Context, u *Uncertainty) (*Dominance, e
 	if suspect, err := a.suspect(ctx, totals); err != nil || !suspect {
 		return nil, err
 	}
-	largest := make([][]outlier, len(a.Theta))
-	err := a.EachInfluence(ctx, func(first int, rows objective.Sample, influence *mat.Dense) error {
-		keepLargest(largest, first, rows, influence)
+	largest := make(outliers, len(a.Theta))
+	err := a.EachInfluence(codegen.Tallying(ctx, largest), func(first int, rows objective.Sample, influence *mat.Dense) error {
+		largest.addBlock(first, rows, influence)
 		return nil
 	})
 	var worst *Dominance
-	for k, outliers := range largest {
-		d := dominant(outliers, totals[k], a.count)
+	for k, list := range largest {
+		d := dominant(list, totals[k], a.count)
 		if d != nil && (worst == nil || d.Share > worst.Share) {
 			worst, d.Position = d, k
 		}
@@ -122,20 +122,42 @@ func sumWithoutLargest(x []float64, count int) (sum float64) {
 	return sum
 }
 
-// keepLargest adds a block to the lists of each entry's most influential rows.
-func keepLargest(largest [][]outlier, first int, rows objective.Sample, influence *mat.Dense) {
+// outliers lists each entry's most influential rows, the largest first.
+type outliers [][]outlier
+
+func (o outliers) addBlock(first int, rows objective.Sample, influence *mat.Dense) {
 	weights, sampling := rows.Frequencies(), rows.SamplingWeights()
 	for row := range rows.N {
 		for k, x := range influence.RawRowView(row) {
-			c, list := outlier{first + row, math.Abs(x) * weightOf(sampling, row), 1}, largest[k]
-			if len(list) > mostOutliers && c.size <= list[mostOutliers].size {
-				continue
+			size := math.Abs(x) * weightOf(sampling, row)
+			if len(o[k]) <= mostOutliers || size > o[k][mostOutliers].size {
+				o.insert(k, outlier{first + row, size, weightOf(weights, row)})
 			}
-			if weights != nil {
-				c.frequency = weights[row]
-			}
-			at, _ := slices.BinarySearchFunc(list, c, func(a, b outlier) int { return cmp.Compare(b.size, a.size) })
-			largest[k] = slices.Insert(list, at, c)[:min(len(list), mostOutliers)+1]
+		}
+	}
+}
+
+func (o outliers) insert(k int, c outlier) {
+	at, _ := slices.BinarySearchFunc(o[k], c, func(a, b outlier) int { return cmp.Compare(b.size, a.size) })
+	o[k] = slices.Insert(o[k], at, c)[:min(len(o[k]), mostOutliers)+1]
+}
+
+// Take implements codegen.Tally. A short list is filled with rows that never occur.
+func (o outliers) Take() (taken []float64) {
+	for _, list := range o {
+		for _, c := range append(list, make([]outlier, mostOutliers+1-len(list))...) {
+			taken = append(taken, float64(c.row), c.size, c.frequency)
+		}
+	}
+	clear(o)
+	return taken
+}
+
+// Merge implements codegen.Tally.
+func (o outliers) Merge(taken []float64) {
+	for place, c := range slices.Collect(slices.Chunk(taken, 3)) {
+		if c[2] > 0 {
+			o.insert(place/(mostOutliers+1), outlier{int(c[0]), c[1], c[2]})
 		}
 	}
 }

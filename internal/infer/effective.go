@@ -156,7 +156,7 @@ func (p *probe) screen(ctx context.Context) (suspects []int, err error) {
 	}
 	sample := p.problem.Sample
 	if p.pairShares != nil { // The score weighs the directions otherwise than the kernel does, so that one may hide behind others.
-		return p.sift(ctx, sample, suspects, 1+len(suspects)/affordable, true, 1)
+		return p.sift(ctx, objective.Sample{Rows: sample.Rows}, suspects, 1+len(suspects)/affordable, true, 1)
 	}
 	for rows := max(firstRows, growth*len(suspects)); 2*rows < sample.N && suspects != nil; rows *= growth {
 		part := sample.Subsample(rows, p.problem.Seed)

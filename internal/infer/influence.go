@@ -43,7 +43,7 @@ func (a *Analysis) back(basis *mat.Dense) *mat.Dense {
 func (a *Analysis) EachInfluence(ctx context.Context, yield func(first int, rows objective.Sample, influence *mat.Dense) error) error {
 	first := 0
 	return a.influences(a.basis)(ctx, func(rows objective.Sample, influence *mat.Dense) error {
-		first += rows.N
+		first = rows.First(first) + rows.N
 		return yield(first-rows.N, rows, influence)
 	})
 }

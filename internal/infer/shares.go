@@ -36,6 +36,23 @@ func (t *tally) exact() bool { return math.Abs(t.sum/t.count-1) < 0.01 }
 // leastMean returns the mean less three standard errors.
 func (t *tally) leastMean() float64 { return (t.sum - 3*math.Sqrt(t.squares)) / t.count }
 
+// A tallyList is a codegen.Tally.
+type tallyList []tally
+
+func (l tallyList) Take() (taken []float64) {
+	for _, t := range l {
+		taken = append(taken, t.count, t.sum, t.sizes, t.squares)
+	}
+	clear(l)
+	return taken
+}
+
+func (l tallyList) Merge(taken []float64) {
+	for k, t := range l {
+		l[k], taken = tally{t.count + taken[0], t.sum + taken[1], t.sizes + taken[2], t.squares + taken[3]}, taken[4:]
+	}
+}
+
 // shares tallies vᵀHᵢu / aᵀu, whose mean is 1, for each of the quantities and a step u in all their directions.
 // The step begins away from the estimate, which may lie on a kink. So many rows at a time are pooled, and count as one.
 func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities []int, stretch float64, pooled int) ([]tally, error) {
@@ -52,8 +69,8 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 	})
 	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
 	far := floats.AddTo(make([]float64, len(step)), near, step)
-	tallies, shares := make([]tally, len(quantities)), vector.Matrix{}
-	err := dependence.EachBlock(ctx, sample, len(p.Theta), func(block objective.Sample) error {
+	tallies, shares := make(tallyList, len(quantities)), vector.Matrix{}
+	err := dependence.EachBlock(codegen.Tallying(ctx, tallies), sample, len(p.Theta), func(block objective.Sample) error {
 		before, err := p.terms.RowGradients(ctx, near, &block)
 		if err != nil {
 			return err

@@ -152,7 +152,10 @@ func (f fold) dealer(total float64) dealer {
 	}
 	var ofClusters []int
 	return func(rows codegen.Rows) []int {
-		clusters := objective.Sample{Rows: rows}.Clusters()
+		clusters, numbered := objective.Sample{Rows: rows}.Clusters(), objective.Sample{Rows: rows}.Numbers()
+		if numbered != nil { // The batches come in any order, so each has a deal of its own.
+			random = rand.New(rand.NewPCG(f.seed, uint64(numbered[0])))
+		}
 		if clusters == nil && !f.series {
 			return deal(nil, rows.N)[:rows.N]
 		}

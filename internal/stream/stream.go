@@ -148,17 +148,17 @@ func (s *Source) pass(ctx context.Context, yield func(chunk *data.Set, rows code
 }
 
 func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) (err error) {
-	survey, part := &Survey{}, newReservoir(s.Seed)
+	survey, part := &Survey{}, NewReservoir(s.Seed, 0, 1)
 	survey.Summary, err = s.pass(ctx, func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error {
-		if part.seen == 0 {
-			survey.Head = head(rows)
+		if part.Seen == 0 {
+			survey.Head = Head(rows)
 		}
 		places := *chunk
 		places.Values, places.Weights, places.Clusters = nil, nil, nil
-		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.seen)
+		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.Seen)
 		survey.Count += objective.Sample{Rows: rows}.Observed()
 		survey.OnBoundary = survey.OnBoundary || onBoundary
-		if part.add(rows); part.seen*width(rows) <= s.Keep {
+		if part.Add(rows); part.Seen*width(rows) <= s.Keep {
 			survey.kept = append(survey.kept, rows)
 		} else if survey.kept != nil {
 			survey.kept = nil
@@ -167,13 +167,13 @@ func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) 
 		return yield(rows)
 	})
 	if err == nil {
-		survey.Part, survey.numbers, s.survey = part.rows, part.numbers, survey
+		survey.Part, survey.numbers, s.survey = part.Rows, part.Numbers, survey
 	}
 	return err
 }
 
-// head returns a copy of enough of the first rows to show whether they are a series.
-func head(rows codegen.Rows) codegen.Rows {
+// Head returns a copy of enough of the first rows to show whether they are a series.
+func Head(rows codegen.Rows) codegen.Rows {
 	first := make([]int, min(rows.N, dependence.SerialRows))
 	for row := range first {
 		first[row] = row

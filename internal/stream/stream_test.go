@@ -1,8 +1,10 @@
 package stream_test
 
 import (
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,4 +32,23 @@ func TestAFileThatChangesBetweenPassesIsRefused(t *testing.T) {
 	for _, changed := range []string{"x\n1.5\n2.6\n", "x\n2.5\n1.5\n", "x\n1.5\n", content + "7.5\n"} {
 		assert.ErrorContains(t, pass(changed), "the data changed during the fit")
 	}
+}
+
+func TestMergedReservoirsGiveEveryRowTheSameChance(t *testing.T) {
+	sizes, all := []int{2000, 0, 900_000, 40_000}, stream.NewReservoir(1, 0, 1)
+	for k, size := range sizes {
+		part := stream.NewReservoir(1, k+1, 0.25)
+		part.Add(codegen.Rows{N: size, Columns: map[string][][]float64{"part": {slices.Repeat([]float64{float64(k)}, size)}}})
+		all.Merge(part)
+	}
+	drawn := make([]float64, len(sizes))
+	for _, part := range all.Rows.Columns["part"][0] {
+		drawn[int(part)]++
+	}
+	for k, size := range sizes {
+		expected := all.Chance * float64(size)
+		assert.InDelta(t, expected, drawn[k], 4*math.Sqrt(expected))
+	}
+	assert.Greater(t, all.Rows.N, 16_000)
+	assert.True(t, slices.IsSorted(all.Numbers))
 }

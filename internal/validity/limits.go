@@ -70,6 +70,7 @@ type movedSource struct {
 func (s movedSource) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
 	done := 0
 	return s.source.Batches(ctx, func(rows codegen.Rows) error {
+		done = objective.Sample{Rows: rows}.First(done)
 		result, err := s.rowProbe.moveRows(ctx, rows, func(row int) string { return fmt.Sprint("row ", done+row+1) })
 		if err != nil {
 			return err

@@ -74,8 +74,9 @@ type Request struct {
 
 	KeepSummaries bool `json:"keep_summaries,omitempty"` // fit rows that seem to sum up the others
 
-	settled    bool // see Settle
-	meanWeight float64
+	settled      bool // see Settle
+	meanWeight   float64
+	part, census bool // see ForParts and ForCensus
 }
 
 // Equal reports whether two requests ask for the same rows. Formats are compared by name.

@@ -46,6 +46,10 @@ func (w weightSums) effective() float64 { return w.sum * w.sum / w.squares }
 
 // take empties the store into a set.
 func (r *reader) take() (*Set, error) {
+	r.summary.TotalWeight = r.weights.sum
+	if r.req.census || r.req.part && r.store.n == 0 {
+		return r.summaryAlone(), nil
+	}
 	var err error
 	if r.summary.Variables, r.summary.Levels, err = r.choice.bindings(r.req); err != nil {
 		return nil, err

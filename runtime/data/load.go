@@ -221,7 +221,7 @@ func chunkRows(columns int) int {
 
 func (r *reader) checkRows() error {
 	s := r.summary
-	if s.Rows > 0 {
+	if s.Rows > 0 || r.req.part {
 		return nil
 	}
 	files := cmp.Or(abridge(s.Files, shownFiles), "the matrix")

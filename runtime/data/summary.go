@@ -20,6 +20,7 @@ type Summary struct {
 	Weights         string              `json:"weights,omitempty"`
 	SamplingWeights string              `json:"sampling_weights,omitempty"`
 	EffectiveRows   float64             `json:"effective_rows,omitempty"` // the equally weighted rows that would give a mean as precisely
+	TotalWeight     float64             `json:"-"`                        // of the sampling weights
 	Cluster         string              `json:"cluster,omitempty"`
 	Clusters        int                 `json:"clusters,omitempty"`
 	Levels          map[string][]string `json:"-"` // of each factor, by its argument

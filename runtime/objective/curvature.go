@@ -207,31 +207,31 @@ func byGram(features *codegen.Map, size int) matrixMean {
 		if err != nil {
 			return nil, err
 		}
-		count := 0.0
-		err = sample.Batches(ctx, func(rows codegen.Rows) error {
-			count += Sample{Rows: rows}.Count()
+		count := codegen.Sums{0}
+		err = sample.Batches(codegen.Tallying(ctx, &count, sums), func(rows codegen.Rows) error {
+			count[0] += Sample{Rows: rows}.Count()
 			return sums.Add(ctx, rows)
 		})
-		return mat.NewSymDense(size, sums.Matrices(1 / count)[0].RawMatrix().Data), err
+		return mat.NewSymDense(size, sums.Matrices(1 / count[0])[0].RawMatrix().Data), err
 	}
 }
 
 // addOuterProducts adds weight · f gᵀ to the lower triangle of a matrix, for each row and each vector f that the Map gives
 // after the root of the weight. If they are paired g is the vector after f, and otherwise f itself. It returns the count of rows.
-func addOuterProducts(ctx context.Context, sum vector.Matrix, features codegen.BoundMap, paired bool, sample Sample) (count float64, err error) {
+func addOuterProducts(ctx context.Context, sum vector.Matrix, features codegen.BoundMap, paired bool, sample Sample) (float64, error) {
 	const mostRows, mostEntries = 384, 1 << 22
 	slabRows, size, gap := max(8, min(mostRows, sample.N, mostEntries/features.Width)), sum.Rows, 0
 	if paired {
 		gap = size
 	}
-	slab := codegen.NewBlock(features.Width, slabRows)
-	err = sample.Batches(ctx, func(rows codegen.Rows) error {
+	slab, count := codegen.NewBlock(features.Width, slabRows), codegen.Sums{0}
+	err := sample.Batches(codegen.Tallying(ctx, &count, new(codegen.Sums(sum.Data))), func(rows codegen.Rows) error {
 		for from := 0; from < rows.N; from += slabRows {
 			part := Sample{Rows: rows.Slice(from, min(rows.N, from+slabRows))}
 			if err := features.RunAll(ctx, part.Rows, codegen.RowsOf(slab)); err != nil {
 				return err
 			}
-			count += part.Count()
+			count[0] += part.Count()
 			for k := 1; k < features.Width && part.Weights() != nil; k++ {
 				floats.Mul(slab.Row(k), slab.Row(0))
 			}
@@ -241,7 +241,7 @@ func addOuterProducts(ctx context.Context, sum vector.Matrix, features codegen.B
 		}
 		return nil
 	})
-	return count, err
+	return count[0], err
 }
 
 // meanOfLower divides the lower triangle of a sum by a count, and takes over its storage.

@@ -35,6 +35,8 @@ type Sample struct {
 	Stream codegen.Source
 	// Streamed is the number of observations that Stream yields, with repeats.
 	Streamed float64
+	// Mixed, if set, makes sure that each batch of Stream is like a random draw from all its rows, or says why it is not.
+	Mixed func(context.Context) error
 }
 
 // Total returns the number of observations in the whole sample, with repeats.

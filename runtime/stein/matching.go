@@ -107,7 +107,7 @@ type tee struct {
 }
 
 func (t tee) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
-	return t.source.Batches(ctx, func(rows codegen.Rows) error {
+	return t.source.Batches(codegen.Tallying(ctx, t.grams), func(rows codegen.Rows) error {
 		if err := t.grams.Add(ctx, rows); err != nil {
 			return err
 		}

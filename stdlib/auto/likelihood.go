@@ -145,11 +145,12 @@ func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) ([]floa
 		p.shared = w.evaluate(p.bound, s, codegen.Rows{})
 	}
 	if t.rows != nil || !s.shared {
-		count = 0
-		err = l.sample.Batches(ctx, func(rows codegen.Rows) error {
-			count += objective.Sample{Rows: rows}.Count()
+		seen := codegen.Sums{0}
+		err = l.sample.Batches(codegen.Tallying(ctx, &seen, new(codegen.Sums(sum))), func(rows codegen.Rows) error {
+			seen[0] += objective.Sample{Rows: rows}.Count()
 			return l.addBatch(ctx, p, rows, sum)
 		})
+		count = seen[0]
 	}
 	if err == nil && s.shared && t.sets != nil {
 		err = t.sets(&worker{programs: l.programs}, sum, p.shared, []float64{count * l.keptShare(s)})

@@ -1,0 +1,253 @@
+package tests
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+
+	"msd"
+	"msd/runtime/data"
+)
+
+const (
+	partsNormal  = "data x: real\nparam mu: real\nparam sigma: positive\nlogp = -((x - mu) / sigma)^2 / 2\n"
+	partsStudent = "data x: real\nparam mu: real\nparam sigma: positive\nlogp = -3 * log(1 + ((x - mu) / sigma)^2 / 5)\n"
+	partsLine    = "data x: real\ngiven z: real[k]\nparam b: real[k]\nlogp = -(x - dot(b, z))^2 / 2\n"
+	partsGamma   = "data y: positive\nparam a: positive\nparam b: positive\nlogp = (a - 1) * log(y) - b * y\n"
+	partsCount   = "data c: count\nparam a: real\nlogp = a * c - lgamma(c + 1)\n"
+)
+
+var partsColumns = []string{"x", "y", "c", "g", "w"}
+
+// partsRows returns rows sorted by x. The level g follows x, so most parts lack some levels.
+func partsRows(n int) [][]float64 {
+	random, rows := rand.New(rand.NewPCG(1, 2)), make([][]float64, n)
+	for k := range rows {
+		x := 3 + 2*random.NormFloat64()
+		rows[k] = []float64{x, random.ExpFloat64() + random.ExpFloat64() + random.ExpFloat64(), float64(random.IntN(3) + random.IntN(4)),
+			8 + math.Round(max(0, min(3, x/2+random.Float64()))), float64(1 + random.IntN(3))}
+	}
+	slices.SortFunc(rows, func(a, b []float64) int { return cmp.Compare(a[0], b[0]) })
+	return rows
+}
+
+func dataOfRows(rows [][]float64) msd.Data {
+	if len(rows) == 0 {
+		return msd.Data{}
+	}
+	return msd.FromMatrix(mat.NewDense(len(rows), len(partsColumns), slices.Concat(rows...)), partsColumns...)
+}
+
+// A cluster has a merger, and two workers that take turns at the parts.
+type cluster struct {
+	*testing.T
+	parts    []msd.Data
+	replicas [3]*msd.Parts
+}
+
+// newCluster cuts the rows into parts of very different sizes, of which one is empty and one a single row.
+func newCluster(t *testing.T, source string, rows [][]float64, reading data.Request, options msd.Options) (*cluster, error) {
+	c, n := &cluster{T: t}, len(rows)
+	var names []string
+	for k, cut := range [][2]int{{0, n / 50}, {0, 0}, {n / 50, n/50 + 1}, {n/50 + 1, n / 3}, {n / 3, n}} {
+		c.parts, names = append(c.parts, dataOfRows(rows[cut[0]:cut[1]])), append(names, fmt.Sprint("part ", k+1))
+	}
+	model, err := msd.Compile("model.msd", source)
+	require.NoError(t, err)
+	first, err := model.Split(t.Context(), names, reading, options)
+	if err != nil {
+		return nil, err
+	}
+	for k := range c.replicas {
+		c.replicas[k], err = msd.OpenParts(first, nil)
+		require.NoError(t, err)
+		t.Cleanup(c.replicas[k].Close)
+	}
+	return c, nil
+}
+
+func (c *cluster) sum() (answers [][]byte, err error) {
+	answers = make([][]byte, len(c.parts))
+	for k, part := range slices.Backward(c.parts) {
+		if answers[k], err = c.replicas[1+(k+c.replicas[0].Round())%2].Sum(c.Context(), k, part); err != nil {
+			return nil, err
+		}
+	}
+	return answers, nil
+}
+
+func (c *cluster) round() (*msd.Fit, error) {
+	answers, err := c.sum()
+	if err != nil {
+		return nil, err
+	}
+	next, fit, err := c.replicas[0].Merge(c.Context(), answers)
+	if next != nil {
+		require.NoError(c, c.replicas[1].Add(next))
+		require.NoError(c, c.replicas[2].Add(next))
+	}
+	return fit, err
+}
+
+func fitInParts(t *testing.T, source string, rows [][]float64, reading data.Request, options msd.Options) (fit *msd.Fit, rounds int, err error) {
+	c, err := newCluster(t, source, rows, reading, options)
+	for ; err == nil && fit == nil; rounds++ {
+		fit, err = c.round()
+	}
+	return fit, rounds, err
+}
+
+func fitWhole(t *testing.T, source string, rows [][]float64, reading data.Request, options msd.Options) *msd.Fit {
+	model, err := msd.Compile("model.msd", source)
+	require.NoError(t, err)
+	d := dataOfRows(rows)
+	d.Request = reading
+	fit, err := model.Fit(t.Context(), d, options)
+	require.NoError(t, err)
+	return fit
+}
+
+// assertSameFit allows estimates and errors to differ by so many standard errors.
+func assertSameFit(t *testing.T, want, got *msd.Fit, within float64) {
+	t.Helper()
+	assert.Equal(t, want.N, got.N)
+	for name, estimate := range want.Estimate {
+		for k, x := range estimate.Data {
+			if want.StdErr == nil {
+				assert.InDelta(t, x, got.Estimate[name].Data[k], 1e-6, name)
+				continue
+			}
+			stderr := want.StdErr[name].Data[k]
+			assert.InDelta(t, x, got.Estimate[name].Data[k], within*stderr, name)
+			assert.InDelta(t, stderr, got.StdErr[name].Data[k], within*stderr, name)
+		}
+	}
+}
+
+func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
+	const same, ownNoise = 0.01, 4
+	many, few := partsRows(140_000), partsRows(3000) // more than the pilot holds, and fewer
+	factor := map[string]string{"z": "[1, factor(g)]"}
+	for name, c := range map[string]struct {
+		source  string
+		rows    [][]float64
+		reading data.Request
+		options msd.Options
+		within  float64
+		rounds  int
+	}{
+		"closed form":      {partsNormal, many, data.Request{}, msd.Options{Method: "sm"}, same, 3},
+		"search":           {partsStudent, many, data.Request{}, msd.Options{Method: "sm"}, same, 8},
+		"auto":             {partsGamma, few, data.Request{}, msd.Options{}, same, 8},
+		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, same, 5},
+		"weights":          {partsStudent, few, data.Request{Weights: "w", Where: "x > 0"}, msd.Options{Method: "dsm"}, same, 8},
+		"sampling weights": {partsNormal, few, data.Request{SamplingWeights: "w * y"}, msd.Options{Method: "sm"}, same, 6},
+		"dfd":              {partsCount, few, data.Request{}, msd.Options{Method: "dfd"}, same, 8},
+		"mpf":              {partsCount, few, data.Request{}, msd.Options{Method: "mpf"}, same, 8},
+		"cd":               {partsCount, few, data.Request{}, msd.Options{Method: "cd"}, same, 8},
+		"sliced":           {partsStudent, few, data.Request{}, msd.Options{Method: "sliced"}, same, 8},
+		"denoising":        {partsNormal, few, data.Request{}, msd.Options{Method: "denoising"}, ownNoise, 8},
+		"lasso":            {partsLine + "const l = 0.1\npenalty = l * sum(abs(b))", few, data.Request{Bind: factor}, msd.Options{Path: "l"}, same, 4},
+		"cross-validation": {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", few, data.Request{Bind: factor}, msd.Options{Path: "l=[10, 0.001]"}, same, 13},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, rounds, err := fitInParts(t, c.source, c.rows, c.reading, c.options)
+			require.NoError(t, err)
+			want := fitWhole(t, c.source, c.rows, c.reading, c.options)
+			assertSameFit(t, want, got, c.within)
+			assert.Equal(t, want.Data.Variables, got.Data.Variables)
+			assert.InDelta(t, want.Data.EffectiveRows, got.Data.EffectiveRows, 1e-6)
+			assert.LessOrEqual(t, rounds, c.rounds)
+		})
+	}
+}
+
+func TestKernelMethodsNeedMixedParts(t *testing.T) {
+	rows, options := partsRows(6000), msd.Options{Method: "ksd"}
+	_, _, err := fitInParts(t, partsNormal, rows, data.Request{}, options)
+	require.ErrorIs(t, err, msd.ErrUnmixedParts)
+
+	rand.New(rand.NewPCG(3, 4)).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	for _, source := range []string{partsNormal, partsStudent} {
+		got, rounds, err := fitInParts(t, source, rows, data.Request{}, options)
+		require.NoError(t, err)
+		want := fitWhole(t, source, rows, data.Request{}, msd.Options{Method: "ksd", Statistic: "incomplete"})
+		assertSameFit(t, want, got, 3) // Each has the noise of its own blocks.
+		assert.InEpsilon(t, want.StdErr["mu"].Data[0], got.StdErr["mu"].Data[0], 0.2)
+		assert.LessOrEqual(t, rounds, 10)
+	}
+}
+
+func TestEveryRowOfEveryPartIsLookedAt(t *testing.T) {
+	rows, options := partsRows(150_000), msd.Options{Method: "sm"}
+	const row = 150_000 - 1 // which the pilot lacks
+	rows[row][1] = 0
+	got, rounds, err := fitInParts(t, partsGamma, rows, data.Request{}, options)
+	require.NoError(t, err)
+	assertSameFit(t, fitWhole(t, partsGamma, rows, data.Request{}, options), got, 0.01)
+	assert.Equal(t, 4, rounds, "one more than without a row on the boundary")
+
+	rows[row][1] = -1
+	_, _, err = fitInParts(t, partsGamma, rows, data.Request{}, options)
+	require.ErrorContains(t, err, "part 5")
+	require.ErrorContains(t, err, "row 100000")
+
+	rows[row][0] = 1e5
+	got, _, err = fitInParts(t, partsNormal, rows, data.Request{}, options)
+	require.NoError(t, err)
+	assert.Contains(t, fmt.Sprint(got.Warnings), "(part 5 row 100000)")
+}
+
+func TestWhatPartsCannotServeIsRefused(t *testing.T) {
+	for want, c := range map[string]struct {
+		source  string
+		reading data.Request
+		options msd.Options
+	}{
+		"a cluster may reach":     {partsNormal, data.Request{Cluster: "g"}, msd.Options{}},
+		"lag cannot reach":        {partsNormal, data.Request{Bind: map[string]string{"x": "x - lag(x)"}}, msd.Options{}},
+		"a series runs on":        {partsNormal, data.Request{}, msd.Options{Lags: "2"}},
+		"only within a part":      {partsNormal, data.Request{}, msd.Options{Method: "ksd", Statistic: "u"}},
+		"statistic of all":        {partsNormal + "const m = median(x)\ndiffusion = 1 / (1 + (x - m)^2)", data.Request{}, msd.Options{}},
+		"3000 rows by the filter": {partsNormal, data.Request{Where: "y < 0"}, msd.Options{}},
+	} {
+		_, _, err := fitInParts(t, c.source, partsRows(3000), c.reading, c.options)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestAWrongAnswerIsRefused(t *testing.T) {
+	rows := partsRows(500)
+	begin := func() (*cluster, [][]byte) {
+		c, err := newCluster(t, partsNormal, rows, data.Request{}, msd.Options{Method: "sm"})
+		require.NoError(t, err)
+		answers, err := c.sum()
+		require.NoError(t, err)
+		return c, answers
+	}
+	_, foreign := begin()
+	c, stale := begin()
+	_, err := c.round()
+	require.NoError(t, err)
+	good, err := c.sum()
+	require.NoError(t, err)
+	for want, first := range map[string][]byte{
+		"another fit": foreign[0], "for round 1": stale[0], "repeats that of part 4": good[3], "cut short": good[0][:len(good[0])-9],
+		"format 2": bytes.Replace(good[0], []byte("sums 1"), []byte("sums 2"), 1), "not an msd sums file": bytes.Repeat([]byte("x,y\n"), 20),
+	} {
+		_, _, err := c.replicas[0].Merge(t.Context(), append([][]byte{first}, good[1:]...))
+		assert.ErrorContains(t, err, want)
+	}
+	_, _, err = c.replicas[0].Merge(t.Context(), good[1:])
+	require.ErrorContains(t, err, "4 have answered")
+	_, err = c.replicas[1].Sum(t.Context(), 0, dataOfRows(rows[1:11]))
+	require.ErrorContains(t, err, "part 1 changed during the fit")
+}
