@@ -64,6 +64,30 @@ func (m *Model) Study(ctx context.Context, truth Values, design study.Design, op
 	return &StudyResult{Result: result, Spelling: options.Spelling}, nil
 }
 
+// StudyShare runs the k-th of so many shares of a Study's replicates, counted from 0, so that machines can divide the work.
+func (m *Model) StudyShare(ctx context.Context, truth Values, design study.Design, options Options, k, shares int) (_ study.Share, err error) {
+	defer guard.Recover(&err)
+	request, err := m.newRequest(Data{}, options)
+	if err != nil {
+		return study.Share{}, err
+	}
+	return study.RunShare(ctx, request, truth, design, k, shares)
+}
+
+// MergeStudy returns what Study would, given each StudyShare in order.
+func (m *Model) MergeStudy(ctx context.Context, truth Values, design study.Design, options Options, shares []study.Share) (_ *StudyResult, err error) {
+	defer guard.Recover(&err)
+	request, err := m.newRequest(Data{}, options)
+	if err != nil {
+		return nil, err
+	}
+	result, err := study.Merge(ctx, request, truth, design, shares)
+	if err != nil {
+		return nil, err
+	}
+	return &StudyResult{Result: result, Spelling: options.Spelling}, nil
+}
+
 // StudySample returns the data that Study fits in one replicate, counted from 1. The design must have a single setting.
 func (m *Model) StudySample(ctx context.Context, truth Values, design study.Design, options Options, replicate int) (_ *Draws, err error) {
 	defer guard.Recover(&err)

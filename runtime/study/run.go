@@ -39,33 +39,42 @@ type runner struct {
 
 // Run carries out a study of the request's model, whose options apply to every fit. The design adds to the true values.
 func Run(ctx context.Context, request fit.Request, truth value.Values, design Design) (*Result, error) {
-	if len(design.Methods) == 0 && request.Options.Method != "" {
-		design.Methods = []string{request.Options.Method}
-	}
-	for _, method := range design.Methods {
-		if _, err := fit.Find[objective.Estimator](request.Registry, method); err != nil {
-			return nil, err
-		}
-	}
-	settings, err := design.settings(request, truth)
+	r, result, err := begin(ctx, request, truth, design)
 	if err != nil {
 		return nil, err
-	}
-	result := newResult(design, request.Options.Seed, settings)
-	r := &runner{Request: request, settings: settings, total: len(settings) * design.Replicates}
-	r.cells = slices.Collect(slices.Chunk(result.Cells, len(result.Cells)/len(settings)))
-	// The first replicate goes ahead, to find mistakes and refusals quickly.
-	if err := r.run(ctx, 0, 1); err != nil {
-		return nil, err
-	}
-	if allRefused(result.Cells) {
-		return nil, errors.New(strings.Join(r.Options.Spelling.Texts(result.Notes()), "\n"))
 	}
 	if err := r.run(ctx, 1, design.Replicates); err != nil {
 		return nil, err
 	}
 	result.summarise()
 	return result, nil
+}
+
+// begin returns a study that has run its first replicate.
+func begin(ctx context.Context, request fit.Request, truth value.Values, design Design) (*runner, *Result, error) {
+	if len(design.Methods) == 0 && request.Options.Method != "" {
+		design.Methods = []string{request.Options.Method}
+	}
+	for _, method := range design.Methods {
+		if _, err := fit.Find[objective.Estimator](request.Registry, method); err != nil {
+			return nil, nil, err
+		}
+	}
+	settings, err := design.settings(request, truth)
+	if err != nil {
+		return nil, nil, err
+	}
+	result := newResult(design, request.Options.Seed, settings)
+	r := &runner{Request: request, settings: settings, total: len(settings) * design.Replicates}
+	r.cells = slices.Collect(slices.Chunk(result.Cells, len(result.Cells)/len(settings)))
+	// The first replicate goes ahead, to find mistakes and refusals quickly.
+	if err := r.run(ctx, 0, 1); err != nil {
+		return nil, nil, err
+	}
+	if allRefused(result.Cells) {
+		return nil, nil, errors.New(strings.Join(r.Options.Spelling.Texts(result.Notes()), "\n"))
+	}
+	return r, result, nil
 }
 
 func allRefused(cells []Cell) bool {
