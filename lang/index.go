@@ -73,11 +73,14 @@ func (e *elaborator) pick(s subscript, t symbolic.Tensor, axis int) (symbolic.Te
 	for k, position := range picked {
 		consecutive = consecutive && position == picked[0]+k
 	}
+	short := slices.IndexFunc(loops, func(i symbolic.Index) bool { return i.Size <= maxWrittenOut })
 	switch {
 	case len(moving) == 0:
 		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, symbolic.Position(picked[0]))}, nil
 	case consecutive:
 		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, moving[0].Shift(picked[0]))}, nil
+	case len(moving) > 1 && short >= 0:
+		return none, unrollError{loops[short]}
 	case len(picked) > maxWrittenOut:
 		return symbolic.Tensor{Axes: axes, Body: symbolic.Gather(t.Body, from, picked, moving...)}, nil
 	case len(loops) > 0:

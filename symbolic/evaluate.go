@@ -48,7 +48,14 @@ func (ev *Evaluator) cell(n *Node) []float64 {
 	}
 	if out = n.Data; n.Op != OpConst {
 		out = make([]float64, Elements(n.Shape))
+		before := len(ev.steps)
 		ev.schedule(n, out)
+		if len(n.Vars) == 0 { // It never changes.
+			for _, step := range ev.steps[before:] {
+				step(nil)
+			}
+			ev.steps = ev.steps[:before]
+		}
 	}
 	ev.cells[n.ID] = out
 	return out

@@ -5,11 +5,15 @@ import "slices"
 // Tangent returns the map from a formula to its derivative as each variable named
 // in directions moves along the tensor given for it (forward mode).
 func Tangent(directions map[string]Tensor) func(Expr) Expr {
+	return NewRewriter(tangent(directions)).Rewrite
+}
+
+func tangent(directions map[string]Tensor) func(r *Rewriter, e Expr) Expr {
 	moves := func(v *Var) bool {
 		_, ok := directions[v.Name]
 		return ok
 	}
-	return NewRewriter(func(r *Rewriter, e Expr) Expr {
+	return func(r *Rewriter, e Expr) Expr {
 		switch {
 		case !slices.ContainsFunc(e.Vars, moves):
 			return zero
@@ -27,7 +31,7 @@ func Tangent(directions map[string]Tensor) func(Expr) Expr {
 			}
 		}
 		return chain(e, slopes)
-	}).Rewrite
+	}
 }
 
 // chain returns the derivative of the general entry e, given those of its operands.

@@ -161,38 +161,36 @@ func (t Tensor) Reshape(shape ...int) Tensor {
 	return Build(shape, func(at ...Index) Expr { return Gather(entry, flat, flat.Turns(), at...) })
 }
 
-// commonGather returns an index through which the operands read all of an axis, and which they have in no other way.
-// Then f(a[t(i)], b[t(i)]) is f(a, b)[t(i)], which shares its work with f(a, b).
-func commonGather(args []Expr) (Index, bool) {
+// wholeGathers returns the ways in which the operands have the index i, if each runs through all of an axis, and together those axes
+// have no more entries than i has turns. Then f(a[t(i)], b[u(i)]) is better read from the whole of f(a[j], b[k]), which others may share.
+func wholeGathers(args []Expr, i Index) (ways []Index) {
+	entries, sparse := 1, false
 	for _, arg := range args {
-		for _, i := range arg.At {
-			if i.Gathers() && i.Offset == 0 && i.table.onto() && readOnlyThrough(args, i) {
-				return i, true
-			}
-		}
-	}
-	return Index{}, false
-}
-
-func readOnlyThrough(args []Expr, i Index) bool {
-	for _, arg := range args {
+		sparse = sparse || arg.Sparse()
 		for axis, j := range arg.At {
-			if j.id == i.id && (j != i || arg.Op == OpDelta || arg.Shape[axis] != i.end()) {
-				return false
+			switch {
+			case j.id != i.id:
+			case !j.Gathers() || j.Offset != 0 || !j.table.onto() || arg.Op == OpDelta || arg.Shape[axis] != j.end():
+				return nil
+			case !slices.Contains(ways, j):
+				ways, entries = append(ways, j), min(entries*j.end(), i.Size+1)
 			}
 		}
 	}
-	return true
+	if entries > i.Size || sparse && len(ways) > 1 {
+		return nil
+	}
+	return ways
 }
 
-// replaceIndex puts j wherever the operands have exactly i.
-func replaceIndex(args []Expr, i, j Index) []Expr {
+// replaceIndices puts to[k] wherever the operands have exactly from[k].
+func replaceIndices(args []Expr, from, to []Index) []Expr {
 	replaced := make([]Expr, len(args))
-	for k, arg := range args {
-		replaced[k] = Expr{arg.Node, slices.Clone(arg.At)}
-		for axis := range arg.At {
-			if arg.At[axis] == i {
-				replaced[k].At[axis] = j
+	for a, arg := range args {
+		replaced[a] = Expr{arg.Node, slices.Clone(arg.At)}
+		for axis, i := range arg.At {
+			if k := slices.Index(from, i); k >= 0 {
+				replaced[a].At[axis] = to[k]
 			}
 		}
 	}

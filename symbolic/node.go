@@ -230,15 +230,18 @@ func flatten(at []Index, shape, positions []int) int {
 
 // build completes n from its operands. Its axes are lead, then their other free indices in order.
 func (n *Node) build(args []Expr, lead, bound []Index) Expr {
-	if n.Op == OpMul {
-		if i, ok := commonGather(args); ok {
-			own := NewIndex(i.end())
-			return n.build(replaceIndex(args, i, own), nil, nil).Replace(own, i)
-		}
-	}
 	free := slices.Clone(lead)
 	for _, arg := range args {
 		free = union(free, without(arg.At, bound))
+	}
+	for _, i := range free {
+		if ways := wholeGathers(args, i); ways != nil && lead == nil {
+			own := make([]Index, len(ways))
+			for k, way := range ways {
+				own[k] = NewIndex(way.end())
+			}
+			return n.build(replaceIndices(args, ways, own), nil, bound).Rename(own, ways)
+		}
 	}
 	n.Shape, n.Bound = sizes(free), sizes(bound)
 	names := slices.Concat(free, bound)

@@ -5,16 +5,7 @@ import "slices"
 // Gradient returns the derivatives of the scalar e by each variable, in one
 // backward sweep (reverse mode). If e varies from row to row, so do they.
 func Gradient(e Expr, vars ...*Var) []Tensor {
-	s := sweep{perRow: e.Varies, adjoints: map[ID][]flow{}, liveness: map[ID][]flow{}}
-	s.active = func(n *Node) bool {
-		return slices.ContainsFunc(vars, n.Uses) && (n.Op != OpCall || n.Primitive.Derivative != nil)
-	}
-	s.send(e, nil, e.Varies, one, one)
-	for _, n := range slices.Backward(Nodes(s.active, e)) {
-		if n.Op != OpVar && len(s.adjoints[n.ID]) > 0 {
-			s.propagate(n)
-		}
-	}
+	s := backward(e, vars...)
 	gradients := make([]Tensor, len(vars))
 	for k, v := range vars {
 		gradients[k] = Build(v.Shape, func(at ...Index) Expr { return gather(s.adjoints[v.Tensor().Body.ID], at) })
@@ -31,18 +22,39 @@ type sweep struct {
 	adjoints, liveness map[ID][]flow
 }
 
+func backward(e Expr, vars ...*Var) *sweep {
+	s := &sweep{perRow: e.Varies, adjoints: map[ID][]flow{}, liveness: map[ID][]flow{}}
+	s.active = func(n *Node) bool {
+		return slices.ContainsFunc(vars, n.Uses) && (n.Op != OpCall || n.Primitive.Derivative != nil)
+	}
+	s.send(e, nil, e.Varies, one, one)
+	for _, n := range slices.Backward(Nodes(s.active, e)) {
+		if n.Op != OpVar && len(s.adjoints[n.ID]) > 0 {
+			s.propagate(n)
+		}
+	}
+	return s
+}
+
 // A flow is one reader's contribution to the entries of a Node that it reads.
 type flow struct {
 	at    []Index // which entries; value depends on no other index
 	value Expr
 }
 
+// at returns the two sums for the general entry of n, once all its readers have sent theirs.
+func (s *sweep) at(n *Node) (adjoint, live Expr) {
+	entry := n.Entry().At
+	adjoint, live = gather(s.adjoints[n.ID], entry), one
+	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return alwaysLive(f.value) }) {
+		live = gather(s.liveness[n.ID], entry)
+	}
+	return adjoint, live
+}
+
 func (s *sweep) propagate(n *Node) {
 	self, bound := n.Entry(), n.Binders()
-	adjoint, live := gather(s.adjoints[n.ID], self.At), one
-	if !slices.ContainsFunc(s.liveness[n.ID], func(f flow) bool { return alwaysLive(f.value) }) {
-		live = gather(s.liveness[n.ID], self.At)
-	}
+	adjoint, live := s.at(n)
 	loops, varies := slices.Concat(self.At, bound), n.Varies || n.Op == OpTotal
 	for k, arg := range n.Args {
 		if !s.active(arg.Node) {

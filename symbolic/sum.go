@@ -48,20 +48,25 @@ func (e Expr) distribute(f func(term Expr) Expr) Expr {
 // contract sums over i a product whose every factor depends on i.
 func contract(i Index, e Expr) Expr {
 	factors := e.factors()
-	if j, ok := commonGather([]Expr{e}); ok && j.id == i.id && j.Size == j.end() { // a permutation of the terms
-		return Sum(i, replaceIndex([]Expr{e}, j, i)[0])
+	if ways := wholeGathers([]Expr{e}, i); len(ways) == 1 && ways[0].end() == i.Size { // a permutation of the terms
+		return Sum(i, replaceIndices([]Expr{e}, ways, []Index{i})[0])
 	}
 	if j, ok := solveDeltas(factors, i); ok {
-		for k, f := range factors {
-			factors[k].Expr = f.Replace(i, j)
-		}
-		return product(factors)
+		return productAt(factors, i, j)
 	}
 	for k, f := range factors {
-		if f.weight == 1 && f.Op == OpAdd && f.tiedAt(i) {
-			rest := omit(factors, k)
+		if (f.weight == 1 || f.weight == 2 && f.MostlyZero()) && f.Op == OpAdd && f.tiedAt(i) {
+			factors[k].weight--
+			rest := product(factors)
 			return f.distribute(func(term Expr) Expr { return Sum(i, Mul(term, rest)) })
 		}
+	}
+	if slices.ContainsFunc(factors, func(f weighted) bool { return f.listsZeros(i) }) {
+		terms := make([]Expr, i.Size)
+		for k := range terms {
+			terms[k] = productAt(factors, i, Position(k))
+		}
+		return Add(terms...)
 	}
 	for k, f := range factors {
 		if f.weight == 1 && f.Op == OpSum {
@@ -71,6 +76,22 @@ func contract(i Index, e Expr) Expr {
 		}
 	}
 	return (&Node{Op: OpSum, NonNegative: e.NonNegative}).build([]Expr{e}, nil, []Index{i})
+}
+
+// productAt returns the product with j for i, simplified afresh.
+func productAt(factors []weighted, i, j Index) Expr {
+	factors = slices.Clone(factors)
+	for k, f := range factors {
+		factors[k].Expr = f.Replace(i, j)
+	}
+	return product(factors)
+}
+
+// listsZeros reports whether e is a short list, along i, of large values that are mostly 0, which the list would hide.
+func (e Expr) listsZeros(i Index) bool {
+	const short, large = 64, 4096
+	return e.Op == OpStack && e.At[0].id == i.id && i.Size <= short && Elements(e.Shape) > large &&
+		!slices.ContainsFunc(e.Args, func(entry Expr) bool { return !entry.MostlyZero() })
 }
 
 // solveDeltas returns the one value of i at which a product is not 0, if its Deltas say so.

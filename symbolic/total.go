@@ -30,9 +30,9 @@ func Total(e Expr) Expr {
 	return Mul(outer, (&Node{Op: OpTotal, NonNegative: inner.NonNegative}).build([]Expr{inner}, nil, nil))
 }
 
-// totalOfProducts rewrites Total(f Σₖ aᵢₖ bⱼₖ) as Σₖ Total(f aᵢₖ bⱼₖ), if there are few k and each term is an outer product.
+// totalOfProducts rewrites Total(f Σₖ aᵢₖ bⱼₖ) as Σₖ Total(f aᵢₖ bⱼₖ), if each term is an outer product.
 func totalOfProducts(e Expr) (Expr, bool) {
-	const large, few = 256, 8
+	const large, most = 256, 1 << 18 // entries of the matrix, and of all the products
 	factors := e.factors()
 	spans := func(f weighted) bool { return len(f.Indices()) == 2 }
 	k := slices.IndexFunc(factors, spans)
@@ -40,7 +40,7 @@ func totalOfProducts(e Expr) (Expr, bool) {
 		return e, false
 	}
 	sum := factors[k]
-	if sum.weight != 1 || sum.Op != OpSum || sum.Bound[0] > few {
+	if sum.weight != 1 || sum.Op != OpSum || sum.Bound[0]*Elements(sum.Shape) > most {
 		return e, false
 	}
 	args, bound := sum.Open()

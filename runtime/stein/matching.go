@@ -15,7 +15,7 @@ import (
 
 // ScoreMatching returns the objective of diffusion score matching: the mean of op.Loss.
 func ScoreMatching(ctx context.Context, p *objective.Problem, op Operator) (objective.Objective, error) {
-	direct := objective.Mean(p, op.Loss(), op.Residual())
+	direct := objective.Mean(p, op.lossOf(p.Model.LogP), op.Residual())
 	if op.Diffusion.Body.Parametric {
 		return direct, nil
 	}

@@ -2,6 +2,7 @@
 package stein
 
 import (
+	"msd/codegen"
 	"msd/lang"
 	"msd/symbolic"
 )
@@ -51,4 +52,20 @@ func (op Operator) Flux() symbolic.Tensor { return symbolic.MatMul(op.Matrix(), 
 func (op Operator) Loss() symbolic.Expr {
 	r := op.Residual()
 	return symbolic.Add(symbolic.Dot(r, r), symbolic.Scale(2, symbolic.Divergence(op.Flux(), op.X).Body))
+}
+
+// lossOf returns Loss for the log-density whose score op has. For a large one it is ‖mᵀs‖² + 2 s·∇·(m mᵀ) + 2 tr(mᵀ H m), which costs less.
+// Loss itself leaves the simplifier more to cancel at singular points.
+func (op Operator) lossOf(logp symbolic.Expr) symbolic.Expr {
+	const large = 2000 // operations
+	if instructions, products := codegen.Cost(symbolic.Scalar(logp)); instructions+products < large || op.Diffusion.Rank() == 2 {
+		return op.Loss()
+	}
+	m, r := op.Matrix(), op.Residual()
+	trace, ok := symbolic.HessianTrace(logp, op.X, m)
+	if !ok {
+		return op.Loss()
+	}
+	spread := symbolic.Divergence(symbolic.MatMul(m, m.Transpose()), op.X)
+	return symbolic.Add(symbolic.Dot(r, r), symbolic.Scale(2, symbolic.Add(symbolic.Dot(op.Score, spread), trace)))
 }
