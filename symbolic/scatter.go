@@ -74,6 +74,17 @@ func (e Expr) scatters() bool {
 	return e.Op == OpSum && e.Args[0].Sparse() && !e.reshapes()
 }
 
+// Ones yields, in order and in one reused slice, the positions at which a product of Deltas is 1. The work is in proportion to their number.
+func (t Tensor) Ones(yield func(at []int) bool) {
+	var filters []Expr
+	for _, f := range t.Body.factors() {
+		if f.Op == OpDelta {
+			filters = append(filters, f.Expr)
+		}
+	}
+	solutions(filters, t.Axes, yield)
+}
+
 // solutions yields, in one reused slice, each choice of turns for the indices at which no filter is 0.
 // A filter is a Delta or a constant. A Delta leads from one index to the next, so the work is in proportion to the solutions.
 func solutions(filters []Expr, indices []Index, yield func(turns []int) bool) {

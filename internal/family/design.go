@@ -47,20 +47,16 @@ func NewDesign(t symbolic.Tensor, layout *objective.Layout) (Design, bool) {
 			d.Features = append(d.Features, feature)
 		}
 		loops := symbolic.Tensor{Axes: slices.Concat(t.Axes, term.Over), Body: deltas}
-		budget -= loops.Size()
-		if budget < 0 {
-			return Design{}, false
-		}
 		param, column := position(loops.Axes, term.Natural), position(loops.Axes, (&symbolic.Var{Shape: feature.Shape()}).At(feature.Axes...))
-		present, owner, offset := symbolic.Evaluate(loops, nil), owners[term.Natural.Var.Name], offsets[key]
-		step, each := 0, loops.Size()/t.Size()
-		for at := range symbolic.Positions(loops.Shape()) {
-			if present[step] != 0 {
-				block := &d.Blocks[step/each]
-				block.Params = append(block.Params, layout.Position(owner, param(at)))
-				block.Features = append(block.Features, offset+column(at))
+		owner, offset, entry := owners[term.Natural.Var.Name], offsets[key], position(loops.Axes, (&symbolic.Var{Shape: t.Shape()}).At(t.Axes...))
+		for at := range loops.Ones {
+			budget--
+			if budget < 0 {
+				return Design{}, false
 			}
-			step++
+			block := &d.Blocks[entry(at)]
+			block.Params = append(block.Params, layout.Position(owner, param(at)))
+			block.Features = append(block.Features, offset+column(at))
 		}
 	}
 	return d, true

@@ -3,7 +3,10 @@ package validity
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // A repulsion is a root at which the flux is not continuous, but p falls to 0 so fast that p times the flux does too.
@@ -35,7 +38,7 @@ func (s *rootFinder) repels(at root, logp profile, flux []profile) (repulsion, b
 			r.ofFlux = min(r.ofFlux, entry.logSize().power())
 		}
 	}
-	r.ofBreak = math.Log(math.Abs(s.beside(at, steps[furthest])/s.beside(at, steps[near]))) / math.Log(steps[furthest]/steps[near])
+	r.ofBreak = s.powerOfBreak(at)
 	return r, r.ofDensity+r.ofFlux > continuous
 }
 
@@ -66,4 +69,33 @@ func (c *Checker) distancesFrom(r repulsion, at *guess) (distances []float64) {
 		}
 	}
 	return distances
+}
+
+// isThin reports whether a root lies on a set of codimension 2 or more, as the meeting of two particles in a plane does.
+// Beside it the break is a power of a quadratic form, whose rank is that codimension.
+func (s *rootFinder) isThin(at root) bool {
+	const tries, independent = 3, 1e-3 // the least squared sine between two steps, in that form
+	power, random := s.powerOfBreak(at), rand.New(rand.NewPCG(at.testPoint.seed, 5))
+	form := func(direction []float64) float64 {
+		at.direction = direction
+		return math.Pow(math.Abs(s.beside(at, steps[furthest])), 2/power)
+	}
+	u := at.direction
+	for range tries {
+		v := make([]float64, len(u))
+		for k := range v {
+			v[k] = u[k] * random.NormFloat64()
+		}
+		uu, vv := form(u), form(v)
+		uv := (form(floats.AddTo(make([]float64, len(u)), u, v)) - uu - vv) / 2
+		if 1-uv*uv/(uu*vv) > independent {
+			return true
+		}
+	}
+	return false
+}
+
+// powerOfBreak returns the power of the distance at which a break leaves its root.
+func (s *rootFinder) powerOfBreak(at root) float64 {
+	return math.Log(math.Abs(s.beside(at, steps[furthest])/s.beside(at, steps[near]))) / math.Log(steps[furthest]/steps[near])
 }

@@ -98,6 +98,8 @@ func decline(format string, args ...any) error {
 const (
 	// maxParameters is where the matrices of a pass start to cost more than a Stein fit by orders of magnitude.
 	maxParameters = 500
+	// maxCoordinates is where a step of a chain does, whose cost grows with the square of their number.
+	maxCoordinates = 200
 	// leastRows is the fewest rows of several coordinates whose gradients can show their own spread.
 	leastRows = 10
 )
@@ -110,6 +112,8 @@ func checkFeasible(p *objective.Problem) error {
 		return decline("the model has no parameters")
 	case p.Layout.Size() > maxParameters:
 		return decline("the model has over %d parameters", maxParameters)
+	case p.Model.Data.Size() > maxCoordinates:
+		return decline("each row has over %d coordinates", maxCoordinates)
 	case p.Model.Data.Size() > 1 && p.Sample.Total() < leastRows:
 		return decline("there are fewer than %d rows", leastRows)
 	case p.Robust && p.Sample.Stream != nil:
