@@ -52,7 +52,7 @@ func (f *Factoriser) Rewrite(e Expr) Expr { return f.sums.Rewrite(e) }
 // Terms returns products that add up to e.
 func (f *Factoriser) Terms(e Expr) (terms []Expr) {
 	for _, term := range f.eachTerm(f.Rewrite(e)) {
-		terms = append(terms, alongDeltas(term))
+		terms = append(terms, AlongDeltas(term))
 	}
 	return terms
 }

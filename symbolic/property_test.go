@@ -78,7 +78,7 @@ func TestGradientsAndLaplacians(t *testing.T) {
 		laplacian := sym.Scalar(sym.Laplacian(f.Body, x))
 		trace := mat.Trace(mat.NewDense(dim, dim, differences(evaluator(gradients[0]), at, x)))
 		agree([]float64{trace}, sym.Evaluate(laplacian, at), 1e-6)
-		if direct, ok := sym.HessianTrace(f.Body, x, sym.Scalar(sym.Num(1)).Matrix(dim)); ok {
+		if direct, ok := sym.WeightedLaplacian(f.Body, x, sym.Scalar(sym.Num(1))); ok {
 			agree([]float64{trace}, sym.Evaluate(sym.Scalar(direct), at), 1e-6)
 		}
 		agree(differences(evaluator(laplacian), at, w), sym.Evaluate(sym.Gradient(laplacian.Body, w)[0], at), 1e-5)

@@ -63,7 +63,7 @@ func multiplyOut(e Expr, limit int) []Expr {
 			return f.weight == 1 && f.Op == OpAdd && f.Varies && len(f.Indices()) > 2
 		})
 		if k < 0 {
-			done = append(done, alongDeltas(pending[0]))
+			done = append(done, AlongDeltas(pending[0]))
 			continue
 		}
 		sum, rest := factors[k], omit(factors, k)
@@ -77,12 +77,20 @@ func multiplyOut(e Expr, limit int) []Expr {
 	return done
 }
 
-// alongDeltas rewrites δᵢⱼ f(i, j) as δᵢⱼ f(i, i).
-func alongDeltas(e Expr) Expr {
+// AlongDeltas rewrites δᵢⱼ f(i, j) as δᵢⱼ f(j, j), and likewise if j runs through a table.
+func AlongDeltas(e Expr) Expr {
 	deltas, rest := e.splitDeltas()
 	for _, f := range deltas.factors() {
-		if f.Op == OpDelta && f.At[0].Size == f.At[1].Size && f.At[0] == f.At[0].Base() && f.At[1] == f.At[1].Base() {
-			rest = rest.Replace(f.At[0], f.At[1])
+		if f.Op != OpDelta {
+			continue
+		}
+		i, j := f.At[0], f.At[1]
+		if i.Gathers() {
+			i, j = j, i
+		}
+		whole := j.Gathers() && j.end() <= i.Size && rest.Has(j) || j == j.Base() && j.Size == i.Size
+		if i == i.Base() && whole {
+			rest = productAt(rest.factors(), i, j)
 		}
 	}
 	return Mul(deltas, rest)

@@ -111,6 +111,21 @@ func TestLatticesAndParticlesInEverySpelling(t *testing.T) {
 	}
 }
 
+// Named as a diagonal, a diffusion takes the Laplacian node by node. As a matrix, it takes the divergence of the flux.
+func TestALargeModelsDiffusionInBothForms(t *testing.T) {
+	const head = "data x: real[240]; param a: positive; method = dsm; let y = reshape(x, 20, 12)\n" +
+		"logp = -a * sum(log1p(distances(y)^2)) - log1p(sum((y - roll(y, 1))^4)) - sum(x * roll(x, 5))\n"
+	var objectives []float64
+	for _, diffusion := range []string{"diffusion = 2 + tanh(x)", "diffusion = diag(2 + tanh(x))"} {
+		model, err := msd.Compile("model.msd", head+diffusion)
+		require.NoError(t, err)
+		got, err := model.Eval(t.Context(), noiseRows(9, 240), msd.Values{"a": msd.Number(0.5)}, msd.Options{})
+		require.NoError(t, err)
+		objectives = append(objectives, float64(got.Objective))
+	}
+	assert.InEpsilon(t, objectives[1], objectives[0], 1e-10)
+}
+
 // The repulsion has no value at a particle itself, which the constant test leaves out.
 func TestConstantTestKeepsAPoleFromTheDerivatives(t *testing.T) {
 	const head = "data x: real[20]; param a: positive; method = sm\n"

@@ -38,12 +38,12 @@ func NewDesign(t symbolic.Tensor, layout *objective.Layout) (Design, bool) {
 		if !term.Natural.Parametric {
 			continue
 		}
-		deltas, statistic := term.Statistic.Partition(func(base symbolic.Expr) bool { return base.Op == symbolic.OpDelta })
+		deltas, statistic := symbolic.AlongDeltas(term.Statistic).Partition(func(base symbolic.Expr) bool { return base.Op == symbolic.OpDelta })
 		feature := symbolic.Tensor{Axes: statistic.Indices(), Body: statistic}
 		key := feature.Entry().Key()
 		if _, ok := offsets[key]; !ok {
 			offsets[key] = d.Width
-			d.Width += feature.Size()
+			d.Width, budget = d.Width+feature.Size(), budget-feature.Size()
 			d.Features = append(d.Features, feature)
 		}
 		loops := symbolic.Tensor{Axes: slices.Concat(t.Axes, term.Over), Body: deltas}

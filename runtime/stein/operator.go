@@ -58,11 +58,11 @@ func (op Operator) Loss() symbolic.Expr {
 // Loss itself leaves the simplifier more to cancel at singular points.
 func (op Operator) lossOf(logp symbolic.Expr) symbolic.Expr {
 	const large = 2000 // operations
-	if instructions, products := codegen.Cost(symbolic.Scalar(logp)); instructions+products < large || op.Diffusion.Rank() == 2 {
+	if instructions, products := codegen.Cost(symbolic.Scalar(logp)); instructions+products < large || op.Diffusion.Rank() == 2 || op.X.Size() == 1 {
 		return op.Loss()
 	}
 	m, r := op.Matrix(), op.Residual()
-	trace, ok := symbolic.HessianTrace(logp, op.X, m)
+	trace, ok := symbolic.WeightedLaplacian(logp, op.X, symbolic.Zip(symbolic.Mul, op.Diffusion, op.Diffusion))
 	if !ok {
 		return op.Loss()
 	}
