@@ -66,7 +66,7 @@ func TestAwkwardModelsFindTheTruth(t *testing.T) {
 			row{1, 40, 1}, row{0.1, 3, 0.1},
 		},
 		{
-			"a coefficient that rests on one row", "ksd", linear, 200, 1,
+			"a coefficient that rests on one row", "sm", linear, 200, 1,
 			func(d draws, k int) row { return row{1 + 3*indicator(k == 7) + d.student(5), 1, indicator(k == 7)} },
 			row{1, 3, 1}, row{0.4, 5, 0.4},
 		},
