@@ -61,7 +61,7 @@ func TestDebiasedValuesOfManyRowsAreLeastSquares(t *testing.T) {
 func TestDebiasedIntervalsCoverWithMoreParametersThanRows(t *testing.T) {
 	const columns = 150
 	truth := append([]float64{2, -1}, make([]float64, columns-2)...)
-	for _, lambda := range []string{"0.2", "0.6", "100"} { // from keeping much noise to keeping nothing
+	for _, lambda := range []string{"0.02", "0.2", "0.6", "100"} { // from keeping much noise to keeping nothing
 		options := msd.Options{Debias: true, Set: map[string]string{"lambda": lambda}}
 		fit := fitSource(t, lassoRegression+"hypothesis real = b[1..2]\nhypothesis noise = b[50..52]", sparseData(100, columns), options)
 		covered := 0.0

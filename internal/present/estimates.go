@@ -41,7 +41,7 @@ func (f Fit) atAGlance() (e estimates) {
 			return nil
 		case count.sparse(), len(entries) > maxPrinted && count.nonZero < count.entries:
 			doubtful := f.doubtfulZeros(q)
-			entries = append(doubtful, q.nonZero()...)
+			entries = slices.Concat(doubtful, q.nonZero())
 			e.notes = append(e.notes, count.describe(q.Name, len(doubtful) > 0))
 		}
 		e.omitted += max(len(entries)-maxPrinted, 0)

@@ -115,7 +115,9 @@ func prune(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, theta 
 	if err != nil {
 		return nil, nil, err
 	}
-	limit := largestSquare(countHeld(kinks))
+	// The rows' gradients have lost the share of their variance that the selected entries use up (Bellec and Zhang 2022).
+	left := 1 - float64(len(selected))/(task.Sample.Total()*float64(task.Model.Data.Size()))
+	limit := largestSquare(countHeld(kinks)) / max(0, left)
 	for c, k := range selected {
 		centre := 0.0
 		if len(kinks.At[k]) > 0 {
