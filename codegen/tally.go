@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"msd/codegen/vector"
 )
 
 // A Tally is what a pass keeps of the rows. A Source whose rows are in several places needs to know it: each place
@@ -16,6 +18,9 @@ type Tally interface {
 	// Merge adds what Take returned for other rows.
 	Merge(taken []float64)
 }
+
+// A Noisy Tally holds finite differences, in which two processors may agree to only a few digits.
+type Noisy struct{ Tally }
 
 type talliesKey struct{}
 
@@ -43,33 +48,54 @@ func (s *Sums) Take() []float64 {
 // Merge implements Tally.
 func (s *Sums) Merge(taken []float64) { floats.Add(*s, taken) }
 
-// Take implements Tally, with the lower triangles.
+// Lower is a Tally of the lower triangle of a square matrix. What a product leaves above it depends on the processor.
+type Lower vector.Matrix
+
+// Take implements Tally.
+func (l Lower) Take() (taken []float64) {
+	for r := range l.Rows {
+		row := vector.Matrix(l).Row(r)[:r+1]
+		taken = append(taken, row...)
+		clear(row)
+	}
+	return taken
+}
+
+// Merge implements Tally.
+func (l Lower) Merge(taken []float64) {
+	for r := range l.Rows {
+		floats.Add(vector.Matrix(l).Row(r)[:r+1], taken[r*(r+1)/2:][:r+1])
+	}
+}
+
+// Take implements Tally.
 func (g *Grams) Take() (taken []float64) {
 	for m, parts := range g.partial {
-		for r := range g.grams[m][0].Columns {
-			row := make([]float64, r+1)
-			for _, part := range parts {
-				if part.Data != nil {
-					floats.Add(row, part.Row(r)[:r+1])
-				}
+		sum := g.first(m)
+		for _, part := range parts[1:] {
+			if part.Data != nil {
+				sum.Merge(Lower(part).Take())
 			}
-			taken = append(taken, row...)
 		}
-		clear(parts)
+		taken = append(taken, sum.Take()...)
 	}
 	return taken
 }
 
 // Merge implements Tally.
 func (g *Grams) Merge(taken []float64) {
-	for m, parts := range g.partial {
-		k := len(g.grams[m][0].Columns)
-		if parts[0].Data == nil {
-			parts[0] = NewBlock(k, k)
-		}
-		for r := range k {
-			floats.Add(parts[0].Row(r)[:r+1], taken[:r+1])
-			taken = taken[r+1:]
-		}
+	for m := range g.partial {
+		sum := g.first(m)
+		sum.Merge(taken)
+		taken = taken[sum.Rows*(sum.Rows+1)/2:]
 	}
+}
+
+// first returns the first partial sum of a Gram.
+func (g *Grams) first(gram int) Lower {
+	sum, k := &g.partial[gram][0], len(g.grams[gram][0].Columns)
+	if sum.Data == nil {
+		*sum = NewBlock(k, k)
+	}
+	return Lower(*sum)
 }

@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -15,6 +16,9 @@ import (
 
 	"msd"
 	"msd/runtime/data"
+	"msd/runtime/objective"
+	"msd/runtime/study"
+	"msd/symbolic"
 )
 
 const (
@@ -147,7 +151,7 @@ func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
 		"closed form":      {partsNormal, many, data.Request{}, msd.Options{Method: "sm"}, same, 3},
 		"search":           {partsStudent, many, data.Request{}, msd.Options{Method: "sm"}, same, 8},
 		"auto":             {partsGamma, few, data.Request{}, msd.Options{}, same, 8},
-		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, same, 5},
+		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, same, 6},
 		"weights":          {partsStudent, few, data.Request{Weights: "w", Where: "x > 0"}, msd.Options{Method: "dsm"}, same, 8},
 		"sampling weights": {partsNormal, few, data.Request{SamplingWeights: "w * y"}, msd.Options{Method: "sm"}, same, 6},
 		"dfd":              {partsCount, few, data.Request{}, msd.Options{Method: "dfd"}, same, 8},
@@ -250,4 +254,52 @@ func TestAWrongAnswerIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "4 have answered")
 	_, err = c.replicas[1].Sum(t.Context(), 0, dataOfRows(rows[1:11]))
 	require.ErrorContains(t, err, "part 1 changed during the fit")
+}
+
+func TestAMachineThatMadeAnotherPassIsRefused(t *testing.T) {
+	// Each machine has its own idea of a plugin's loss.
+	var replicas []*msd.Parts
+	var first []byte
+	for _, unit := range []float64{1, 1.001} {
+		estimator := objective.Estimator{Name: "squares", Doc: "Least squares.", Objective: func(_ context.Context, p *objective.Problem) (objective.Objective, error) {
+			residual := symbolic.Add(symbolic.Mul(symbolic.Num(-unit), p.Model.Data.At()), p.Layout.Vars[0].At())
+			return objective.Mean(p, symbolic.Mul(residual, residual), symbolic.Scalar(residual)), nil
+		}}
+		model, err := msd.Compile("model.msd", "data x: real\nparam mu: real\nlogp = -(x - mu)^2", estimator)
+		require.NoError(t, err)
+		if first == nil {
+			first, err = model.Split(t.Context(), []string{"all"}, data.Request{}, msd.Options{Method: "squares"})
+			require.NoError(t, err)
+		}
+		replica, err := msd.OpenParts(first, nil, estimator)
+		require.NoError(t, err)
+		defer replica.Close()
+		replicas = append(replicas, replica)
+	}
+	c := &cluster{T: t, parts: []msd.Data{dataOfRows(partsRows(500))}, replicas: [3]*msd.Parts{replicas[0], replicas[1], replicas[1]}}
+	answers, err := c.sum()
+	require.NoError(t, err)
+	next, _, err := replicas[0].Merge(t.Context(), answers)
+	require.NoError(t, err)
+	require.NoError(t, replicas[1].Add(next))
+	_, err = c.round()
+	assert.ErrorContains(t, err, "took another course")
+}
+
+func TestAStudyInSharesIsTheWholeStudy(t *testing.T) {
+	model, err := msd.Compile("model.msd", partsNormal)
+	require.NoError(t, err)
+	design := study.Design{Replicates: 6, Rows: "30,40", Methods: []string{"sm"}, Truth: []string{"mu=0", "sigma=1"}, Generate: []string{"normal()"}}
+	want, err := model.Study(t.Context(), nil, design, msd.Options{})
+	require.NoError(t, err)
+	shares := make([]study.Share, 3)
+	for k := range shares {
+		shares[k], err = model.StudyShare(t.Context(), nil, design, msd.Options{}, k, len(shares))
+		require.NoError(t, err)
+	}
+	got, err := model.MergeStudy(t.Context(), nil, design, msd.Options{}, shares)
+	require.NoError(t, err)
+	assert.Equal(t, want.String(), got.String())
+	_, err = model.MergeStudy(t.Context(), nil, design, msd.Options{}, shares[:2])
+	assert.ErrorContains(t, err, "do not make up this study")
 }

@@ -70,7 +70,7 @@ func (p *probe) shares(ctx context.Context, sample objective.Sample, quantities 
 	near := floats.AddTo(make([]float64, len(step)), p.Theta, step)
 	far := floats.AddTo(make([]float64, len(step)), near, step)
 	tallies, shares := make(tallyList, len(quantities)), vector.Matrix{}
-	err := dependence.EachBlock(codegen.Tallying(ctx, tallies), sample, len(p.Theta), func(block objective.Sample) error {
+	err := dependence.EachBlock(codegen.Tallying(ctx, codegen.Noisy{Tally: tallies}), sample, len(p.Theta), func(block objective.Sample) error {
 		before, err := p.terms.RowGradients(ctx, near, &block)
 		if err != nil {
 			return err

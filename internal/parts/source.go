@@ -64,7 +64,11 @@ func (s *Source) Batches(ctx context.Context, yield func(codegen.Rows) error) er
 		return err
 	}
 	p.probe = p.take()
-	p.probe.Signature = signature(slices.Concat(p.probe.Tallies...))
+	for k, tally := range p.tallies {
+		if _, noisy := tally.(codegen.Noisy); !noisy {
+			p.probe.Signature += signature(p.probe.Tallies[k])
+		}
+	}
 	all, err := ask(s.replica, p.answer, p.merge)
 	switch {
 	case err != nil:
@@ -142,7 +146,7 @@ func (p *pass) merge(parts []sums) (sums, error) {
 // signature condenses sums to a number that shows a relative change in any but the negligible ones.
 func signature(sums []float64) (total float64) {
 	const negligible = 1e-4 // of the largest, so that one which is 0 but for rounding does not count
-	sums = slices.DeleteFunc(sums, func(x float64) bool { return !float.Finite(x) })
+	sums = slices.DeleteFunc(slices.Clone(sums), func(x float64) bool { return !float.Finite(x) })
 	floor := math.SmallestNonzeroFloat64
 	for _, x := range sums {
 		floor = max(floor, negligible*math.Abs(x))

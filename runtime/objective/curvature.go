@@ -225,7 +225,7 @@ func addOuterProducts(ctx context.Context, sum vector.Matrix, features codegen.B
 		gap = size
 	}
 	slab, count := codegen.NewBlock(features.Width, slabRows), codegen.Sums{0}
-	err := sample.Batches(codegen.Tallying(ctx, &count, new(codegen.Sums(sum.Data))), func(rows codegen.Rows) error {
+	err := sample.Batches(codegen.Tallying(ctx, &count, codegen.Lower(sum)), func(rows codegen.Rows) error {
 		for from := 0; from < rows.N; from += slabRows {
 			part := Sample{Rows: rows.Slice(from, min(rows.N, from+slabRows))}
 			if err := features.RunAll(ctx, part.Rows, codegen.RowsOf(slab)); err != nil {

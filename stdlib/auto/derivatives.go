@@ -60,7 +60,7 @@ func (l *likelihood) Scale(ctx context.Context, theta []float64) (float64, error
 // symmetric returns the mean of a tally whose sums hold the lower triangle of a p × p matrix.
 func (l *likelihood) symmetric(ctx context.Context, theta []float64, t tally) (*mat.SymDense, error) {
 	p := len(theta)
-	t.program, t.size = l.gradient, p*p
+	t.program, t.size, t.symmetric = l.gradient, p*p, true
 	sum, err := l.mean(ctx, theta, t)
 	if err != nil {
 		return nil, err

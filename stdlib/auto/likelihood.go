@@ -124,8 +124,9 @@ type terms struct {
 
 // A tally says what a pass adds up.
 type tally struct {
-	program *codegen.Map
-	size    int
+	program   *codegen.Map
+	size      int
+	symmetric bool // whether the sums are a matrix of which only the lower triangle counts
 	// rows adds the terms of some rows, and sets those of their sets, which have the given weights. Either may be nil.
 	rows func(w *worker, sum []float64, t terms) error
 	sets func(w *worker, sum []float64, m members, weights []float64) error
@@ -145,8 +146,11 @@ func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) ([]floa
 		p.shared = w.evaluate(p.bound, s, codegen.Rows{})
 	}
 	if t.rows != nil || !s.shared {
-		seen := codegen.Sums{0}
-		err = l.sample.Batches(codegen.Tallying(ctx, &seen, new(codegen.Sums(sum))), func(rows codegen.Rows) error {
+		seen, kept := codegen.Sums{0}, codegen.Tally(new(codegen.Sums(sum)))
+		if t.symmetric {
+			kept = codegen.Lower((&worker{programs: l.programs}).square(sum))
+		}
+		err = l.sample.Batches(codegen.Tallying(ctx, &seen, kept), func(rows codegen.Rows) error {
 			seen[0] += objective.Sample{Rows: rows}.Count()
 			return l.addBatch(ctx, p, rows, sum)
 		})
