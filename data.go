@@ -23,6 +23,8 @@ type Data struct {
 	Matrix mat.Matrix // instead of files, with a row for each observation
 	Names  []string   // of its columns, or nil
 
+	Arrays []Array // instead of either: the columns of a data frame, which may hold text
+
 	// Request chooses columns and rows. The model fills in its Variables and Formats.
 	data.Request
 
@@ -56,8 +58,10 @@ func (m *Model) Hold(ctx context.Context, d Data) (_ Data, _ *data.Set, err erro
 }
 
 func (d Data) holds(request data.Request) bool {
-	return d.held != nil && d.Matrix == nil && slices.Equal(d.Files, d.held.files) && request.Equal(d.held.request)
+	return d.held != nil && !d.inMemory() && slices.Equal(d.Files, d.held.files) && request.Equal(d.held.request)
 }
+
+func (d Data) inMemory() bool { return d.Matrix != nil || d.Arrays != nil }
 
 // copy returns rows that a fit may normalise in place.
 func (h *held) copy() *data.Set {
@@ -80,6 +84,12 @@ func Files(paths ...string) Data { return Data{Files: paths} }
 // FromMatrix returns the rows of m, whose columns may be named.
 func FromMatrix(m mat.Matrix, names ...string) Data { return Data{Matrix: m, Names: names} }
 
+// An Array is a Name, the Shape of one row, and Numbers row by row, which may be the codes of Levels of text.
+type Array = data.Array
+
+// FromArrays returns the rows of arrays that stand side by side.
+func FromArrays(arrays ...Array) Data { return Data{Arrays: arrays} }
+
 // request returns what the model asks of the data.
 func (m *Model) request(d Data, set map[string]string) (data.Request, error) {
 	declared, err := m.file.Variables(set)
@@ -98,6 +108,10 @@ func (d Data) load(ctx context.Context, request data.Request) (*data.Set, error)
 		return d.held.copy(), nil
 	case d.Matrix != nil && len(d.Files) > 0:
 		return nil, errors.New("the data has both files and a matrix: give one or the other")
+	case d.Arrays != nil && (d.Matrix != nil || len(d.Files) > 0):
+		return nil, errors.New("the data has arrays beside files or a matrix: give only one of them")
+	case d.Arrays != nil:
+		return data.FromArrays(ctx, d.Arrays, request)
 	case !value.IsNil(d.Matrix):
 		return data.FromMatrix(d.Matrix, d.Names, request)
 	case len(d.Files) == 0:

@@ -94,10 +94,10 @@ func (m *Model) newRequest(d Data, options Options) (fit.Request, error) {
 	if err := request.Options.Check(); err != nil {
 		return request, err
 	}
-	if d.Matrix != nil || len(d.Files) > 0 {
+	if d.inMemory() || len(d.Files) > 0 {
 		request.Data.Load = d.load
 	}
-	if d.Matrix == nil && (d.held == nil || options.Stream == Yes) {
+	if !d.inMemory() && (d.held == nil || options.Stream == Yes) {
 		request.Data.Files = d.Files
 	}
 	request.Data.Parts = d.parts

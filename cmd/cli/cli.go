@@ -53,6 +53,7 @@ type commands struct {
 	Sum       sumCommand       `cmd:"" help:"Sum one file of a fit that was begun with fit --parts."`
 	Merge     mergeCommand     `cmd:"" help:"Merge the sums of such a fit, and finish it or ask for another round."`
 	Repl      replCommand      `cmd:"" help:"Write a model, fit it and look at it, line by line."`
+	Serve     serveCommand     `cmd:"" help:"Be the engine of the Python and R packages, on standard input and output."`
 	Plugins   pluginsCommand   `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
 
 	Version kong.VersionFlag `help:"Print the version."`

@@ -113,7 +113,7 @@ func spell(name string) string {
 	return fmt.Sprintf("%.80s", name)
 }
 
-func nameOf(t *table.Table) string { return cmp.Or(t.Name, "the matrix") }
+func nameOf(t *table.Table) string { return cmp.Or(t.Name, "the table") }
 
 func allColumns(t *table.Table) []int {
 	columns := make([]int, len(t.Columns))

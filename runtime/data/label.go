@@ -20,7 +20,8 @@ const maxLevels = 2000
 type labels struct {
 	names   []string
 	numbers map[string]int
-	fixed   bool // whether the names were given, so that no other may come
+	fixed   bool     // whether the names were given, so that no other may come
+	order   []string // of the levels, if the column has its own
 }
 
 func newLabels(given []string) *labels {
@@ -41,10 +42,17 @@ func (l *labels) number(label string) (int, bool) {
 	return number, known
 }
 
-// levels returns the names as they were given, or else sorted: as numbers if all are, and otherwise as text.
+// levels returns the names as they were given, or in the column's order, or else sorted: as numbers if all are, and otherwise as text.
 func (l *labels) levels() []string {
 	if l.fixed {
 		return l.names
+	}
+	if l.order != nil {
+		places := map[string]int{}
+		for place, name := range l.order {
+			places[table.CleanName(name)] = place
+		}
+		return slices.SortedStableFunc(slices.Values(l.names), func(a, b string) int { return cmp.Compare(places[a], places[b]) })
 	}
 	if slices.ContainsFunc(l.names, func(name string) bool { return !isLiteral(name) }) {
 		return slices.Sorted(slices.Values(l.names))

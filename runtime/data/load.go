@@ -52,9 +52,6 @@ func Scan(ctx context.Context, paths []string, req Request, yield func(*Set) err
 // FromMatrix takes observations from the rows of m, by the rules for a file
 // whose header holds names. Without names, columns are col1, col2 and so on.
 func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
-	if err := req.validate(); err != nil {
-		return nil, err
-	}
 	if m == nil {
 		return nil, errors.New("the matrix is nil")
 	}
@@ -62,8 +59,15 @@ func FromMatrix(m mat.Matrix, names []string, req Request) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return fromTable(context.Background(), t, req)
+}
+
+func fromTable(ctx context.Context, t *table.Table, req Request) (*Set, error) {
+	if err := req.validate(); err != nil {
+		return nil, err
+	}
 	r := &reader{req: req}
-	if err := r.readTable(context.Background(), t); err != nil {
+	if err := r.readTable(ctx, t); err != nil {
 		return nil, err
 	}
 	if err := r.checkRows(); err != nil {
@@ -224,7 +228,7 @@ func (r *reader) checkRows() error {
 	if s.Rows > 0 || r.req.part {
 		return nil
 	}
-	files := cmp.Or(abridge(s.Files, shownFiles), "the matrix")
+	files := cmp.Or(abridge(s.Files, shownFiles), "the table")
 	if s.Skipped.NoLag > 0 {
 		return diag.Errorf("no rows of %s are left after skipping %s. A lag never reaches across a row that is left out, "+
 			"so if several series are interleaved, name them with %v", files, s.Skipped, clusterOption)

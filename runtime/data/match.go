@@ -127,6 +127,9 @@ func (m *matcher) parseItem(setting diag.Setting, text string) (source, error) {
 	}
 	s, err := m.parseLabel(setting, argument)
 	s.labels = newLabels(m.levels[s.text])
+	if s.column >= 0 {
+		s.labels.order = m.table.Columns[s.column].Levels
+	}
 	return s, err
 }
 

@@ -65,6 +65,8 @@ type Column struct {
 	Example string // a cell of a text column
 	Bits    int    // 32 or 16 for floating-point numbers stored in fewer than 64
 	Sparse  bool   // whether its first rows hold only missing values or a few words, so that numbers may yet come
+
+	Levels []string // of a text column, if they have an order of their own
 }
 
 // PositionalName names the column at index j: col1, col2 and so on.
