@@ -38,6 +38,13 @@ var commands = map[string]func(*call) error{
 	"study":     (*call).runStudy,
 	"figures":   (*call).figures,
 	"report":    (*call).report,
+
+	"split":       (*call).split,
+	"open_parts":  (*call).openParts,
+	"sum":         (*call).sum,
+	"merge":       (*call).merge,
+	"study_share": (*call).studyShare,
+	"merge_study": (*call).mergeStudy,
 }
 
 var errNoFit = errors.New("the request has no fit")
@@ -265,13 +272,18 @@ func (c *call) posterior() error {
 	return cmp.Or(c.reply.show(posterior, posterior.Warnings), err)
 }
 
-func (c *call) runStudy() error {
+func (c *call) openStudy() (msd.Values, study.Design, error) {
 	design := study.Design{Replicates: 200}
 	truth, err := c.openAt(&design)
+	c.options.KernelScales = nil // Each sample gets its own, as each real one would.
+	return truth, design, err
+}
+
+func (c *call) runStudy() error {
+	truth, design, err := c.openStudy()
 	if err != nil {
 		return err
 	}
-	c.options.KernelScales = nil // Each sample gets its own, as each real one would.
 	if c.study, err = c.model.Study(c.ctx, truth, design, c.options); err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type request struct {
 
 	Path   string `json:"path"`   // to save to
 	Format string `json:"format"` // of figures
+
+	spreading
 }
 
 // A modelSource is a Path, or a Text and its Name.
@@ -65,6 +67,7 @@ type subject struct {
 	fit     *msd.Fit
 	problem *msd.Problem
 	study   *msd.StudyResult
+	parts   *msd.Parts
 }
 
 // A call is one request on its way to a reply.

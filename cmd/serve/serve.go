@@ -108,6 +108,9 @@ func (c *call) run() (err error) {
 		return fmt.Errorf("the request is malformed: %w", c.malformed)
 	}
 	for _, handle := range c.Release {
+		if kept := c.kept[handle]; kept != nil && kept.parts != nil {
+			kept.parts.Close()
+		}
 		delete(c.kept, handle)
 	}
 	command, known := commands[c.Command]

@@ -37,13 +37,13 @@ func (r Request) ForCensus() Request {
 
 // summaryAlone is take for a census, or an empty part.
 func (r *reader) summaryAlone() *Set {
-	r.store, r.summary.Levels = store{}, map[string][]string{}
+	r.store, r.summary.Levels, r.summary.Orders = store{}, map[string][]string{}, map[string][]string{}
 	if r.summary.Rows == 0 {
 		return &Set{Summary: r.summary}
 	}
 	for _, s := range slices.Concat(r.choice.sources...) {
 		if s.labels != nil {
-			r.summary.Levels[s.text] = s.labels.levels()
+			r.summary.Levels[s.text], r.summary.Orders[s.text] = s.labels.levels(), s.labels.order
 		}
 	}
 	return &Set{Summary: r.summary}
@@ -53,7 +53,7 @@ func (r *reader) summaryAlone() *Set {
 func (r Request) SettledBy(census Summary) Request {
 	levels := map[string][]string{}
 	for factor, found := range census.Levels {
-		levels[factor] = (&labels{names: found}).levels()
+		levels[factor] = (&labels{names: found, order: census.Orders[factor]}).levels()
 	}
 	maps.Copy(levels, r.Levels)
 	r.Levels, r.settled, r.meanWeight = levels, true, census.TotalWeight/float64(census.Rows)

@@ -24,6 +24,7 @@ type Summary struct {
 	Cluster         string              `json:"cluster,omitempty"`
 	Clusters        int                 `json:"clusters,omitempty"`
 	Levels          map[string][]string `json:"-"` // of each factor, by its argument
+	Orders          map[string][]string `json:"-"` // in a census, of the levels of each factor that has its own
 	Rows            int                 `json:"rows"`
 	Skipped         Skipped             `json:"skipped"`
 	// Notes are choices made in reading the files that the user may want to check.
