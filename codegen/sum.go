@@ -96,3 +96,16 @@ func (s *Scalarizer) scatter(shape []int, sums []symbolic.Expr, weights []float6
 		return s.b.Const(0)
 	}
 }
+
+// sumOverRows adds the terms of a scalar Sum straight to the k-th of the program's sums, so that they stay in registers.
+func (s *Scalarizer) sumOverRows(sum *symbolic.Scatter, k int) {
+	f := s.frame(frameAround(sum.Loops, sum.Term))
+	term, total := s.operand(sum.Term, f), s.b.Const(0)
+	for at := range symbolic.Positions(f.writtenOut()) {
+		if s.spend(1) {
+			total = s.b.Add(total, term(at))
+		}
+	}
+	s.work += symbolic.Elements(sum.Loops)
+	s.b.SumTurns(k, total, f.turns())
+}

@@ -59,6 +59,10 @@ func compileTotals(outputs []symbolic.Tensor) (t *Totals, err error) {
 
 // accumulate emits the general entry of a Total into the sums from offset on, and returns the order of its axes there.
 func accumulate(b *vector.Builder, s *Scalarizer, total symbolic.Expr, offset int) []symbolic.Index {
+	if sum, ok := s.scattered(total.Args[0].Node); ok && len(total.Args[0].At) == 0 {
+		s.sumOverRows(sum, offset)
+		return nil
+	}
 	left, right, ok := outerProduct(total)
 	if !ok {
 		// Long axes go last, so that the sums lie in the order of a loop's turns.

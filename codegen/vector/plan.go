@@ -55,7 +55,7 @@ type loop struct {
 	writes []write
 }
 
-// A write is an effect or a store to scratch. That of a swept value has a column for each turn.
+// A write is an effect or a store to scratch. A store of a swept value has a column for each turn.
 type write struct {
 	ir.Instr
 	columns []int
@@ -112,6 +112,11 @@ func (p *planner) planEffect(effect ir.Instr) {
 	}
 	stage := p.depth[v]
 	p.use(v, stage)
+	if p.turns[v] > 1 {
+		l := p.loop(stage, p.turns[v])
+		l.writes = append(l.writes, write{Instr: effect})
+		return
+	}
 	kind, ok := map[ir.Op]stepKind{ir.Store: deliver, ir.Sum: total}[effect.Op]
 	if !ok || p.nodes[v].Op != ir.Result || p.steps[p.nodes[v].K].kind < fetch {
 		p.writes = append(p.writes, write{Instr: effect})

@@ -113,6 +113,11 @@ func collide(size int, terms []Term) bool {
 	return false
 }
 
+// SumTurns adds v, for every row and each of so many turns, to sums[k]. Nothing else may add to that.
+func (b *Builder) SumTurns(k int, v Value, turns int) {
+	b.Sum(k, b.Mul(v, b.Const(float64(turns/int(b.turns[v])))))
+}
+
 // Columns returns the first of count consecutive values, which are Column(first) and those after it.
 // They are copied as a block, which takes no instructions.
 func (b *Builder) Columns(first, count int) Value {

@@ -13,8 +13,8 @@ import (
 type link struct {
 	declared, slopes, directions *objective.Layout
 
-	mutex                   sync.Mutex // guards the evaluators
-	value, adjoint, tangent *symbolic.Evaluator
+	mutex                         sync.Mutex // guards the evaluators
+	value, adjoint, tangent, bend *symbolic.Evaluator
 }
 
 func newLink(declared, naturals *objective.Layout, eta []symbolic.Tensor) *link {
@@ -32,7 +32,8 @@ func newLink(declared, naturals *objective.Layout, eta []symbolic.Tensor) *link 
 	for k, t := range tangents {
 		tangents[k] = t.Map(derive)
 	}
-	l.value, l.adjoint, l.tangent = symbolic.NewEvaluator(eta...), symbolic.NewEvaluator(gradient...), symbolic.NewEvaluator(tangents...)
+	l.value, l.adjoint, l.tangent = symbolic.NewEvaluator(eta...), symbolic.NewEvaluator(gradient...), symbolic.NewEvaluator(tangents[:len(eta)]...)
+	l.bend = symbolic.NewEvaluator(tangents[len(eta):]...)
 	return l
 }
 
@@ -56,13 +57,14 @@ func (l *link) pullBack(gradient, theta, slope []float64) {
 	l.declared.Fold(gradient, l.adjoint.Run(l.values(theta, slope)))
 }
 
-// along returns ∂η/∂θ[k], and sets bend to the k-th column of the Hessian of slope · η(θ).
+// along returns ∂η/∂θ[k], and sets bend, unless it is nil, to the k-th column of the Hessian of slope · η(θ).
 func (l *link) along(k int, theta, slope, bend []float64) []float64 {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	values := l.values(theta, slope)
 	maps.Copy(values, l.directions.Unit(k))
-	results, count := l.tangent.Run(values), len(l.slopes.Vars)
-	l.declared.Fold(bend, results[count:])
-	return slices.Concat(results[:count]...)
+	if bend != nil {
+		l.declared.Fold(bend, l.bend.Run(values))
+	}
+	return slices.Concat(l.tangent.Run(values)...)
 }

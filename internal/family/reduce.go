@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/runtime/objective"
@@ -139,44 +140,43 @@ func (r reduced) Evaluate(ctx context.Context, theta, gradient []float64) (float
 }
 
 func (r reduced) Hessian(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	h, secondOrder, err := r.curvature(ctx, theta)
-	if err != nil {
-		return nil, err
-	}
-	h.ScaleSym(2, h)
-	if secondOrder != nil {
-		h.AddSym(h, secondOrder)
-	}
-	return h, nil
+	return r.curvature(ctx, theta, true)
 }
 
 func (r reduced) Metric(ctx context.Context, theta []float64) (*mat.SymDense, error) {
-	metric, _, err := r.curvature(ctx, theta)
-	return metric, err
+	return r.curvature(ctx, theta, false)
 }
 
-// curvature returns BᵀA B, with B = ∂η/∂θ, and Σ ∂Q/∂η ∇²η, which is nil if η is θ.
-func (r reduced) curvature(ctx context.Context, theta []float64) (metric, secondOrder *mat.SymDense, err error) {
+// curvature returns the metric BᵀA B, with B = ∂η/∂θ, or else the Hessian, which is twice that plus Σ ∂Q/∂η ∇²η.
+func (r reduced) curvature(ctx context.Context, theta []float64, hessian bool) (*mat.SymDense, error) {
 	q, err := r.inNaturals(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	factor, bend := 1.0, []float64(nil)
+	if hessian {
+		factor, bend = 2, make([]float64, len(theta))
 	}
 	if r.link == nil {
-		return q.Dense(), nil, nil
+		a := q.Dense()
+		a.ScaleSym(factor, a)
+		return a, nil
 	}
-	slope := make([]float64, r.naturals.Size())
+	slope, image := make([]float64, r.naturals.Size()), make([]float64, r.naturals.Size())
 	q.Evaluate(r.link.at(theta), slope)
-	p := len(theta)
-	products, secondOrders := mat.NewDense(p, p, nil), mat.NewDense(p, p, nil)
-	image := make([]float64, len(slope))
-	for k := range p {
+	columns := mat.NewDense(len(theta), len(theta), nil)
+	for k := range theta {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		q.MulVec(image, r.link.along(k, theta, slope, secondOrders.RawRowView(k)))
-		r.link.pullBack(products.RawRowView(k), theta, image)
+		column := columns.RawRowView(k)
+		q.MulVec(image, r.link.along(k, theta, slope, bend))
+		r.link.pullBack(column, theta, image)
+		if hessian {
+			floats.AddScaledTo(column, bend, factor, column)
+		}
 	}
-	return objective.Symmetrise(products), objective.Symmetrise(secondOrders), nil
+	return objective.Symmetrise(columns), nil
 }
 
 func (r reduced) Scale(ctx context.Context, theta []float64) (float64, error) {
