@@ -2,11 +2,18 @@ package msd
 
 import (
 	"context"
+	"fmt"
+	"math"
+	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/internal/fit"
+	"msd/internal/float"
 	"msd/internal/guard"
 	"msd/internal/present"
+	"msd/internal/transform"
 	"msd/internal/value"
 	"msd/runtime/data"
 	"msd/runtime/objective"
@@ -134,6 +141,43 @@ func (p *Problem) Eval(ctx context.Context, at Values) (_ *Evaluation, err error
 		Method: plan.Name, N: int(p.Sample.Total()), Objective: Real(total), Gradient: value.UnpackChanges(p.Layout, gradient),
 		Warnings: plan.Options.Spelling.Texts(plan.Warnings), Data: plan.Summary, layout: p.Layout,
 	}, nil
+}
+
+// A Point is the parameters At some unconstrained coordinates, with the Objective and its Gradient by those coordinates.
+type Point struct {
+	At        Values
+	Objective float64
+	Gradient  []float64
+}
+
+// Dim returns the number of coordinates that EvalFree takes: one for each degree of freedom.
+func (p *Problem) Dim() int { return p.chart().Dim() }
+
+func (p *Problem) chart() *transform.Chart { return transform.New(p.Model.Params, p.Layout, p.Start()) }
+
+// EvalFree is Eval for an optimiser that knows no constraints. The coordinates are 0 at the start, and any values respect the types.
+// Where there is no objective it is +Inf, so that a line search steps back.
+func (p *Problem) EvalFree(ctx context.Context, coordinates []float64) (_ *Point, err error) {
+	defer guard.Recover(&err)
+	chart := p.chart()
+	if len(coordinates) != chart.Dim() {
+		return nil, fmt.Errorf("the model has %d coordinates, not %d", chart.Dim(), len(coordinates))
+	}
+	place := chart.At(coordinates)
+	point := &Point{value.Unpack(p.Layout, place.Theta), math.Inf(1), slices.Repeat([]float64{math.NaN()}, chart.Dim())}
+	if !transform.Inside(p.Model.Params, p.Layout, place.Theta) { // by overflow
+		return point, nil
+	}
+	gradient := make([]float64, len(place.Theta))
+	total, plan, err := p.plan.Evaluate(ctx, place.Theta, gradient)
+	switch {
+	case err == nil:
+		*p = *p.with(plan)
+		point.Objective, point.Gradient = total, place.Pull(gradient)
+	case float.Finite(total + floats.Sum(gradient)), ctx.Err() != nil:
+		return nil, err
+	}
+	return point, nil
 }
 
 // String returns the evaluation as a table.

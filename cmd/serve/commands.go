@@ -101,7 +101,7 @@ func (c *call) refit() error {
 		return errNoFit
 	}
 	saved, options := c.fit, c.fit.Settings
-	c.data.Request, options.Progress = saved.Reading, c.options.Progress
+	c.data.Request, options.Progress, options.Level = saved.Reading, c.options.Progress, cmp.Or(c.options.Level, options.Level)
 	var err error
 	if c.fit, err = c.model.Fit(c.ctx, c.data, options); c.fit == nil || c.ctx.Err() != nil {
 		return cmp.Or(c.ctx.Err(), err)
@@ -109,8 +109,7 @@ func (c *call) refit() error {
 	if !sameFit(saved, c.fit) {
 		return errors.New("fitting this data again does not give the same estimate: either it is not the data that was fitted, or that fit was stopped early")
 	}
-	c.keep()
-	return nil
+	return c.showFit()
 }
 
 func sameFit(a, b *msd.Fit) bool {
@@ -153,6 +152,7 @@ func (c *call) prepare() (err error) {
 		return err
 	}
 	c.data = msd.Data{} // The problem has its own copy.
+	c.reply.Coordinates = new(c.reply.numbers.add(msd.Vector(make([]float64, c.problem.Dim())...)))
 	c.keep()
 	return nil
 }
@@ -166,6 +166,9 @@ func (c *call) eval() error {
 	if err != nil {
 		return err
 	}
+	if c.Coordinates != nil {
+		return c.evalFree()
+	}
 	evaluation, err := c.problem.Eval(c.ctx, at)
 	if err != nil {
 		return err
@@ -173,6 +176,24 @@ func (c *call) eval() error {
 	c.reply.Objective = new(c.reply.numbers.add(msd.Number(float64(evaluation.Objective))))
 	c.reply.Warnings = append(c.reply.Warnings, evaluation.Warnings...)
 	c.reply.addValues(evaluation)
+	return nil
+}
+
+func (c *call) evalFree() error {
+	coordinates, err := c.numbers.value(*c.Coordinates)
+	if err != nil {
+		return err
+	}
+	point, err := c.problem.EvalFree(c.ctx, coordinates.Data)
+	if err != nil {
+		return err
+	}
+	c.reply.Objective = new(c.reply.numbers.add(msd.Number(point.Objective)))
+	c.reply.Gradient = new(c.reply.numbers.add(msd.Vector(point.Gradient...)))
+	c.reply.Values = arraysByField{}
+	for name, value := range point.At {
+		c.reply.add(c.reply.Values, "At", name, value)
+	}
 	return nil
 }
 
@@ -198,6 +219,9 @@ func (c *call) sample() error {
 	}
 	if size.Rows == 0 && c.data.Arrays == nil && len(c.data.Files) == 0 {
 		return diag.Errorf("give the number of draws, as in %v", diag.Set("rows", "1000"))
+	}
+	if c.fit != nil && len(c.fit.Data.Variables) > 1 && c.Options["bind"] == nil { // New covariates come without an observation.
+		delete(c.data.Bind, c.fit.Data.Variables[0].Name)
 	}
 	draws, err := c.model.Sample(c.ctx, c.data, at, size.Rows, c.options)
 	if draws != nil {
@@ -246,7 +270,9 @@ func (c *call) compare() (err error) {
 		return err
 	}
 	models := make([]*msd.Model, len(c.Models))
+	labels := map[string]string{} // by path
 	for k, source := range c.Models {
+		labels[source.Path] = source.Name
 		source.Name = cmp.Or(source.Name, fmt.Sprint("model ", k+1))
 		if models[k], err = c.compile(source); err != nil {
 			return err
@@ -256,6 +282,10 @@ func (c *call) compare() (err error) {
 	if err != nil {
 		return err
 	}
+	for k, ranked := range comparison.Models {
+		comparison.Models[k].Model = cmp.Or(labels[ranked.Model], ranked.Model)
+	}
+	comparison.Best = comparison.Models[0].Model
 	return c.reply.show(comparison, comparison.Warnings)
 }
 

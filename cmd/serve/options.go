@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,6 +107,9 @@ var choices = map[bool]msd.Choice{true: msd.Yes, false: msd.No}
 func (c *call) decode(raw json.RawMessage, target any) error {
 	if value, err := c.value(raw); err == nil {
 		raw = value.AppendJSON(nil)
+		if len(value.Shape) == 0 { // An integer may not have an exponent.
+			raw = strconv.AppendFloat(nil, value.Float(), 'f', -1, 64)
+		}
 	}
 	if string(raw) != "null" && json.Unmarshal(raw, target) == nil {
 		return nil

@@ -33,6 +33,9 @@ type reply struct {
 	Draws      []column      `json:"draws,omitempty"`
 	Figures    []figure      `json:"figures,omitempty"`
 
+	Coordinates *array `json:"coordinates,omitempty"` // unconstrained, of the start
+	Gradient    *array `json:"gradient,omitempty"`    // by those
+
 	numbers buffers
 }
 

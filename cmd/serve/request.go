@@ -28,6 +28,8 @@ type request struct {
 	At      map[string]json.RawMessage `json:"at"`
 	Options map[string]json.RawMessage `json:"options"`
 
+	Coordinates *array `json:"coordinates"` // unconstrained, in place of At
+
 	Path   string `json:"path"`   // to save to
 	Format string `json:"format"` // of figures
 
