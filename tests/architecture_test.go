@@ -20,8 +20,8 @@ import (
 // sources returns the project's Go files, other than tests, by their paths from its root.
 func sources(t *testing.T) map[string]*ast.File {
 	root, files := os.DirFS(".."), map[string]*ast.File{}
-	require.NoError(t, fs.WalkDir(root, ".", func(name string, _ fs.DirEntry, err error) error {
-		if err == nil && path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go") {
+	require.NoError(t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && path.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go") {
 			files[name], err = parser.ParseFile(token.NewFileSet(), "../"+name, nil, parser.SkipObjectResolution)
 		}
 		return err

@@ -1,0 +1,4 @@
+library(testthat)
+library(msd)
+
+test_check("msd")
