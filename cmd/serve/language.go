@@ -36,7 +36,7 @@ func (l Language) spell(s diag.Setting) string {
 	case field.Kind() == reflect.Bool, field.IsValid() && field.Type() == reflect.TypeFor[msd.Choice]():
 		return l.argument(name, l.truth(s.Value != string(msd.No)))
 	case s.Value == "":
-		return name + l.either("=", " =")
+		return l.either(name+"=", "`"+name+"`")
 	case byName && assigns:
 		return l.argument(name, l.named(key, literal(formula)))
 	case byName && field.Kind() != reflect.Slice:
