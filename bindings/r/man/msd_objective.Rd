@@ -31,7 +31,7 @@ respects the parameters' types and 0 is the start, so an optimiser needs no boun
 \examples{
 model <- system.file("models", "normal.msd", package = "msd")
 objective <- msd_objective(model, sleep$extra, method = "sm")
-best <- optim(objective$par, objective$fn, objective$gr, method = "BFGS")
+best <- optim(objective$par, objective$fn, objective$gr, method = "L-BFGS-B")
 objective$values(best$par)
 objective$at(list(mu = 1, sigma = 2))
 }
