@@ -96,6 +96,11 @@ func (n *Node) Uses(v *Var) bool {
 	return found
 }
 
+// Calls reports whether n is a call of one of the named primitives.
+func (n *Node) Calls(names ...string) bool {
+	return n.Op == OpCall && slices.Contains(names, n.Primitive.Name)
+}
+
 // Sparse reports whether a Delta makes some of n's terms vanish.
 func (n *Node) Sparse() bool { return n.tied != 0 }
 

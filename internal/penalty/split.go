@@ -84,16 +84,12 @@ func (s *Splitter) refuse(format string, args ...any) {
 	s.refusal = cmp.Or(s.refusal, fmt.Sprintf(format, args...))
 }
 
-func calls(e symbolic.Expr, names ...string) bool {
-	return e.Op == symbolic.OpCall && slices.Contains(names, e.Primitive.Name)
-}
-
 // rule rewrites one node, with stand-ins for what is not smooth.
 func (s *Splitter) rule(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
 	switch {
 	case !e.Parametric || e.IsShift():
 		return e
-	case calls(e, "abs"):
+	case e.Calls("abs"):
 		return s.standFor(r, e.Operands()[0], false)
 	case e.Op == symbolic.OpWhere && e.Args[0].Parametric:
 		if unfolded, ok := unfold(e); ok {
@@ -106,7 +102,7 @@ func (s *Splitter) rule(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
 			factors[k] = s.power(r, base, e.Weights[k])
 		}
 		return symbolic.Mul(factors...)
-	case e.Op == symbolic.OpCall && e.Primitive.Break != nil && !calls(e, "log", "log1p") && !s.positive(e.Primitive.Break(e.Operands())):
+	case e.Op == symbolic.OpCall && e.Primitive.Break != nil && !e.Calls("log", "log1p") && !s.positive(e.Primitive.Break(e.Operands())):
 		s.refuse("%s is not smooth", e.Primitive.Name)
 	}
 	return r.Descend(e)
@@ -114,7 +110,7 @@ func (s *Splitter) rule(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
 
 func (s *Splitter) power(r *symbolic.Rewriter, base symbolic.Expr, p float64) symbolic.Expr {
 	switch {
-	case calls(base, "abs") && p > 1:
+	case base.Calls("abs") && p > 1:
 		base = symbolic.Abs(r.Rewrite(base.Operands()[0]))
 	case !base.Parametric || p < 0 || p >= 1 || s.positive(base):
 		base = r.Rewrite(base)
@@ -143,13 +139,13 @@ func (s *Splitter) positive(e symbolic.Expr) bool {
 		args, _ := e.Open()
 		return !slices.ContainsFunc(args, func(arg symbolic.Expr) bool { return !s.positive(arg) })
 	}
-	return calls(e, "exp", "softplus", "sigmoid", "cosh")
+	return e.Calls("exp", "softplus", "sigmoid", "cosh")
 }
 
 // unfold writes where(a < b, u, v) as (u + v + c |b - a|) / 2, if u - v is c (b - a), as it is for min and max.
 func unfold(e symbolic.Expr) (symbolic.Expr, bool) {
 	args := e.Operands()
-	if !calls(args[0], "less", "lessEq") {
+	if !args[0].Calls("less", "lessEq") {
 		return e, false
 	}
 	sides := args[0].Operands()

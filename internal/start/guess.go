@@ -98,7 +98,7 @@ func guessingRows(p *objective.Problem) int {
 // multimodal reports whether the objective is likely to have many minima: the model is a mixture, or has waves.
 func (g *guesser) multimodal() bool {
 	mixing := symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Varies }, g.Model.LogP)
-	return g.components > 1 || slices.ContainsFunc(mixing, func(n *symbolic.Node) bool { return n.IsShift() || isCall(n, "sin", "cos") })
+	return g.components > 1 || slices.ContainsFunc(mixing, func(n *symbolic.Node) bool { return n.IsShift() || n.Calls("sin", "cos") })
 }
 
 // guess returns the start of a trial. The first is the plainest, later ones are wilder, and the last is the types' own.

@@ -30,7 +30,7 @@ func asWritten(model *lang.Model) symbolic.Expr {
 			return e
 		case e.IsShift():
 			return symbolic.Num(0)
-		case isCall(e.Node, "log") && e.Uses(model.Data.Var):
+		case e.Calls("log") && e.Uses(model.Data.Var):
 			return inertLog.Of(r.Rewrite(e.Args[0]))
 		}
 		return r.Descend(e)
@@ -47,7 +47,7 @@ func residuals(logp symbolic.Expr, x *symbolic.Var) (found []residual) {
 		for k, term := range n.Args {
 			switch {
 			case term.Uses(x):
-				r.data, r.weight, r.logged = term, n.Weights[k], isCall(term.Node, "log")
+				r.data, r.weight, r.logged = term, n.Weights[k], term.Calls("log")
 				uses++
 			case term.Parametric:
 				r.centre = append(r.centre, term)
@@ -58,10 +58,6 @@ func residuals(logp symbolic.Expr, x *symbolic.Var) (found []residual) {
 		}
 	}
 	return found
-}
-
-func isCall(n *symbolic.Node, names ...string) bool {
-	return n.Op == symbolic.OpCall && slices.Contains(names, n.Primitive.Name)
 }
 
 // variableAt follows an operand, at its parent's positions, down to an entry of a
@@ -77,7 +73,7 @@ func variableAt(e symbolic.Expr, positions []int, throughLog bool) (v *symbolic.
 		return e.Var, entry
 	case e.Op == symbolic.OpStack:
 		return variableAt(e.Args[own[0]], own, throughLog)
-	case throughLog && isCall(e.Node, "log"):
+	case throughLog && e.Calls("log"):
 		return variableAt(e.Args[0], own, false)
 	}
 	return nil, 0

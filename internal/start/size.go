@@ -56,12 +56,12 @@ func (g *guesser) valueOfSize(p lang.Param, trial int) func(entry int, size floa
 
 // isPowerOfAbs reports whether p is an exponent of an absolute value, as beta is in abs(x - mu)^beta = exp(beta · log|x - mu|).
 func (g *guesser) isPowerOfAbs(p lang.Param) bool {
-	isAbs := func(e symbolic.Expr) bool { return isCall(e.Node, "abs") }
+	isAbs := func(e symbolic.Expr) bool { return e.Calls("abs") }
 	isLogOfAbs := func(e symbolic.Expr) bool {
-		return isCall(e.Node, "log") && (isAbs(e.Args[0]) || slices.ContainsFunc(e.Args[0].Operands(), isAbs))
+		return e.Calls("log") && (isAbs(e.Args[0]) || slices.ContainsFunc(e.Args[0].Operands(), isAbs))
 	}
 	return g.anyUseOf(p, func(n *symbolic.Node) bool {
-		return isCall(n, "exp") && slices.ContainsFunc(n.Args[0].Args, isLogOfAbs) && operand(n.Args[0].Node, p) >= 0
+		return n.Calls("exp") && slices.ContainsFunc(n.Args[0].Args, isLogOfAbs) && operand(n.Args[0].Node, p) >= 0
 	})
 }
 

@@ -47,7 +47,7 @@ type analysis struct {
 func newUnits(model *lang.Model, logp symbolic.Expr, residuals []residual) units {
 	nodes := symbolic.Nodes(func(*symbolic.Node) bool { return true }, logp)
 	u := units{exponentials: slices.DeleteFunc(slices.Clone(nodes), func(n *symbolic.Node) bool {
-		return !isCall(n, "exp") || !n.Parametric || n.Uses(model.Data.Var)
+		return !n.Calls("exp") || !n.Parametric || n.Uses(model.Data.Var)
 	})}
 	a := &analysis{unknowns: len(model.Params) + len(u.exponentials), degrees: map[symbolic.ID]degree{}}
 	a.width = a.unknowns + residualReferences + 1 + len(model.Given)
@@ -118,9 +118,9 @@ func (a *analysis) derive(d degree, n *symbolic.Node) {
 	case n.Op == symbolic.OpAdd && n.Offset != 0:
 		a.match(d, n.Args)
 		a.equate(make(degree, a.width), 1, n.Args...)
-	case n.Op == symbolic.OpAdd, n.Op == symbolic.OpSum, n.Op == symbolic.OpStack, isCall(n, "abs", "max", "min"):
+	case n.Op == symbolic.OpAdd, n.Op == symbolic.OpSum, n.Op == symbolic.OpStack, n.Calls("abs", "max", "min"):
 		a.match(d, n.Args)
-	case isCall(n, "log"):
+	case n.Calls("log"):
 		if n.Varies {
 			a.equate(d, logarithmWeight, n.Args...)
 		}

@@ -19,7 +19,7 @@ import (
 func waves(logp symbolic.Expr, x *symbolic.Var) (found []*symbolic.Node) {
 	for _, n := range symbolic.Nodes(func(n *symbolic.Node) bool { return n.Parametric && n.Varies }, logp) {
 		sameArgument := func(other *symbolic.Node) bool { return other.Args[0].Same(n.Args[0]) }
-		if isCall(n, "sin", "cos") && len(x.Shape)+len(n.Shape) == 0 && !n.Uses(x) && !slices.ContainsFunc(found, sameArgument) {
+		if n.Calls("sin", "cos") && len(x.Shape)+len(n.Shape) == 0 && !n.Uses(x) && !slices.ContainsFunc(found, sameArgument) {
 			found = append(found, n)
 		}
 	}
@@ -42,7 +42,7 @@ func (g *guesser) tuneWaves(waves []*symbolic.Node) (*draft, error) {
 			return nil, err
 		}
 		multiple, phase := removeStrongest(columns[0], left)
-		if isCall(wave, "sin") {
+		if wave.Calls("sin") {
 			phase += math.Pi / 2
 		}
 		if err := g.match(d, argument, multiple, phase); err != nil {

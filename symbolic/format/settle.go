@@ -94,7 +94,7 @@ func cancelSigns(e expr) expr {
 	if e.Op != symbolic.OpMul {
 		return e
 	}
-	isSign := func(base expr) bool { return calls(base, "sign") }
+	isSign := func(base expr) bool { return base.Calls("sign") }
 	sign, _ := e.Partition(isSign)
 	for _, f := range operandsOf(e) {
 		if f.Op != symbolic.OpAdd || f.power != 1 || f.Offset != 0 || !isSign(sign) {

@@ -17,10 +17,7 @@ var zero, one = symbolic.Num(0), symbolic.Num(1)
 // raised is a^b, which the graph holds as exp(b log a).
 var raised = &symbolic.Primitive{Name: "^", Arity: 2, Eval: func(x []float64) float64 { return math.Pow(x[0], x[1]) }}
 
-// calls reports whether e is a call of the named primitive.
-func calls(e expr, name string) bool { return e.Op == symbolic.OpCall && e.Primitive.Name == name }
-
-func isLog(e expr) bool { return calls(e, "log") || calls(e, "log1p") }
+func isLog(e expr) bool { return e.Calls("log") || e.Calls("log1p") }
 
 // tidy is the rule that removes what serves only the computation: shifts, masks and internal primitives.
 func tidy(r *symbolic.Rewriter, e expr) expr {
@@ -33,7 +30,7 @@ func tidy(r *symbolic.Rewriter, e expr) expr {
 		plain := *e.Primitive
 		plain.Simplify = nil // which would shift again
 		return plain.Of(r.Rewrite(e.Args[0]))
-	case calls(e, "exp"):
+	case e.Calls("exp"):
 		return exponential(r.Rewrite(e.Args[0]))
 	}
 	switch e = r.Descend(e); e.Op {
@@ -60,7 +57,7 @@ func exponential(e expr) expr {
 			}
 		case log.Op == symbolic.OpCall:
 			base := log.Operands()[0]
-			if calls(log, "log1p") {
+			if log.Calls("log1p") {
 				base = symbolic.Add(one, base)
 			}
 			if exponent.Is(1) {

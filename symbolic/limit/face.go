@@ -27,7 +27,7 @@ func FactorZeros(x *symbolic.Var, face float64) func(expr) expr {
 			return symbolic.Where(e.Args[0], e.Args[1], r.Rewrite(e.Args[2]))
 		}
 		e = r.Descend(e)
-		if e.Op != symbolic.OpAdd && !calls(e.Node, "log") || isDistance(e, x) || !sizes.small(e) {
+		if e.Op != symbolic.OpAdd && !e.Calls("log") || isDistance(e, x) || !sizes.small(e) {
 			return e
 		}
 		return withOwnIndices(e, factored)

@@ -97,7 +97,7 @@ func smooth(e expr) bool {
 }
 
 func isSwitch(n *symbolic.Node) bool {
-	return n.Op == symbolic.OpCall && n.Primitive.Derivative == nil || calls(n, "abs")
+	return n.Op == symbolic.OpCall && n.Primitive.Derivative == nil || n.Calls("abs")
 }
 
 // everywhere reports whether the test holds of all the Nodes that matter, apart from those that are smooth by construction.

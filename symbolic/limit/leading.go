@@ -65,7 +65,7 @@ func logBases(e expr, seen map[symbolic.ID]bool) (bases []expr) {
 		for _, base := range logBases(operand, seen) {
 			add(base)
 		}
-		if calls(e.Node, "log") {
+		if e.Calls("log") {
 			operand.Partition(func(factor expr) bool {
 				if factor.Varies && !positive(factor.Node) {
 					add(withoutAbs(factor))
@@ -79,7 +79,7 @@ func logBases(e expr, seen map[symbolic.ID]bool) (bases []expr) {
 
 // growsWithLog reports whether e is a polynomial in logarithms, which has no limit to find.
 func growsWithLog(e expr, t *symbolic.Var) bool {
-	if !e.Uses(t) || calls(e.Node, "log") && e.Args[0].Op != symbolic.OpAdd {
+	if !e.Uses(t) || e.Calls("log") && e.Args[0].Op != symbolic.OpAdd {
 		return true
 	}
 	polynomial := e.Op == symbolic.OpAdd || e.Op == symbolic.OpMul
@@ -123,7 +123,7 @@ func leading(e expr, t *symbolic.Var) term {
 		return constant(zero)
 	case e.Op == symbolic.OpVar:
 		return term{symbolic.Num(1), symbolic.Num(1), zero}
-	case calls(e.Node, "log", "softplus"):
+	case e.Calls("log", "softplus"):
 		level, slope := inLog(e, t)
 		return term{symbolic.Where(slope, symbolic.Neg(slope), level), zero, symbolic.Where(slope, symbolic.Num(1), zero)}
 	case e.Op == symbolic.OpCall && e.Primitive.Log != nil:
@@ -184,10 +184,10 @@ func inLog(e expr, t *symbolic.Var) (level, slope expr) {
 			levels[k], slopes[k] = inLog(operand, t)
 		}
 		return e.With(levels, nil), symbolic.Linear(0, e.Weights, slopes)
-	case calls(e.Node, "log"):
+	case e.Calls("log"):
 		lead := leading(e.Operands()[0], t)
 		return symbolic.Where(lead.logs, infinityOf.Of(lead.logs), symbolic.Log(lead.coef)), lead.power
-	case calls(e.Node, "softplus"):
+	case e.Calls("softplus"):
 		level, slope = inLog(e.Operands()[0], t)
 		return bySign(slope, level, symbolic.Softplus(level), zero), bySign(slope, slope, zero, zero)
 	}

@@ -195,17 +195,17 @@ type guard struct {
 }
 
 func guardOf(test expr) (guard, bool) {
-	if !calls(test.Node, "equal", "less", "lessEq") {
+	if !test.Calls("equal", "less", "lessEq") {
 		return guard{}, false
 	}
 	sides := test.Operands()
 	left, right := sides[0], sides[1]
 	switch {
-	case calls(test.Node, "equal") && right.Is(0) && calls(left.Node, "equal", "less", "lessEq"):
+	case test.Calls("equal") && right.Is(0) && left.Calls("equal", "less", "lessEq"):
 		g, ok := guardOf(left)
 		g.inverted = !g.inverted
 		return g, ok
-	case calls(test.Node, "equal"):
+	case test.Calls("equal"):
 		return guard{gap: withoutAbs(symbolic.Sub(left, right)), exact: true}, true
 	}
 	bound, inverted := left.Number()
@@ -217,19 +217,15 @@ func guardOf(test expr) (guard, bool) {
 		}
 		size = left
 	}
-	separates := bound > 0 || inverted == calls(test.Node, "less") // unlike x < 0 and 0 ≤ x
+	separates := bound > 0 || inverted == test.Calls("less") // unlike x < 0 and 0 ≤ x
 	return guard{withoutAbs(size), inverted, bound == 0}, size.NonNegative && 0 <= bound && bound <= guardWidth && separates
 }
 
 func withoutAbs(e expr) expr {
-	if calls(e.Node, "abs") {
+	if e.Calls("abs") {
 		return e.Operands()[0]
 	}
 	return e
-}
-
-func calls(n *symbolic.Node, names ...string) bool {
-	return n.Op == symbolic.OpCall && slices.Contains(names, n.Primitive.Name)
 }
 
 // sizes counts the operations in formulas, as if nothing were shared, up to just past maxSize.
