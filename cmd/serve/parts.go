@@ -14,11 +14,12 @@ import (
 
 // spreading is their part of a request.
 type spreading struct {
-	Names    []string `json:"names"`    // of the parts
-	Part     int      `json:"part"`     // or share, from 0
-	Shares   int      `json:"shares"`   // of a study
-	Requests [][]byte `json:"requests"` // that the handle lacks, or without one all
-	Answers  [][]byte `json:"answers"`  // of every part or share
+	Names      []string `json:"names"`       // of the parts
+	Part       int      `json:"part"`        // or share, from 0
+	Shares     int      `json:"shares"`      // of a study
+	Requests   [][]byte `json:"requests"`    // that the handle lacks, or without one all
+	Answers    [][]byte `json:"answers"`     // of every part or share
+	MayShuffle bool     `json:"may_shuffle"` // whether the client can deal the rows into new parts
 }
 
 func (c *call) split() (err error) {
@@ -64,7 +65,12 @@ func (c *call) merge() (err error) {
 	if err := c.catchUp(); err != nil {
 		return err
 	}
-	if c.reply.Message, c.fit, err = c.parts.Merge(c.ctx, c.Answers); c.fit == nil {
+	c.reply.Message, c.fit, err = c.parts.Merge(c.ctx, c.Answers)
+	c.reply.Shuffle = c.MayShuffle && errors.Is(err, msd.ErrUnmixedParts)
+	switch {
+	case c.reply.Shuffle:
+		return nil
+	case c.fit == nil:
 		return err
 	}
 	c.parts = nil

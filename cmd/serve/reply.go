@@ -19,6 +19,7 @@ type reply struct {
 	Handle   int      `json:"handle,omitempty"`
 	Version  string   `json:"version,omitempty"`
 	Message  []byte   `json:"message,omitempty"` // for other engines
+	Shuffle  bool     `json:"shuffle,omitempty"` // the parts, and begin again
 
 	JSON  string `json:"json,omitempty"`
 	Text  string `json:"text,omitempty"`
@@ -76,8 +77,6 @@ func newFailure(err error, language Language) *failure {
 		f.Kind = "no_estimate"
 	case errors.Is(err, msd.ErrPoorMixing):
 		f.Kind = "poor_mixing"
-	case errors.Is(err, msd.ErrUnmixedParts):
-		f.Kind = "unmixed_parts"
 	}
 	if fault, ok := errors.AsType[*syntax.Error](err); ok && fault.Span.Source != nil {
 		f.File = fault.Span.Source.Name
