@@ -17,6 +17,7 @@ import (
 	"msd/internal/atomicfile"
 	"msd/internal/chart"
 	"msd/internal/table"
+	"msd/internal/value"
 	"msd/runtime/study"
 )
 
@@ -150,6 +151,10 @@ func (c *call) prepare() (err error) {
 	}
 	if c.problem, err = c.model.Prepare(c.ctx, c.data, c.options); err != nil {
 		return err
+	}
+	c.reply.Values = arraysByField{}
+	for name, start := range value.Unpack(c.problem.Layout, c.problem.Start()) {
+		c.reply.add(c.reply.Values, "Start", name, start)
 	}
 	c.data = msd.Data{} // The problem has its own copy.
 	c.reply.Coordinates = new(c.reply.numbers.add(msd.Vector(make([]float64, c.problem.Dim())...)))
@@ -305,6 +310,9 @@ func (c *call) posterior() error {
 func (c *call) openStudy() (msd.Values, study.Design, error) {
 	design := study.Design{Replicates: 200}
 	truth, err := c.openAt(&design)
+	if sizes, isList := strings.CutPrefix(design.Rows, "["); isList {
+		design.Rows = strings.TrimSuffix(sizes, "]")
+	}
 	c.options.KernelScales = nil // Each sample gets its own, as each real one would.
 	return truth, design, err
 }

@@ -1,0 +1,38 @@
+"""One command, with its errors as exceptions and its warnings as Python's."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+from . import _engine
+from ._engine import Header
+from ._errors import FitWarning, Interrupted, NoEstimateError, RefusedError
+
+T = TypeVar("T")
+
+
+def run(command: str, make: Callable[[Header], T], options: Header | None = None, **fields: object) -> T:
+    """Send a command, and make a result of its reply."""
+    options = dict(options or {})
+    progress = options.pop("progress", True)
+    reply = _engine.call({"command": command, "options": options, **fields}, progress)
+    for message in reply.get("warnings", []) + reply["notes"]:
+        warnings.warn(message, FitWarning, stacklevel=_callers_level())
+    failure = reply.get("error")
+    if failure is None:
+        return make(reply)
+    if failure["kind"] == "refused":
+        refusal = RefusedError(failure["message"])
+        refusal.file, refusal.line, refusal.column = map(failure.get, ("file", "line", "column"))
+        raise refusal
+    error = Interrupted() if failure["kind"] == "interrupted" else NoEstimateError(failure["message"])
+    error.result = make(reply) if "table" in reply else None
+    raise error
+
+
+def _callers_level() -> int:
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    return level
