@@ -20,10 +20,14 @@ from numpy.typing import NDArray
 
 from ._errors import EngineError, Interrupted
 
+if sys.platform == "linux":
+    import fcntl
+
 Array = NDArray[np.float64]
 Header = dict[str, Any]
 
 COUNT = struct.Struct("<i")
+PIPE_BYTES = 1 << 20  # the most that Linux allows by default; large data then needs fewer turns
 GRACE = 1.0  # seconds for a cancelled call to stop, unless it has a point to return
 QUIET = 2.0  # seconds before progress is shown
 
@@ -113,6 +117,9 @@ class Engine:
         assert self.process.stdin
         assert self.process.stdout
         self.requests, self.replies = self.process.stdin, self.process.stdout
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):  # A user's pipes have a quota.
+                fcntl.fcntl(self.requests, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self.frames: queue.SimpleQueue[Header | None] = queue.SimpleQueue()
         self.released: list[int] = []
         threading.Thread(target=self._listen, name="msd", daemon=True).start()

@@ -219,7 +219,9 @@ class Objective:
 
     def __init__(self, options: Header, model: Header, data: Header | None) -> None:
         self._options, self._model, self._data = options, model, data
-        self.start: dict[str, Array] = self._prepare()["values"]["start"]
+        reply = self._prepare()
+        self.start: dict[str, Array] = reply["values"]["start"]
+        self.x0: Array = reply["coordinates"]
 
     def _prepare(self) -> Header:
         reply = run("prepare", dict, self._options, model=self._model, data=self._data, keep=True)
@@ -229,10 +231,22 @@ class Objective:
     def __getstate__(self) -> Header:
         return {**self.__dict__, "_handle": None}
 
-    def __call__(self, at: Values) -> tuple[float, dict[str, Array]]:
+    def _evaluate(self, **point: object) -> Header:
         with _engine.lock:
             if not _engine.holds(self._handle):
                 self._prepare()
             assert self._handle
-            reply = run("eval", dict, handle=self._handle.number, at=at)
+            return run("eval", dict, None, handle=self._handle.number, **point)
+
+    def __call__(self, at: Values) -> tuple[float, dict[str, Array]]:
+        reply = self._evaluate(at=at)
         return float(reply["objective"]), reply["values"]["gradient"]
+
+    def free(self, x: ArrayLike) -> tuple[float, Array]:
+        """Return the objective and its gradient in unconstrained coordinates, which start at `x0`."""
+        reply = self._evaluate(coordinates=np.asarray(x, float))
+        return float(reply["objective"]), reply["gradient"]
+
+    def values(self, x: ArrayLike) -> dict[str, Array]:
+        """Return the parameters that unconstrained coordinates stand for."""
+        return dict(self._evaluate(coordinates=np.asarray(x, float))["values"]["at"])

@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 
 import msd
 from msd import _engine
@@ -81,6 +82,12 @@ def test_objective_and_array_consts():
     value, gradient = objective(objective.start)
     assert_allclose(value, ((w * (BLOCK - mu)) ** 2).sum(1).mean() - 2 * w.sum())
     assert_allclose(gradient["mu"], -2 * w**2 * (BLOCK - mu).mean(0))
+
+
+def test_an_optimiser_of_ones_own():
+    objective = msd.objective(NORMAL, X, method="sm")
+    found = objective.values(minimize(objective.free, objective.x0, jac=True).x)
+    assert_allclose([found["mu"], found["s"]], [X.mean(), X.std()], rtol=1e-3)
 
 
 def test_a_fit_outlives_the_engine(tmp_path):
