@@ -142,7 +142,7 @@ func (c *call) openAt(more ...any) (msd.Values, error) {
 	c.options, c.data = options, c.fit.Alike(c.data)
 	c.reply.Warnings = changes
 	if c.fit.Failure != "" {
-		c.reply.Warnings = append(changes, "the fit holds no estimate, only the values that its search reached")
+		c.reply.Warnings = append(c.reply.Warnings, "the fit holds no estimate, only the values that its search reached")
 	}
 	if err != nil || c.At == nil {
 		return c.fit.Estimate, err

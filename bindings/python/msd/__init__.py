@@ -4,7 +4,7 @@ A model is its text or its path. Data is a pandas or Polars frame, an array, a d
 Options are the command line's flags as keywords, such as method="ksd" or drop_missing=True.
 """
 
-import importlib.util
+import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -21,8 +21,6 @@ __all__ = [
 
 
 def _on_dask() -> Any:
-    if importlib.util.find_spec("msd._dask") is None:
-        raise RefusedError("this version cannot use a Dask cluster: give data that is in memory or in files")
     return importlib.import_module("msd._dask")
 
 
