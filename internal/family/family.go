@@ -53,12 +53,18 @@ func Split(score symbolic.Tensor, centre func(symbolic.Tensor) symbolic.Tensor) 
 // A centring chooses the constants that are taken out of the statistics.
 type centring struct {
 	rows codegen.Rows
+	far  float64 // from 0, in spreads
 	used bool
 }
 
-func newCentring(sample objective.Sample) *centring {
-	const enough = 31 // rows, since any centre among the data serves
-	return &centring{rows: sample.Subsample(enough, 0).Rows}
+// newCentring takes few rows, since any centre among the data serves. At 30 spreads from 0 a second moment loses three digits.
+// A wide row costs more to examine and to centre, so it may lose five.
+func newCentring(p *objective.Problem) *centring {
+	const wide = 100 // coordinates
+	if p.Model.Data.Size() > wide {
+		return &centring{rows: p.Sample.Subsample(11, 0).Rows, far: 300}
+	}
+	return &centring{rows: p.Sample.Subsample(31, 0).Rows, far: 30}
 }
 
 // centre returns the median of each entry of t that lies far from 0 for its spread, and 0
@@ -71,12 +77,11 @@ func (c *centring) centre(t symbolic.Tensor) symbolic.Tensor {
 			seen[entry][row] = x
 		}
 	}
-	const far = 30 // spreads, at which a second moment loses three digits
 	centres := make([]float64, t.Size())
 	for entry, xs := range seen {
 		slices.Sort(xs)
 		median, spread := xs[n/2], xs[n-1-n/10]-xs[n/10] // between the outer deciles
-		if math.Abs(median) > far*spread {
+		if math.Abs(median) > c.far*spread {
 			centres[entry], c.used = median, true
 		}
 	}

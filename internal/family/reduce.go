@@ -33,7 +33,7 @@ func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, dire
 	r := reduced{layout: p.Layout, naturals: p.Layout, summed: &summed{}}
 	terms, isLinear := symbolic.SeparateLinear(score.Body)
 	if !isLinear || p.Layout.Size() <= maxCentred {
-		centring := newCentring(p.Sample)
+		centring := newCentring(p)
 		features := score
 		if isLinear { // Only whole features need centring, and not the terms that cancel in them.
 			features.Body = sum(terms)

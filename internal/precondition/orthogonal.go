@@ -44,8 +44,12 @@ func features(p *objective.Problem) [][]float64 {
 		slopes[k] = t.Map(derive)
 	}
 	evaluator, columns := symbolic.NewEvaluator(slopes...), make([][]float64, p.Layout.Size())
-	const spareRows = 64 // beyond two numbers for each parameter
-	rows := p.Sample.Subsample(p.Rows(spareRows)+2*len(columns)/p.Model.Data.Size(), 0)
+	const spareRows, spareNumbers, fewestRows = 64, 1024, 8 // beyond two numbers for each parameter
+	width, spare := p.Model.Data.Size(), spareRows
+	if len(p.Model.Given) == 0 {
+		spare = min(spare, max(fewestRows, spareNumbers/width))
+	}
+	rows := p.Sample.Subsample(spare+2*len(columns)/width, 0)
 	for k := range columns {
 		values := directions.Unit(k)
 		for row := range rows.N {
