@@ -161,7 +161,7 @@ class Fit(Result):
         if data is not None or not _engine.holds(self._handle):
             source = data_source(data) or self._data
             if source is None:
-                raise RefusedError("a loaded or unpickled fit has no data: first call attach(data)")
+                raise RefusedError("this fit holds no rows, as after loading it: first call attach(data)")
             self._handle = run("refit", lambda reply: reply["handle"], fit=self._saved(), data=source, keep=True)
             self._data = source
         assert self._handle
