@@ -38,7 +38,8 @@ func newFrame(shape, axes []int) frame {
 func frameOf(n *symbolic.Node) frame {
 	var axes []int
 	for axis := range n.Shape {
-		if !(n.Op == symbolic.OpStack && axis == 0 || n.MostlyZero() && n.Tied(axis)) {
+		listed, mostlyZero := n.Op == symbolic.OpStack && axis == 0, n.MostlyZero() && n.Tied(axis)
+		if !listed && !mostlyZero {
 			axes = append(axes, axis)
 		}
 	}

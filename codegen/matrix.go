@@ -15,7 +15,8 @@ func (s *Scalarizer) isMatVec(n *symbolic.Node) bool {
 	const thin = 4 // terms, too few to repay storing them for a blocked kernel
 	matrix, operand, j := s.matVecParts(n)
 	_, out := splitIndices(n.Entry().At, matrix, operand)
-	return !n.Args[0].Sparse() && matrix.Has(j) && operand.Has(j) && len(out) > 0 && !(s.loops && j.Size <= thin && count(out) >= minSwept)
+	betterSwept := s.loops && j.Size <= thin && count(out) >= minSwept
+	return !n.Args[0].Sparse() && matrix.Has(j) && operand.Has(j) && len(out) > 0 && !betterSwept
 }
 
 func (s *Scalarizer) matVecParts(n *symbolic.Node) (matrix, operand symbolic.Expr, j symbolic.Index) {
