@@ -59,8 +59,13 @@ func (s *Scalarizer) withScattersJoined(n *symbolic.Node, f frame) (args []entri
 	if len(sums) < 2 {
 		return args, weights
 	}
+	// Terms often differ only in sign, and then one weight serves them all, outside the loop.
+	common := ofSums[0]
+	for k := range ofSums {
+		ofSums[k] /= common
+	}
 	joined := tensor{value: s.scatter(n.Shape, sums, ofSums)}
-	return append(args, s.read(joined, n.Entry().At, f)), append(weights, 1)
+	return append(args, s.read(joined, n.Entry().At, f)), append(weights, common)
 }
 
 // scatter returns the weighted total of some scattered Sums of one shape.

@@ -154,10 +154,16 @@ func (ev *Evaluator) reader(e Expr, shape []int) reader {
 
 // stepsAlong returns how far from its first each entry lies that e reads along the last axis of a loop.
 func stepsAlong(e Expr, shape []int) []int {
-	last, at := len(shape)-1, make([]int, len(shape))
-	first, steps := e.Position(at), make([]int, shape[last])
-	for at[last] = range steps {
-		steps[at[last]] = e.Position(at) - first
+	last := len(shape) - 1
+	steps := make([]int, shape[last])
+	for axis, i := range e.At {
+		if i.Axis() != last {
+			continue
+		}
+		first, stride := i.Turn(0), Elements(e.Shape[axis+1:])
+		for turn := range steps {
+			steps[turn] += stride * (i.Turn(turn) - first)
+		}
 	}
 	return steps
 }

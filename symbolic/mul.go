@@ -91,6 +91,25 @@ func (f *factoring) add(e Expr, p float64) {
 	}
 }
 
+// matchMultiples writes a factor c·a + c·b as c (a + b) beside a power of a + b, so that the two merge.
+// Every function of a distance has such a product in its Laplacian, since ‖∇r²‖² = 4 r².
+func (f *factoring) matchMultiples() {
+	for k, factor := range f.factors {
+		if factor.Op != OpAdd || factor.weight != 1 || factor.Offset != 0 {
+			continue
+		}
+		c := factor.Weights[0]
+		if c == 1 || slices.ContainsFunc(factor.Weights, func(w float64) bool { return w != c }) {
+			continue
+		}
+		sum := Add(factor.Operands()...)
+		if slices.ContainsFunc(f.factors, func(other weighted) bool { return other.Same(sum) }) {
+			f.coef *= c
+			f.factors[k].Expr = sum
+		}
+	}
+}
+
 // rootSplits reports whether (ab)^p = a^p b^p for the product n and any p:
 // it does if at most one factor can be negative.
 func (n *Node) rootSplits() bool {
@@ -114,6 +133,7 @@ func product(list []weighted) Expr {
 		for _, w := range list {
 			f.add(w.Expr, w.weight)
 		}
+		f.matchMultiples()
 		list = collect(f.factors)
 		again = len(list) < len(f.factors) // merged exponents may simplify further
 	}
