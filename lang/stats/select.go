@@ -9,7 +9,7 @@ import (
 // histogram of the values' bits and keeps the bucket that holds the rank, so
 // that no order of the data and no run of ties can make it slow.
 func ranked(x, weights []float64, rank float64) float64 {
-	const bucketBits = 11
+	const mostBits = 11 // which keeps the histogram in the first-level cache
 	for {
 		low, high := uint64(math.MaxUint64), uint64(0)
 		for _, value := range x {
@@ -18,13 +18,14 @@ func ranked(x, weights []float64, rank float64) float64 {
 		if low == high {
 			return x[0]
 		}
+		bucketBits := min(mostBits, bits.Len(uint(len(x))))
 		shift := uint(max(bits.Len64(high-low)-bucketBits, 0))
-		var histogram [1 << bucketBits]float64
+		histogram := make([]float64, 1<<bucketBits)
 		for i, value := range x {
 			histogram[(key(value)-low)>>shift] += weightAt(weights, i)
 		}
 		bucket, below, seen := uint64(0), 0.0, 0.0
-		for b, weight := range &histogram {
+		for b, weight := range histogram {
 			if weight > 0 && seen <= rank {
 				bucket, below = uint64(b), seen
 			}

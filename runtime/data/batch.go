@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/diag"
 	"msd/internal/celltext"
 	"msd/internal/expression"
@@ -63,7 +65,7 @@ func (b *batch) refine() error {
 			clean = false
 		} else {
 			b.columns[j] = b.block.Numbers[out.want]
-			clean = clean && allFinite(b.columns[j])
+			clean = clean && float.Finite(floats.Sum(b.columns[j])) // An overflow only costs a look at each row.
 		}
 	}
 	if err := b.checkWatched(); err != nil || clean {
@@ -82,16 +84,6 @@ func (b *batch) refine() error {
 	}
 	b.n = len(b.kept)
 	return nil
-}
-
-// allFinite adds 1 to each exponent, which carries into the sign bit only if all its bits are set.
-func allFinite(values []float64) bool {
-	const exponent, one = 0x7ff << 52, 1 << 52
-	var carry uint64
-	for _, v := range values {
-		carry |= math.Float64bits(v)&exponent + one
-	}
-	return carry>>63 == 0
 }
 
 // evaluate fills in a row's outputs. A row that the filter or a zero weight removes

@@ -3,6 +3,8 @@ package data
 import (
 	"math"
 	"runtime/debug"
+	"slices"
+	"sync"
 
 	"msd/diag"
 	"msd/internal/hugepage"
@@ -35,20 +37,22 @@ func (s *store) reserve(columns, rows int) [][]float64 {
 	}
 	stride := (rows+7)&^7 | 8 // An odd number of cache lines keeps columns from evicting each other.
 	segment := make([][]float64, columns)
-	var slab []float64
-	for j := range segment {
-		if len(slab) == 0 {
-			slab = make([]float64, stride*min(columns-j, max(1, slabValues/stride)))
+	var slabs sync.WaitGroup // Clearing them is worth all the cores.
+	for sharing := range slices.Chunk(segment, max(1, slabValues/stride)) {
+		slabs.Go(func() {
+			slab := make([]float64, stride*len(sharing))
 			hugepage.Advise(slab)
-		}
-		segment[j], slab = slab[:0:rows], slab[stride:]
+			for j := range sharing {
+				sharing[j] = slab[j*stride:][:0:rows]
+			}
+		})
 	}
+	slabs.Wait()
 	s.segments = append(s.segments, segment)
 	return segment
 }
 
-// expect makes room for a table. Where its size is exact, columns are decoded
-// straight into that room: add then copies them onto themselves, which is free.
+// expect makes room for a table. Where its size is exact, columns are decoded straight into that room.
 func (s *store) expect(p *plan) error {
 	t, columns := p.table, len(p.outputs)
 	if err := s.checkRoom(t, t.Fewest, columns); err != nil && p.where == nil {
@@ -88,12 +92,15 @@ func (s *store) add(t *table.Table, b *batch, from, to int) error {
 		last = s.reserve(len(b.columns), max(n, s.n/growthDivisor))
 	}
 	for j, column := range b.columns {
-		if b.n == b.block.N {
-			last[j] = append(last[j], column[from:to]...)
-			continue
-		}
-		for _, row := range b.kept[from:to] {
-			last[j] = append(last[j], column[row])
+		last[j] = last[j][:len(last[j])+n]
+		room := last[j][len(last[j])-n:]
+		switch {
+		case b.n < b.block.N:
+			for k, row := range b.kept[from:to] {
+				room[k] = column[row]
+			}
+		case &room[0] != &column[from]:
+			copy(room, column[from:to])
 		}
 	}
 	s.places.add(t, s.n, n, func(i int) int { return b.line(from + i) })
