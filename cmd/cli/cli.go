@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"msd"
 	"msd/cmd/internal/flags"
 	"msd/cmd/repl"
@@ -32,33 +30,6 @@ const (
 // grace is how long a command with nothing to show has to stop by itself after Ctrl-C. Algebra and blocked reads do not look at the context.
 const grace = 500 * time.Millisecond
 
-const description = `Fit a model whose normalising constant cannot be computed, by minimum Stein discrepancy.
-
-Write a log-density in a .msd file, then:  msdc fit model.msd data.csv
-
-Results go to standard output; progress and warnings to standard error. The exit status is 0 on success, 1 if the model, data or flags were refused, and 3 if a search found no estimate to trust.`
-
-type commands struct {
-	Fit       fitCommand       `cmd:"" help:"Estimate a model's parameters, with standard errors."`
-	Eval      evalCommand      `cmd:"" help:"Print the objective and its gradient at given values."`
-	Explain   explainCommand   `cmd:"" help:"Show the score, the objective, and the method and solver that a fit would use."`
-	Compile   compileCommand   `cmd:"" help:"Write the model and its objective as a Go package."`
-	Sample    sampleCommand    `cmd:"" help:"Draw from a model at given values, as CSV."`
-	Test      testCommand      `cmd:"" help:"Test whether a model fits the data."`
-	Predict   predictCommand   `cmd:"" help:"Give logp and the score of each row, and with covariates its mean and an interval, as CSV."`
-	Compare   compareCommand   `cmd:"" help:"Rank models of the same data, with a standard error for each difference."`
-	Posterior posteriorCommand `cmd:"" help:"Combine a prior with the objective, for a generalised Bayesian posterior."`
-	Influence influenceCommand `cmd:"" help:"Show how each row moves the estimate, and whether an outlier's pull is bounded."`
-	Study     studyCommand     `cmd:"" help:"Compare methods on simulated data: bias, RMSE and coverage."`
-	Sum       sumCommand       `cmd:"" help:"Sum one file of a fit that was begun with fit --parts."`
-	Merge     mergeCommand     `cmd:"" help:"Merge the sums of such a fit, and finish it or ask for another round."`
-	Repl      replCommand      `cmd:"" help:"Write a model, fit it and look at it, line by line."`
-	Serve     serveCommand     `cmd:"" help:"Be the engine of the Python and R packages, on standard input and output."`
-	Plugins   pluginsCommand   `cmd:"" help:"List the functions, kernels, domains, estimators and optimisers."`
-
-	Version kong.VersionFlag `help:"Print the version."`
-}
-
 // An env is what every command runs in.
 type env struct {
 	ctx            context.Context // ended by Ctrl-C
@@ -71,8 +42,6 @@ type env struct {
 // Main runs msdc with the standard library and the given plugins, and exits.
 func Main(plugins ...plugin.Plugin) {
 	go hugepage.AdviseHeap()
-	parser := kong.Must(&commands{}, kong.Name("msdc"), kong.Description(description),
-		kong.WithHyphenPrefixedParameters(true), kong.Vars{"version": "msdc " + msd.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	args := os.Args[1:]
 	switch {
 	case len(args) == 0:
@@ -80,7 +49,7 @@ func Main(plugins ...plugin.Plugin) {
 	case args[0] == "help", args[0] == "version":
 		args = append(args[1:], "--"+args[0])
 	}
-	command, err := parser.Parse(args)
+	command, err := parserFor(args[0]).Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "msdc: %v\nRun \"msdc --help\" or \"msdc COMMAND --help\" for the usage.\n", err)
 		os.Exit(exitRefused)
