@@ -204,21 +204,14 @@ func (d *discrepancy) sumsAt(ctx context.Context, theta []float64) (sums, error)
 		if s.phi, err = d.featuresAt(ctx, theta); err != nil {
 			return s, err
 		}
-		s, _, err = d.sumWith(ctx, s.phi, nil)
+		if d.kernel.split {
+			s.psi, s.value, err = d.pairing.sumSplit(ctx, s.phi)
+		} else if s.psi, err = d.pairing.sum(ctx, d.kernel.full, s.phi); err == nil {
+			s.value = d.pairing.dot(s.phi, s.psi)
+		}
+		s.value /= d.divisor()
 		return s, err
 	})
-}
-
-// sumWith returns the sums for the features phi. In the same pass where it can, it applies K to some other columns.
-func (d *discrepancy) sumWith(ctx context.Context, phi vector.Matrix, others [][]float64) (s sums, images vector.Matrix, err error) {
-	if d.kernel.split {
-		s, images, err = d.pairing.sumSplit(ctx, phi, others)
-	} else if s.psi, err = d.pairing.sum(ctx, d.kernel.full, phi); err == nil {
-		s.value = d.pairing.dot(phi, s.psi)
-		images, err = d.pairing.sum(ctx, d.kernel.plain, stack(others, phi.Cols))
-	}
-	s.phi, s.value = phi, s.value/d.divisor()
-	return s, images, err
 }
 
 func (d *discrepancy) Evaluate(ctx context.Context, theta, gradient []float64) (float64, error) {

@@ -3,12 +3,15 @@ package dksd
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
 	"msd/codegen/vector"
 	"msd/internal/family"
+	"msd/internal/pairs"
 	"msd/runtime/objective"
 	"msd/runtime/stein"
 )
@@ -25,41 +28,73 @@ func newPass(direct *discrepancy, op stein.Operator, layout *objective.Layout) f
 	statistics := newFeatures(layout, design.Features...)
 	return direct.passOf(layout.Size(), func(ctx context.Context, pairing *pairing) (*objective.Quadratic, error) {
 		d := &discrepancy{model: natural, pairing: pairing}
-		origin, q := make([]float64, layout.Size()), &objective.Quadratic{Linear: make([]float64, layout.Size())}
-		phi, err := d.featuresAt(ctx, origin)
+		if !sparse || design.Width*d.rows().N > maxStatistics {
+			return d.denseQuadratic(ctx)
+		}
+		T := codegen.NewBlock(design.Width, d.rows().N)
+		if err := fill(ctx, statistics.value, nil, d.rows(), T); err != nil {
+			return nil, err
+		}
+		if d.kernel.split {
+			return d.splitQuadratic(ctx, design, T)
+		}
+		q, err := d.atOrigin(ctx)
 		if err != nil {
 			return nil, err
 		}
-		var T, KT vector.Matrix
-		byBlocks := sparse && design.Width*phi.Cols <= maxStatistics
-		if byBlocks {
-			T = codegen.NewBlock(design.Width, phi.Cols)
-			if err := fill(ctx, statistics.value, nil, d.rows(), T); err != nil {
-				return nil, err
-			}
-		}
-		_, err = d.sums.get(origin, func() (s sums, err error) {
-			s, KT, err = d.sumWith(ctx, phi, codegen.RowsOf(T))
-			return s, err
-		})
+		KT, err := pairing.sumBy(ctx, (*pairs.Plan).ApplySkewed, d.kernel.plain, T)
 		if err != nil {
 			return nil, err
 		}
-		if q.Constant, err = d.Evaluate(ctx, origin, q.Linear); err != nil {
-			return nil, err
-		}
-		if byBlocks {
-			q.Blocks, err = d.designBlocks(design, T, KT)
-			return q, err
-		}
-		hessian, err := d.Hessian(ctx, origin)
-		if err != nil {
-			return nil, err
-		}
-		hessian.ScaleSym(0.5, hessian)
-		q.Blocks = wholeBlock(mat.DenseCopyOf(hessian))
-		return q, nil
+		q.Blocks, err = d.designBlocks(design, T, KT)
+		return q, err
 	})
+}
+
+// atOrigin returns the quadratic without its blocks.
+func (d *discrepancy) atOrigin(ctx context.Context) (q *objective.Quadratic, err error) {
+	q = &objective.Quadratic{Linear: make([]float64, d.layout.Size())}
+	q.Constant, err = d.Evaluate(ctx, make([]float64, d.layout.Size()), q.Linear)
+	return q, err
+}
+
+func (d *discrepancy) denseQuadratic(ctx context.Context) (*objective.Quadratic, error) {
+	q, err := d.atOrigin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hessian, err := d.Hessian(ctx, make([]float64, d.layout.Size()))
+	if err != nil {
+		return nil, err
+	}
+	hessian.ScaleSym(0.5, hessian)
+	q.Blocks = wholeBlock(mat.DenseCopyOf(hessian))
+	return q, nil
+}
+
+// splitQuadratic takes one pass with a skewed K. With b at θ = 0, the slope along a statistic t is tᵀK b + bᵀK t + 2 t·linear.
+func (d *discrepancy) splitQuadratic(ctx context.Context, design family.Design, T vector.Matrix) (*objective.Quadratic, error) {
+	phi, err := d.featuresAt(ctx, make([]float64, d.layout.Size()))
+	if err != nil {
+		return nil, err
+	}
+	p, b := d.pairing, part(phi, 0, phi.Rows-1)
+	images, fixed, err := p.sumWithFixed(ctx, stack(slices.Concat(codegen.RowsOf(b), codegen.RowsOf(T)), T.Cols), true)
+	if err != nil {
+		return nil, err
+	}
+	Kb, KT := part(images, 0, b.Rows), part(images, b.Rows, T.Rows)
+	q := &objective.Quadratic{Constant: p.total(b, Kb, fixed) / d.divisor(), Linear: make([]float64, d.layout.Size())}
+	addScaled(Kb, 2, fixed.linear)
+	Kb, b = p.weighted(Kb), p.weighted(b)
+	for l, block := range design.Blocks {
+		for k, feature := range block.Features {
+			slope := floats.Dot(T.Row(feature), Kb.Row(l)) + floats.Dot(b.Row(l), KT.Row(feature))
+			q.Linear[block.Params[k]] += slope / d.divisor()
+		}
+	}
+	q.Blocks, err = d.designBlocks(design, T, KT)
+	return q, err
 }
 
 // wholeBlock returns the blocks of a dense A.
@@ -71,7 +106,7 @@ func wholeBlock(a *mat.Dense) []objective.Block {
 	return []objective.Block{{Index: index, A: a}}
 }
 
-// designBlocks returns A for a scalar kernel, as one block for each entry of b, from the statistics T and their sums K T.
+// designBlocks returns A for a scalar kernel, as one block for each entry of b, from the statistics T and their sums K T, which may be skewed.
 func (d *discrepancy) designBlocks(design family.Design, T, KT vector.Matrix) (blocks []objective.Block, _ error) {
 	backend, err := vector.Default()
 	if err != nil {

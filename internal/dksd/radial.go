@@ -106,14 +106,15 @@ func (p *pairing) centre(ctx context.Context) (*centred, error) {
 }
 
 // multiply returns the sums over other rows of fₖ, without its coefficient, times each of the weighted columns[k].
-// A column is multiplied only once by kernels that differ by a factor, as those of a Gaussian do.
-func (c *centred) multiply(ctx context.Context, columns [3][][]float64) (sums [3][][]float64, err error) {
+// A column is multiplied only once by kernels that differ by a factor, as those of a Gaussian do. If skew is set, f₀ is skewed.
+func (c *centred) multiply(ctx context.Context, columns [3][][]float64, skew bool) (sums [3][][]float64, err error) {
 	plan, err := c.pairing.getPlan(ctx)
 	if err != nil {
 		return sums, err
 	}
 	var distinct [3][][]float64
 	var places [3][]int
+	var skewed int
 	seen := [3]map[[2]float64]int{{}, {}, {}} // by the first and last entries
 	for k, list := range columns {
 		base := c.base[k]
@@ -126,9 +127,13 @@ func (c *centred) multiply(ctx context.Context, columns [3][][]float64) (sums [3
 			}
 			places[k] = append(places[k], at)
 		}
+		if k == 0 && skew {
+			skewed = len(distinct[0])
+			clear(seen[0])
+		}
 	}
 	n := c.pairing.sample.N
-	products, err := plan.Multiply(ctx, c.kernels, []vector.Matrix{stack(distinct[0], n), stack(distinct[1], n), stack(distinct[2], n)})
+	products, err := plan.Multiply(ctx, c.kernels, []vector.Matrix{stack(distinct[0], n), stack(distinct[1], n), stack(distinct[2], n)}, skewed)
 	for k := range sums {
 		product := codegen.RowsOf(products[c.base[k]])
 		for _, at := range places[k] {
@@ -148,10 +153,10 @@ func (c *centred) withMoments(columns [][]float64, entry func(k int) int) [][]fl
 }
 
 // sumWithFixed returns the sums of K times the columns, and the fixed sums, from one pass.
-func (c *centred) sumWithFixed(ctx context.Context, columns vector.Matrix) (images vector.Matrix, fixed fixedSums, err error) {
+func (c *centred) sumWithFixed(ctx context.Context, columns vector.Matrix, skew bool) (images vector.Matrix, fixed fixedSums, err error) {
 	p, d := c.pairing, len(c.y)
 	moments := c.withMoments(codegen.RowsOf(p.weighted(stack(c.m, columns.Cols))), func(l int) int { return l })
-	sums, err := c.multiply(ctx, [3][][]float64{codegen.RowsOf(p.weighted(columns)), moments, moments})
+	sums, err := c.multiply(ctx, [3][][]float64{codegen.RowsOf(p.weighted(columns)), moments, moments}, skew)
 	if err != nil {
 		return images, fixed, err
 	}
@@ -179,14 +184,14 @@ func (c *centred) contract(ctx context.Context, phi vector.Matrix, slopes []slop
 	p, d, count := c.pairing, len(c.y), len(slopes)
 	b, J := part(phi, 0, d), codegen.RowsOf(p.tests(slopes))
 	fixed, err := p.fixed.get(nil, func() (fixed fixedSums, err error) {
-		_, fixed, err = c.sumWithFixed(ctx, part(b, 0, 0))
+		_, fixed, err = c.sumWithFixed(ctx, part(b, 0, 0), false)
 		return fixed, err
 	})
 	if err != nil {
 		return psi, err
 	}
 	asked := [3][][]float64{slices.Concat(codegen.RowsOf(p.weighted(b)), J), c.withMoments(J, func(k int) int { return slopes[k].entry })}
-	sums, err := c.multiply(ctx, asked)
+	sums, err := c.multiply(ctx, asked, false)
 	if err != nil {
 		return psi, err
 	}

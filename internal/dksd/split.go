@@ -8,6 +8,7 @@ import (
 
 	"msd/codegen"
 	"msd/codegen/vector"
+	"msd/internal/pairs"
 )
 
 // fixedSums are what a split kernel's sum over pairs, Σ bᵀK b + 2 Σ b·linear + constant, has that is free of θ.
@@ -16,38 +17,49 @@ type fixedSums struct {
 	constant float64
 }
 
-// sumSplit returns the sums for the features (b, 1) of a split kernel, and K times some other columns.
+// sumSplit returns the sums for the features (b, 1) of a split kernel.
 // It leaves the last feature of ψ at 0, since no derivative by θ reads it.
-func (p *pairing) sumSplit(ctx context.Context, phi vector.Matrix, others [][]float64) (s sums, images vector.Matrix, err error) {
+func (p *pairing) sumSplit(ctx context.Context, phi vector.Matrix) (psi vector.Matrix, total float64, err error) {
 	b := part(phi, 0, phi.Rows-1)
-	columns, summed := b, false
-	if others != nil {
-		columns = stack(append(codegen.RowsOf(b), others...), b.Cols)
+	images, fixed, err := p.sumWithFixed(ctx, b, false)
+	if err != nil {
+		return psi, 0, err
 	}
-	fixed, err := p.fixed.get(nil, func() (fixed fixedSums, err error) {
+	psi = codegen.NewBlock(phi.Rows, phi.Cols)
+	addScaled(psi, 1, images)
+	addScaled(psi, 1, fixed.linear)
+	return psi, p.total(b, images, fixed), nil
+}
+
+// total returns the sum over pairs from b and K b.
+func (p *pairing) total(b, images vector.Matrix, fixed fixedSums) float64 {
+	return p.dot(b, images) + 2*p.dot(b, fixed.linear) + fixed.constant
+}
+
+// sumWithFixed returns K times the columns, and the fixed sums, from one pass if it can.
+// If skew is set, K is right only in its symmetric part, which takes half the work.
+func (p *pairing) sumWithFixed(ctx context.Context, columns vector.Matrix, skew bool) (images vector.Matrix, fixed fixedSums, err error) {
+	summed := false
+	fixed, err = p.fixed.get(nil, func() (fixed fixedSums, err error) {
 		c, err := p.centre(ctx)
-		if err != nil {
+		switch {
+		case err != nil:
 			return fixed, err
+		case c == nil:
+			return p.sumFixed(ctx)
 		}
-		summed = c != nil
-		if summed {
-			images, fixed, err = c.sumWithFixed(ctx, columns)
-		} else {
-			fixed, err = p.sumFixed(ctx)
-		}
+		summed = true
+		images, fixed, err = c.sumWithFixed(ctx, columns, skew)
 		return fixed, err
 	})
-	if err == nil && !summed {
+	switch {
+	case err != nil || summed:
+	case skew:
+		images, err = p.sumBy(ctx, (*pairs.Plan).ApplySkewed, p.kernel.plain, columns)
+	default:
 		images, err = p.sum(ctx, p.kernel.plain, columns)
 	}
-	if err != nil {
-		return s, images, err
-	}
-	s.psi = codegen.NewBlock(phi.Rows, phi.Cols)
-	copy(s.psi.Data, images.Data[:b.Rows*b.Stride])
-	addScaled(s.psi, 1, fixed.linear)
-	s.value = p.dot(b, s.psi) + p.dot(b, fixed.linear) + fixed.constant
-	return s, part(images, b.Rows, len(others)), nil
+	return images, fixed, err
 }
 
 // carrierOnly returns the features (0, 1).

@@ -27,10 +27,8 @@ func (p *Plan) ApplySkewed(ctx context.Context, f *Form, phi vector.Matrix) (vec
 	if p.tree != nil || f.width > 1 {
 		return p.Apply(ctx, f, phi)
 	}
-	psi := codegen.NewBlock(phi.Rows, phi.Cols)
-	err := p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi}, false)
-	floats.Scale(2, psi.Data)
-	return psi, err
+	psi, err := p.Multiply(ctx, f, []vector.Matrix{phi}, phi.Rows)
+	return psi[0], err
 }
 
 // Diagonal returns G(uᵢ, uᵢ) φᵢ for every row i, for each group of features in phi.
@@ -90,7 +88,7 @@ func (f *Form) groups(points [][]float64, phi, psi vector.Matrix) (groups []grou
 // visit runs the plan's jobs, adding to psi.
 func (p *Plan) visit(ctx context.Context, f *Form, phi, psi vector.Matrix) error {
 	if f.width == 1 && (phi.Rows > 1 || f.dear()) {
-		return p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi}, true)
+		return p.visitTiles(ctx, f, []vector.Matrix{phi}, []vector.Matrix{psi}, 0)
 	}
 	pair, err := f.pair()
 	if err != nil {

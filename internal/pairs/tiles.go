@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/codegen"
 	"msd/codegen/vector"
 )
@@ -49,18 +51,20 @@ func (p *Plan) cache(f *Form) []atomic.Pointer[[]vector.Matrix] {
 }
 
 // Multiply applies each kernel of a form from NewKernels to its own matrix of features, in one pass.
-// The plan must not interpolate.
-func (p *Plan) Multiply(ctx context.Context, kernels *Form, phi []vector.Matrix) ([]vector.Matrix, error) {
+// So many of the first kernel's first features are skewed, as by ApplySkewed. The plan must not interpolate.
+func (p *Plan) Multiply(ctx context.Context, kernels *Form, phi []vector.Matrix, skewed int) ([]vector.Matrix, error) {
 	psi := make([]vector.Matrix, len(phi))
 	for k, m := range phi {
 		psi[k] = codegen.NewBlock(m.Rows, m.Cols)
 	}
-	return psi, p.visitTiles(ctx, kernels, phi, psi, true)
+	err := p.visitTiles(ctx, kernels, phi, psi, skewed)
+	floats.Scale(2, psi[0].Data[:skewed*psi[0].Stride])
+	return psi, err
 }
 
 // visitTiles applies scalar kernels to many features at once, as products with tiles of their values.
-// Unless both is set, each pair adds to only one of its rows.
-func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix, both bool) error {
+// In the skewed features, each pair adds to only one of its rows.
+func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix, skewed int) error {
 	kernels, err := f.diag()
 	if err != nil {
 		return err
@@ -97,7 +101,10 @@ func (p *Plan) visitTiles(ctx context.Context, f *Form, phi, psi []vector.Matrix
 				tile := window(tiles, span{output * rows.size(), (output + 1) * rows.size()}, span{0, tiles.Cols})
 				for _, some := range panels[k] {
 					kernels.backend.MulAdd(window(psi[k], some, columns), window(phi[k], some, rows), tile)
-					if both {
+					if k == 0 {
+						some.from = max(some.from, skewed)
+					}
+					if some.size() > 0 {
 						kernels.backend.MulAddNT(window(psi[k], some, rows), window(phi[k], some, columns), tile)
 					}
 				}
