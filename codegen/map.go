@@ -4,7 +4,10 @@ import (
 	"context"
 	"sync"
 
+	"gonum.org/v1/gonum/mat"
+
 	"msd/codegen/vector"
+	"msd/internal/hugepage"
 	"msd/internal/parallel"
 	"msd/symbolic"
 )
@@ -60,7 +63,12 @@ func NewBlock(width, n int) vector.Matrix {
 	if stride < n {
 		stride += 16
 	}
-	return vector.Matrix{Data: make([]float64, width*stride), Rows: width, Cols: n, Stride: stride}
+	return vector.Matrix{Data: hugepage.Make(width * stride), Rows: width, Cols: n, Stride: stride}
+}
+
+// NewDense is mat.NewDense for a matrix that may be large.
+func NewDense(rows, columns int) *mat.Dense {
+	return mat.NewDense(rows, columns, hugepage.Make(rows*columns))
 }
 
 // RowsOf returns the rows of m, which share its storage.

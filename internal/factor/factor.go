@@ -13,6 +13,7 @@ import (
 
 	"msd/codegen"
 	"msd/codegen/vector"
+	"msd/internal/float"
 )
 
 // maxCondition is where a matrix of sums over rows cannot be told from a singular one.
@@ -37,50 +38,39 @@ func Diagonal(diagonal []float64) *Root {
 	return root
 }
 
-// equilibrate returns S A S and the diagonal of S, or nil if A is not finite.
-// S holds blank where the diagonal of A is 0.
-func equilibrate(a *mat.SymDense, blank float64) (*mat.SymDense, []float64) {
-	n := a.SymmetricDim()
-	scale, scaled := make([]float64, n), mat.NewSymDense(n, nil)
+// equilibrate returns S A S and the diagonal of S, which holds blank where that of A is 0. Norm is the largest sum of the sizes in a row.
+func equilibrate(a *mat.SymDense, blank float64) (scaled vector.Matrix, scale []float64, norm float64) {
+	scaled = Full(a)
+	scale, norms := make([]float64, scaled.Rows), make([]float64, scaled.Rows)
 	for k := range scale {
 		scale[k] = blank
 		if x := math.Abs(a.At(k, k)); x != 0 {
 			scale[k] = 1 / math.Sqrt(x)
 		}
 	}
-	from, to := a.RawSymmetric(), scaled.RawSymmetric()
-	for r := range n {
-		for c := r; c < n; c++ {
-			x := from.Data[r*from.Stride+c] * scale[r] * scale[c]
-			if math.IsNaN(x - x) {
-				return nil, nil
-			}
-			to.Data[r*to.Stride+c] = x
+	EachPanel(scaled.Rows, func(from, to int) {
+		for r := from; r < to; r++ {
+			floats.Scale(scale[r], scaled.Row(r))
+			floats.Mul(scaled.Row(r), scale)
+			norms[r] = floats.Norm(scaled.Row(r), 1)
 		}
-	}
-	return scaled, scale
+	})
+	return scaled, scale, slices.Max(norms)
 }
 
 // New factorises A + ridge · diag(A). It returns nil unless that is positive definite.
 func New(a *mat.SymDense, ridge float64) *Root {
-	scaled, scale := equilibrate(a, 0)
-	if scaled == nil {
-		return nil
-	}
+	scaled, scale, norm := equilibrate(a, 0)
 	for k, s := range scale {
-		scaled.SetSym(k, k, scaled.At(k, k)+ridge)
+		scaled.Row(k)[k] += ridge
 		if s == 0 {
-			scaled.SetSym(k, k, 1)
+			scaled.Row(k)[k] = 1
 		}
 	}
-	root := &Root{scale: scale, w: Full(scaled)}
-	for r := range scale {
-		root.norm = max(root.norm, floats.Norm(root.w.Row(r), 1))
-	}
-	if !InvertRoot(Backend(), root.w, codegen.NewBlock(len(scale), len(scale))) {
+	if !float.Finite(norm) || !InvertRoot(Backend(), scaled, codegen.NewBlock(len(scale), len(scale))) {
 		return nil
 	}
-	return root
+	return &Root{scale, scaled, norm + ridge}
 }
 
 // Damped is New with the ridge raised until it succeeds. It returns nil if A is not finite.
@@ -129,7 +119,7 @@ func (r *Root) Solve(g []float64) []float64 { return r.Colour(r.Whiten(g)) }
 // Inverse returns A⁻¹, for a Root that came from Regular.
 func (r *Root) Inverse() *mat.SymDense {
 	n := len(r.scale)
-	inverse := mat.NewDense(n, n, nil)
+	inverse := codegen.NewDense(n, n)
 	Square(Backend(), vector.View(inverse), r.w, codegen.NewBlock(n, n))
 	for i, left := range r.scale {
 		floats.Mul(inverse.RawRowView(i), r.scale)
@@ -150,9 +140,11 @@ func (d Direction) Flat() bool { return math.Abs(d.Value) <= 20*float64(len(d.St
 
 // Directions returns the eigenvectors, lowest eigenvalue first, or nil if A is not finite.
 func Directions(a *mat.SymDense) []Direction {
-	scaled, scale := equilibrate(a, 1)
+	scaled, scale, norm := equilibrate(a, 1)
+	var symmetric mat.SymDense
+	symmetric.SetRawSymmetric(blas64.Symmetric{Uplo: blas.Upper, N: scaled.Rows, Stride: scaled.Stride, Data: scaled.Data})
 	var eigen mat.EigenSym
-	if scaled == nil || !eigen.Factorize(scaled, true) {
+	if !float.Finite(norm) || !eigen.Factorize(&symmetric, true) {
 		return nil
 	}
 	var vectors mat.Dense

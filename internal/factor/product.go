@@ -95,16 +95,21 @@ func addByStrips(backend vector.Backend, c, a vector.Matrix, lower bool, fill fu
 
 // Full returns a copy of a symmetric matrix that has both triangles.
 func Full(a *mat.SymDense) vector.Matrix {
-	upper := a.RawSymmetric()
-	full := codegen.NewBlock(upper.N, upper.N)
-	full.SetTransposed(vector.Matrix{Data: upper.Data, Rows: upper.N, Cols: upper.N, Stride: upper.Stride})
-	full.Mirror()
+	raw := a.RawSymmetric()
+	n := raw.N
+	upper, full := vector.Matrix{Data: raw.Data, Rows: n, Cols: n, Stride: raw.Stride}, codegen.NewBlock(n, n)
+	EachPanel(n, func(from, to int) {
+		full.Part(from, 0, to-from, to).SetTransposed(upper.Part(0, from, to, to-from))
+		for r := from; r < to; r++ {
+			copy(full.Row(r)[r:], upper.Row(r)[r:])
+		}
+	})
 	return full
 }
 
 // Product returns A B, by the vector back end.
 func Product(a, b *mat.Dense) *mat.Dense {
-	c := mat.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols, nil)
+	c := codegen.NewDense(a.RawMatrix().Rows, b.RawMatrix().Cols)
 	Mul(Backend(), vector.View(c), vector.View(a), vector.View(b))
 	return c
 }

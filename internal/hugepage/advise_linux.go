@@ -10,13 +10,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Advise asks for huge pages under a large slice that has not been touched yet.
-func Advise(values []float64) {
-	b := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 8*len(values))
+// Make returns n zeros, and asks for huge pages under them if they are many.
+func Make(n int) []float64 {
+	values := make([]float64, n)
+	b := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 8*n)
 	if len(b) >= 4<<20 {
 		toBoundary := -uintptr(unsafe.Pointer(&b[0])) % uintptr(os.Getpagesize())
 		_ = unix.Madvise(b[toBoundary:], unix.MADV_HUGEPAGE) // Only a hint.
 	}
+	return values
 }
 
 // ballast is never touched, so it takes no memory. It spares a small heap a collection every few megabytes.
@@ -26,6 +28,6 @@ var ballast []byte //nolint:unused // being allocated is its use
 // with the addresses, so it allocates them, touches none and frees them again.
 func AdviseHeap() {
 	ballast = make([]byte, 16<<20)
-	Advise(make([]float64, 12<<20))
+	Make(12 << 20)
 	runtime.GC()
 }

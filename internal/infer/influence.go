@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/internal/dependence"
 	"msd/internal/factor"
 	"msd/runtime/objective"
@@ -27,15 +28,15 @@ func (a *Analysis) influence(ctx context.Context, obj objective.Objective, point
 
 // back returns the matrix that takes a row of gradients to its influence.
 func (a *Analysis) back(basis *mat.Dense) *mat.Dense {
-	var back mat.Dense
+	back := codegen.NewDense(a.bread.Dims())
 	back.Scale(-1, a.bread)
 	if a.Debiasing != nil { // Any other bread is symmetric.
 		back.Scale(-1, a.bread.T())
 	}
 	if basis != nil {
-		return factor.Product(&back, mat.DenseCopyOf(basis.T()))
+		return factor.Product(back, mat.DenseCopyOf(basis.T()))
 	}
-	return &back
+	return back
 }
 
 // EachInfluence yields the influence of all fitted rows, block by block and in bounded

@@ -4,6 +4,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/codegen/vector"
 	"msd/internal/factor"
 )
@@ -11,7 +12,7 @@ import (
 // sandwich returns B C Bᵀ.
 func sandwich(bread *mat.Dense, filling *mat.SymDense) *mat.SymDense {
 	rows, _ := bread.Dims()
-	half, whole := factor.Product(bread, full(filling)), mat.NewDense(rows, rows, nil)
+	half, whole := factor.Product(bread, full(filling)), codegen.NewDense(rows, rows)
 	factor.LowerAddNT(factor.Backend(), vector.View(whole), vector.View(half), vector.View(bread))
 	vector.View(whole).Mirror()
 	return mat.NewSymDense(rows, whole.RawMatrix().Data)

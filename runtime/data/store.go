@@ -40,8 +40,7 @@ func (s *store) reserve(columns, rows int) [][]float64 {
 	var slabs sync.WaitGroup // Clearing them is worth all the cores.
 	for sharing := range slices.Chunk(segment, max(1, slabValues/stride)) {
 		slabs.Go(func() {
-			slab := make([]float64, stride*len(sharing))
-			hugepage.Advise(slab)
+			slab := hugepage.Make(stride * len(sharing))
 			for j := range sharing {
 				sharing[j] = slab[j*stride:][:0:rows]
 			}

@@ -189,7 +189,7 @@ func byGram(features *codegen.Map, size int) matrixMean {
 	const wide = 256 // from which the cores share out the rows of the matrix, and not those of the sample
 	if size >= wide {
 		return func(ctx context.Context, values symbolic.Values, sample Sample) (*mat.SymDense, error) {
-			sum := mat.NewDense(size, size, nil)
+			sum := codegen.NewDense(size, size)
 			count, err := addOuterProducts(ctx, vector.View(sum), features.Bind(values), false, sample)
 			return meanOfLower(sum, count), err
 		}

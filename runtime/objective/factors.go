@@ -179,7 +179,7 @@ func (m *products) compile(weight symbolic.Expr, features []symbolic.Tensor) (ma
 			return nil, err
 		}
 		size := m.layout.Size()
-		sum := mat.NewDense(size, size, nil)
+		sum := codegen.NewDense(size, size)
 		m.write(vector.View(sum), sums)
 		if len(features) > 0 {
 			_, err = addOuterProducts(ctx, vector.View(sum), pairs.Bind(values), true, sample)

@@ -174,7 +174,7 @@ func (m mean) RowGradients(ctx context.Context, theta []float64, points *Sample)
 	// The program writes columns, so it takes as few rows at a time as stay in the cache to be turned round.
 	const blockRows, mostJobs = 32, 16
 	bound, rows := gradients.Bind(m.layout.Values(theta)), m.sample.Rows
-	g, bounds := mat.NewDense(rows.N, len(theta), nil), codegen.Chunks(rows.N, gradients.Width, mostJobs)
+	g, bounds := codegen.NewDense(rows.N, len(theta)), codegen.Chunks(rows.N, gradients.Width, mostJobs)
 	size := max(blockRows, (1<<14)/gradients.Width/blockRows*blockRows)
 	return g, parallel.For(ctx, len(bounds)-1, func(job int) error {
 		block := codegen.NewBlock(gradients.Width, min(size, rows.N))
