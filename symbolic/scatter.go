@@ -61,6 +61,18 @@ func (n *Node) findScatter() *Scatter {
 	return s
 }
 
+// OneEach reports whether each entry of the Sum n, whose terms these are, has exactly one.
+func (s *Scatter) OneEach(n *Node) bool {
+	taken := make([]bool, Elements(n.Shape))
+	if Elements(s.Loops) != len(taken) {
+		return false
+	}
+	for at := range Positions(s.Loops) {
+		taken[Expr{n, s.Target}.Position(at)] = true
+	}
+	return !slices.Contains(taken, false)
+}
+
 // reshapes reports whether n is a Sum that only puts the entries of a value in another shape.
 func (n *Node) reshapes() bool {
 	return n.Op == OpSum && len(n.Shape) > 1 && n.Args[0].Sparse() && n.Bound[0] == Elements(n.Shape)

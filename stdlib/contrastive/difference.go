@@ -45,11 +45,23 @@ func (s *stepper) hasNext() symbolic.Expr { return s.space.HasNext(s.x.At(s.alon
 
 // moves is 1 if an entry of x is the one that moves.
 func (s *stepper) moves(entry symbolic.Expr) symbolic.Expr {
-	delta := symbolic.Num(1)
-	for axis, j := range s.along {
-		delta = symbolic.Mul(delta, symbolic.Delta(entry.At[axis], j))
+	unit := symbolic.Build(s.x.Shape, func(at ...symbolic.Index) symbolic.Expr {
+		delta := symbolic.Num(1)
+		for axis, j := range s.along {
+			delta = symbolic.Mul(delta, symbolic.Delta(at[axis], j))
+		}
+		return delta
+	})
+	return symbolic.Substitution(map[string]symbolic.Tensor{s.x.Name: unit})(entry)
+}
+
+// isEntry reports whether each value of e is one entry of a variable, as on a lattice.
+func isEntry(e symbolic.Expr) bool {
+	if e.Op != symbolic.OpSum {
+		return e.Op == symbolic.OpVar
 	}
-	return delta
+	terms, ok := e.Scatter()
+	return ok && isEntry(terms.Term) && terms.OneEach(e.Node)
 }
 
 func (s *stepper) differenceOf(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Expr {
@@ -117,7 +129,7 @@ func (s *stepper) movedValue(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Exp
 func (s *stepper) localEntries(e symbolic.Expr) (entries []symbolic.Expr, ok bool) {
 	ok = true
 	s.replace(e, func(part symbolic.Expr) symbolic.Expr {
-		entries, ok = append(entries, part), ok && part.Op == symbolic.OpVar
+		entries, ok = append(entries, part), ok && isEntry(part)
 		return part
 	})
 	return entries, ok && len(entries) <= maxLocal

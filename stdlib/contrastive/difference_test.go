@@ -61,6 +61,8 @@ func TestDifferencesMatchTheirDefinition(t *testing.T) {
 		"dot(sqrt(x), J @ sqrt(x)) + sum(where(x > 0, h * log(x), 0))",
 		"logsumexp(W @ x) - log(1 + sum(x^2)) + max(x) * h[1]",
 		"h[1] * x[1] * x[2] * x[3] + tanh(h[2] * x[1] - x[4]) + 1 / (1 + x[2])",
+		"sum(h[1] * (reshape(x, 2, 2) == roll(reshape(x, 2, 2), 1, axis = 2)) + h[2] * cos(reshape(x, 2, 2) - 2 * transpose(reshape(x, 2, 2))))",
+		"sum(tanh(reshape([[1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 0, 0], [0, 0, 0, 1]] @ x, 2, 2) * h[1]))",
 		"h[1] * logdet(eye(4) + outer(x, x))",
 		"dot(h, x) + h[1] * log(9 - sum(x))\nsupport = 9 - sum(x)",
 	}
@@ -78,4 +80,16 @@ func TestDifferencesMatchTheirDefinition(t *testing.T) {
 			assert.False(t, slices.ContainsFunc(gradient, math.IsNaN), "%s: %s", domain, formula)
 		}
 	}
+}
+
+// Trying each site in turn would take 100² times the work of logp, which is past the limit of a program.
+func TestLocalTermsOfALatticeStayLocal(t *testing.T) {
+	const side, coupling = 100, 0.5
+	source := "data x: integer(0, 2)[100, 100]\nparam J: real\nlogp = J * sum((x == roll(x, 1, axis = 1)) + (x == roll(x, 1, axis = 2)))"
+	p := modeltest.Problem(t, source, map[string][][]float64{"x": codegen.NewColumns(side*side, 1)})
+	obj, err := estimators(true)[1].Objective(ctx, p)
+	require.NoError(t, err)
+	got, err := obj.Evaluate(ctx, []float64{coupling}, nil)
+	require.NoError(t, err)
+	assert.InEpsilon(t, math.Exp(-4*coupling/2), got, 1e-11, "any step from a lattice of one colour breaks four bonds")
 }
