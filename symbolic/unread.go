@@ -1,13 +1,17 @@
 package symbolic
 
 import (
+	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 )
 
 // Unread returns, by name, which entries of the variables no formula depends on. It may omit a variable that is read whole.
 //
-// They are those whose derivative is exactly 0 at a random point, in a stand-in for the formulas that
+// They are those whose derivative is 0, but for rounding, at a random point, in a stand-in for the formulas that
 // keeps their indices and constants, takes both branches of each switch, and has no function that levels off.
 func Unread(formulas []Tensor, vars []*Var) map[string][]bool {
 	vars = slices.DeleteFunc(slices.Clone(vars), func(v *Var) bool {
@@ -35,7 +39,7 @@ func Unread(formulas []Tensor, vars []*Var) map[string][]bool {
 		values[v.Name] = entries
 	}
 	unread := map[string][]bool{}
-	for k, slopes := range NewEvaluator(Gradient(total, vars...)...).Run(values) {
+	for k, slopes := range withoutRounding(NewEvaluator(Gradient(total, vars...)...), values, random) {
 		v, marks := vars[k], make([]bool, len(slopes))
 		for entry, slope := range slopes {
 			marks[entry] = slope == 0 && (!v.Symmetric || slopes[entry%v.Shape[0]*v.Shape[0]+entry/v.Shape[0]] == 0)
@@ -43,6 +47,43 @@ func Unread(formulas []Tensor, vars []*Var) map[string][]bool {
 		unread[v.Name] = marks
 	}
 	return unread
+}
+
+// withoutRounding returns the evaluator's results, with 0 for those that are only what rounding leaves of terms that cancel,
+// as on the diagonal of A - diag(diag(A)). Unlike a small true value, that changes wholly when the values are nudged.
+func withoutRounding(evaluator *Evaluator, values Values, random *rand.Rand) (results [][]float64) {
+	const (
+		small  = 1e-9  // beside the largest entry
+		nudge  = 1e-14 // some dozens of roundings
+		steady = 0.01
+		trials = 16 // since rounding repeats itself up to a third of the time
+	)
+	type place struct{ result, entry int }
+	var doubtful []place
+	for k, result := range evaluator.Run(values) {
+		results = append(results, slices.Clone(result))
+		largest := floats.Norm(result, math.Inf(1))
+		for entry, x := range result {
+			if x != 0 && math.Abs(x) < small*largest {
+				doubtful = append(doubtful, place{k, entry})
+			}
+		}
+	}
+	for trial := 0; trial < trials && len(doubtful) > 0; trial++ {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			for k := range values[name] {
+				values[name][k] *= 1 + nudge*random.Float64()
+			}
+		}
+		nudged := evaluator.Run(values)
+		doubtful = slices.DeleteFunc(doubtful, func(p place) bool {
+			if math.Abs(nudged[p.result][p.entry]/results[p.result][p.entry]-1) > steady {
+				results[p.result][p.entry] = 0
+			}
+			return results[p.result][p.entry] == 0
+		})
+	}
+	return results
 }
 
 // readsWhole reports whether e uses v, and nothing on the way singles out some of its entries.

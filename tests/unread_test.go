@@ -71,3 +71,15 @@ func TestRarelyReadEntriesStay(t *testing.T) {
 		assert.Equal(t, 2, modeltest.Problem(t, "data x: real\nparam b: real[3]\nlogp = "+logp, nil).Layout.Size(), logp)
 	}
 }
+
+// The diagonal's terms cancel only up to rounding. Terms that are merely small do not count as cancelled.
+func TestCancelledEntriesAreUnread(t *testing.T) {
+	const d = 30
+	for logp, want := range map[string]int{
+		"dot(sqrt(x), offdiag(B) @ sqrt(x))":                                 d * (d - 1) / 2,
+		"dot(log(x), B @ log(x)) - dot(diag(B), log(x)^2)":                   d * (d - 1) / 2,
+		"dot(sqrt(x), offdiag(B) @ sqrt(x)) + 1e-11 * dot(diag(B), sqrt(x))": d * (d + 1) / 2,
+	} {
+		assert.Equal(t, want, modeltest.Problem(t, "data x: positive[30]\nparam B: symmetric[30]\nlogp = "+logp, nil).Layout.Size(), logp)
+	}
+}
