@@ -122,7 +122,7 @@ func compile(outputs []symbolic.Tensor, emit func(b *vector.Builder, s *Scalariz
 	}
 	p.cost = 1 + s.work + hoisted.size
 	p.runners.fresh = func() *runner { return &runner{Runner: p.kernel.NewRunner()} }
-	p.prologues.fresh = func() *symbolic.Evaluator { return symbolic.NewEvaluator(hoisted.tensors...) }
+	p.prologues.fresh = func() *symbolic.Evaluator { return NewEvaluator(hoisted.tensors...) }
 	return p, nil
 }
 

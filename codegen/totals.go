@@ -53,7 +53,7 @@ func compileTotals(outputs []symbolic.Tensor) (t *Totals, err error) {
 			outputs[k] = output.Map(cut.Rewrite)
 		}
 	})
-	t.epilogues.fresh = func() *symbolic.Evaluator { return symbolic.NewEvaluator(outputs...) }
+	t.epilogues.fresh = func() *symbolic.Evaluator { return NewEvaluator(outputs...) }
 	return t, err
 }
 

@@ -70,7 +70,7 @@ func newCentring(p *objective.Problem) *centring {
 // centre returns the median of each entry of t that lies far from 0 for its spread, and 0
 // for the others: taking a constant from those would lose digits rather than save them.
 func (c *centring) centre(t symbolic.Tensor) symbolic.Tensor {
-	evaluator, n := symbolic.NewEvaluator(t), c.rows.N
+	evaluator, n := codegen.NewEvaluator(t), c.rows.N
 	seen := codegen.NewColumns(t.Size(), n)
 	for row := range n {
 		for entry, x := range evaluator.Run(c.rows.Row(row))[0] {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"msd/codegen"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -32,8 +33,8 @@ func newLink(declared, naturals *objective.Layout, eta []symbolic.Tensor) *link 
 	for k, t := range tangents {
 		tangents[k] = t.Map(derive)
 	}
-	l.value, l.adjoint, l.tangent = symbolic.NewEvaluator(eta...), symbolic.NewEvaluator(gradient...), symbolic.NewEvaluator(tangents[:len(eta)]...)
-	l.bend = symbolic.NewEvaluator(tangents[len(eta):]...)
+	l.value, l.adjoint, l.tangent = codegen.NewEvaluator(eta...), codegen.NewEvaluator(gradient...), codegen.NewEvaluator(tangents[:len(eta)]...)
+	l.bend = codegen.NewEvaluator(tangents[len(eta):]...)
 	return l
 }
 

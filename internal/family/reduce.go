@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -40,7 +41,7 @@ func Reduce(_ context.Context, p *objective.Problem, score symbolic.Tensor, dire
 		}
 		f, ok := Split(features, centring.centre)
 		switch {
-		case ok && len(f.Vars) > 0 && (!isLinear || centring.used) && compact(f, p.Layout):
+		case ok && len(f.Vars) > 0 && compact(f, p.Layout) && (isLinear && centring.used || !isLinear && repays(f, p, score, direct)):
 			r.naturals, score = objective.NewLayout(f.Vars...), f.Score
 			r.link = newLink(p.Layout, r.naturals, f.Natural)
 		case !isLinear:
@@ -69,6 +70,20 @@ func compact(f Family, declared *objective.Layout) bool {
 	const perDeclared, perCoordinate = 4, 32 // besides a matrix, as a Gaussian has
 	d := f.Score.Size()
 	return objective.NewLayout(f.Vars...).Size() <= perDeclared*declared.Size()+perCoordinate*d+d*d
+}
+
+// repays reports whether a search in the natural parameters costs less than one over the rows. A curvature takes a product
+// with their quadratic for each declared parameter, which is dear if a Kronecker product or a low rank makes many of few.
+func repays(f Family, p *objective.Problem, score symbolic.Tensor, direct objective.Objective) bool {
+	const (
+		curvatures, scores = 20, 100 // in a usual search; scores for each row
+		negligible         = 1e10    // multiply-adds
+	)
+	naturals := float64(objective.NewLayout(f.Vars...).Size())
+	inNaturals := curvatures * float64(p.Layout.Size()) * naturals * naturals / float64(score.Size())
+	instructions, products := codegen.Cost(score)
+	overRows := scores * float64(p.Sample.N) * float64(instructions+products)
+	return inNaturals < max(overRows, negligible) || direct.Traits().Pairs || p.Sample.Stream != nil
 }
 
 // reduced is Q(η(θ)). Whatever needs single rows goes to the embedded direct objective.

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -43,7 +44,7 @@ func features(p *objective.Problem) [][]float64 {
 	for k, t := range slopes {
 		slopes[k] = t.Map(derive)
 	}
-	evaluator, columns := symbolic.NewEvaluator(slopes...), make([][]float64, p.Layout.Size())
+	evaluator, columns := codegen.NewEvaluator(slopes...), make([][]float64, p.Layout.Size())
 	const spareRows, spareNumbers, fewestRows = 64, 1024, 8 // beyond two numbers for each parameter
 	width, spare := p.Model.Data.Size(), spareRows
 	if len(p.Model.Given) == 0 {

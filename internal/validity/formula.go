@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"msd/codegen"
 	"msd/symbolic"
 )
 
@@ -53,7 +54,7 @@ func newFormula(x *symbolic.Var, tensors ...symbolic.Tensor) *formula {
 			f.cost += nodeCost + symbolic.Elements(n.Shape)
 		}
 	}
-	f.shared, f.perCall = symbolic.NewEvaluator(shared...), symbolic.NewEvaluator(rest...)
+	f.shared, f.perCall = codegen.NewEvaluator(shared...), codegen.NewEvaluator(rest...)
 	return f
 }
 

@@ -5,6 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen/vector"
+	"msd/internal/factor"
 )
 
 // A Quadratic is θᵀAθ + Linear·θ + Constant, with A a sum of blocks. A model in
@@ -54,14 +57,31 @@ type Linear interface {
 // MulVec sets out = A θ.
 func (q *Quadratic) MulVec(out, theta []float64) {
 	clear(out)
-	var local []float64
-	for _, block := range q.Blocks {
-		local = local[:0]
-		for _, k := range block.Index {
-			local = append(local, theta[k])
+	for blocks := q.Blocks; len(blocks) > 0; {
+		sharing := 1
+		for sharing < len(blocks) && blocks[sharing].A == blocks[0].A {
+			sharing++
 		}
+		addProducts(out, theta, blocks[:sharing])
+		blocks = blocks[sharing:]
+	}
+}
+
+// addProducts adds A θ for blocks that share their matrix, as one product of matrices.
+func addProducts(out, theta []float64, blocks []Block) {
+	size := len(blocks[0].Index)
+	both := mat.NewDense(2*len(blocks), size, nil)
+	parts, images := vector.View(both).Part(0, 0, len(blocks), size), vector.View(both).Part(len(blocks), 0, len(blocks), size)
+	for b, block := range blocks {
+		part := parts.Row(b)
 		for r, k := range block.Index {
-			out[k] += floats.Dot(block.A.RawRowView(r), local)
+			part[r] = theta[k]
+		}
+	}
+	factor.Mul(factor.Backend(), images, parts, vector.View(blocks[0].A))
+	for b, block := range blocks {
+		for r, image := range images.Row(b) {
+			out[block.Index[r]] += image
 		}
 	}
 }
