@@ -94,6 +94,9 @@ func (l *likelihood) Hessian(ctx context.Context, theta []float64) (*mat.SymDens
 		points.Columns = maps.Clone(points.Columns)
 		points.Columns[coefficient.Name] = [][]float64{coefficients}
 		delete(points.Columns, objective.Weight.Name)
+		if points = counted(points, coefficients); points.N == 0 {
+			return nil
+		}
 		mean, err := l.weighted.On(objective.Sample{Rows: points}).Hessian(ctx, theta)
 		if err == nil {
 			floats.AddScaled(sum, float64(points.N), mat.DenseCopyOf(mean).RawMatrix().Data)
@@ -109,6 +112,20 @@ func (l *likelihood) Hessian(ctx context.Context, theta []float64) (*mat.SymDens
 			return addCurvature(sum, m.rows, m.coefficients(weights))
 		},
 	})
+}
+
+// counted leaves out the points whose coefficient is 0, at which logp may not exist. A branch in the formula would hide its products of matrices.
+func counted(points codegen.Rows, coefficients []float64) codegen.Rows {
+	var kept []int
+	for k, c := range coefficients {
+		if c != 0 {
+			kept = append(kept, k)
+		}
+	}
+	if len(kept) == points.N {
+		return points
+	}
+	return points.Pick(kept)
 }
 
 func (l *likelihood) Spread(ctx context.Context, theta []float64) (*mat.SymDense, error) {

@@ -56,8 +56,7 @@ func compile(p *objective.Problem) (*programs, error) {
 	x, logp := model.Data, model.LogDensity()
 	c := &programs{model: p.Model, layout: p.Layout, chart: chartOf(x.Space), free: &symbolic.Var{Name: "free coordinates", Shape: x.Shape, Role: symbolic.Row}}
 	c.workers.New = func() any { return &worker{programs: c} }
-	counted := symbolic.Where(coefficient.At(), symbolic.Mul(coefficient.At(), model.LogP), symbolic.Num(0))
-	c.weighted = objective.Mean(p, counted, symbolic.Scalar(symbolic.Num(0)))
+	c.weighted = objective.Mean(p, symbolic.Mul(coefficient.At(), model.LogP), symbolic.Scalar(symbolic.Num(0)))
 	var err error
 	program := func(outputs ...symbolic.Tensor) (m *codegen.Map) {
 		if err == nil {
