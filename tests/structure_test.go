@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd"
@@ -156,4 +157,25 @@ func TestMinimumOnAnEdgeIsAnEstimateWithoutErrors(t *testing.T) {
 	assert.InDelta(t, 0, fit.Estimate["a"].Data[0], 1e-5)
 	assert.InEpsilon(t, 400/(2*math.Pow(mat.Norm(data.Matrix, 2), 2)), fit.Estimate["b"].Data[0], 1e-4)
 	assert.Contains(t, fit.Warnings[len(fit.Warnings)-1], "a tends to 0")
+}
+
+// The direction of x has a pole at 0. It is von Mises-Fisher with concentration 1, and the length is independent of it.
+func TestPoleOfAnAngleIsAcceptedIfTheRowsKeepAway(t *testing.T) {
+	const source = "data x: real[3]; param a: real; param b: real; param c: positive; logp = a * x[1] / norm(x) + b * norm(x) - c * dot(x, x); method = sm"
+	withLength := func(length func(r *rand.Rand) float64) msd.Data {
+		return drawRows(3, 4000, func(r *rand.Rand) []float64 {
+			cosine := math.Log(math.Exp(-1) + 2*math.Sinh(1)*r.Float64())
+			sine, turn, size := math.Sqrt(1-cosine*cosine), 2*math.Pi*r.Float64(), length(r)
+			return []float64{size * cosine, size * sine * math.Cos(turn), size * sine * math.Sin(turn)}
+		})
+	}
+	bonds := fitText(t, source, withLength(func(r *rand.Rand) float64 { return 1 + r.NormFloat64()/10 }), msd.Options{})
+	assert.InDelta(t, 1, bonds.Estimate["a"].Data[0], 0.1)
+
+	model, err := msd.Compile("model.msd", source)
+	require.NoError(t, err)
+	_, err = model.Fit(t.Context(), withLength(func(r *rand.Rand) float64 {
+		return floats.Norm([]float64{r.NormFloat64(), r.NormFloat64(), r.NormFloat64()}, 2)
+	}), msd.Options{})
+	assert.ErrorContains(t, err, "as close to the pole as these")
 }

@@ -31,7 +31,7 @@ func (c *iterationCounter) Err() error {
 
 // After the first solve the gradient is only rounding, and twelve more digits of that take thousands of iterations.
 func TestClosedFormDoesNotRefineRounding(t *testing.T) {
-	const d, rho = 200, 0.99
+	const d, rho = 200, 0.999
 	x := modeltest.Normal(1, d, 1000, 1, 1)
 	for k := 1; k < d; k++ {
 		floats.Scale(math.Sqrt(1-rho*rho), x[k])

@@ -146,8 +146,8 @@ func (s *survey) judge(finder *rootFinder, at root, profiles [][]profile) {
 		note(diffusion, ofDiffusion)
 	}
 	ofFlux, exponent := worst(profiles[2])
-	if ofFlux == jumps && at.isolated && !at.of.Body.Parametric && finder.isThin(at) {
-		ofFlux = regular // A bounded flux through a surface that shrinks to nothing. One that moved could fall on a row.
+	if ofFlux == jumps && finder.codimension(at) > 1 {
+		ofFlux = regular // A bounded flux through a surface that shrinks to nothing.
 	}
 	if ofFlux != regular {
 		if r, ok := finder.repels(at, profiles[0][0], profiles[2]); ok {

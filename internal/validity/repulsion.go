@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"msd/internal/float"
 )
 
 // A repulsion is a root at which the flux is not continuous, but p falls to 0 so fast that p times the flux does too.
@@ -14,6 +17,7 @@ import (
 type repulsion struct {
 	root                       root
 	ofBreak, ofDensity, ofFlux float64
+	thin                       bool // whether the term vanishes only because the surface round the root shrinks, which ofDensity then counts
 }
 
 // power returns the least power of the distance, over the two sides, at which the exponential of a profile goes.
@@ -39,6 +43,10 @@ func (s *rootFinder) repels(at root, logp profile, flux []profile) (repulsion, b
 		}
 	}
 	r.ofBreak = s.powerOfBreak(at)
+	if r.ofDensity+r.ofFlux <= continuous {
+		r.thin = true
+		r.ofDensity += float64(s.codimension(at) - 1)
+	}
 	return r, r.ofDensity+r.ofFlux > continuous
 }
 
@@ -48,8 +56,11 @@ func (c *Checker) checkRepulsions(s *survey, at *guess) error {
 		return nil
 	}
 	for _, r := range s.repulsions {
-		ofTerm := r.ofDensity + r.ofFlux
-		if ofTerm < 1-r.ofFlux && crowded(c.distancesFrom(r, at), ofTerm, r.ofFlux) { // no bias takes a fit further than that
+		ofTerm, ofFactor := r.ofDensity+r.ofFlux, r.ofFlux
+		if r.thin { // Nothing keeps the rows away, so they must show that the square of the flux's derivative has a mean.
+			ofTerm, ofFactor = 0, 2*r.ofFlux-1
+		}
+		if ofTerm < 1-ofFactor && crowded(c.distancesFrom(r, at), ofTerm, ofFactor) { // no bias takes a fit further than that
 			return c.explain(&fault{flux, blowsUp, r.root}, "for data that lie as close to the pole as these, ")
 		}
 	}
@@ -71,28 +82,32 @@ func (c *Checker) distancesFrom(r repulsion, at *guess) (distances []float64) {
 	return distances
 }
 
-// isThin reports whether a root lies on a set of codimension 2 or more, as the meeting of two particles in a plane does.
-// Beside it the break is a power of a quadratic form, whose rank is that codimension.
-func (s *rootFinder) isThin(at root) bool {
-	const tries, independent = 3, 1e-3 // the least squared sine between two steps, in that form
+// codimension returns that of a root which no parameter moves, such as 3 where two particles meet in space, and otherwise 1:
+// one that moved could fall on a row. Beside the root the break is a power of a quadratic form, whose rank this is.
+func (s *rootFinder) codimension(at root) int {
+	const tries, independent = 5, 1e-3 // the least eigenvalue of that form on random steps, beside the largest
+	if !at.isolated || at.of.Body.Parametric {
+		return 1
+	}
 	power, random := s.powerOfBreak(at), rand.New(rand.NewPCG(at.testPoint.seed, 5))
-	form := func(direction []float64) float64 {
-		at.direction = direction
+	moves := mat.NewDense(tries, len(at.direction), nil)
+	moves.Apply(func(_, k int, _ float64) float64 { return math.Abs(at.direction[k]) * random.NormFloat64() }, moves)
+	form := func(i int, sign float64, j int) float64 {
+		at.direction = floats.AddScaledTo(make([]float64, len(at.direction)), moves.RawRowView(i), sign, moves.RawRowView(j))
 		return math.Pow(math.Abs(s.beside(at, steps[furthest])), 2/power)
 	}
-	u := at.direction
-	for range tries {
-		v := make([]float64, len(u))
-		for k := range v {
-			v[k] = u[k] * random.NormFloat64()
-		}
-		uu, vv := form(u), form(v)
-		uv := (form(floats.AddTo(make([]float64, len(u)), u, v)) - uu - vv) / 2
-		if 1-uv*uv/(uu*vv) > independent {
-			return true
+	gram := mat.NewSymDense(tries, nil)
+	for i := range tries {
+		for j := range i + 1 {
+			gram.SetSym(i, j, form(i, 1, j)-form(i, -1, j))
 		}
 	}
-	return false
+	var eigen mat.EigenSym
+	if !float.Finite(mat.Sum(gram)) || !eigen.Factorize(gram, false) {
+		return 1
+	}
+	values := eigen.Values(nil)
+	return max(1, floats.Count(func(value float64) bool { return value > independent*values[tries-1] }, values))
 }
 
 // powerOfBreak returns the power of the distance at which a break leaves its root.
