@@ -55,6 +55,8 @@ type design interface {
 	sets(ctx context.Context, rows codegen.Rows, pilot []float64) (*sets, error)
 	// random reports whether equal rows get different sets.
 	random() bool
+	// shared reports whether all rows have one set.
+	shared() bool
 	// describe says in a few words what the objective is.
 	describe() string
 }
@@ -135,8 +137,8 @@ func newDesign(p *objective.Problem, code *programs) (design, error) {
 		return everyState{x: x}, nil
 	case !conditional && x.Size() == 1:
 		return newQuadrature(p, code), nil
-	case p.Sample.Stream != nil:
-		return nil, decline("the rows are too many to hold in memory")
+	case p.Sample.Stream != nil && p.Sample.Streamed == 0:
+		return nil, decline("the rows have not been counted")
 	case states <= usualSize && states <= mostMembers(p):
 		return everyState{x: x, forEachRow: true}, nil
 	case x.Size() == 1:
@@ -152,15 +154,26 @@ const (
 )
 
 // mostMembers returns the size of the sets that fill the memory allowed them, 256 MB.
+// A stream gets no more, so that its estimate is the one of a fit in memory.
 func mostMembers(p *objective.Problem) float64 {
 	const maxNumbers = 1 << 25
-	return maxNumbers / float64(p.Sample.N) / float64(p.Model.Data.Size()+1)
+	return maxNumbers / allRows(p.Sample) / float64(p.Model.Data.Size()+1)
+}
+
+// allRows returns the number of rows, without repeats, of which a stream has only some in memory.
+func allRows(s objective.Sample) float64 {
+	if s.Stream == nil {
+		return float64(s.N)
+	}
+	return float64(s.N) * s.Total() / s.Observed()
 }
 
 // setSize is the members of each set of a placedDesign, with the range for the final fit. All are even.
 type setSize struct{ size, least, most int }
 
 func (s setSize) sizes() setSize { return s }
+
+func (setSize) shared() bool { return false }
 
 // affordableSize returns the wanted sizes, as far as they can be afforded when each member needs so many evaluations of logp.
 func affordableSize(p *objective.Problem, pilot, least int, evaluations float64) (setSize, error) {
@@ -173,8 +186,8 @@ func affordableSize(p *objective.Problem, pilot, least int, evaluations float64)
 	)
 	instructions, products := codegen.Cost(symbolic.Scalar(p.Model.LogP))
 	cost, size := float64(overhead+instructions+products/productsPerInstruction), float64(p.Layout.Size())
-	work := p.Sample.Count() * (evaluations*cost + passes*(cost+size*size/productsPerInstruction))
-	most := int(min(maxPoints, maxWork/work, mostMembers(p)*float64(p.Sample.N)/p.Sample.Count())) / 2 * 2
+	work := p.Sample.Total() * (evaluations*cost + passes*(cost+size*size/productsPerInstruction))
+	most := int(min(maxPoints, maxWork/work, mostMembers(p)*allRows(p.Sample)/p.Sample.Total())) / 2 * 2
 	if most < leastSize {
 		return setSize{}, decline("the likelihood of so many rows and coordinates would cost too much")
 	}

@@ -91,7 +91,7 @@ func (c *chains) sets(ctx context.Context, rows codegen.Rows, pilot []float64) (
 	return all, parallel.For(ctx, (rows.N+chainsTogether-1)/chainsTogether, func(chunk int) error {
 		from, to := chunk*chainsTogether, min((chunk+1)*chainsTogether, rows.N)
 		own, s := rows.Slice(from, to), all.of(from, to)
-		c.walk(s, k.start(own, rand.New(rand.NewPCG(c.seed, 4+uint64(chunk)))))
+		c.walk(s, k.start(own, randomFor(rows, c.seed, 4+chunk)))
 		c.weigh(s, own, logp)
 		return nil
 	})

@@ -24,6 +24,8 @@ type everyState struct {
 
 func (everyState) random() bool { return false }
 
+func (e everyState) shared() bool { return !e.forEachRow }
+
 func (e everyState) states() int { return int(math.Pow(e.x.Space.Levels(), float64(e.x.Size()))) }
 
 func (e everyState) describe() string {
@@ -36,7 +38,6 @@ func (e everyState) sets(_ context.Context, rows codegen.Rows, _ []float64) (*se
 		count = rows.N
 	}
 	s, levels, stride := newSets(e.x.Size(), count, e.states()), int(e.x.Space.Levels()), 1
-	s.shared = !e.forEachRow
 	for _, column := range s.points {
 		for k := range column {
 			column[k] = e.x.Space.Low + e.x.Space.Spacing()*float64(k/stride%levels)
@@ -83,6 +84,8 @@ func newQuadrature(p *objective.Problem, code *programs) quadrature {
 
 func (quadrature) random() bool { return false }
 
+func (quadrature) shared() bool { return true }
+
 func (q quadrature) describe() string {
 	if q.model.Data.Space.Discrete {
 		return "maximum likelihood, by summing over " + q.model.Data.Name
@@ -108,7 +111,7 @@ func (q quadrature) sets(context.Context, codegen.Rows, []float64) (*sets, error
 			u, weights = append(u, left+width*node), append(weights, width*shares[j])
 		}
 	}
-	s := &sets{size: len(u), shared: true}
+	s := &sets{size: len(u)}
 	s.points, s.logWeight = q.points([][]float64{u})
 	if space.Period == 0 && (!space.Discrete || !float.Finite(space.High)) {
 		const outerCells = 4 // which hold most of a flat density

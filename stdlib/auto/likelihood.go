@@ -72,8 +72,11 @@ func (l *likelihood) holds(sample objective.Sample) bool {
 }
 
 func (l likelihood) on(sample objective.Sample) *likelihood {
+	if sample.Streamed == sample.Observed() && !l.design.shared() { // Every row is in memory, so their sets can be kept.
+		sample = objective.Sample{Rows: sample.Rows}
+	}
 	l.given, l.sample, l.cache = sample, sample, &cache{}
-	if sample.Frequencies() != nil && l.design.random() {
+	if sample.Frequencies() != nil && l.design.random() && sample.Stream == nil {
 		l.sample = objective.Sample{Rows: sample.Observations(int(sample.Count()), 0)}
 	}
 	return &l
@@ -133,34 +136,52 @@ type tally struct {
 }
 
 // mean makes one pass over the sample, and returns the tally's sums divided by the number of observations.
-func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) ([]float64, error) {
-	s, err := l.sets(ctx)
-	if err != nil {
-		return nil, err
-	}
-	p := pass{tally: t, all: s, bound: t.program.Bind(l.layout.Values(theta))}
-	sum, count := make([]float64, t.size), l.sample.Total()
-	if s.shared {
+func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) (_ []float64, err error) {
+	p := pass{tally: t, bound: t.program.Bind(l.layout.Values(theta))}
+	sum, count, shared := make([]float64, t.size), l.sample.Total(), l.design.shared()
+	if shared {
+		if p.all, err = l.sets(ctx); err != nil {
+			return nil, err
+		}
 		w := l.workers.Get().(*worker)
 		defer l.workers.Put(w)
-		p.shared = w.evaluate(p.bound, s, codegen.Rows{})
+		p.shared = new(w.evaluate(p.bound, p.all, codegen.Rows{}))
 	}
-	if t.rows != nil || !s.shared {
+	if t.rows != nil || !shared {
 		seen, kept := codegen.Sums{0}, codegen.Tally(new(codegen.Sums(sum)))
 		if t.symmetric {
 			kept = codegen.Lower((&worker{programs: l.programs}).square(sum))
 		}
-		err = l.sample.Batches(codegen.Tallying(ctx, &seen, kept), func(rows codegen.Rows) error {
+		err = l.batches(codegen.Tallying(ctx, &seen, kept), func(rows codegen.Rows, s *sets) error {
 			seen[0] += objective.Sample{Rows: rows}.Count()
+			p.all = s
 			return l.addBatch(ctx, p, rows, sum)
 		})
 		count = seen[0]
 	}
-	if err == nil && s.shared && t.sets != nil {
-		err = t.sets(&worker{programs: l.programs}, sum, p.shared, []float64{count * l.keptShare(s)})
+	if err == nil && shared && t.sets != nil {
+		err = t.sets(&worker{programs: l.programs}, sum, *p.shared, []float64{count * l.keptShare(p.all)})
 	}
 	floats.Scale(1/count, sum)
 	return sum, err
+}
+
+// batches yields the whole sample with its sets. Those of a stream's rows are made anew, and alike, in each pass.
+func (l *likelihood) batches(ctx context.Context, yield func(codegen.Rows, *sets) error) error {
+	done := 0
+	return l.sample.Batches(ctx, func(rows codegen.Rows) error {
+		owner := l
+		if l.sample.Stream != nil && !l.design.shared() {
+			owner = l.on(objective.Sample{Rows: objective.Numbered(rows, objective.Sample{Rows: rows}.First(done))})
+			done += rows.N
+			rows = owner.sample.Rows
+		}
+		s, err := owner.sets(ctx)
+		if err != nil {
+			return err
+		}
+		return yield(rows, s)
+	})
 }
 
 func (l *likelihood) keptShare(s *sets) float64 {
@@ -175,14 +196,14 @@ type pass struct {
 	tally
 	all    *sets
 	bound  codegen.BoundMap
-	shared members
+	shared *members // nil unless all rows have one set
 }
 
 // addBatch shares the rows among the cores. The cuts depend on their number alone.
 func (l *likelihood) addBatch(ctx context.Context, p pass, rows codegen.Rows, sum []float64) error {
 	const pointCost, maxJobs = 64, 32 // in instructions
 	points := 1
-	if !p.all.shared {
+	if p.shared == nil {
 		points = p.all.size
 	}
 	bounds, step := codegen.Chunks(rows.N, points*(pointCost+p.bound.Width), maxJobs), max(1, chunkPoints/points)
@@ -206,7 +227,7 @@ func (p pass) add(w *worker, sum []float64, t terms) (err error) {
 	if p.rows != nil {
 		err = p.rows(w, sum, t)
 	}
-	if err == nil && p.sets != nil && !p.all.shared {
+	if err == nil && p.sets != nil && p.shared == nil {
 		err = p.sets(w, sum, t.members, t.weights)
 	}
 	return err
@@ -214,8 +235,10 @@ func (p pass) add(w *worker, sum []float64, t terms) (err error) {
 
 // terms evaluates rows from, ..., to-1.
 func (p pass) terms(w *worker, rows codegen.Rows, from, to int) terms {
-	t := terms{first: from, rows: rows.Slice(from, to), members: p.shared}
-	if !p.all.shared {
+	t := terms{first: from, rows: rows.Slice(from, to)}
+	if p.shared != nil {
+		t.members = *p.shared
+	} else {
 		t.members = w.evaluate(p.bound, p.all.of(from, to), t.rows)
 	}
 	own := codegen.RowsOf(reuse(&w.ofRows, 3, t.rows.N))

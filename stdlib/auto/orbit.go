@@ -70,7 +70,7 @@ func (o orbits) sets(ctx context.Context, rows codegen.Rows, pilot []float64) (*
 	return all, parallel.For(ctx, (rows.N+step-1)/step, func(chunk int) error {
 		from, to := chunk*step, min((chunk+1)*step, rows.N)
 		own, s := rows.Slice(from, to), all.of(from, to)
-		o.through(s, own.Columns[o.model.Data.Name][0], o.cover(logp, own, s), rand.New(rand.NewPCG(o.seed, uint64(chunk))))
+		o.through(s, own.Columns[o.model.Data.Name][0], o.cover(logp, own, s), randomFor(rows, o.seed, chunk))
 		return nil
 	})
 }

@@ -204,11 +204,11 @@ func (l *likelihood) withCutoff(ctx context.Context, rule cutoffRule) (*likeliho
 	}
 	for k, depth := range d.members {
 		probability := d.probability[k]
-		if !s.shared {
+		if !l.design.shared() {
 			probability *= frequency[k/s.size] / count
 		}
 		// A row is no evidence that the model reaches as far as itself.
-		if probability > 0 && (s.shared || depth != d.rows[k/s.size]) {
+		if probability > 0 && (l.design.shared() || depth != d.rows[k/s.size]) {
 			model = append(model, weighted{depth, probability})
 		}
 	}

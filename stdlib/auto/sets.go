@@ -2,17 +2,18 @@ package auto
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
 	"msd/codegen"
 	"msd/codegen/vector"
+	"msd/runtime/objective"
 )
 
 // sets are those of some rows, one after another, or the one that all rows share.
 type sets struct {
 	size      int
-	shared    bool
 	points    [][]float64 // a column for each coordinate
 	logWeight []float64
 	far       [2]int    // how many members at each end of a shared set lie next to infinity
@@ -30,6 +31,12 @@ func (s *sets) of(from, to int) *sets {
 		part.points = append(part.points, column[from*s.size:to*s.size])
 	}
 	return part
+}
+
+// randomFor returns the random numbers of a chunk of some rows. No two batches of a stream share theirs, or their noise would not average out.
+func randomFor(rows codegen.Rows, seed uint64, chunk int) *rand.Rand {
+	first := objective.Sample{Rows: rows}.First(0)
+	return rand.New(rand.NewPCG(seed, uint64(first)<<32+uint64(chunk)))
 }
 
 // chunkPoints is the number of points that are evaluated together: few enough to stay in a core's cache.
