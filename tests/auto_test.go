@@ -53,6 +53,16 @@ func TestDefaultIsMaximumLikelihoodInOneDimension(t *testing.T) {
 	assertNear(t, fit, "b", 0, b, b/math.Sqrt(n), 0.05)
 }
 
+// An exponential density above 1 has the rate 1 / (mean - 1), even if the rows are sparse near its edge.
+func TestDefaultIntegratesUpToTheEdgeOfASupport(t *testing.T) {
+	const n = 50_000
+	x := drawn(1, n, func(r *rand.Rand) float64 { return 1 + r.ExpFloat64() + r.ExpFloat64() })
+	mean, sd := stat.MeanStdDev(x, nil)
+	rate := 1 / (mean - 1)
+	fit := fitText(t, "data x: real; param rate: positive; support = x - 1; logp = -rate * x", column(x), msd.Options{})
+	assertNear(t, fit, "rate", 0, rate, rate*rate*sd/math.Sqrt(n), 0.01)
+}
+
 // The components do not overlap, so maximum likelihood's weight is the share of the rows.
 func TestDefaultFindsTheWeightsOfFarComponents(t *testing.T) {
 	const n, share = 1000, 0.3

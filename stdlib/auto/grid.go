@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/integrate/quad"
 
 	"msd/codegen"
+	"msd/codegen/vector"
 	"msd/internal/float"
 	"msd/lang"
 	"msd/runtime/objective"
@@ -93,11 +94,11 @@ func (q quadrature) describe() string {
 	return "maximum likelihood, by quadrature"
 }
 
-func (q quadrature) sets(context.Context, codegen.Rows, []float64) (*sets, error) {
+func (q quadrature) sets(_ context.Context, _ codegen.Rows, pilot []float64) (*sets, error) {
 	var u, weights []float64
 	nodes, shares := make([]float64, q.resolution.nodes), make([]float64, q.resolution.nodes)
 	quad.Legendre{}.FixedLocations(nodes, shares, 0, 1)
-	space, knots := q.model.Data.Space, q.knots()
+	space, knots := q.model.Data.Space, q.withEdges(q.knots(), pilot)
 	for k, right := range knots[1:] {
 		left, width := knots[k], right-knots[k]
 		const summed = 64 // values in a cell, beyond which their sum is as good as an integral
@@ -152,6 +153,39 @@ func (q quadrature) knots() []float64 {
 		}
 	}
 	return slices.Compact(knots)
+}
+
+// withEdges adds a knot at each edge of a fixed support, found by bisection.
+// In the middle of a cell, the jump would bias the estimate by as much for any number of rows.
+func (q quadrature) withEdges(knots, theta []float64) []float64 {
+	if q.model.Support == nil || q.model.SupportMoves() || q.model.Data.Space.Discrete {
+		return knots
+	}
+	logp := q.logp.Bind(q.layout.Values(theta))
+	inside := func(u float64) bool {
+		x, _ := q.points([][]float64{{u}})
+		values, _ := run(logp, rowsOf(q.model.Data.Var, x...), &vector.Matrix{})
+		return float.Finite(values[0])
+	}
+	all := slices.Clone(knots)
+	for k, high := range knots[1:] {
+		const halvings = 50 // which leave only rounding
+		low, side := knots[k], inside(knots[k])
+		if inside(high) == side {
+			continue
+		}
+		for range halvings {
+			middle := (low + high) / 2
+			if inside(middle) == side {
+				low = middle
+			} else {
+				high = middle
+			}
+		}
+		all = append(all, high)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 func shifted(values []float64, by float64) []float64 {

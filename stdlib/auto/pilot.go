@@ -225,7 +225,7 @@ func (l *likelihood) checkQuadrature(ctx context.Context, result *minimise.Resul
 	if !is {
 		return nil
 	}
-	finer := l.at(nil, nil)
+	finer := l.at(result.Theta, nil)
 	q.resolution = finerMesh
 	finer.design = q
 	value, err := finer.Evaluate(ctx, result.Theta, nil)
