@@ -37,11 +37,13 @@ func Build(ctx context.Context, m Method) (Plan, error) {
 	if m.onBoundary {
 		limited, err = m.withLimits(ctx, m.Start())
 	}
+	singular := err != nil && ctx.Err() == nil
+	if err == nil && m.Estimator.MayDecline && m.onBoundary && m.Sample.Stream != nil {
+		singular, err = m.checker.LacksLimits(ctx, m.Start())
+	}
 	switch {
-	case m.Estimator.MayDecline && err != nil && ctx.Err() == nil:
+	case m.Estimator.MayDecline && singular:
 		return m.buildOther(ctx, objective.Declined{Reason: "since logp is not finite at some rows on the boundary"})
-	case m.Estimator.MayDecline && m.onBoundary && m.Sample.Stream != nil: // Only a pass would show whether it is.
-		return m.buildOther(ctx, objective.Declined{Reason: "since some of the streamed rows lie on the boundary"})
 	case err != nil:
 		return Plan{}, err
 	}

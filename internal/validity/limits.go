@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 
 	"msd/codegen"
 	"msd/diag"
@@ -59,6 +60,22 @@ func (c *Checker) TakeLimits(ctx context.Context, theta []float64, place func(ro
 		next.sample.Stream = movedSource{c.sample.Stream, l}
 	}
 	return next.sample, &next, nil
+}
+
+// LacksLimits reports whether TakeLimits would refuse a row of a stream, which takes a pass.
+func (c *Checker) LacksLimits(ctx context.Context, theta []float64) (bool, error) {
+	l, err := c.newRowProbe(theta)
+	if err != nil {
+		return false, err
+	}
+	refusals := codegen.Sums{0}
+	err = c.sample.Batches(codegen.Tallying(ctx, &refusals), func(rows codegen.Rows) error {
+		if _, err := l.moveRows(ctx, rows, strconv.Itoa); err != nil {
+			refusals[0]++
+		}
+		return ctx.Err()
+	})
+	return refusals[0] > 0, err
 }
 
 // A movedSource takes the limits in each batch.
