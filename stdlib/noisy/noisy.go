@@ -4,8 +4,8 @@ package noisy
 
 import (
 	"context"
-	"encoding/binary"
-	"hash/fnv"
+	"math"
+	"math/bits"
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/mat"
@@ -33,17 +33,19 @@ func newNoise(p *objective.Problem, draw func(*rand.Rand) float64) noise {
 	return noise{&symbolic.Var{Name: "row noise", Shape: x.Shape, Role: symbolic.Row}, draw, x.Name, p.Seed}
 }
 
-// addTo returns the rows with a draw of noise. That depends on the seed and on the first few rows,
-// so the same rows always get the same noise, and each minibatch gets its own.
-func (n noise) addTo(rows codegen.Rows) codegen.Rows {
-	const hashedRows = 16
-	digest := fnv.New64a()
-	for _, column := range rows.Columns[n.data] {
-		_ = binary.Write(digest, binary.LittleEndian, column[:min(hashedRows, rows.N)]) // A hash takes any bytes.
-	}
-	random, columns := rand.New(rand.NewPCG(n.seed, digest.Sum64())), codegen.NewColumns(n.Size(), rows.N)
-	for _, column := range columns {
-		for row := range column {
+// addTo returns the rows with a draw of noise. A row's depends on the seed, its values and its number, counted from first.
+// So it is the same however a sample is cut into batches, while each minibatch gets its own.
+func (n noise) addTo(rows codegen.Rows, first int) codegen.Rows {
+	const odd = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio, which mixes bits well
+	source, observed := &rand.PCG{}, rows.Columns[n.data]
+	random, columns := rand.New(source), codegen.NewColumns(n.Size(), rows.N)
+	for row := range rows.N {
+		hash := uint64(first+row) * odd
+		for _, column := range observed {
+			hash = bits.RotateLeft64(hash^math.Float64bits(column[row]), 29) * odd
+		}
+		source.Seed(n.seed, hash)
+		for _, column := range columns {
 			column[row] = n.draw(random)
 		}
 	}
@@ -53,7 +55,7 @@ func (n noise) addTo(rows codegen.Rows) codegen.Rows {
 }
 
 func (n noise) addToSample(sample objective.Sample) objective.Sample {
-	sample.Rows = n.addTo(sample.Rows)
+	sample.Rows = n.addTo(sample.Rows, sample.First(0))
 	if sample.Stream != nil {
 		sample.Stream = &stream{sample.Stream, n}
 	}
@@ -67,7 +69,12 @@ type stream struct {
 }
 
 func (s *stream) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
-	return s.source.Batches(ctx, func(rows codegen.Rows) error { return yield(s.noise.addTo(rows)) })
+	done := 0
+	return s.source.Batches(ctx, func(rows codegen.Rows) error {
+		first := objective.Sample{Rows: rows}.First(done)
+		done += rows.N
+		return yield(s.noise.addTo(rows, first))
+	})
 }
 
 // A mean is that of a loss which reads the noise. The rows' gradients include their noise, and so do the standard errors.
