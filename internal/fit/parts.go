@@ -46,6 +46,8 @@ func (r Request) checkParts() error {
 		return diag.Errorf("a series runs on from one part into the next, so a fit in parts cannot take %v: fit on one machine, which streams files of any size", lagsOption)
 	case r.Options.Robust:
 		return diag.Errorf("%v keeps a weight for each row, which a fit in parts cannot: use dsm with a diffusion that decays", diag.Option("robust"))
+	case r.Options.Stability:
+		return diag.Errorf("%v draws its halves from rows in memory, so it cannot fit in parts: use %v, or fit on one machine", askForStability, askToDebias)
 	case r.Options.TimeLimit != 0:
 		return diag.Errorf("a fit in parts must take the same course on every machine, so it cannot have %v: leave it out", diag.Option("time-limit"))
 	case r.trains():
