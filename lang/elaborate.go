@@ -102,7 +102,8 @@ func (e *elaborator) record(m *Model, d *definition) error {
 	if err != nil {
 		return err
 	}
-	named := Named{Name: d.Name.Text, Value: value, Span: d.Name.Span, FromData: e.results[d].reads.takesStatistic()}
+	read := e.results[d].reads
+	named := Named{Name: d.Name.Text, Value: value, Span: d.Name.Span, FromData: read.takesStatistic() || read.summed}
 	switch d.Keyword {
 	case syntax.Data:
 		m.Data = e.variables[d]

@@ -18,6 +18,10 @@ type Inputs struct {
 	Weights []float64              // how many times each row counts; nil for once
 	Sizes   map[string]int         // sizes such as the d of real[d], where there is no data
 
+	// SumAll, if set, says that the Columns are only some of the rows, and gives consts their statistics from all.
+	// It returns the total of what add puts into so many sums for each batch. Calls with one name may share their sums.
+	SumAll func(name string, size int, add func(sums []float64, batch Batch) error) ([]float64, error)
+
 	ColumnNames map[string][]string // of each variable; "" for a column that has none
 
 	Set   map[string]string // expressions that replace consts, or give sizes
@@ -32,6 +36,13 @@ type Inputs struct {
 	NameConsts []string
 	// AsWritten, for printing too, keeps formulas from being rewritten to take their limits at singular points.
 	AsWritten bool
+}
+
+// A Batch is some rows, as Inputs hold them, that follow First others.
+type Batch struct {
+	Columns map[string][][]float64
+	Weights []float64
+	First   int
 }
 
 // An elaborator computes the definitions of one File, for one set of Inputs.

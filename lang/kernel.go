@@ -148,7 +148,7 @@ func (c *Call) measure(t symbolic.Tensor) (float64, error) {
 	}
 	distance := stats.MedianDistance(c.e.rows(t), c.e.inputs.Weights, points)
 	if distance == 0 || notFinite(distance) {
-		if err := c.checkRows(points(nil)); err != nil {
+		if err := c.checkRows(points(nil), 0); err != nil {
 			return 0, err
 		}
 		return 0, fmt.Errorf("it is %v, as when all rows are equal, so it gives no scale: check the data, or give the kernel one, as in scale = 1", distance)

@@ -2,6 +2,7 @@ package lang
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"msd/diag"
@@ -54,14 +55,30 @@ func (c *Call) Sample() (columns [][]float64, weights []float64, err error) {
 		return nil, nil, err
 	}
 	columns = points(nil)
-	return columns, c.e.inputs.Weights, c.checkRows(columns)
+	return columns, c.e.inputs.Weights, c.checkRows(columns, 0)
 }
 
-func (c *Call) checkRows(columns [][]float64) error {
+// Stream returns the first argument as Sample does, if a const takes it from rows that are not all in memory. Otherwise it returns nil.
+func (c *Call) Stream() *stats.Stream {
+	e, t := c.e, c.Args[0]
+	if e.inputs.SumAll == nil || c.env.mode == oneRow || !c.OfData() || e.reading == e.startReads || e.reading == e.kernelReads {
+		return nil
+	}
+	e.reading.summed = true
+	return &stats.Stream{Width: t.Size(), Sums: func(name string, size int, add func([]float64, [][]float64, []float64)) ([]float64, error) {
+		return e.inputs.SumAll(fmt.Sprint(name, t.Shape(), t.Entry().Key()), size, func(sums []float64, batch Batch) error {
+			columns := tabulate(t, batch.Columns, nil)
+			add(sums, columns, batch.Weights)
+			return c.checkRows(columns, batch.First)
+		})
+	}}
+}
+
+func (c *Call) checkRows(columns [][]float64, first int) error {
 	for _, column := range columns {
 		row := slices.IndexFunc(column, notFinite)
 		if row >= 0 {
-			return c.Errorf(0, "this is %v in row %d of the data, so it has no %s: check that the formula exists in every row", column[row], row+1, c.Name)
+			return c.Errorf(0, "this is %v in row %d of the data, so it has no %s: check that the formula exists in every row", column[row], first+row+1, c.Name)
 		}
 	}
 	return nil
@@ -94,18 +111,18 @@ func (c *Call) points(t symbolic.Tensor) (stats.Points, error) {
 	if !e.reading.takesStatistic() {
 		e.reading.statistic = c.span
 	}
-	return func(rows []int) [][]float64 { return e.tabulate(t, rows) }, nil
+	return func(rows []int) [][]float64 { return tabulate(t, e.inputs.Columns, rows) }, nil
 }
 
 func (e *elaborator) rows(t symbolic.Tensor) int {
 	return len(e.inputs.Columns[t.Body.Vars[0].Name][0])
 }
 
-// tabulate evaluates t on the given rows, or on all of them for nil.
-func (e *elaborator) tabulate(t symbolic.Tensor, rows []int) [][]float64 {
+// tabulate evaluates t on the given rows of the variables, or on all of them for nil.
+func tabulate(t symbolic.Tensor, variables map[string][][]float64, rows []int) [][]float64 {
 	inputs, values, n := make([][][]float64, len(t.Body.Vars)), symbolic.Values{}, 0
 	for k, v := range t.Body.Vars {
-		inputs[k] = e.inputs.Columns[v.Name]
+		inputs[k] = variables[v.Name]
 		if rows != nil {
 			inputs[k] = stats.Rows(inputs[k], rows)
 		}

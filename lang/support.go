@@ -144,7 +144,7 @@ func (e *elaborator) typical(t symbolic.Tensor) symbolic.Tensor {
 	for k := range rows {
 		rows[k] = k * n / len(rows)
 	}
-	for entry, column := range e.tabulate(t, rows) {
+	for entry, column := range tabulate(t, e.inputs.Columns, rows) {
 		var values, weights []float64
 		for k, value := range column {
 			if value > 0 && !notFinite(value) {

@@ -13,7 +13,8 @@ import (
 // reads is what one piece of a model reads directly.
 type reads struct {
 	definitions map[*definition]bool
-	statistic   syntax.Span // of its first statistic of the sample; nowhere if it takes none
+	statistic   syntax.Span // of its first statistic of the rows in memory; nowhere if it takes none
+	summed      bool        // whether it takes one by Inputs.SumAll
 	depth       int         // of the longest chain of definitions beneath it
 }
 
@@ -60,7 +61,7 @@ func (e *elaborator) recordUses(m *Model) {
 	}
 	shapesFit := func(part string) bool { return part != "start" && part != "kernel" }
 	for _, c := range m.Consts {
-		if c.FromData && slices.ContainsFunc(m.users[c.Name], shapesFit) {
+		if e.results[e.main.values[c.Name]].reads.takesStatistic() && slices.ContainsFunc(m.users[c.Name], shapesFit) {
 			m.SampleStatistic = &SampleUse{c.Name, c.Value, c.Span}
 			return
 		}

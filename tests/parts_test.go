@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,6 +28,8 @@ const (
 	partsLine    = "data x: real\ngiven z: real[k]\nparam b: real[k]\nlogp = -(x - dot(b, z))^2 / 2\n"
 	partsGamma   = "data y: positive\nparam a: positive\nparam b: positive\nlogp = (a - 1) * log(y) - b * y\n"
 	partsCount   = "data c: count\nparam a: real\nlogp = a * c - lgamma(c + 1)\n"
+	partsLogit   = "data c: binary\ngiven z: real[k]\nparam b: real[k]\nlogp = c * dot(b, z)\n"
+	partsPair    = "data v: real[2]\nparam mu: real[2]\nparam s: positive\nlogp = -4 * log(1 + sum((v - mu)^2) / s)\n"
 )
 
 var partsColumns = []string{"x", "y", "c", "g", "w"}
@@ -137,7 +140,7 @@ func assertSameFit(t *testing.T, want, got *msd.Fit, within float64) {
 }
 
 func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
-	const same, ownNoise = 0.01, 4
+	const same = 0.01
 	many, few := partsRows(140_000), partsRows(3000) // more than the pilot holds, and fewer
 	factor := map[string]string{"z": "[1, factor(g)]"}
 	for name, c := range map[string]struct {
@@ -151,14 +154,17 @@ func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
 		"closed form":      {partsNormal, many, data.Request{}, msd.Options{Method: "sm"}, same, 3},
 		"search":           {partsStudent, many, data.Request{}, msd.Options{Method: "sm"}, same, 8},
 		"auto":             {partsGamma, few, data.Request{}, msd.Options{}, same, 8},
+		"auto, covariates": {partsLogit, many, data.Request{Bind: map[string]string{"c": "c > 2", "z": "[1, x]"}}, msd.Options{}, same, 8},
+		"auto, chains":     {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{}, same, 8},
+		"auto, with zeros": {strings.Replace(partsNormal, "real", "positive", 1), few, data.Request{Bind: map[string]string{"x": "max(x + 2, 0)"}}, msd.Options{}, same, 8},
 		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, same, 6},
 		"weights":          {partsStudent, few, data.Request{Weights: "w", Where: "x > 0"}, msd.Options{Method: "dsm"}, same, 8},
 		"sampling weights": {partsNormal, few, data.Request{SamplingWeights: "w * y"}, msd.Options{Method: "sm"}, same, 6},
 		"dfd":              {partsCount, few, data.Request{}, msd.Options{Method: "dfd"}, same, 8},
 		"mpf":              {partsCount, few, data.Request{}, msd.Options{Method: "mpf"}, same, 8},
 		"cd":               {partsCount, few, data.Request{}, msd.Options{Method: "cd"}, same, 8},
-		"sliced":           {partsStudent, few, data.Request{}, msd.Options{Method: "sliced"}, same, 8},
-		"denoising":        {partsNormal, few, data.Request{}, msd.Options{Method: "denoising"}, ownNoise, 8},
+		"sliced":           {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{Method: "sliced"}, same, 8},
+		"denoising":        {partsNormal, few, data.Request{}, msd.Options{Method: "denoising"}, same, 8},
 		"lasso":            {partsLine + "const l = 0.1\npenalty = l * sum(abs(b))", few, data.Request{Bind: factor}, msd.Options{Path: "l"}, same, 4},
 		"cross-validation": {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", few, data.Request{Bind: factor}, msd.Options{Path: "l=[10, 0.001]"}, same, 13},
 	} {
@@ -171,6 +177,21 @@ func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
 			assert.InDelta(t, want.Data.EffectiveRows, got.Data.EffectiveRows, 1e-6)
 			assert.LessOrEqual(t, rounds, c.rounds)
 		})
+	}
+}
+
+func TestConstsAreStatisticsOfAllTheParts(t *testing.T) {
+	const source = "data v: real[2]\nparam mu: real[2]\nlogp = -sum((v - mu)^2)\nconst a = mean(v)\nconst b = sd(v)\nconst c = cov(v)\n" +
+		"const d = count(v)\nconst e = mad(v)\nconst f = quantile(v - e, [0, 0.3, 1])\nconst g = var(v[1] - median(v[2]))"
+	rows, options := partsRows(140_000), msd.Options{Method: "sm", NoChecks: true} // which lets in a column of ties
+	reading := data.Request{Bind: map[string]string{"v": "[x, c]"}, Weights: "w"}
+	got, _, err := fitInParts(t, source, rows, reading, options)
+	require.NoError(t, err)
+	want := fitWhole(t, source, rows, reading, options).Consts
+	require.Len(t, want, 7)
+	for name, value := range want {
+		assert.Equal(t, value.Shape, got.Consts[name].Shape, name)
+		assert.InDeltaSlice(t, value.Data, got.Consts[name].Data, 1e-10, name)
 	}
 }
 
@@ -218,9 +239,10 @@ func TestWhatPartsCannotServeIsRefused(t *testing.T) {
 	}{
 		"a cluster may reach":     {partsNormal, data.Request{Cluster: "g"}, msd.Options{}},
 		"lag cannot reach":        {partsNormal, data.Request{Bind: map[string]string{"x": "x - lag(x)"}}, msd.Options{}},
+		"draws its halves":        {partsNormal, data.Request{}, msd.Options{Stability: true}},
 		"a series runs on":        {partsNormal, data.Request{}, msd.Options{Lags: "2"}},
 		"only within a part":      {partsNormal, data.Request{}, msd.Options{Method: "ksd", Statistic: "u"}},
-		"statistic of all":        {partsNormal + "const m = median(x)\ndiffusion = 1 / (1 + (x - m)^2)", data.Request{}, msd.Options{}},
+		"statistic of all":        {partsNormal + "const m = max(x)\ndiffusion = 1 / (1 + (x - m)^2)", data.Request{}, msd.Options{}},
 		"3000 rows by the filter": {partsNormal, data.Request{Where: "y < 0"}, msd.Options{}},
 	} {
 		_, _, err := fitInParts(t, c.source, partsRows(3000), c.reading, c.options)

@@ -64,7 +64,7 @@ func TestStreamedFitsEqualThoseInMemory(t *testing.T) {
 		{"likelihood", streamedGamma, "w", plain, 10},
 		{"no family", "data x: real\nparam mu: real\nparam s: positive\nlogp = -3 * log(1 + ((x - mu) / s)^2 / 5)", "", plain, 10},
 		{"constant first rows", streamedNormal, "", sortedFiles(t, func(x []float64) { clear(x[:70_000]) }), 3},
-		{"a late zero", streamedGamma, "", sortedFiles(t, func(x []float64) { x[150_000] = 0 }), 3},
+		{"a late zero", streamedGamma, "", sortedFiles(t, func(x []float64) { x[150_000] = 0 }), 4},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			d := msd.Files(c.paths...)

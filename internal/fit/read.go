@@ -70,7 +70,7 @@ func read(ctx context.Context, r Request) (Input, error) {
 }
 
 func (r Request) join(sample objective.Sample, read data.Summary, place func(row int) string) (Input, error) {
-	input, err := r.elaborate(r.Options.Inputs(sample, read))
+	input, err := r.elaborate(r.inputs(sample, read))
 	if err != nil {
 		return Input{}, err
 	}
@@ -100,7 +100,15 @@ func (r Request) elaborate(inputs lang.Inputs) (Input, error) {
 }
 
 // Inputs returns what the model was elaborated with.
-func (in Input) Inputs() lang.Inputs { return in.Options.Inputs(in.Sample, in.Summary) }
+func (in Input) Inputs() lang.Inputs { return in.inputs(in.Sample, in.Summary) }
+
+func (r Request) inputs(sample objective.Sample, read data.Summary) lang.Inputs {
+	inputs := r.Options.Inputs(sample, read)
+	if r.Data.Parts != nil {
+		inputs.SumAll = r.Data.Parts.SumAll
+	}
+	return inputs
+}
 
 // Changed returns the input with a change made to a copy of its problem.
 func (in Input) Changed(change func(*objective.Problem)) Input {

@@ -7,8 +7,11 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"msd/codegen"
 	"msd/internal/float"
+	"msd/lang"
 	"msd/runtime/data"
 	"msd/runtime/objective"
 )
@@ -25,10 +28,11 @@ type Source struct {
 	survey  *Survey
 	whole   bool // whether each part is one batch
 	again   bool
+	totals  map[string][]float64 // of SumAll, by name
 }
 
 // NewSource returns the rows of a replica's parts.
-func NewSource(r *Replica) *Source { return &Source{replica: r} }
+func NewSource(r *Replica) *Source { return &Source{replica: r, totals: map[string][]float64{}} }
 
 var errBoundary = errors.New("some rows lie on the boundary of the domain")
 
@@ -37,6 +41,30 @@ func (s *Source) Again() bool {
 	again := s.again
 	s.again = false
 	return again
+}
+
+// SumAll serves lang.Inputs. It takes a round for each new name.
+func (s *Source) SumAll(name string, size int, add func(sums []float64, batch lang.Batch) error) ([]float64, error) {
+	if s.totals[name] != nil {
+		return s.totals[name], nil
+	}
+	total, err := ask(s.replica, func(ctx context.Context, number int, part Part) ([]float64, error) {
+		sums, first := make([]float64, size), s.survey.Parts[number].First
+		_, err := s.read(ctx, number, part, s.request, func(chunk *data.Set, _ codegen.Rows) error {
+			batch := lang.Batch{Columns: chunk.Values, Weights: chunk.Weights, First: first}
+			first += chunk.N
+			return add(sums, batch)
+		})
+		return sums, err
+	}, func(parts [][]float64) ([]float64, error) {
+		total := make([]float64, size)
+		for _, sums := range parts {
+			floats.Add(total, sums)
+		}
+		return total, nil
+	})
+	s.totals[name] = total
+	return total, err
 }
 
 // sums are the tallies of a pass over some parts.

@@ -53,24 +53,30 @@ func Covariance(columns [][]float64, weights []float64) []float64 {
 // Median returns the median.
 func Median(x, weights []float64) float64 { return Quantile(x, weights, 0.5) }
 
+// normalMAD is the ratio of a normal's standard deviation to its median absolute deviation.
+const normalMAD = 1.4826
+
 // MAD returns the median absolute deviation, scaled to estimate a normal's standard deviation.
 func MAD(x, weights []float64) float64 {
 	median, deviations := Median(x, weights), make([]float64, len(x))
 	for i, value := range x {
 		deviations[i] = math.Abs(value - median)
 	}
-	return 1.4826 * Median(deviations, weights)
+	return normalMAD * Median(deviations, weights)
 }
 
 // Quantile returns R's default quantile (type 7), for 0 ≤ p ≤ 1.
 func Quantile(x, weights []float64, p float64) float64 {
-	rank, fraction := math.Modf(max(total(len(x), weights)-1, 0) * p)
+	rank, fraction := position(total(len(x), weights), p)
 	low := ranked(x, weights, rank)
 	if fraction == 0 {
 		return low
 	}
 	return low + fraction*(ranked(x, weights, rank+1)-low)
 }
+
+// position returns the rank of the value below a quantile of so many, and the quantile's share of the way to the next.
+func position(count, p float64) (rank, fraction float64) { return math.Modf(max(count-1, 0) * p) }
 
 func weightAt(weights []float64, i int) float64 {
 	if weights == nil {
