@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -50,6 +51,7 @@ type elaborator struct {
 	*File
 	inputs    Inputs
 	overrides map[*definition]syntax.Expr
+	tables    map[*definition]symbolic.Tensor // the consts that are overridden by plain numbers
 
 	results   map[*definition]result
 	variables map[*definition]Variable
@@ -71,7 +73,7 @@ type result struct {
 
 func (f *File) newElaborator(inputs Inputs) (*elaborator, error) {
 	e := &elaborator{
-		File: f, inputs: inputs, overrides: map[*definition]syntax.Expr{},
+		File: f, inputs: inputs, overrides: map[*definition]syntax.Expr{}, tables: map[*definition]symbolic.Tensor{},
 		results: map[*definition]result{}, variables: map[*definition]Variable{}, params: map[*definition]Param{},
 		reading: newReads(), kernelReads: newReads(), startReads: newReads(),
 	}
@@ -94,6 +96,11 @@ func (e *elaborator) override(setting string, texts map[string]string, kinds ...
 		if d == nil || !slices.Contains(kinds, d.Keyword) {
 			return e.badOverride(setting, name, kinds)
 		}
+		table, isTable := asTable(texts[name])
+		if isTable && d.Keyword == syntax.Const {
+			e.tables[d] = table
+			continue
+		}
 		x, err := syntax.ParseSetting(diag.Set(setting, name), texts[name])
 		if err != nil {
 			return err
@@ -104,6 +111,24 @@ func (e *elaborator) override(setting string, texts map[string]string, kinds ...
 		e.overrides[d] = x
 	}
 	return nil
+}
+
+// asTable reads a vector or a matrix of plain numbers. It is no formula, and so may pass the limits on a model's text.
+func asTable(text string) (_ symbolic.Tensor, ok bool) {
+	var (
+		vector []float64
+		rows   [][]float64
+	)
+	switch {
+	case strings.Contains(text, "null"):
+	case json.Unmarshal([]byte(text), &rows) == nil && len(rows) > 0 && len(rows[0]) > 0:
+		if !slices.ContainsFunc(rows, func(row []float64) bool { return len(row) != len(rows[0]) }) {
+			return symbolic.Constant([]int{len(rows), len(rows[0])}, slices.Concat(rows...)), true
+		}
+	case json.Unmarshal([]byte(text), &vector) == nil && len(vector) > 0:
+		return symbolic.Constant([]int{len(vector)}, vector), true
+	}
+	return none, false
 }
 
 func (e *elaborator) badOverride(setting, name string, kinds []syntax.Keyword) error {
@@ -184,11 +209,14 @@ func (e *elaborator) name(x *syntax.Name, env env) (symbolic.Tensor, error) {
 
 func (e *elaborator) compute(d *definition) (symbolic.Tensor, error) {
 	x, overridden := e.overrides[d]
+	table, isTable := e.tables[d]
 	switch {
 	case d.Keyword == syntax.Data || d.Keyword == syntax.Given:
 		return e.variable(d)
 	case d.Keyword == syntax.Param:
 		return e.param(d)
+	case isTable:
+		return table, checkSize(d.Name.Span, table)
 	case overridden:
 		return e.constant(d, x, e.main)
 	case d.Keyword == size:
