@@ -123,7 +123,7 @@ func noColumn(t *table.Table, name string) error {
 	case celltext.IsMissing(name), name == "is": // is.na
 		return diag.Errorf("%s\n  to leave out rows with missing values, use %v", problem, dropOption)
 	case slices.ContainsFunc(t.Columns, func(c table.Column) bool { return c.Kind == table.Text }):
-		hint = fmt.Sprintf("\n  if it is text, put it in quotes that the shell leaves alone, as in 'a == %q'", name)
+		hint = fmt.Sprintf("\n  if it is text, put it in quotes within those of the formula, as in 'a == %q'", name)
 	}
 	return errors.New(problem + hint)
 }
