@@ -21,6 +21,8 @@ type Array struct {
 	Boolean bool     // whether the Numbers, 0 and 1, stand for false and true
 	Levels  []string // if not nil, the cells are text, and each of the Numbers is a place in this list, from 0
 	Ordered bool     // whether a factor keeps the order of the Levels, and does not sort them
+
+	Withheld error // if not nil, the cells only stand in for text that is costly to supply, and reading them fails with it
 }
 
 // FromArrays takes observations from arrays that stand side by side, by the rules for a file.
@@ -151,6 +153,9 @@ func arrayTable(arrays []Array) (*table.Table, error) {
 	}
 	t.SetRows(rows, 8*len(columns), func(b *table.Block, wants []table.Want) error {
 		for k, w := range wants {
+			if err := columns[w.Column].Withheld; err != nil {
+				return err
+			}
 			columns[w.Column].decode(b, k, w.AsText)
 		}
 		return nil
