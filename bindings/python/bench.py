@@ -10,7 +10,8 @@ import msd
 MODEL = "data x: real\nparam mu: real\nlogp = -(x - mu)^2 / 2\nmethod = sm"
 random = np.random.default_rng(0)
 small = pd.DataFrame({"x": random.normal(size=300)})
-large = pd.DataFrame({name: random.normal(size=1_250_000) for name in "xabcdefghi"})
+large = pd.DataFrame({name: random.normal(size=1_250_000) for name in "xabcdefgh"})
+large["time"] = pd.date_range("2020", periods=len(large), freq="s")
 objective = msd.objective(MODEL, small)
 
 for name, call, repeats in [

@@ -22,8 +22,6 @@ import (
 )
 
 var commands = map[string]func(*call) error{
-	"version":   (*call).version,
-	"compile":   (*call).compileModel,
 	"fit":       (*call).fitModel,
 	"refit":     (*call).refit,
 	"load":      (*call).load,
@@ -42,6 +40,7 @@ var commands = map[string]func(*call) error{
 
 	"split":       (*call).split,
 	"open_parts":  (*call).openParts,
+	"catch_up":    (*call).catchUp,
 	"sum":         (*call).sum,
 	"merge":       (*call).merge,
 	"study_share": (*call).studyShare,
@@ -56,19 +55,6 @@ func (c *call) keep() {
 		c.handles++
 		c.kept[c.handles], c.reply.Handle = new(c.subject), c.handles
 	}
-}
-
-func (c *call) version() error {
-	c.reply.Version = msd.Version
-	return nil
-}
-
-func (c *call) compileModel() error {
-	if err := c.openModel(); err != nil {
-		return err
-	}
-	c.keep()
-	return nil
 }
 
 func (c *call) fitModel() (err error) {
@@ -90,7 +76,11 @@ func (c *call) showFit() error {
 	}
 	c.reply.addReports(c.fit.Reports)
 	c.keep()
-	return c.reply.show(&rest, c.fit.Warnings)
+	err := c.reply.show(&rest, c.fit.Warnings)
+	if c.fit.Failure == "" {
+		c.reply.HTML = estimatesHTML(c.reply.Text, rest.Table())
+	}
+	return err
 }
 
 // refit gives a saved fit its data again, by repeating it.
@@ -165,13 +155,12 @@ func (c *call) prepare() (err error) {
 // eval is called in other people's inner loops, so it replies with numbers alone.
 func (c *call) eval() error {
 	at, err := c.openAt()
-	if err == nil && c.problem == nil {
-		c.problem, err = c.model.Prepare(c.ctx, c.data, c.options)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if c.Coordinates != nil {
+	case c.problem == nil:
+		return errors.New("the request has no handle of a prepared objective")
+	case c.Coordinates != nil:
 		return c.evalFree()
 	}
 	evaluation, err := c.problem.Eval(c.ctx, at)
@@ -322,28 +311,21 @@ func (c *call) runStudy() error {
 	if err != nil {
 		return err
 	}
-	if c.study, err = c.model.Study(c.ctx, truth, design, c.options); err != nil {
-		return err
-	}
-	c.keep()
-	return c.showStudy()
+	return c.showStudy(c.model.Study(c.ctx, truth, design, c.options))
 }
 
-// showStudy replies with the study and its figure, which is then there without a handle.
-func (c *call) showStudy() error {
-	picture, _ := c.study.Figure()
-	return cmp.Or(c.reply.show(c.study, c.study.Notes()), c.addFigure("study", "Simulation study", picture))
+// showStudy replies with a study and its figure, unless it failed.
+func (c *call) showStudy(result *msd.StudyResult, err error) error {
+	if err != nil {
+		return err
+	}
+	picture, _ := result.Figure()
+	return cmp.Or(c.reply.show(result, result.Notes()), c.addFigure("study", "Simulation study", picture))
 }
 
 func (c *call) figures() error {
-	if err := c.open(); err != nil {
+	if err := c.openFit(); err != nil {
 		return err
-	}
-	if c.study != nil {
-		return c.showStudy()
-	}
-	if c.fit == nil {
-		return errNoFit
 	}
 	page, err := c.fit.Report(c.ctx)
 	if err != nil {

@@ -56,8 +56,15 @@ func (c *call) readOptions(targets []any) error {
 		var err error
 		switch {
 		case !known:
-			return fmt.Errorf("%s has no option %q%s", c.Command, name, suggest.Hint(name, slices.Sorted(maps.Keys(fields))))
+			names := slices.Sorted(maps.Keys(fields))
+			return fmt.Errorf("there is no option %q%s", name, cmp.Or(suggest.Hint(name, names), "; there are "+strings.Join(names, ", ")))
 		case string(raw) == "null":
+		case slices.Contains(ofColumn, name) && raw[0] != '"', name == "bind" && c.bindsArray(raw):
+			err = errors.New("give names of columns, or formulas of them, in quotes, and put the values in the data")
+		case name == "path" && raw[0] == '{': // a const with its values
+			var named []string
+			err = c.readList(&named, raw)
+			c.options.Path = strings.Join(named, " ")
 		case name == "start":
 			err = c.readStart(raw)
 		default:
@@ -68,6 +75,19 @@ func (c *call) readOptions(targets []any) error {
 		}
 	}
 	return nil
+}
+
+// ofColumn are the options that name a column.
+var ofColumn = []string{"where", "weights", "cluster", "sampling_weights"}
+
+// bindsArray reports whether a variable is bound to several numbers, which would be so many constant columns.
+func (c *call) bindsArray(raw json.RawMessage) bool {
+	var bindings map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &bindings) // readOption refuses any other form.
+	return slices.ContainsFunc(slices.Collect(maps.Values(bindings)), func(raw json.RawMessage) bool {
+		value, _ := c.value(raw)
+		return len(value.Data) > 1
+	})
 }
 
 func (c *call) readOption(field reflect.Value, raw json.RawMessage) error {
@@ -88,6 +108,9 @@ func (c *call) readOption(field reflect.Value, raw json.RawMessage) error {
 		*target = map[string]string{}
 		for _, e := range entries {
 			(*target)[e.name] = e.formula
+			if !bytes.ContainsRune(e.raw, '"') { // To a model, truth is a number.
+				(*target)[e.name] = truthAsNumber.Replace(e.formula)
+			}
 		}
 		return err
 	case *[]string:
@@ -102,6 +125,8 @@ func (c *call) readOption(field reflect.Value, raw json.RawMessage) error {
 }
 
 var choices = map[bool]msd.Choice{true: msd.Yes, false: msd.No}
+
+var truthAsNumber = strings.NewReplacer(string(msd.Yes), "1", string(msd.No), "0")
 
 // decode is json.Unmarshal, after an array has become lists, with errors in a user's words.
 func (c *call) decode(raw json.RawMessage, target any) error {
@@ -158,6 +183,11 @@ func (c *call) formulas(items []json.RawMessage) (texts []string, err error) {
 	return texts, nil
 }
 
+func (c *call) isValue(raw json.RawMessage) bool {
+	_, err := c.value(raw)
+	return err == nil
+}
+
 // An entry is a member of a JSON object.
 type entry struct {
 	name    string
@@ -169,7 +199,7 @@ type entry struct {
 func (c *call) entries(raw json.RawMessage) (entries []entry, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	opening, _ := decoder.Token() // The header as a whole was valid.
-	if _, err := c.value(raw); opening != json.Delim('{') || err == nil {
+	if opening != json.Delim('{') || c.isValue(raw) {
 		return nil, diag.Errorf("give values by name, as in %s", c.language.named("a", "1"))
 	}
 	for decoder.More() {
@@ -186,7 +216,7 @@ func (c *call) entries(raw json.RawMessage) (entries []entry, err error) {
 
 // readList reads a list of formulas, just one, or an object of them, whose members become "name=formula".
 func (c *call) readList(list *[]string, raw json.RawMessage) (err error) {
-	if _, err := c.value(raw); raw[0] == '{' && err != nil {
+	if raw[0] == '{' && !c.isValue(raw) {
 		entries, err := c.entries(raw)
 		for _, e := range entries {
 			*list = append(*list, e.name+"="+e.formula)

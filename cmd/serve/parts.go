@@ -17,7 +17,7 @@ type spreading struct {
 	Names      []string `json:"names"`       // of the parts
 	Part       int      `json:"part"`        // or share, from 0
 	Shares     int      `json:"shares"`      // of a study
-	Requests   [][]byte `json:"requests"`    // that the handle lacks, or without one all
+	Requests   [][]byte `json:"requests"`    // the first, or those that a handle lacks
 	Answers    [][]byte `json:"answers"`     // of every part or share
 	MayShuffle bool     `json:"may_shuffle"` // whether the client can deal the rows into new parts
 }
@@ -101,9 +101,5 @@ func (c *call) mergeStudy() error {
 	if err != nil {
 		return err
 	}
-	if c.study, err = c.model.MergeStudy(c.ctx, truth, design, c.options, shares); err != nil {
-		return err
-	}
-	c.keep()
-	return c.showStudy()
+	return c.showStudy(c.model.MergeStudy(c.ctx, truth, design, c.options, shares))
 }

@@ -17,7 +17,6 @@ type reply struct {
 	Warnings []string `json:"warnings,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
 	Handle   int      `json:"handle,omitempty"`
-	Version  string   `json:"version,omitempty"`
 	Message  []byte   `json:"message,omitempty"` // for other engines
 	Shuffle  bool     `json:"shuffle,omitempty"` // the parts, and begin again
 
@@ -63,6 +62,8 @@ type failure struct {
 	File    string `json:"file,omitempty"`
 	Line    int    `json:"line,omitempty"`
 	Column  int    `json:"column,omitempty"`
+
+	Withheld int `json:"withheld,omitempty"` // the column to send whole, from 1
 }
 
 func newFailure(err error, language Language) *failure {
@@ -77,6 +78,9 @@ func newFailure(err error, language Language) *failure {
 		f.Kind = "no_estimate"
 	case errors.Is(err, msd.ErrPoorMixing):
 		f.Kind = "poor_mixing"
+	}
+	if withheld, ok := errors.AsType[withheldError](err); ok {
+		f.Withheld = withheld.column
 	}
 	if fault, ok := errors.AsType[*syntax.Error](err); ok && fault.Span.Source != nil {
 		f.File = fault.Span.Source.Name

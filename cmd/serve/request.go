@@ -55,10 +55,11 @@ type dataSource struct {
 	Files   []string `json:"files"`
 	Columns []struct {
 		array
-		Name    string   `json:"name"`
-		Boolean bool     `json:"boolean"`
-		Levels  []string `json:"levels"`
-		Ordered bool     `json:"ordered"`
+		Name     string   `json:"name"`
+		Boolean  bool     `json:"boolean"`
+		Levels   []string `json:"levels"`
+		Ordered  bool     `json:"ordered"`
+		Withheld bool     `json:"withheld"`
 	} `json:"columns"`
 }
 
@@ -68,7 +69,6 @@ type subject struct {
 	data    msd.Data
 	fit     *msd.Fit
 	problem *msd.Problem
-	study   *msd.StudyResult
 	parts   *msd.Parts
 }
 
@@ -200,6 +200,16 @@ func (c *call) readFit(source fitSource) (fit *msd.Fit, err error) {
 	return fit, err
 }
 
+// A withheldError asks for the text of a column, counted from 1. Most identifiers and times are never read, and would take far longer to send than the numbers.
+type withheldError struct {
+	name   string
+	column int
+}
+
+func (e withheldError) Error() string {
+	return fmt.Sprintf("the fit did not keep the column %s, which it did not use: give the data again", e.name)
+}
+
 func (c *call) readData(source dataSource) (msd.Data, error) {
 	if slices.Contains(source.Files, "-") {
 		return msd.Data{}, errors.New("the data cannot come from standard input: give a path or a data frame")
@@ -208,7 +218,7 @@ func (c *call) readData(source dataSource) (msd.Data, error) {
 		return msd.Data{}, errors.New("the data has no columns")
 	}
 	d := msd.Files(source.Files...)
-	for _, column := range source.Columns {
+	for k, column := range source.Columns {
 		value, err := c.numbers.value(column.array)
 		if err != nil {
 			return d, err
@@ -217,6 +227,9 @@ func (c *call) readData(source dataSource) (msd.Data, error) {
 		d.Arrays = append(d.Arrays, msd.Array{
 			Name: column.Name, Shape: rowShape, Numbers: value.Data, Boolean: column.Boolean, Levels: column.Levels, Ordered: column.Ordered,
 		})
+		if column.Withheld {
+			d.Arrays[k].Withheld = withheldError{column.Name, k + 1}
+		}
 	}
 	return d, nil
 }

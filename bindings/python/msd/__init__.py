@@ -4,7 +4,6 @@ A model is its text or its path. Data is a pandas or Polars frame, an array, a d
 Options are the command line's flags as keywords, such as method="ksd" or drop_missing=True.
 """
 
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,16 +19,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _on_dask() -> Any:
-    return importlib.import_module("msd._dask")
-
-
 def fit(model: Model, data: object, *, method: str | None = None, **options: Any) -> Fit:
     """Estimate a model's parameters, with standard errors."""
     options["method"] = method
     if library(data) == "dask":
-        on_cluster: Fit = _on_dask().fit(model, data, **options)
-        return on_cluster
+        from . import _dask
+
+        return _dask.fit(model, data, **options)
     source = data_source(data)
     return run(
         "fit", lambda r: Fit(r, library(data), source), options, model=model_source(model), data=source, keep=True
@@ -83,6 +79,7 @@ def posterior(model: Model, data: object, **options: Any) -> Posterior:
 def study(model: Model, at: Values | None = None, *, client: object = None, **options: Any) -> Study:
     """Compare methods on data simulated at the given values. A Dask client spreads the replicates."""
     if client is not None:
-        on_cluster: Study = _on_dask().study(model, at, client=client, **options)
-        return on_cluster
+        from . import _dask
+
+        return _dask.study(model, at, client=client, **options)
     return run("study", Study, options, model=model_source(model), at=at, format="png")

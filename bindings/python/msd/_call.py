@@ -16,7 +16,7 @@ def run(command: str, make: Callable[[Header], T], options: Header | None = None
     """Send a command, and make a result of its reply."""
     options = dict(options or {})
     progress = options.pop("progress", True)
-    reply = _engine.call({"command": command, "options": options, **fields}, progress)
+    reply = _reply({"command": command, "options": options, **fields}, progress)
     for message in reply.get("warnings", []) + reply["notes"]:
         warnings.warn(message, FitWarning, stacklevel=_callers_level())
     failure = reply.get("error")
@@ -29,6 +29,17 @@ def run(command: str, make: Callable[[Header], T], options: Header | None = None
     error = Interrupted() if failure["kind"] == "interrupted" else NoEstimateError(failure["message"])
     error.result = make(reply) if "table" in reply else None
     raise error
+
+
+def _reply(request: Header, progress: bool) -> Header:
+    """Repeat the request with each withheld column that the engine turns out to need."""
+    while True:
+        reply = _engine.call(request, progress)
+        wanted = reply.get("error", {}).get("withheld")
+        if not wanted or not request.get("data"):
+            return reply
+        columns = request["data"]["columns"]
+        columns[wanted - 1] = columns[wanted - 1].whole()
 
 
 def _callers_level() -> int:

@@ -5,6 +5,7 @@ merges the answers into the next request. This module only carries the engines' 
 """
 
 import base64
+import contextlib
 import functools
 import os
 import warnings
@@ -23,9 +24,11 @@ from ._call import run
 from ._data import Model, data_source, model_source
 from ._engine import Handle, Header
 from ._errors import FitWarning, RefusedError
+from ._progress import Progress
 from ._results import Fit, Study, Values
 
 SHARES_PER_WORKER = 4  # so that a slow share, or a lost worker, holds a study up only briefly
+RETRIES = 2  # of a task, since a worker's engine may be killed while the worker lives
 SHUFFLE_KEY = "msd shuffle key"
 QUIET = {"progress": False}
 
@@ -49,16 +52,18 @@ def _fit(model: Model, data: Any, options: Header, may_shuffle: bool) -> Fit | N
     partitions = _partitions(data)
     names = [f"partition {k}" for k in range(len(partitions))]
     first = run("split", _message, options, model=model_source(model), names=names)
-    handle, shown = _open(first), {"progress": options.get("progress", True)}
+    handle = _open(first)
     requests = []
     outcome: bytes | Fit | None = first
-    while isinstance(outcome, bytes):
-        # Each request goes to the cluster once. The one with the pilot is large by design.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}):
-            requests.append(delayed(outcome, traverse=False).persist())
-        tasks = [delayed(_sum)(k, rows, *requests) for k, rows in enumerate(partitions)]
-        answers = _gathered(compute(*tasks))  # type: ignore[no-untyped-call]
-        outcome = run("merge", _outcome, shown, handle=handle.number, answers=answers, may_shuffle=may_shuffle)
+    with contextlib.closing(Progress(options.get("progress", True))) as line:
+        while isinstance(outcome, bytes):
+            # Each request goes to the cluster once. The one with the pilot is large by design.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 GB"}):
+                requests.append(delayed(outcome, traverse=False).persist())
+            line.show(f"round {len(requests)} over {len(partitions)} partitions")
+            tasks = [delayed(_sum)(k, rows, *requests) for k, rows in enumerate(partitions)]
+            answers = _gathered(compute(*tasks, retries=RETRIES))  # type: ignore[no-untyped-call]
+            outcome = run("merge", _outcome, QUIET, handle=handle.number, answers=answers, may_shuffle=may_shuffle)
     return outcome
 
 
@@ -114,15 +119,15 @@ def _sum(part: int, rows: Any, *requests: bytes) -> bytes | RefusedError:
         replica, _replica = _replica, None  # A failure leaves none.
         if replica is None or not replica.serves(requests):
             replica = _Replica(requests[0], _open(requests[0]))
-        lacking = list(map(_text, requests[replica.rounds :]))
-        answer = _answer("sum", QUIET, handle=replica.handle.number, part=part, requests=lacking, data=data)
+        run("catch_up", dict, handle=replica.handle.number, requests=requests[replica.rounds :])
+        answer = _answer("sum", QUIET, handle=replica.handle.number, part=part, data=data)
         if isinstance(answer, bytes):
             replica.rounds, _replica = len(requests), replica
         return answer
 
 
 def _open(first: bytes) -> Handle:
-    handle: Handle = run("open_parts", lambda reply: reply["handle"], requests=[_text(first)], keep=True)
+    handle: Handle = run("open_parts", lambda reply: reply["handle"], requests=[first], keep=True)
     return handle
 
 
@@ -133,7 +138,7 @@ def study(model: Model, at: Values | None, *, client: Any, **options: Any) -> St
         source = {"name": source["path"], "text": Path(source["path"]).read_text(encoding="utf-8")}
     shares = SHARES_PER_WORKER * max(1, len(client.nthreads()))
     share = functools.partial(_share, {**options, **QUIET}, {"model": source, "at": at, "shares": shares})
-    answers = _gathered(client.gather(client.map(share, range(shares), pure=False)))
+    answers = _gathered(client.gather(client.map(share, range(shares), pure=False, retries=RETRIES)))
     return run("merge_study", Study, options, model=source, at=at, answers=answers, format="png")
 
 
@@ -149,18 +154,12 @@ def _answer(command: str, options: Header, **fields: object) -> bytes | RefusedE
         return refusal
 
 
-def _gathered(answers: Sequence[bytes | RefusedError]) -> list[str]:
-    texts = []
+def _gathered(answers: Sequence[bytes | RefusedError]) -> Sequence[bytes | RefusedError]:
     for answer in answers:
         if isinstance(answer, RefusedError):
             raise answer
-        texts.append(_text(answer))
-    return texts
+    return answers
 
 
 def _message(reply: Header) -> bytes:
     return base64.b64decode(reply["message"])
-
-
-def _text(message: bytes) -> str:
-    return base64.b64encode(message).decode()

@@ -1,6 +1,7 @@
 """The engine's process, and the frames that pass to and from it (docs/protocol.md)."""
 
 import atexit
+import base64
 import contextlib
 import json
 import os
@@ -11,14 +12,15 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import EngineError, Interrupted
+from ._errors import EngineError, Interrupted, RefusedError
+from ._progress import Progress
 
 if sys.platform == "linux":
     import fcntl
@@ -29,14 +31,13 @@ Header = dict[str, Any]
 COUNT = struct.Struct("<i")
 PIPE_BYTES = 1 << 20  # the most that Linux allows by default; large data then needs fewer turns
 GRACE = 1.0  # seconds for a cancelled call to stop, unless it has a point to return
-QUIET = 2.0  # seconds before progress is shown
 
 
 class Column:
-    """Data, as an array with the fields that go beside it in a header."""
+    """Data, as an array with the fields that go beside it in a header. One that is withheld can give the whole."""
 
-    def __init__(self, array: Array, **fields: object) -> None:
-        self.numbers, self.fields = array, fields
+    def __init__(self, array: Array, whole: "Callable[[], Column] | None" = None, **fields: object) -> None:
+        self.numbers, self.whole, self.fields = array, whole, {**fields, "withheld": whole is not None}
 
 
 def executable() -> str:
@@ -51,6 +52,8 @@ def encode(header: Header) -> list[memoryview]:
     def convert(value: object) -> object:
         if isinstance(value, Column):
             return {**value.fields, **add(value.numbers)}
+        if isinstance(value, bytes):
+            return base64.b64encode(value).decode()
         if isinstance(value, os.PathLike):
             return os.fsdecode(value)
         if isinstance(value, np.generic):
@@ -68,7 +71,10 @@ def encode(header: Header) -> list[memoryview]:
         buffers.append(np.ascontiguousarray(array, dtype="<f8").reshape(-1))
         return {"buffer": len(buffers) - 1, "shape": array.shape}
 
-    text = json.dumps(header, default=convert, allow_nan=False).encode()
+    try:
+        text = json.dumps(header, default=convert, allow_nan=False).encode()
+    except ValueError as error:
+        raise RefusedError("every number in an option or a value must be finite") from error
     parts = [memoryview(COUNT.pack(len(text)) + text + COUNT.pack(len(buffers)))]
     for buffer in buffers:
         parts += [memoryview(COUNT.pack(buffer.size)), buffer.view(np.uint8).data]
@@ -160,10 +166,9 @@ class Engine:
                 part = part[self.requests.write(part) :]
 
     def _wait(self, progress: bool) -> Header:
-        began, shown, reached = time.monotonic(), "", False
         cancelled: float | None = None
         notes: list[str] = []
-        try:
+        with contextlib.closing(Progress(progress)) as line:
             while True:
                 try:
                     frame = self.frames.get()
@@ -179,19 +184,11 @@ class Engine:
                     if cancelled is not None:
                         frame["error"] = {"kind": "interrupted", "message": "interrupted"}
                     return {**frame, "notes": notes + frame.get("notes", [])}
-                event, now = frame["progress"], time.monotonic()
-                reached = event["reached"]
+                event = frame["progress"]
                 notes += event.get("notes", [])
-                if cancelled is not None and not reached and now - cancelled > GRACE:
+                if cancelled is not None and not event["reached"] and time.monotonic() - cancelled > GRACE:
                     raise Interrupted
-                if progress and now - began > QUIET:
-                    line = f"msd: {now - began:.0f} s, {event['stage'] or 'working'}"
-                    if line != shown:
-                        print("\r" + line.ljust(len(shown)), end="", file=sys.stderr, flush=True)
-                    shown = line
-        finally:
-            if shown:
-                print("\r" + " " * len(shown), end="\r", file=sys.stderr, flush=True)
+                line.show(event["stage"] or "working")
 
 
 class Handle:

@@ -173,18 +173,21 @@ class Fit(Result):
             self._with_data(data)
 
     def _rows(self, command: str, data: object, options: Header) -> Any:
-        like = self._like if data is None else library(data)
-        return run(command, lambda r: frame(r["table"], like), options, fit=self._saved(), data=data_source(data))
+        like, source = self._like if data is None else library(data), data_source(data)
+        needs_rows = command == "predict" or len(self.info["data"]["variables"]) > 1
+        if data is None and needs_rows and self._data:
+            source, options = self._data, {**self.info.get("reading", {}), **options}
+        return run(command, lambda r: frame(r["table"], like), options, fit=self._saved(), data=source)
 
-    def predict(self, data: object, **options: Any) -> Any:
-        """Return logp and the score of each row, and with covariates its mean and an interval."""
+    def predict(self, data: object = None, **options: Any) -> Any:
+        """Return each row's logp and score, and with covariates its mean and interval. The default is those fitted."""
         rows = self._rows("predict", data, options)
         if library(data) == library(rows) == "pandas":
             rows.index = getattr(data, "index", rows.index)
         return rows
 
     def sample(self, n: int | None = None, data: object = None, **options: Any) -> Any:
-        """Return draws from the fitted model. The data gives any covariates."""
+        """Return draws from the fitted model. Any covariates come from the data, or from the rows fitted."""
         return self._rows("sample", data, {"n": n, **options})
 
     def test(self, data: object = None, **options: Any) -> Test:

@@ -58,9 +58,10 @@ def test_sorted_and_empty_partitions(client: Client) -> None:
 
 @pytest.mark.filterwarnings("ignore:each row is correlated")
 def test_levels_that_differ_between_partitions(client: Client) -> None:
-    rows = sorted_rows(3000)
+    rows = sorted_rows(30_000)  # enough for text to be withheld at first
     rows["g"] = pd.cut(rows.x, [-np.inf, 4, 6, np.inf], labels=["low", "middle", "high"])
-    bind = {"z": "[1, factor(g)]"}
+    rows["h"] = np.tile(["a", "b"], 15_000)
+    bind = {"z": "[1, factor(g), factor(h)]"}
     assert_same(msd.fit(LINE, partitioned(rows), method="sm", bind=bind), msd.fit(LINE, rows, method="sm", bind=bind))
 
 
@@ -89,6 +90,19 @@ def test_worker_killed_in_mid_fit(client: Client, tmp_path: Path) -> None:
     assert_same(fit, msd.fit(STUDENT, rows, method="sm"))
 
 
+def fail_once(rows: pd.DataFrame, mark: Path) -> pd.DataFrame:
+    if not mark.exists():
+        mark.touch()
+        raise msd.EngineError("as if it were killed")
+    return rows
+
+
+def test_a_failed_task_is_repeated(client: Client, tmp_path: Path) -> None:
+    rows = sorted_rows(600).sample(frac=1, random_state=1)
+    frame = dd.from_delayed([dask.delayed(fail_once)(rows, tmp_path / "failed")], meta=rows[:0])
+    assert_same(msd.fit(STUDENT, frame), msd.fit(STUDENT, rows))
+
+
 @pytest.mark.filterwarnings("ignore:each row is correlated")
 def test_kernel_method_shuffles_sorted_partitions(client: Client) -> None:
     rows = sorted_rows(6000)
@@ -102,6 +116,11 @@ def test_refusal_names_the_partition(client: Client) -> None:
     rows.loc[500, "x"] = np.nan
     with pytest.raises(msd.RefusedError, match=r"partition 4.*drop_missing"):
         msd.fit(STUDENT, partitioned(rows))
+
+
+def test_other_commands_do_not_gather_the_rows() -> None:
+    with pytest.raises(msd.RefusedError, match="compute"):
+        msd.posterior(STUDENT, partitioned(sorted_rows(600)))
 
 
 def test_study(client: Client) -> None:

@@ -5,6 +5,7 @@ import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import nbclient
@@ -12,8 +13,9 @@ import nbformat
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 
 import msd
@@ -67,12 +69,48 @@ def test_the_first_category_is_the_reference():
     assert_allclose(fit.predict(rows).loc[6, "mean"], X[1::2].mean(), rtol=1e-4)
 
 
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_columns_of_lists_and_decimals(make):
+    unused = {"tags": [["a"] * (k % 3) for k in range(200)], "bytes": [b"\xff"] * 200}
+    assert_allclose(msd.fit(MEANS, make({**unused, "x": BLOCK.tolist()})).estimate["mu"], BLOCK.mean(0))
+    prices = [Decimal(f"{x:.3f}") for x in X]
+    assert_allclose(mean_of(make({**unused, "x": prices})), X.round(3).mean(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, dict])
+def test_long_text_is_sent_if_it_is_used(make):
+    y, g = np.tile(X, 60), np.tile(["a", "b"], 6000)
+    rows = make({"time": np.arange(12_000).astype("datetime64[ms]"), "y": y, "g": g, "h": np.repeat(["p", "q"], 6000)})
+    fit = msd.fit(GROUPS, rows, bind={"z": [1, "factor(g)"]}, where="h == 'q'")
+    assert fit.n == 6000
+    assert_allclose(fit.estimate["b"], [X[::2].mean(), X[1::2].mean() - X[::2].mean()])
+    assert_allclose(fit.predict()["mean"][-1:], X[1::2].mean(), rtol=1e-4)
+    assert_array_equal(fit.sample(4)["z2"], [0, 1, 0, 1])
+
+
+def test_a_const_may_be_larger_than_a_model():
+    a = np.random.default_rng(2).normal(size=(300, 300))
+    model = "const A = 0; const on = 0; data x: real; param m: real; logp = -(x - m - trace(A) - sum(on))^2"
+    fit = msd.fit(model, X, method="sm", set={"A": a, "on": [True, False, True]})
+    assert_allclose(fit.estimate["m"], X.mean() - a.trace() - 2)
+
+
 def test_refusals_keep_the_place():
     with pytest.raises(msd.RefusedError, match=r"\n +\^") as caught:
         msd.fit("data x: real\nparam a: real\nlogp = a * y", X)
     assert (caught.value.line, caught.value.column) == (3, 12)
     with pytest.raises(msd.RefusedError, match="method"):
         msd.fit(NORMAL, X, metod="sm")
+    with pytest.raises(msd.RefusedError, match="weights: give names of columns"):
+        msd.fit(NORMAL, X, weights=np.ones(200))
+    with pytest.raises(msd.RefusedError, match="bind: give names of columns"):
+        msd.fit(GROUPS, {"y": X}, bind={"z": X})
+
+
+@pytest.mark.filterwarnings("ignore::msd.FitWarning")
+def test_a_path_takes_an_array():
+    fit = msd.fit(MEANS + "\nconst l = 1\npenalty = l * sum(abs(mu))", BLOCK, path={"l": np.array([2, 1])})
+    assert_allclose(fit.estimate["mu"], BLOCK.mean(0) - 1 / 2)
 
 
 def test_objective_and_array_consts():
@@ -147,9 +185,10 @@ def test_examples_in_the_manual(page):
     exec("\n".join(blocks), {})
 
 
-def test_notebook(monkeypatch):
+def test_notebook(monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(Path(msd.__file__).parents[1]))
     notebook = nbformat.read("examples/tour.ipynb", as_version=4)
-    nbclient.NotebookClient(notebook, resources={"metadata": {"path": "examples"}}).execute()
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     shown = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
     assert {"text/html", "image/svg+xml"} <= shown
+    assert "<th>sigma</th>" in notebook.cells[1].outputs[0].data["text/html"]

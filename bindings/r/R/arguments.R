@@ -10,13 +10,13 @@ check_count <- function(x, name) {
   }
 }
 
-# A model's text has several lines, since it needs a data statement and a logp. One line is therefore a path.
+# A model's text has several statements, since it needs data and a logp. Anything else is a path.
 as_model <- function(model, name = "model") {
   if (!is.character(model) || length(model) == 0 || anyNA(model)) {
     abort("model must be the text of a model, or the path of a .msd file")
   }
   text <- paste(model, collapse = "\n")
-  if (grepl("\n", text, fixed = TRUE) || grepl("[:=]\\s", text) && !file.exists(text)) {
+  if (grepl("\n", text, fixed = TRUE) || grepl(";", text, fixed = TRUE) && !file.exists(text)) {
     return(list(text = text, name = name))
   }
   list(path = normalizePath(text, "/", mustWork = FALSE))
@@ -69,6 +69,19 @@ as_column <- function(x, name) {
 
 # A factor keeps its order, and so its reference level. Whatever else is no number is text, which a model may ignore.
 as_text_column <- function(x, name) {
+  if (is.factor(x) || !is.null(dim(x)) || length(x) <= long_text) {
+    return(as_coded_column(x, name))
+  }
+  fields <- c(as_coded_column(x[which.min(is.na(x))], name)$fields[c("name", "levels")], withheld = TRUE)
+  column <- engine_array(numeric(length(x)), fields = fields)
+  column$whole <- function() as_coded_column(x, name)
+  column
+}
+
+# Beyond so many rows, text costs more than asking twice, so it is withheld until the engine needs it.
+long_text <- 10000
+
+as_coded_column <- function(x, name) {
   if (is.factor(x)) {
     levels <- levels(x)
     codes <- as.integer(x)
@@ -110,11 +123,6 @@ as_options <- function(...) {
   }
   if (!has_names(options) || anyDuplicated(names(options))) {
     abort("each further argument needs a name of its own, as in method = \"ksd\"")
-  }
-  for (name in intersect(c("where", "weights", "cluster", "sampling_weights"), names(options))) {
-    if (!is.null(options[[name]]) && !is_string(options[[name]])) {
-      abort(sprintf("%s takes the name of a column, or a formula of columns, in quotes: put the values in data", name))
-    }
   }
   Map(as_setting, options, names(options), by_name = TRUE)
 }

@@ -55,7 +55,7 @@ exchange <- function(request) {
   engine <- current_engine()
   request$directory <- getwd()
   request$release <- as.list(engine$released)
-  frame <- encode_frame(request)
+  frame <- encode_frame(engine, request)
   engine$released <- setdiff(engine$released, unlist(request$release))
 
   on.exit(engine$process$kill())
@@ -72,7 +72,12 @@ exchange <- function(request) {
 
 # Runs a command, and returns what `result` makes of the reply. The engine's notes, warnings and errors become R's.
 ask <- function(command, ..., result = identity) {
-  reply <- exchange(list(command = command, ...))
+  request <- list(command = command, ...)
+  reply <- exchange(request)
+  while (!is.null(reply$error$withheld) && !is.null(request$data)) {
+    request$data$columns[[reply$error$withheld]] <- request$data$columns[[reply$error$withheld]]$whole()
+    reply <- exchange(request)
+  }
   tell(reply$notes)
   for (text in reply$warnings) {
     warning(warningCondition(text, class = "msd_warning"))

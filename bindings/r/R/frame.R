@@ -7,7 +7,7 @@ engine_array <- function(x, shape = dim(x) %||% length(x), fields = list()) {
 }
 
 # Moves each array of a request to a buffer, and leaves out what is NULL.
-encode_frame <- function(request) {
+encode_frame <- function(engine, request) {
   frame <- new.env()
   frame$buffers <- vector("list", 0)
   encode <- function(x) {
@@ -18,8 +18,11 @@ encode_frame <- function(request) {
     }
     if (is.list(x)) lapply(x[!vapply(x, is.null, NA)], encode) else x
   }
-  header <- jsonlite::toJSON(encode(request), auto_unbox = TRUE)
-  list(header = charToRaw(enc2utf8(header)), buffers = frame$buffers)
+  fields <- encode(request)
+  if (!identical(fields, engine$latest$fields)) { # An optimiser's requests differ only in their buffers, and JSON is slow.
+    engine$latest <- list(fields = fields, header = charToRaw(enc2utf8(jsonlite::toJSON(fields, auto_unbox = TRUE))))
+  }
+  list(header = engine$latest$header, buffers = frame$buffers)
 }
 
 count_bytes <- function(count) writeBin(as.integer(count), raw(), endian = "little")

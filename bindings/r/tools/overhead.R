@@ -10,10 +10,9 @@ measure <- function(what, times, f) {
 model <- system.file("models", "normal.msd", package = "msd")
 set.seed(1)
 small <- data.frame(x = rnorm(300))
-large <- as.data.frame(replicate(10, rnorm(1.25e6)))
+large <- data.frame(x = rnorm(1.25e6), time = .POSIXct(1:1.25e6), replicate(8, rnorm(1.25e6)))
 objective <- msd_objective(model, small, method = "sm")
 
 measure("a small fit", 200, function() msd_fit(model, small, method = "sm"))
 measure("an objective and its gradient", 500, function() objective$gr(runif(2)))
-# The command `version` reads its request, data and all, and does nothing with it.
-measure("sending a frame of 100 MB", 5, function() msd:::ask("version", data = msd:::as_data(large)))
+measure("a frame of 100 MB", 5, function() msd_objective(model, large, method = "sm"))

@@ -26,6 +26,19 @@ test_that("factors, text, truth values and integers are coded as lm codes them",
   expect_near(predict(fit, droplevels(data[3, ]))$mean, predict(reference, data[3, ]), 1e-4)
 })
 
+test_that("long columns of text reach the engine if they are used", {
+  set.seed(1)
+  data <- data.frame(y = rnorm(12000), g = c("a", "b"), time = .POSIXct(1:12000), day = .Date(1:3))
+  fit <- msd_fit(regression, data, bind = list(z = c("1", "factor(g)")), where = "day > '1970-01-02'")
+  expect_near(fit$estimate$b, coef(lm(y ~ g, data, subset = day > "1970-01-02")), 1e-4)
+})
+
+test_that("a model may be one line, and a const may be truth values", {
+  model <- "const w=1;data x:real[3];param m:real;logp=-sum(w*(x-m)^2)-sum(x^2)"
+  fit <- msd_fit(model, trees, method = "sm", set = list(w = c(TRUE, FALSE, FALSE)))
+  expect_near(coef(fit), 2 * mean(trees$Girth))
+})
+
 test_that("NA is refused by its place, or dropped on request", {
   bind <- list(y = "Ozone", z = c("1", "Temp"))
   expect_refusal(msd_fit(regression, airquality, bind = bind), "row 5, column Ozone")
@@ -69,7 +82,7 @@ test_that("bad arguments are refused in R's words", {
   expect_refusal(msd_fit(normal, mean), "data must be")
   expect_refusal(msd_fit(normal, precip, metod = "sm"), "method")
   expect_refusal(msd_fit(normal, precip, start = list(mu = NA)), "start")
-  expect_refusal(msd_fit(normal, precip, weights = precip), "the name of a column")
+  expect_refusal(msd_fit(normal, precip, weights = precip), "names of columns")
   expect_refusal(msd_sample(normal, c(0, 1), 10), "at needs a name")
   expect_refusal(msd_sample(normal, c(mu = 0, sigma = 1), 2.5), "whole number")
 })
