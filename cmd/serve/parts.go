@@ -41,7 +41,7 @@ func (c *call) openParts() (err error) {
 	return err
 }
 
-// catchUp opens the handle of a fit in parts, and adds the requests.
+// catchUp opens the handle of a fit in parts, and adds any requests.
 func (c *call) catchUp() error {
 	err := c.open()
 	if err == nil && c.parts == nil {

@@ -19,7 +19,8 @@ encode_frame <- function(engine, request) {
     if (is.list(x)) lapply(x[!vapply(x, is.null, NA)], encode) else x
   }
   fields <- encode(request)
-  if (!identical(fields, engine$latest$fields)) { # An optimiser's requests differ only in their buffers, and JSON is slow.
+  # An optimiser's requests differ only in their buffers, and writing JSON would take half its time.
+  if (!identical(fields, engine$latest$fields)) {
     engine$latest <- list(fields = fields, header = charToRaw(enc2utf8(jsonlite::toJSON(fields, auto_unbox = TRUE))))
   }
   list(header = engine$latest$header, buffers = frame$buffers)
