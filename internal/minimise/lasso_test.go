@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -92,4 +93,24 @@ func TestWideRegressionNeedsNoQuadratic(t *testing.T) {
 		columns{"x": x, "z": z}).converged(t)
 	assert.Equal(t, minimise.ProximalNewton, result.Solver)
 	assert.InDeltaSlice(t, want, result.Theta, 1e-6)
+}
+
+// So near the minimum, a step gains less than the last bit of the objective.
+func TestLassoRestartsBesideItsMinimum(t *testing.T) {
+	d := seeded(3)
+	data := table(1000, 1, func() []float64 {
+		u, v := d.NormFloat64(), d.NormFloat64()
+		return []float64{0.1*(u-v) + d.NormFloat64(), u, v}
+	})
+	j := newJob(t, "sm", "data x: real\ngiven z: real[2]\nparam b: real[2]\nparam s: positive\nlogp = -(x - dot(b, z))^2 / (2 * s^2)\npenalty = 0.1 * sum(abs(b))", data)
+	minimum := j.converged(t).Theta
+	for range 100 {
+		guess := slices.Clone(minimum)
+		guess[d.IntN(3)] += 5e-9 * d.NormFloat64()
+		result, err := minimise.From(t.Context(), j.Task, guess)
+		require.NoError(t, err)
+		require.True(t, result.Converged(), result.Failure)
+		assert.InDeltaSlice(t, minimum, result.Theta, 1e-7)
+		require.LessOrEqual(t, result.Evaluations, 4, "a search that follows rounding may use up its steps")
+	}
 }

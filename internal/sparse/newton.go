@@ -48,6 +48,8 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	const denseSteps, secantSteps, secantTrial = 300, 5000, 200
 	// A gain, in squared standard errors, that may be lost in rounding.
 	const roundedGain = 1e-6
+	// A share of the value, in its last few bits.
+	const rounding = 1e-14
 	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, few: smooth, tolerance: tolerance, trace: &search.Trace{}, reach: 1}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
@@ -80,7 +82,8 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 		gain := -floats.Dot(floats.SubTo(make([]float64, len(target)), target, at.theta), at.gradient) - n.Change(at.theta, target)
 		scale = cmp.Or(scale, gain) // The rows' terms may all be equal, as in a discrete model at 0.
 		within := func(limit float64) bool { return gain <= limit*scale/p.Sample.Total() && inside(p, target) }
-		if within(tolerance/100) || n.secants != nil && n.secants.settles(within(n.smallGain(target))) {
+		unseen := gain < rounding*math.Abs(at.value) && within(roundedGain) // A search along the step would follow only rounding.
+		if within(tolerance/100) || unseen || n.secants != nil && n.secants.settles(within(n.smallGain(target))) {
 			return n.finish(ctx, target)
 		}
 		next, err := n.advance(ctx, at, target, gain, scale)
