@@ -205,3 +205,20 @@ func TestAMarkovChainIsNoticedAndThenTestedFairly(t *testing.T) {
 	require.NoError(t, err)
 	assert.Less(t, float64(test.PValue), 0.01)
 }
+
+func TestAFormulaOfWeightsLeavesNumberedColumnsToTheirVariable(t *testing.T) {
+	model := statements(t, "m", "data x: real[d]; param m: real[d]; logp = -sum((x - m)^2)")
+	for _, c := range []struct {
+		columns, weights string
+		want             []string
+	}{
+		{"x1 x2 x3", "exp(x3)", []string{"x1", "x2", "x3"}},
+		{"a b c", "exp(c)", []string{"a", "b"}},
+	} {
+		data := normalRows(30, c.columns)
+		data.SamplingWeights = c.weights
+		fit, err := model.Fit(t.Context(), data, msd.Options{})
+		require.NoError(t, err)
+		assert.Equal(t, c.want, fit.Data.Variables[0].Columns)
+	}
+}

@@ -36,6 +36,7 @@ type matcher struct {
 	index   *index
 	earlier map[string][]string
 	taken   []bool              // by column
+	design  []bool              // the columns that weights and clusters read, which a variable takes only by name
 	levels  map[string][]string // that the request gives to factors
 }
 
@@ -60,6 +61,12 @@ func choose(t *table.Table, req Request) (*choice, error) {
 			return nil, err
 		}
 		s.labels, c.cluster = newLabels(nil), &s
+	}
+	m.design, m.taken = m.taken, make([]bool, len(t.Columns))
+	for _, s := range []*source{c.weights, c.cluster} {
+		if s != nil && s.column >= 0 {
+			m.taken[s.column] = true
+		}
 	}
 	for i, v := range slices.Backward(req.Variables) {
 		if v.Scalar {
@@ -297,7 +304,7 @@ func (m *matcher) spare(roles ...table.Role) []int {
 }
 
 func (m *matcher) free(fits func(table.Column) bool) []int {
-	return slices.DeleteFunc(allColumns(m.table), func(j int) bool { return m.taken[j] || !fits(m.table.Columns[j]) })
+	return slices.DeleteFunc(allColumns(m.table), func(j int) bool { return m.taken[j] || m.design[j] || !fits(m.table.Columns[j]) })
 }
 
 // remaining returns the numeric columns that are left, if their number fits.
