@@ -101,7 +101,7 @@ func (b *batch) shift(cluster string, row int, used bool) (complete bool, err er
 func (b *batch) cellOf(in lagged, row int) (cell, error) {
 	err := b.checkInput(in.formula, in.input, row)
 	switch {
-	case errors.Is(err, errDropped):
+	case errors.Is(err, errDropped), err != nil && b.plan.optional > 0 && b.lacks(in.input, row): // The latter is a row to forecast.
 		return cell{}, nil
 	case err != nil:
 		return cell{}, err

@@ -26,17 +26,18 @@ func (r Request) observationIsOptional() bool { return r.ForPrediction && len(r.
 
 // isMissing reports whether an output lacks a cell that it reads.
 func (b *batch) isMissing(out output, row int) bool {
-	missing := func(in input) bool {
-		if in.kind == table.Text {
-			return slices.Contains([]string{"", "NA"}, b.block.Texts[in.want][row])
-		}
-		v := b.block.Numbers[in.want][row]
-		return math.IsNaN(v) && !table.IsUnreadable(v)
-	}
 	if out.formula == nil {
-		return missing(input{want: out.want})
+		return b.lacks(input{want: out.want}, row)
 	}
-	return slices.ContainsFunc(out.formula.inputs, missing)
+	return slices.ContainsFunc(out.formula.inputs, func(in input) bool { return b.lacks(in, row) })
+}
+
+func (b *batch) lacks(in input, row int) bool {
+	if in.kind == table.Text {
+		return slices.Contains([]string{"", "NA"}, b.block.Texts[in.want][row])
+	}
+	v := b.block.Numbers[in.want][row]
+	return math.IsNaN(v) && !table.IsUnreadable(v)
 }
 
 // listLeftOut adds the rows of a batch that were not kept, counted among all that have been read.
