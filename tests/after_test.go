@@ -60,6 +60,14 @@ func TestPredictionKeepsTheFitsColumnsAndConsts(t *testing.T) {
 	}
 }
 
+func TestPredictionForecastsARowThatLacksItsObservation(t *testing.T) {
+	data := msd.FromMatrix(mat.NewDense(4, 1, []float64{2, 6, math.NaN(), math.NaN()}), "x")
+	data.Bind = map[string]string{"z": "lag(x)"}
+	p, err := statements(t, "m", "data x: real; given z: real; logp = -(x - z / 2)^2").Predict(t.Context(), data, nil, msd.Options{})
+	require.NoError(t, err)
+	assert.InDeltaSlice(t, []float64{math.NaN(), 1, 3, math.NaN()}, p.Column("mean"), 1e-7)
+}
+
 func TestPredictionOfSeveralCoordinates(t *testing.T) {
 	z := msd.FromMatrix(mat.NewDense(2, 1, []float64{3, -2}), "z")
 	p, err := statements(t, "m", "data x: real[2]; given z: real; logp = -(x[1] - z)^2 / 2 - log(1 + x[2]^2)").Predict(t.Context(), z, nil, msd.Options{})
@@ -79,12 +87,50 @@ func TestComparisonIsTakeuchisForANormal(t *testing.T) {
 	c, err := msd.Compare(t.Context(), []*msd.Model{statements(t, "fixed", "data x: real; logp = -(x - 0.3)^2 / 2"), fitted}, data, msd.Options{})
 	require.NoError(t, err)
 	variance := stat.Moment(2, x, nil)
-	effective := (1 + stat.Moment(4, x, nil)/(variance*variance)) / 2
+	effective := (1 + stat.Moment(4, x, nil)/(variance*variance)) / 2 * 300 / 299
 	assert.Equal(t, "fitted", c.Best)
 	assert.InDelta(t, effective, float64(c.Models[0].Effective), 1e-5)
 	assert.InDelta(t, math.Log(2*math.Pi*math.E*variance)/2+effective/300, float64(c.Models[0].Score), 1e-7)
 	assert.True(t, c.Models[1].Nested)
 	assert.Less(t, float64(c.PValue), 0.001)
+}
+
+func TestComparisonIsNotBlindedByOutliers(t *testing.T) {
+	data := normalRows(200, "x")
+	for row := range 5 {
+		data.Matrix.(*mat.Dense).Set(row, 0, 15+float64(row))
+	}
+	const location = "data x: real; param m: real; param s: positive; let z = (x - m) / s; logp = "
+	c, err := msd.Compare(t.Context(), []*msd.Model{statements(t, "normal", location+"-z^2 / 2"), statements(t, "student", location+"-2.5 * log(1 + z^2 / 4)")}, data, msd.Options{})
+	require.NoError(t, err)
+	assert.Equal(t, "student", c.Best)
+	assert.Less(t, float64(c.PValue), 0.01)
+}
+
+// With a known scale and a slope alone, the change without a cluster is -(z·r) / (the other clusters' z·z), for its residuals r.
+func TestComparisonAllowsForTheLeverageOfClusters(t *testing.T) {
+	const groups, size = 12, 10
+	random, rows := rand.New(rand.NewPCG(2, 0)), mat.NewDense(groups*size, 3, nil)
+	for g := range groups {
+		z, effect := math.Exp(random.NormFloat64()/2), random.NormFloat64()
+		for k := range size {
+			rows.SetRow(g*size+k, []float64{0.9*z + effect + random.NormFloat64(), z, float64(g)})
+		}
+	}
+	y, z := mat.Col(nil, 0, rows), mat.Col(nil, 1, rows)
+	slope, effective := floats.Dot(y, z)/floats.Dot(z, z), 0.0
+	for g := range groups {
+		own := z[g*size:][:size]
+		total := floats.Dot(own, y[g*size:][:size]) - slope*floats.Dot(own, own)
+		effective += total * total / (floats.Dot(z, z) - floats.Dot(own, own))
+	}
+	data := msd.FromMatrix(rows, "y", "z", "g")
+	data.Cluster = "g"
+	larger := statements(t, "larger", "data y: real; given z: real; param b: real; logp = -(y - b * z)^2 / 2")
+	c, err := msd.Compare(t.Context(), []*msd.Model{larger, statements(t, "smaller", "data y: real; logp = -y^2 / 2")}, data, msd.Options{})
+	require.NoError(t, err)
+	require.Equal(t, "larger", c.Best)
+	assert.InEpsilon(t, effective, float64(c.Models[0].Effective), 0.01)
 }
 
 func TestComparisonSeesTheWeightsOfFarModesInAnyUnits(t *testing.T) {

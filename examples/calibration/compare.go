@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd"
@@ -38,6 +39,16 @@ func linear(first, second float64) source {
 	}}
 }
 
+// clustered gives the error and the first two covariates a part that is their cluster's. Those two have the same slope.
+func clustered(slope float64) source {
+	return source{columns: "z1 z2 z3 z4 z5 y", rows: 200, clustered: true, row: func(r *rand.Rand, shared []float64) []float64 {
+		row := normals(r, 6)
+		floats.Add(row[:2], shared[:2])
+		row[5] += shared[2] + slope*(row[0]+row[1])
+		return row
+	}}
+}
+
 func graph(edge string) string {
 	return "data x: real[3]; param k: positive[3]; " + edge + " - dot(k, x^2) / 2"
 }
@@ -50,27 +61,30 @@ func star(slope float64) source {
 	}}
 }
 
-const poisson = "data x: count; param a: real; logp = a * x - lgamma(x + 1)"
+const (
+	poisson  = "data x: count; param a: real; logp = a * x - lgamma(x + 1)"
+	location = "data x: real; param m: real; param s: positive; let z = (x - m) / s; logp = "
+)
 
 var contests = []contest{
 	{"nested regressions, 1 needless slope", constant, onFirst, linear(0, 0)},
 	{"nested regressions, 5 needless slopes", constant, onAll, linear(0, 0)},
 	{"nested, Poisson within Conway-Maxwell, which `dfd` fits", poisson, "data x: count; param a: real; param nu: real; method = dfd; logp = a * x - nu * lgamma(x + 1)",
 		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 { return []float64{distuv.Poisson{Lambda: 4, Src: r}.Rand()} }}},
-	{"nested regressions, 20 clusters", constant, onFirst, source{"z1 z2 z3 z4 z5 y", 200, func(r *rand.Rand, shared []float64) []float64 {
-		row := normals(r, 6)
-		row[0], row[5] = row[0]+shared[0], row[5]+shared[1]
-		return row
-	}, true}},
+	{"nested regressions, 20 clusters", constant, onFirst, clustered(0)},
 	{"nested graphs, 1 needless edge", graph("logp = 0"), graph("param e: real; logp = e * x[1] * x[2]"), star(0)},
 	{"regressions on two needless covariates", onFirst, onSecond, linear(0, 0)},
 	{"regressions on two equally good covariates", onFirst, onSecond, linear(0.5, 0.5)},
-	{"the same, fitted by `ksd`", onFirst + "; method = ksd", onSecond + "; method = ksd", linear(0.5, 0.5)},
-	{"Gumbel and its mirror image, on normal data",
-		"data x: real; param m: real; param s: positive; logp = -(x - m) / s - exp(-(x - m) / s)", "data x: real; param m: real; param s: positive; logp = (x - m) / s - exp((x - m) / s)",
+	{"the same, in 20 clusters", onFirst, onSecond, clustered(0.5)},
+	{"the same, without clusters, fitted by `ksd`", onFirst + "; method = ksd", onSecond + "; method = ksd", linear(0.5, 0.5)},
+	{"Gumbel and its mirror image, on normal data", location + "-z - exp(-z)", location + "z - exp(z)",
 		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 { return normals(r, 1) }}},
 	{"graphs with two equally good edges", graph("param e: real; logp = e * x[1] * x[2]"), graph("param e: real; logp = e * x[1] * x[3]"), star(0.5)},
 	{"power: a slope of 3 standard errors", constant, onFirst, linear(3*math.Sqrt(1.5/200), 0)},
+	{"power: normal and Student's, with 3% of outliers", location + "-z^2 / 2", location + "-2.5 * log(1 + z^2 / 4)",
+		source{columns: "x", rows: 200, row: func(r *rand.Rand, _ []float64) []float64 {
+			return []float64{r.NormFloat64() + 15*math.Floor(r.Float64()+0.03)}
+		}}},
 }
 
 // levels prints a Markdown table.

@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	replicates := flag.Int("replicates", 400, "samples for each line")
+	replicates := flag.Int("replicates", 1000, "samples for each line")
 	flag.Parse()
 	run, ok := map[string]func(io.Writer, int) error{"compare": levels, "posterior": coverages}[flag.Arg(0)]
 	if !ok {
@@ -46,7 +46,7 @@ func (s source) sample(replicate int) msd.Data {
 	var shared []float64
 	for k := range s.rows {
 		if k%size == 0 {
-			shared = normals(random, 2)
+			shared = normals(random, 3)
 		}
 		rows.SetRow(k, append(s.row(random, shared), float64(k/size)))
 	}

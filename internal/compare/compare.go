@@ -5,7 +5,8 @@
 //
 // A mean score on the rows that were fitted is too low, by about -tr Cov(ḡ, θ̂), for the score's mean gradient ḡ. With that added,
 // it estimates the score on new rows. This is Konishi and Kitagawa's criterion, which holds whatever loss gave θ̂. It is Takeuchi's
-// for maximum likelihood, and Akaike's if the model is also right. The tests of a difference are in difference.go.
+// for maximum likelihood, and Akaike's if the model is also right. The covariance is a jackknife's (groups.go), and the
+// tests of a difference are in difference.go.
 package compare
 
 import (
@@ -16,12 +17,13 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"msd/diag"
-	"msd/internal/dependence"
 	"msd/internal/fit"
+	"msd/internal/infer"
 	"msd/runtime/objective"
 )
 
@@ -64,8 +66,13 @@ type candidate struct {
 	observations objective.Problem
 	origins      []int
 
+	// Each matrix has a column for each parameter, or one of zeros.
 	losses              []float64
-	gradient, influence *mat.Dense // a column for each parameter, or one of zeros
+	gradient, influence *mat.Dense
+	analysis            *infer.Analysis // nil if there is no influence
+
+	changes *mat.Dense // in the estimate, without each group
+	noise   []float64  // each group's part of that of the Score
 }
 
 // Run fits and ranks the models. Its error is fit.ErrNoEstimate if one of them has no estimate.
@@ -85,15 +92,21 @@ func Run(ctx context.Context, requests []fit.Request) (*Ranking, error) {
 		}
 	}
 	candidates[0].Options.Stagef("comparing")
-	if err := linearise(ctx, candidates); err != nil {
-		return nil, err
-	}
 	if err := ranking.score(ctx, candidates); err != nil {
 		return nil, err
 	}
 	for _, c := range candidates {
-		if err := c.correct(ctx); err != nil {
-			return nil, err
+		if err := c.linearise(ctx); err != nil {
+			return nil, c.named(err)
+		}
+	}
+	groups, err := newGrouping(ctx, candidates)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range candidates {
+		if err := c.correct(ctx, groups); err != nil {
+			return nil, c.named(err)
 		}
 	}
 	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(a.Score, b.Score) })
@@ -101,7 +114,7 @@ func Run(ctx context.Context, requests []fit.Request) (*Ranking, error) {
 	best.Difference, ranking.Input = Difference{StdErr: math.NaN(), PValue: math.NaN()}, best.Input
 	for _, c := range candidates {
 		if c != best {
-			if c.Difference, err = difference(ctx, best, c); err != nil {
+			if c.Difference, err = groups.difference(ctx, best, c); err != nil {
 				return nil, err
 			}
 		}
@@ -204,40 +217,42 @@ func (c *candidate) fit(ctx context.Context) ([]*diag.Message, error) {
 	return found.Warnings, found.Err()
 }
 
-// correct sets the score and the effective number of parameters.
-func (c *candidate) correct(ctx context.Context) error {
-	covariance, err := c.covariance(ctx, c.gradient, c.influence)
+// correct sets the score, and its noise from how it would change without each group. With the change Δ in the estimate and the group's
+// gradient G, its own part of the correction is G·Δ. The score would lose that, and the group's losses. It would move by ḡ·Δ, since
+// the estimate need not minimise it, and the other rows would fit better by G·Δ / 2, which is much for a row far out.
+func (c *candidate) correct(ctx context.Context, g grouping) (err error) {
+	if c.changes, err = g.changes(ctx, c); err != nil {
+		return err
+	}
+	losses, err := g.deviations(ctx, column(c.losses))
 	if err != nil {
 		return err
 	}
-	_, size := c.gradient.Dims()
-	correction := 0.0
-	for k := range size {
-		correction -= covariance.At(k, size+k)
+	gradients, err := g.deviations(ctx, c.gradient)
+	if err != nil {
+		return err
 	}
-	c.Score, c.Effective = stat.Mean(c.losses, c.rows().Weights())+correction, correction*c.rows().Total()
+	slope := make([]float64, c.gradient.RawMatrix().Cols)
+	for j := range slope {
+		slope[j] = c.mean(mat.Col(nil, j, c.gradient))
+	}
+	correction := 0.0
+	for k, share := range g.shares {
+		change := c.changes.RawRowView(k)
+		own := floats.Dot(gradients.RawRowView(k), change)
+		correction += own
+		moved := (1-share)*floats.Dot(slope, change) - own/2
+		c.noise = append(c.noise, losses.At(k, 0)+own-moved)
+	}
+	g.centre(column(c.noise))
+	c.Score = c.mean(c.losses) + correction
+	c.Effective = correction * c.rows().Total()
 	return nil
 }
 
-// covariance returns that of the means of the columns of a and then of b, allowing for any dependence of the rows.
-func (c *candidate) covariance(ctx context.Context, a, b *mat.Dense) (*mat.SymDense, error) {
-	var both mat.Dense
-	both.Augment(a, b)
-	means := c.means(&both)
-	both.Apply(func(_, k int, x float64) float64 { return x - means[k] }, &both)
-	values := dependence.Held(c.rows(), &both)
-	design, err := dependence.New(ctx, &c.observations, values)
-	if err != nil {
-		return nil, err
-	}
-	return design.Covariance(ctx, values)
-}
+func (c *candidate) mean(values []float64) float64 { return stat.Mean(values, c.rows().Weights()) }
 
-func (c *candidate) means(values *mat.Dense) []float64 {
-	_, width := values.Dims()
-	means := make([]float64, width)
-	for k := range means {
-		means[k] = stat.Mean(mat.Col(nil, k, values), c.rows().Weights())
-	}
-	return means
+// gapsFrom returns how much each observation's loss exceeds another model's.
+func (c *candidate) gapsFrom(other *candidate) []float64 {
+	return floats.SubTo(make([]float64, len(c.losses)), c.losses, other.losses)
 }

@@ -6,37 +6,20 @@ package compare
 // The p-value is the larger of the two.
 
 import (
-	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
-
-	"msd/internal/dependence"
 )
 
-// testMean returns the two-sided p-value of a positive excess, whose noise is that of the average of the terms.
-func (c *candidate) testMean(ctx context.Context, terms []float64, average dependence.Average, excess float64) (float64, error) {
-	centred := slices.Clone(terms)
-	floats.AddConst(-average.Mean, centred)
-	values := dependence.Held(c.rows(), mat.NewDense(len(centred), 1, centred))
-	design, err := dependence.New(ctx, &c.observations, values)
-	if err != nil {
-		return 0, err
-	}
-	groups, err := design.Groups(ctx, values)
-	if err != nil {
-		return 0, err
-	}
-	totals := mat.Col(nil, 0, groups.Totals)
+// testMean returns the two-sided p-value of a positive excess, given each group's part of its noise.
+func (g grouping) testMean(d Difference, noise []float64, freedom float64) float64 {
 	skewed := 0.0
-	if average.Scale > 0 {
-		skewed = distuv.StudentsT{Sigma: 1, Nu: average.Freedom}.Survival(withoutSkew(excess/average.Scale, totals))
+	if d.StdErr > 0 {
+		skewed = distuv.StudentsT{Sigma: 1, Nu: freedom}.Survival(withoutSkew(d.Excess/d.StdErr, noise))
 	}
-	floats.AddScaled(totals, excess, groups.Shares)
-	return min(1, 2*max(skewed, signFlipTail(totals))), nil
+	totals := floats.AddScaledTo(make([]float64, len(noise)), noise, d.Excess, g.shares)
+	return min(1, 2*max(skewed, signFlipTail(totals)))
 }
 
 // withoutSkew is Hall's (1992) transformation of the t ratio of a sum of totals, given their deviations.

@@ -79,12 +79,10 @@ func TestCovarianceIsTheDoubleSumOverRows(t *testing.T) {
 	}
 }
 
-func TestMeanOfEqualClustersIsStudentsOfTheirMeans(t *testing.T) {
-	sample := sampleOf(6, map[*symbolic.Var][]float64{objective.Cluster: {0, 1, 2, 0, 1, 2}})
-	got, err := Mean(t.Context(), &objective.Problem{Sample: sample}, []float64{1, 2, 8, 3, 6, 10})
-	require.NoError(t, err)
-	stderr := stat.StdDev([]float64{2, 4, 9}, nil) / math.Sqrt(3)
-	assert.InDeltaSlice(t, []float64{5, stderr, stderr, 2}, []float64{got.Mean, got.StdErr, got.Scale, got.Freedom}, 1e-12)
+func TestJackknifeOfEqualClustersIsStudentsOfTheirMeans(t *testing.T) {
+	stderr, freedom := Jackknife([]float64{1.5, 0.5, -2}, []float64{1.0 / 3, 1.0 / 3, 1.0 / 3}) // what leaving out each of 2, 4 and 9 does to their mean
+	assert.InDelta(t, stat.StdDev([]float64{2, 4, 9}, nil)/math.Sqrt(3), stderr, 1e-12)
+	assert.InDelta(t, 2, freedom, 1e-12)
 }
 
 func TestAutomaticLagsFollowAndrews(t *testing.T) {

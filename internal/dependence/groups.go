@@ -7,7 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"msd/runtime/objective"
 )
@@ -111,38 +110,4 @@ func Jackknife(changes, shares []float64) (stderr, freedom float64) {
 		fourths += share * share
 	}
 	return math.Sqrt(squares * (count - 1) / count), min(freedom, 2/max(0, fourths-1/count))
-}
-
-// An Average is a weighted mean with its standard error. For an interval or a test, take
-// its error to be Scale times Student's t with so many degrees of Freedom.
-type Average struct{ Mean, StdErr, Scale, Freedom float64 }
-
-// Mean averages a value of each of a problem's rows, which must be in memory.
-func Mean(ctx context.Context, p *objective.Problem, values []float64) (Average, error) {
-	a, centred := Average{Mean: stat.Mean(values, p.Sample.Weights()), Freedom: p.Sample.Total() - 1}, slices.Clone(values)
-	floats.AddConst(-a.Mean, centred)
-	held := Held(p.Sample, mat.NewDense(len(centred), 1, centred))
-	d, err := New(ctx, p, held)
-	if err != nil {
-		return a, err
-	}
-	variances, err := d.Variances(ctx, held)
-	if err != nil {
-		return a, err
-	}
-	a.StdErr = math.Sqrt(variances[0])
-	a.Scale = a.StdErr * math.Sqrt((a.Freedom+1)/a.Freedom)
-	if p.Simple() {
-		return a, nil
-	}
-	groups, err := d.Groups(ctx, held)
-	if err != nil {
-		return a, err
-	}
-	changes := mat.Col(nil, 0, groups.Totals)
-	for g, share := range groups.Shares {
-		changes[g] /= 1 - share
-	}
-	a.Scale, a.Freedom = Jackknife(changes, groups.Shares)
-	return a, nil
 }

@@ -43,6 +43,20 @@ func (a *Analysis) newJackknife(ctx context.Context) (*jackknife, error) {
 	return j, a.newDeletion(groups).measure(ctx, j)
 }
 
+// Changes returns what leaving out each group of a design of the same rows does to the declared parameters, in a row for each.
+func (a Analysis) Changes(ctx context.Context, design dependence.Design) (*mat.Dense, error) {
+	a.design = design
+	a.design.Sample = a.problem.Sample
+	j, err := a.newJackknife(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if a.basis != nil {
+		j.changes = factor.Product(a.basis, j.changes)
+	}
+	return mat.DenseCopyOf(j.changes.T()), nil
+}
+
 // setPivots gives each quantity the jackknife's scale, freedom and correction. See probe for quantities and directions.
 func (j *jackknife) setPivots(sizes []effectiveSize, quantities, directions *mat.Dense, clusters bool) {
 	changes, count := j.changes, float64(len(j.Shares))
