@@ -83,3 +83,8 @@ type Tangent interface {
 	// Curve calls add(r, c, x), with c ≤ r, for the entries of Σ gradient[k] ∇²θ[k].
 	Curve(gradient []float64, add func(r, c int, x float64))
 }
+
+// A Volume is a Tangent with a formula for log √det(JᵀJ), which is otherwise found by factoring J.
+type Volume interface {
+	LogVolume(gradient []float64) float64 // which also fills its gradient by u
+}

@@ -15,9 +15,13 @@ func (p *Point) LogVolume() (value float64, gradient []float64) {
 	gradient = make([]float64, p.chart.Dim())
 	for k, t := range p.tangents {
 		theta, slope := p.chart.parts(k, p.Theta, gradient)
-		if p.chart.params[k].Type.Entrywise && len(theta) == len(slope) {
+		own, known := t.(lang.Volume)
+		switch {
+		case known:
+			value += own.LogVolume(slope)
+		case p.chart.params[k].Type.Entrywise && len(theta) == len(slope):
 			value += diagonalVolume(t, slope)
-		} else {
+		default:
 			value += volume(t, len(theta), slope)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/mat"
 
 	"msd"
 	"msd/internal/transform"
@@ -14,8 +15,8 @@ import (
 	"msd/runtime/objective"
 )
 
-func TestTheVolumesGradient(t *testing.T) {
-	compiled, err := msd.Compile("m.msd", "data x: real\nparam a: interval(1, 3)\nparam b: sphere[3]\nparam c: simplex[3]\nparam d: spd[3]\nlogp = x")
+func TestTheVolumeAndItsGradient(t *testing.T) {
+	compiled, err := msd.Compile("m.msd", "data x: real\nparam a: interval(1, 3)\nparam b: sphere[3]\nparam c: simplex[3]\nparam d: spd[3] = [[2, 1, 0], [1, 3, 1], [0, 1, 5]]\nlogp = x")
 	require.NoError(t, err)
 	model, err := compiled.File().Elaborate(lang.Inputs{})
 	require.NoError(t, err)
@@ -31,4 +32,11 @@ func TestTheVolumesGradient(t *testing.T) {
 	}, u, &fd.Settings{Formula: fd.Central})
 	_, got := chart.At(u).LogVolume()
 	assert.InDeltaSlice(t, want, got, 1e-6)
+
+	jacobian := mat.NewDense(problem.Layout.Size(), len(u), nil)
+	fd.Jacobian(jacobian, func(theta, u []float64) { copy(theta, chart.At(u).Theta) }, u, &fd.JacobianSettings{Formula: fd.Central})
+	var square mat.Dense
+	square.Mul(jacobian.T(), jacobian)
+	value, _ := chart.At(u).LogVolume()
+	assert.InDelta(t, math.Log(mat.Det(&square))/2, value, 1e-6)
 }

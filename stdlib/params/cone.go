@@ -157,6 +157,17 @@ func (t coneTangent) Pull(out, gradient []float64) {
 	floats.Mul(out, t.slope)
 }
 
+// LogVolume multiplies the Jacobians of u to M, of M to F = R M, which is Π Rᵢᵢ^i, and of F to F Fᵀ, which is Π 2 Fᵢᵢ^(d - i + 1), for i from 1.
+func (t coneTangent) LogVolume(gradient []float64) (value float64) {
+	clear(gradient)
+	for r := range t.d {
+		k, power := r*(r+3)/2, float64(t.d-r)
+		value += math.Log(2*t.slope[k]) + float64(r+1)*math.Log(t.root.At(r, r)) + power*math.Log(t.factor.At(r, r))
+		gradient[k] = (1 + power) / 2
+	}
+	return value
+}
+
 // packedRow returns a row of a packed lower triangle.
 func packedRow(packed []float64, r int) []float64 { return packed[r*(r+1)/2:][:r+1] }
 
