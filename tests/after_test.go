@@ -213,6 +213,27 @@ func TestCalibratedPosteriorHasTheFitsErrorsInAnyUnits(t *testing.T) {
 	}
 }
 
+// The likelihood of Student's degrees of freedom levels off towards the normal's, which no quadratic shows.
+func TestCalibratedPosteriorKeepsTheShapeOfAVagueLoss(t *testing.T) {
+	const student = "data x: real; param s: positive; param nu: positive = 5; logp = -(nu + 1) / 2 * log(1 + (x / s)^2 / nu)"
+	rank := 0.0
+	data := seededRows(200, "x", func(*rand.Rand) []float64 {
+		rank++
+		return []float64{distuv.StudentsT{Sigma: 1, Nu: 30}.Quantile((rank - 0.5) / 200)}
+	})
+	_, err := statements(t, "m", student).Posterior(t.Context(), data, msd.PosteriorOptions{Draws: 1000}, msd.Options{})
+	assert.ErrorContains(t, err, "does not fall off as nu grows")
+}
+
+func TestQuadraticPosteriorWarnsFarFromTheEstimate(t *testing.T) {
+	data := normalRows(100, "a b")
+	data.Bind = map[string]string{"x": "[a, b * 1e4]"}
+	model := statements(t, "m", "data x: real[2]; param s: positive[2]; logp = -sum((x / s)^2) / 2; method = sm; prior = -1000 * (s[1] - 2)^2")
+	p, err := model.Posterior(t.Context(), data, msd.PosteriorOptions{}, msd.Options{})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(p.Warnings, "\n"), "the prior moves s[a] by")
+}
+
 func TestImproperPosteriorIsRefused(t *testing.T) {
 	for _, text := range []string{
 		"param a: real; param b: real; logp = -(x - a - b)^2", "param s: positive; logp = -(x / s)^2 / 2", "param a: real; logp = -(x - a)^2; prior = 1000 * a^2",

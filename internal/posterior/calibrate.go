@@ -42,7 +42,7 @@ func (t *target) covarianceRoot(found *fit.Fit) *mat.Dense {
 	return root
 }
 
-// calibrate sets β and the stretch. The curvature is measured by secants over a standard error, so a kink does no harm.
+// calibrate sets β and the stretch.
 func (t *target) calibrate(ctx context.Context, found *fit.Fit) error {
 	if err := found.Err(); err != nil {
 		return diag.Errorf("%w\nThe default calibrates a posterior at the estimate: with a prior, %v needs none", err, betaOption)
@@ -54,7 +54,7 @@ func (t *target) calibrate(ctx context.Context, found *fit.Fit) error {
 		}
 		return reasons
 	}
-	curvature, _, err := secants(t.dataLoss(ctx, 1), t.chart.Dim())
+	curvature, _, err := secants(t.dataLoss(ctx, 1), t.secantSteps())
 	if err != nil {
 		return err
 	}
@@ -77,17 +77,33 @@ func (t *target) calibrate(ctx context.Context, found *fit.Fit) error {
 	return nil
 }
 
-// secants returns the Hessian and the gradient at 0 of a quadratic, from its gradients a unit away along each axis.
-func secants(f mcmc.Function, dim int) (hessian *mat.SymDense, gradient []float64, err error) {
+// secantSteps are a standard error along each axis of v, so that a kink does no harm. They are shorter where that would change a scale
+// or an angle by much, for over such a step no loss is quadratic.
+func (t *target) secantSteps() []float64 {
+	const most = 0.25 // of a logarithm or in radians, over which the secant of an exponential is within 1% of its slope
+	steps := slices.Repeat([]float64{1}, t.chart.Dim())
+	for k := range steps {
+		for axis, move := range t.root.RawRowView(k) {
+			if t.typeOf(k).Unitless {
+				steps[axis] = min(steps[axis], most/math.Abs(move))
+			}
+		}
+	}
+	return steps
+}
+
+// secants returns the Hessian and the gradient at 0 of a quadratic, from its gradients a step away along each axis.
+func secants(f mcmc.Function, steps []float64) (hessian *mat.SymDense, gradient []float64, err error) {
+	dim := len(steps)
 	differences, v := mat.NewDense(dim, dim, nil), make([]float64, dim)
 	gradient = make([]float64, dim)
 	for k := range v {
-		for _, step := range []float64{1, -1} {
+		for _, step := range []float64{steps[k], -steps[k]} {
 			v[k] = step
 			if _, err := f(v, gradient); err != nil {
 				return nil, nil, err
 			}
-			floats.AddScaled(differences.RawRowView(k), step/2, gradient)
+			floats.AddScaled(differences.RawRowView(k), 1/(2*step), gradient)
 		}
 		v[k] = 0
 	}

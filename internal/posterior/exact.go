@@ -59,7 +59,7 @@ func (t *target) exact(ctx context.Context, draws int) (*Posterior, error) {
 		floats.Scale(t.Beta*t.Sample.Total(), ofLoss)
 		copy(gradient, times(basis.T(), floats.SubTo(ofLoss, ofLoss, ofPrior)))
 		return 0, err
-	}, dim)
+	}, slices.Repeat([]float64{1}, dim))
 	if err != nil {
 		return nil, err
 	}

@@ -21,8 +21,12 @@ import (
 func (t *target) sample(ctx context.Context, draws int) (*Posterior, error) {
 	if t.Calibration != None {
 		result, points, err := t.runChains(ctx, normalLoss, draws)
-		if err != nil || t.Calibration == Normal {
-			return result, err
+		if err != nil {
+			return nil, err
+		}
+		if t.Calibration == Normal {
+			result.Warnings = slices.Concat(result.Warnings, t.checkNear(points))
+			return result, nil
 		}
 		if same, err := t.isQuadraticAt(ctx, points); same || err != nil {
 			return result, err
@@ -30,6 +34,24 @@ func (t *target) sample(ctx context.Context, draws int) (*Posterior, error) {
 	}
 	result, _, err := t.runChains(ctx, t.dataLoss(ctx, t.Beta), draws)
 	return result, err
+}
+
+// checkNear warns if the draws lie where the quadratic need not resemble the loss.
+// Even a flat prior moves them there if an estimate is vague on the scale of its logarithm.
+func (t *target) checkNear(points [][]float64) []*diag.Message {
+	const near = 2 // standard errors, which is about the fit's own interval
+	mean := make([]float64, t.chart.Dim())
+	for _, v := range points {
+		floats.AddScaled(mean, 1/float64(len(points)), v)
+	}
+	for k, u := range times(t.root, mean) {
+		distance := math.Abs(u) / floats.Norm(t.root.RawRowView(k), 2)
+		if distance > near {
+			return []*diag.Message{diag.Errorf("the prior moves %s by %.1f standard errors from its estimate, and the calibrated loss holds only near that: "+
+				"check the prior, or give %v", t.Layout.Label(t.chart.Position(k)), distance, betaOption)}
+		}
+	}
+	return nil
 }
 
 // isQuadraticAt reports whether the calibrated loss is that of a standard normal, up to a constant, at some of the draws.
