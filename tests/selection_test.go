@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
 
 	"msd"
 )
@@ -78,6 +79,17 @@ func TestDebiasedIntervalsCoverWithMoreParametersThanRows(t *testing.T) {
 		assert.Less(t, fit.Hypotheses[0].PValue, msd.Real(1e-4))
 		assert.Greater(t, fit.Hypotheses[1].PValue, msd.Real(0.01))
 	}
+}
+
+// One over the mean of 12 squares is a fifth too large on average. The errors of 200 such precisions have a mean of about 0.04.
+func TestDebiasedPrecisionsOfFewRowsAreUnbiased(t *testing.T) {
+	const rows, columns = 12, 200
+	random, x := rand.New(rand.NewPCG(6, 1)), mat.NewDense(rows, columns, nil)
+	x.Apply(func(_, _ int, _ float64) float64 { return random.NormFloat64() }, x)
+	const source = "data x: real[d]\nparam k: real[d]\nparam e: real[d]\nlogp = dot(e, x) - dot(k, x^2) / 2\npenalty = 10 * sum(abs(e))\n"
+	fit := fitSource(t, source, msd.FromMatrix(x), msd.Options{Debias: true})
+	assert.InDelta(t, 1.2, stat.Mean(fit.Estimate["k"].Data, nil), 0.1)
+	assert.InDelta(t, 1, stat.Mean(fit.Debiased["k"].Data, nil), 0.1)
 }
 
 func TestARepeatedColumnHasNoDebiasedValue(t *testing.T) {

@@ -65,7 +65,7 @@ func newGrouping(ctx context.Context, candidates []*candidate) (g grouping, err 
 	first := candidates[0]
 	g.folded = slices.ContainsFunc(candidates, (*candidate).needsRefits)
 	if g.folded {
-		g.Sample = withFolds(first.observations)
+		g.Sample = dependence.Clustered(first.rows(), dependence.Folds(&first.observations, maxFolds))
 	} else if g.Design, err = dependence.New(ctx, &first.observations, seriesOf(candidates)); err != nil {
 		return g, err
 	}
@@ -86,20 +86,6 @@ func seriesOf(candidates []*candidate) dependence.Values {
 		}
 		return yield(first.rows(), all)
 	}
-}
-
-// withFolds returns the rows with folds for clusters. Clusters stay whole, and a series is cut into stretches.
-func withFolds(p objective.Problem) objective.Sample {
-	folds := make([]float64, p.Sample.N)
-	for row, number := range (dependence.Design{Sample: p.Sample}).Numbers() {
-		folds[row] = float64(number % maxFolds)
-		if p.Lags != 0 {
-			folds[row] = float64(row * min(maxFolds, p.Sample.N) / p.Sample.N)
-		}
-	}
-	rows := p.Sample.Slice(0, p.Sample.N)
-	rows.Columns[objective.Cluster.Name] = [][]float64{folds}
-	return objective.Sample{Rows: rows}
 }
 
 // deviations returns each group's part of the mean of some values, less its share of that mean.
@@ -144,13 +130,7 @@ func (g grouping) changes(ctx context.Context, c *candidate) (*mat.Dense, error)
 func (g grouping) refit(ctx context.Context, c *candidate) (*mat.Dense, error) {
 	chart, changes := c.chart(), mat.NewDense(len(g.shares), len(c.theta), nil)
 	return changes, parallel.For(ctx, len(g.shares), func(fold int) error {
-		var others []int
-		for row, own := range g.Numbers() {
-			if own != fold {
-				others = append(others, row)
-			}
-		}
-		theta, err := c.estimate.Repeat(ctx, objective.Sample{Rows: c.rows().Pick(others)})
+		theta, err := c.estimate.Repeat(ctx, dependence.Without(c.rows(), g.Numbers(), fold))
 		if err != nil {
 			return err
 		}

@@ -53,15 +53,13 @@ func (c *candidate) contains(ctx context.Context, smaller *candidate) (bool, err
 			return float.Finite(squares), nil
 		}
 		var normal mat.SymDense
-		var slope mat.VecDense
 		normal.SymOuterK(1, slopes)
-		slope.MulVec(slopes, mat.NewVecDense(len(residuals), residuals))
 		chart := transform.New(c.Model.Params, c.Layout, theta)
 		root := factor.Damped(chart.Centre().PullForm(&normal), ridge)
 		if root == nil {
 			break
 		}
-		theta = chart.At(root.Solve(chart.Centre().Pull(slope.RawVector().Data))).Theta
+		theta = chart.At(root.Solve(chart.Centre().Pull(factor.Times(slopes, residuals)))).Theta
 		if !transform.Inside(c.Model.Params, c.Layout, theta) {
 			break
 		}

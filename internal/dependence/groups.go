@@ -23,13 +23,13 @@ func (d Design) Numbers() []int {
 	return d.numbers(d.Sample, 0)
 }
 
-// Clustered returns the rows in memory, with their Numbers for clusters.
-func (d Design) Clustered() objective.Sample {
-	column := make([]float64, d.Sample.N)
-	for row, number := range d.Numbers() {
+// Clustered returns the rows in memory, with the given numbers for clusters.
+func Clustered(sample objective.Sample, numbers []int) objective.Sample {
+	column := make([]float64, sample.N)
+	for row, number := range numbers {
 		column[row] = float64(number)
 	}
-	rows := d.Sample.Slice(0, d.Sample.N)
+	rows := sample.Slice(0, sample.N)
 	rows.Columns[objective.Cluster.Name] = [][]float64{column}
 	return objective.Sample{Rows: rows}
 }
@@ -110,4 +110,27 @@ func Jackknife(changes, shares []float64) (stderr, freedom float64) {
 		fourths += share * share
 	}
 	return math.Sqrt(squares * (count - 1) / count), min(freedom, 2/max(0, fourths-1/count))
+}
+
+// Folds deals the rows in memory into at most so many folds, and returns each row's. Clusters stay whole, and a series is cut into stretches.
+func Folds(p *objective.Problem, most int) []int {
+	folds := Design{Sample: p.Sample}.Numbers()
+	for row := range folds {
+		folds[row] %= most
+		if p.Lags != 0 {
+			folds[row] = row * min(most, len(folds)) / len(folds)
+		}
+	}
+	return folds
+}
+
+// Without returns the rows in memory that are not in one of their Folds.
+func Without(sample objective.Sample, folds []int, fold int) objective.Sample {
+	var others []int
+	for row, own := range folds {
+		if own != fold {
+			others = append(others, row)
+		}
+	}
+	return objective.Sample{Rows: sample.Pick(others)}
 }

@@ -195,11 +195,8 @@ func removeScores(ctx context.Context, s *simulator, d mcmc.Replicates, multipli
 	if root == nil {
 		return errors.New("the derivatives of logp by the parameters are too large to square, so there is no p-value: put the columns in smaller units")
 	}
-	var totals, explained mat.VecDense
 	for _, column := range multipliers {
-		totals.MulVec(scores.T(), mat.NewVecDense(len(column), column))
-		explained.MulVec(&weighted, mat.NewVecDense(len(s.theta), root.Solve(totals.RawVector().Data)))
-		floats.Sub(column, explained.RawVector().Data)
+		floats.Sub(column, factor.Times(&weighted, root.Solve(factor.Times(scores.T(), column))))
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package infer
 import (
 	"context"
 
-	"gonum.org/v1/gonum/mat"
+	"msd/internal/factor"
 )
 
 // bias bounds the bias of order 1/n in the estimate, by the step that the objective's own bound calls for.
@@ -16,15 +16,9 @@ func (a *Analysis) bias(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	step := times(a.bread, slope)
+	step := factor.Times(a.bread, slope)
 	for k := range step {
 		step[k] = -step[k]
 	}
 	return step, nil
-}
-
-func times(a mat.Matrix, x []float64) []float64 {
-	var product mat.VecDense
-	product.MulVec(a, mat.NewVecDense(len(x), x))
-	return product.RawVector().Data
 }

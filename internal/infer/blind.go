@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/dependence"
+	"msd/internal/factor"
 	"msd/lang/stats"
 	"msd/runtime/objective"
 )
@@ -38,7 +39,7 @@ func (p *probe) information(ctx context.Context, step []float64) (t tally, err e
 	err = dependence.EachBlock(ctx, sample, len(p.Theta), func(block objective.Sample) error {
 		gradients, err := p.likelihood.RowGradients(ctx, p.Theta, &block)
 		if err == nil {
-			scores = append(scores, times(gradients, step)...)
+			scores = append(scores, factor.Times(gradients, step)...)
 		}
 		return err
 	})

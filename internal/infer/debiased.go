@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/internal/dependence"
+	"msd/internal/factor"
 	"msd/runtime/objective"
 )
 
@@ -18,6 +19,7 @@ type Debiasing struct {
 	Inverse    *mat.Dense // M
 	Fitted     []int      // the entries in which the point is a minimum
 	Confounded []bool     // the entries that cannot be told from others, whose rows of M are 0
+	Bias       []float64  // to be taken from each entry as well, or nil
 	Inflation  []float64  // a factor for the standard error of each entry, or nil
 }
 
@@ -28,7 +30,10 @@ func (a *Analysis) debias(ctx context.Context) (err error) {
 		return err
 	}
 	a.bread, a.fitted = a.Debiasing.Inverse, len(a.Debiasing.Fitted)
-	a.centre = floats.SubTo(gradient, a.Theta, times(a.bread, gradient))
+	a.centre = floats.SubTo(gradient, a.Theta, factor.Times(a.bread, gradient))
+	if a.Debiasing.Bias != nil {
+		floats.Sub(a.centre, a.Debiasing.Bias)
+	}
 	a.gradients, err = dependence.CentredGradients(ctx, a.obj, a.problem.Sample, a.Theta)
 	return err
 }

@@ -63,7 +63,7 @@ func (a *Analysis) newDeletion(groups dependence.Groups) deletion {
 	if a.obj.Traits().Pairs {
 		rows = pairedRows
 	}
-	clustered.Sample = a.design.Clustered()
+	clustered.Sample = dependence.Clustered(a.design.Sample, a.design.Numbers())
 	d := deletion{
 		Analysis: a, chart: transform.New(a.problem.Model.Params, a.problem.Layout, a.Theta), onPart: a.obj,
 		all: groupBy(groups.Numbers, clustered.Sample), part: groupBy(groups.Numbers, clustered.Representative(rows)),
@@ -100,14 +100,14 @@ func (d deletion) measure(ctx context.Context, j *jackknife) error {
 		rest.ScaleSym(-removedShare, rest)
 		rest.AddSym(rest, whole)
 		root, total := factor.Damped(rest, 0), centre.Pull(j.Totals.RawRowView(g))
-		slope := times(whole, root.Solve(total)) // H u
+		slope := factor.Times(whole, root.Solve(total)) // H u
 		step := d.root.Solve(slope)
 		if j.refined {
 			gradient, err := d.withoutGroup(ctx, g, step, slope, total, atEstimate)
 			if err != nil {
 				return err
 			}
-			further := d.root.Solve(times(whole, root.Solve(gradient)))
+			further := d.root.Solve(factor.Times(whole, root.Solve(gradient)))
 			if float.Finite(floats.Sum(further)) {
 				floats.Sub(step, further)
 			}

@@ -75,7 +75,7 @@ func (s *summary) linearise(named lang.Named, form *mat.SymDense) (r restriction
 		}
 		length := math.Sqrt(entries[best].variance)
 		value, gradient := entries[best].value/length, floats.ScaleTo(make([]float64, len(used)), 1/length, entries[best].gradient)
-		image, full := times(&block, gradient), make([]float64, len(s.theta))
+		image, full := factor.Times(&block, gradient), make([]float64, len(s.theta))
 		for k := range entries {
 			e := &entries[k]
 			overlap := floats.Dot(e.gradient, image)

@@ -163,7 +163,7 @@ func (a *Analysis) Sandwich(ctx context.Context) (*Uncertainty, error) {
 		return nil, err
 	}
 	if a.basis != nil {
-		s.theta, s.bias, s.covariance = a.Debiasing.known(a.Change.Declared(a.centre)), times(a.basis, bias), sandwich(a.basis, covariance)
+		s.theta, s.bias, s.covariance = a.Debiasing.known(a.Change.Declared(a.centre)), factor.Times(a.basis, bias), sandwich(a.basis, covariance)
 	}
 	s.addParameters(u, sizes)
 	u.Lags = a.design.Lags

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/internal/factor"
 	"msd/internal/fit"
 	"msd/internal/mcmc"
 	"msd/internal/penalty"
@@ -90,12 +91,6 @@ func (t *target) unwind(u, gradient []float64) (logWeight float64) {
 	return logWeight
 }
 
-func times(a mat.Matrix, x []float64) []float64 {
-	var product mat.VecDense
-	product.MulVec(a, mat.NewVecDense(len(x), x))
-	return product.RawVector().Data
-}
-
 // logPrior returns the prior at theta, with any angles between -π and π, and fills its gradient.
 func (t *target) logPrior(theta, gradient []float64) float64 {
 	theta = slices.Clone(theta)
@@ -120,9 +115,9 @@ func normalLoss(v, gradient []float64) (float64, error) {
 func (t *target) dataLoss(ctx context.Context, beta float64) loss {
 	weight := beta * t.Sample.Total()
 	return func(v, gradient []float64) (float64, error) {
-		point, slope := t.chart.At(times(t.stretch, v)), make([]float64, t.Layout.Size())
+		point, slope := t.chart.At(factor.Times(t.stretch, v)), make([]float64, t.Layout.Size())
 		value, err := t.loss.Evaluate(ctx, point.Theta, slope)
-		floats.ScaleTo(gradient, weight, times(t.stretch.T(), point.Pull(slope)))
+		floats.ScaleTo(gradient, weight, factor.Times(t.stretch.T(), point.Pull(slope)))
 		return weight * value, err
 	}
 }
@@ -130,7 +125,7 @@ func (t *target) dataLoss(ctx context.Context, beta float64) loss {
 // logDensity returns that of v: the prior, plus the logarithm of the chart's volume, less the loss.
 func (t *target) logDensity(l loss) mcmc.Function {
 	return func(v, gradient []float64) (float64, error) {
-		u := times(t.root, v)
+		u := factor.Times(t.root, v)
 		for k, bound := range t.bounds {
 			if !(math.Abs(u[k]) <= bound) {
 				return math.Inf(-1), nil
@@ -142,7 +137,7 @@ func (t *target) logDensity(l loss) mcmc.Function {
 		volume += t.unwind(u, byU)
 		floats.Add(byU, point.Pull(byTheta))
 		value, err := l(v, gradient)
-		floats.SubTo(gradient, times(t.root.T(), byU), gradient)
+		floats.SubTo(gradient, factor.Times(t.root.T(), byU), gradient)
 		return prior + volume - value, err
 	}
 }

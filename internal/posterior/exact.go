@@ -47,17 +47,19 @@ func (t *target) exact(ctx context.Context, draws int) (*Posterior, error) {
 	for k := range dim {
 		basis.SetCol(k, centre.Push(mat.Col(nil, k, t.root)))
 	}
-	at := func(v []float64) []float64 { return floats.AddTo(make([]float64, dim), centre.Theta, times(basis, v)) }
+	at := func(v []float64) []float64 {
+		return floats.AddTo(make([]float64, dim), centre.Theta, factor.Times(basis, v))
+	}
 	precision, slope, err := secants(func(v, gradient []float64) (_ float64, err error) {
 		theta, ofLoss, ofPrior := at(v), make([]float64, dim), make([]float64, dim)
 		t.logPrior(theta, ofPrior)
 		if t.Calibration != None {
-			floats.SubTo(gradient, v, times(basis.T(), ofPrior))
+			floats.SubTo(gradient, v, factor.Times(basis.T(), ofPrior))
 			return 0, nil
 		}
 		_, err = t.loss.Evaluate(ctx, theta, ofLoss)
 		floats.Scale(t.Beta*t.Sample.Total(), ofLoss)
-		copy(gradient, times(basis.T(), floats.SubTo(ofLoss, ofLoss, ofPrior)))
+		copy(gradient, factor.Times(basis.T(), floats.SubTo(ofLoss, ofLoss, ofPrior)))
 		return 0, err
 	}, slices.Repeat([]float64{1}, dim))
 	if err != nil {
@@ -98,7 +100,7 @@ func (t *target) exact(ctx context.Context, draws int) (*Posterior, error) {
 		result.Calibration = Curvature // A quadratic that is stretched is still a quadratic.
 	}
 	if rejected == 0 {
-		result.setNormal(at(mean), transform.Congruent(root.Inverse(), func(v []float64) []float64 { return times(basis, v) }))
+		result.setNormal(at(mean), transform.Congruent(root.Inverse(), func(v []float64) []float64 { return factor.Times(basis, v) }))
 	}
 	return result, nil
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"msd/diag"
+	"msd/internal/factor"
 	"msd/internal/float"
 	"msd/internal/mcmc"
 )
@@ -44,7 +45,7 @@ func (t *target) checkNear(points [][]float64) []*diag.Message {
 	for _, v := range points {
 		floats.AddScaled(mean, 1/float64(len(points)), v)
 	}
-	for k, u := range times(t.root, mean) {
+	for k, u := range factor.Times(t.root, mean) {
 		distance := math.Abs(u) / floats.Norm(t.root.RawRowView(k), 2)
 		if distance > near {
 			return []*diag.Message{diag.Errorf("the prior moves %s by %.1f standard errors from its estimate, and the calibrated loss holds only near that: "+
@@ -100,7 +101,7 @@ func (t *target) runChains(ctx context.Context, l loss, draws int) (*Posterior, 
 		}
 		us, thetas := mat.NewDense(len(points), dim, nil), make([][]float64, len(points))
 		for k, v := range points {
-			us.SetRow(k, times(t.root, v))
+			us.SetRow(k, factor.Times(t.root, v))
 			thetas[k] = t.chart.At(us.RawRowView(k)).Theta
 		}
 		warnings, err := t.checkTails(density, us)

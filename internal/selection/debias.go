@@ -13,10 +13,10 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/internal/dependence"
+	"msd/internal/factor"
 	"msd/internal/infer"
 	"msd/internal/minimise"
 	"msd/internal/penalty"
@@ -60,16 +60,17 @@ func grow(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, point [
 		if !slices.Contains(dropped, true) {
 			return point, nil, nil
 		}
-		if last, err = invert(ctx, task, point, dropped); err != nil {
+		kept, others := split(dropped)
+		if last, err = invert(ctx, task, point, kept, others, nil); err != nil {
 			return nil, nil, err
 		}
-		steps, variances, err := newtonSteps(ctx, task, point, last.Inverse)
-		if err != nil {
+		if last.variances, err = stepVariances(ctx, task, point, last.Inverse); err != nil {
 			return nil, nil, err
 		}
 		before, limit := slices.Clone(dropped), largestSquare(countHeld(kinks))
-		for k, step := range steps {
-			dropped[k] = dropped[k] && !(step*step > limit*variances[k])
+		for k, value := range last.values {
+			step := value - point[k]
+			dropped[k] = dropped[k] && !(step*step > limit*last.variances[k])
 		}
 		if slices.Equal(dropped, before) {
 			break
@@ -78,7 +79,24 @@ func grow(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, point [
 	if last == nil {
 		return nil, nil, errCrowded
 	}
-	return last.point, &last.Debiasing, last.inflate(ctx, task)
+	return last.point, &last.Debiasing, last.allowForFewRows(ctx, task, kinks)
+}
+
+// The error of a value's own fit differs from that of Newton's step by about the share of the rows that the fit uses up, which is slight past mostRows.
+const mostRows = 500
+
+func (v *inversion) allowForFewRows(ctx context.Context, task minimise.Task, kinks *penalty.Kinks) error {
+	if v.rows > mostRows {
+		return nil
+	}
+	if err := v.inflate(ctx, task); err != nil {
+		return err
+	}
+	dropped := make([]bool, len(v.point))
+	for _, k := range v.dropped {
+		dropped[k] = true
+	}
+	return v.measureBias(ctx, task, penalty.Fixing(v.point, kinks.Held(), dropped))
 }
 
 func countHeld(kinks *penalty.Kinks) int {
@@ -149,33 +167,29 @@ func unshrink(ctx context.Context, task minimise.Task, theta []float64, selected
 	if inverse == nil {
 		return nil, nil, errCrowded
 	}
-	padded := mat.NewDense(len(selected), len(theta), nil)
-	for c, k := range selected {
-		padded.SetCol(k, inverse.RawRowView(c))
-	}
-	return newtonSteps(ctx, task, theta, padded)
-}
-
-// newtonSteps returns M g and its variances, for some rows M of an inverse Hessian.
-func newtonSteps(ctx context.Context, task minimise.Task, theta []float64, inverse *mat.Dense) (steps, variances []float64, err error) {
-	gradient := make([]float64, len(theta))
+	gradient, padded := make([]float64, len(theta)), mat.NewDense(len(selected), len(theta), nil)
 	if _, err := task.Objective.Evaluate(ctx, theta, gradient); err != nil {
 		return nil, nil, err
 	}
-	for k := range inverse.RawMatrix().Rows {
-		steps = append(steps, floats.Dot(inverse.RawRowView(k), gradient))
+	for c, k := range selected {
+		padded.SetCol(k, inverse.RawRowView(c))
 	}
+	variances, err = stepVariances(ctx, task, theta, padded)
+	return factor.Times(padded, gradient), variances, err
+}
+
+// stepVariances returns those of M g, for some rows M of an inverse Hessian.
+func stepVariances(ctx context.Context, task minimise.Task, theta []float64, inverse *mat.Dense) ([]float64, error) {
 	gradients, err := dependence.CentredGradients(ctx, task.Objective, task.Sample, theta)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	influences := gradients.Times(mat.DenseCopyOf(inverse.T()))
 	design, err := dependence.New(ctx, task.Problem, influences)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	variances, err = design.Variances(ctx, influences)
-	return steps, variances, err
+	return design.Variances(ctx, influences)
 }
 
 // split returns the positions that are not marked, and those that are.

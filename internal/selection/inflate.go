@@ -19,24 +19,15 @@ import (
 )
 
 const (
-	// The two differ by about the share of the rows that the neighbours use up, which is slight past mostRows.
-	mostRows = 500
-	// Their ratio takes a pass for each entry, but varies so little from row to row that comparedRows are enough.
+	// The ratio of the two takes a pass for each entry, but varies so little from row to row that comparedRows are enough.
 	comparedRows = 40
 	// A ratio beyond mostRatio comes of a rare covariate that those rows lack.
 	mostRatio = 4
 )
 
-// inflate sets the Inflation, where that matters.
+// inflate sets the Inflation.
 func (v *inversion) inflate(ctx context.Context, task minimise.Task) error {
-	if v.rows > mostRows {
-		return nil
-	}
 	size, part := len(v.point), task.Sample.Subsample(comparedRows, task.Seed)
-	gradient := make([]float64, size)
-	if _, err := task.Objective.Evaluate(ctx, v.point, gradient); err != nil {
-		return err
-	}
 	onPart := task.Objective.On(part)
 	shared, err := onPart.RowGradients(ctx, v.point, nil)
 	if err != nil {
@@ -47,7 +38,7 @@ func (v *inversion) inflate(ctx context.Context, task minimise.Task) error {
 		if v.neighbours[k] == nil {
 			return nil
 		}
-		own, err := onPart.RowGradients(ctx, v.refitWith(v.neighbours[k], gradient), nil)
+		own, err := onPart.RowGradients(ctx, v.refitWith(v.neighbours[k]), nil)
 		if err != nil {
 			return err
 		}
@@ -67,10 +58,10 @@ func (v *inversion) inflate(ctx context.Context, task minimise.Task) error {
 }
 
 // refitWith returns the point after Newton's step in the kept entries and in some of the dropped ones.
-func (v *inversion) refitWith(places []int, gradient []float64) []float64 {
+func (v *inversion) refitWith(places []int) []float64 {
 	curvature, slope, theta := mat.NewSymDense(len(places), nil), make([]float64, len(places)), slices.Clone(v.point)
 	for r, j := range places {
-		slope[r] = gradient[v.dropped[j]]
+		slope[r] = v.gradient[v.dropped[j]]
 		for c, other := range places[:r+1] {
 			curvature.SetSym(r, c, v.rest.At(j, other))
 		}

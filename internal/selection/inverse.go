@@ -41,23 +41,26 @@ type elimination struct {
 	inverse       *mat.Dense // of H_SS
 	slopes        *mat.Dense // Bᵀ
 	rest          *mat.Dense // R
+	given         [][]int    // the neighbours of each entry, or nil if they are to be chosen
 }
 
 // An inversion is M at a point.
 type inversion struct {
 	infer.Debiasing
 	elimination
-	point      []float64
 	neighbours [][]int // of each entry, as places among the dropped ones, after its own if it is one
+
+	point, gradient   []float64
+	values, variances []float64 // after Newton's step; a value is NaN if its entry is confounded
 }
 
-func invert(ctx context.Context, task minimise.Task, point []float64, dropped []bool) (*inversion, error) {
+// invert sets all but the variances. It chooses the neighbours, unless they are given.
+func invert(ctx context.Context, task minimise.Task, point []float64, kept, dropped []int, neighbours [][]int) (*inversion, error) {
 	hessian, err := task.Objective.Hessian(ctx, point)
 	if err != nil {
 		return nil, err
 	}
-	e := elimination{hessian: hessian, rows: task.Sample.Total()}
-	e.kept, e.dropped = split(dropped)
+	e := elimination{hessian: hessian, kept: kept, dropped: dropped, rows: task.Sample.Total(), given: neighbours}
 	e.rest = block(hessian, e.dropped, e.dropped)
 	if e.kept != nil {
 		e.inverse = inverseAmong(hessian, e.kept)
@@ -69,14 +72,19 @@ func invert(ctx context.Context, task minimise.Task, point []float64, dropped []
 		e.rest.Sub(e.rest, factor.Product(across, mat.DenseCopyOf(e.slopes.T())))
 	}
 	size := len(point)
-	v := &inversion{elimination: e, point: point, neighbours: make([][]int, size)}
+	v := &inversion{elimination: e, neighbours: make([][]int, size), point: point, gradient: make([]float64, size), values: make([]float64, size)}
+	if _, err := task.Objective.Evaluate(ctx, point, v.gradient); err != nil {
+		return nil, err
+	}
 	v.Debiasing = infer.Debiasing{Inverse: mat.NewDense(size, size, nil), Fitted: e.kept, Confounded: make([]bool, size)}
 	return v, parallel.For(ctx, size, func(k int) error {
 		r := e.fillRow(k, v.Inverse.RawRowView(k))
-		v.Confounded[k] = r == nil
-		if r != nil {
-			v.neighbours[k] = r.neighbours
+		if r == nil {
+			v.Confounded[k], v.values[k] = true, math.NaN()
+			return nil
 		}
+		v.neighbours[k] = r.neighbours
+		v.values[k] = point[k] - floats.Dot(v.Inverse.RawRowView(k), v.gradient)
 		return nil
 	})
 }
@@ -111,11 +119,7 @@ func (e *elimination) fillRow(k int, out []float64) *row {
 		r.residual[own] = 1
 		r.join(own)
 	}
-	for len(r.neighbours) < min(mostNeighbours, int(e.rows/rowsEach)) {
-		next := r.nextNeighbour(k)
-		if next < 0 {
-			break
-		}
+	for next := r.nextNeighbour(k); next >= 0; next = r.nextNeighbour(k) {
 		if !r.distinct(next) {
 			return nil
 		}
@@ -136,6 +140,13 @@ func (r *row) distinct(j int) bool {
 // nextNeighbour returns the dropped entry that is most correlated with entry k, or -1 if noise could explain them all.
 // The variance of that noise is 1 / n in a regression, and less where an entry bears on several coordinates, so the median measures it.
 func (r *row) nextNeighbour(k int) int {
+	count := len(r.neighbours)
+	switch {
+	case r.given != nil && count < len(r.given[k]):
+		return r.given[k][count]
+	case r.given != nil, count >= min(mostNeighbours, int(r.rows/rowsEach)):
+		return -1
+	}
 	best, highest := -1, 0.0
 	var linked []float64 // the squared correlations that the form of the model does not keep near 0
 	for j, x := range r.residual {
