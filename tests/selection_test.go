@@ -92,6 +92,20 @@ func TestDebiasedPrecisionsOfFewRowsAreUnbiased(t *testing.T) {
 	assert.InDelta(t, 1, stat.Mean(fit.Debiased["k"].Data, nil), 0.1)
 }
 
+func TestDebiasingARegressionWithItsScale(t *testing.T) {
+	const scaled = "data y: real\ngiven z: real[d]\nparam b: real[d]\nparam s: positive\nconst lambda = 1\nlet r = (y - dot(b, z)) / s\npenalty = lambda * sum(abs(b))\nlogp = "
+	const n = 120
+	for _, lambda := range []string{"0.5", "5"} {
+		fit := fitSource(t, scaled+"-r^2 / 2", sparseData(n, 30), msd.Options{Debias: true, Set: map[string]string{"lambda": lambda}})
+		assert.InEpsilon(t, 1/math.Sqrt(2*n), fit.StdErr["s"].Float(), 0.3, lambda)
+		assert.InDelta(t, 1, fit.Debiased["s"].Float(), 0.2, lambda)
+		assert.InDeltaSlice(t, []float64{2, -1, 0}, fit.Debiased["b"].Data[:3], 0.4, lambda)
+	}
+	fit := fitSource(t, scaled+"-3 * log(1 + r^2 / 5)", sparseData(n, 30), msd.Options{Debias: true, Set: map[string]string{"lambda": "5"}})
+	assert.Nil(t, fit.Debiased)
+	assert.Contains(t, fit.Warnings[0], "too far from quadratic")
+}
+
 func TestARepeatedColumnHasNoDebiasedValue(t *testing.T) {
 	rows, names := sparseRows(60, 8)
 	rows.SetCol(8, mat.Col(nil, 7, rows))

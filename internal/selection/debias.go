@@ -22,11 +22,15 @@ import (
 	"msd/internal/penalty"
 	"msd/internal/sparse"
 	"msd/internal/transform"
+	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-const errCrowded = infer.Unavailable("the entries that the penalty leaves cannot be told apart without it, so they cannot be debiased: " +
-	"use a stronger penalty with abs or norm, drop a column that repeats others, or give more rows")
+const (
+	errCrowded = infer.Unavailable("the entries that the penalty leaves cannot be told apart without it, so they cannot be debiased: " +
+		"use a stronger penalty with abs or norm, drop a column that repeats others, or give more rows")
+	errFar = infer.Unavailable("the objective is too far from quadratic for a Newton step to debias the estimate: use a weaker penalty, or give more rows")
+)
 
 // Debias returns the point from which a penalised estimate is debiased, with the means of doing so. They are nil
 // if the point is itself free of the bias. The error is an infer.Unavailable if there is no such point.
@@ -79,7 +83,27 @@ func grow(ctx context.Context, task minimise.Task, kinks *penalty.Kinks, point [
 	if last == nil {
 		return nil, nil, errCrowded
 	}
+	if last.overshoots(task) {
+		return nil, nil, errFar
+	}
 	return last.point, &last.Debiasing, last.allowForFewRows(ctx, task, kinks)
+}
+
+// overshoots reports whether Newton's step leaves the bounds of an entry's type, or has no end since the objective curves downwards.
+// That of a U-statistic may do so by noise alone.
+func (v *inversion) overshoots(task minimise.Task) bool {
+	for k, value := range v.values {
+		kind := task.Model.Params[task.Layout.Owner(k)].Type
+		if value < kind.Low || value > kind.High {
+			return true
+		}
+	}
+	for j, k := range v.dropped {
+		if v.rest.At(j, j) < -rounding*math.Abs(v.hessian.At(k, k)) && !task.Objective.Traits().Unbiased {
+			return true
+		}
+	}
+	return false
 }
 
 // The error of a value's own fit differs from that of Newton's step by about the share of the rows that the fit uses up, which is slight past mostRows.
@@ -110,6 +134,23 @@ func plenty(task minimise.Task) bool {
 	const margin = 10 // which keeps that of a precision matrix under half a standard error
 	width := float64(task.Layout.Size()) / float64(task.Model.Data.Size())
 	return task.Sample.Total() >= margin*width*width
+}
+
+// curvature returns the Hessian, or what stands for it at a point that is no minimum. That of an exponential family with natural parameters
+// η(θ), such as b / s² in a regression, has a term in the gradient by η. It is 0 at a minimum, but here it holds the very noise that Newton's
+// step is to undo. Twice the metric lacks just that term.
+func curvature(ctx context.Context, task minimise.Task, theta []float64) (*mat.SymDense, error) {
+	_, quadratic := task.Objective.(objective.Linear)
+	_, linear := symbolic.SeparateLinear(task.Model.LogP)
+	_, exponential := symbolic.Separate(task.Model.LogP, nil)
+	if quadratic || linear || !exponential {
+		return task.Objective.Hessian(ctx, theta)
+	}
+	metric, err := task.Objective.Metric(ctx, theta)
+	if err == nil {
+		metric.ScaleSym(2, metric)
+	}
+	return metric, err
 }
 
 // refit minimises the objective under some kinks alone. It returns nil if there is no minimum.
@@ -159,7 +200,7 @@ func largestSquare(count int) float64 { return 2 * math.Log(float64(count)) }
 
 // unshrink returns H⁻¹g among the selected entries, which is Newton's step back to their fit without the penalty, and its variances.
 func unshrink(ctx context.Context, task minimise.Task, theta []float64, selected []int) (steps, variances []float64, err error) {
-	hessian, err := task.Objective.Hessian(ctx, theta)
+	hessian, err := curvature(ctx, task, theta)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -56,7 +56,7 @@ type inversion struct {
 
 // invert sets all but the variances. It chooses the neighbours, unless they are given.
 func invert(ctx context.Context, task minimise.Task, point []float64, kept, dropped []int, neighbours [][]int) (*inversion, error) {
-	hessian, err := task.Objective.Hessian(ctx, point)
+	hessian, err := curvature(ctx, task, point)
 	if err != nil {
 		return nil, err
 	}
