@@ -38,6 +38,7 @@ func TestFactorsAndLags(t *testing.T) {
 	}{
 		{"[factor(id), factor( DOSE )]", data.Request{}, []string{panel}, [][]float64{{1, 0, 1, 0, 1, 0}, {1, 0, 1, 0, 0, 1}, {0, 0, 0, 1, 0, 0}}, []string{"id=b", "dose=10", "dose=100"}},
 		{"factor(dose)", data.Request{Where: "dose > 9"}, []string{panel}, [][]float64{{0, 0, 1, 0}}, []string{"dose=100"}},
+		{"factor(n)", data.Request{}, []string{"n,x\n1,1.5\n3+,2\n2.0,3\n<1,5\n2,7\n"}, [][]float64{{0, 0, 1, 0, 1}, {0, 1, 0, 0, 0}, {0, 0, 0, 1, 0}}, []string{"n=2", "n=3+", "n=<1"}},
 		{"factor(x > 4)", data.Request{}, []string{panel}, [][]float64{{0, 0, 0, 1, 1, 1}}, []string{"x > 4=true"}},
 		{"factor(id)", data.Request{Levels: map[string][]string{"id": {"b", "c", "a"}}, Where: "x < 3"}, []string{panel}, [][]float64{{0, 0}, {0, 1}}, []string{"id=c", "id=a"}},
 		{"[x, lag(x, 2), x / lag(2 * lag(x))]", data.Request{Where: "x > 1.5"}, []string{panel}, [][]float64{{8, 16, 64}, {2, 4, 8}, {2, 2, 4}}, []string{"x", "lag(x, 2)", "x / lag(2 * lag(x))"}},

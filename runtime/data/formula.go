@@ -32,6 +32,7 @@ type formula struct {
 	inputs   []input
 	literals []string // the texts in quotes
 	numeric  bool     // whether it reads a column of numbers as text
+	bare     bool     // whether it is a column of labels by itself
 }
 
 // A resultKind is what a formula must give.

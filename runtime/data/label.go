@@ -93,15 +93,22 @@ func (p *plan) compileLabel(c *choice, index *index, s source) (*formula, error)
 		return nil, err
 	}
 	f, err := p.compile(index, s.setting, "`"+index.uniqueName(j)+"`", aLabel)
-	if err == nil && s.setting == clusterOption && p.table.AllText {
+	if err != nil {
+		return nil, err
+	}
+	f.bare = true
+	if s.setting == clusterOption && p.table.AllText {
 		f.inputs[0].kind, f.numeric = table.Text, f.inputs[0].kind == table.Number
 		p.wants[f.inputs[0].want].AsText = true
 	}
-	return f, err
+	return f, nil
 }
 
 // label returns the value of a formula as a label.
 func (b *batch) label(f *formula, row int) (string, error) {
+	if f.bare && f.inputs[0].kind == table.Number && b.block.Cell != nil && table.IsUnreadable(b.block.Numbers[f.inputs[0].want][row]) {
+		return table.CleanName(b.cell(f.inputs[0].want, row)), nil // such as 4+ or <18, which no measurement may be
+	}
 	result, err := b.result(f, row)
 	if err != nil {
 		return "", err
