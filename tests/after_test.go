@@ -155,6 +155,21 @@ func TestComparisonSeesTheWeightsOfFarModesInAnyUnits(t *testing.T) {
 	assert.InEpsilon(t, differences[0], differences[1], 0.15)
 }
 
+func TestComparisonTakesTheRowsThatAllModelsHave(t *testing.T) {
+	data := normalRows(50, "x")
+	data.Bind = map[string]string{"u": "lag(x)", "v": "lag(x, 3)"}
+	c, err := msd.Compare(t.Context(), []*msd.Model{
+		statements(t, "none", "data x: real; logp = -x^2 / 2"),
+		statements(t, "near", "data x: real; given u: real; param v: real; logp = -(x - u - v)^2 / 2"),
+		statements(t, "far", "data x: real; given v: real; logp = -(x - v)^2 / 2"),
+	}, data, msd.Options{})
+	require.NoError(t, err)
+	x := mat.Col(nil, 0, data.Matrix)[3:]
+	assert.Equal(t, len(x), c.N)
+	assert.Equal(t, "none", c.Best)
+	assert.InDelta(t, (math.Log(2*math.Pi)+stat.MomentAbout(2, x, 0, nil))/2, float64(c.Models[0].Score), 1e-7)
+}
+
 func TestComparisonRefusesOtherObservations(t *testing.T) {
 	data := normalRows(20, "x y")
 	for other, reason := range map[string]string{"data y: real; logp = -y^2": "different observations", "data x: angle; logp = cos(x)": "same domain"} {

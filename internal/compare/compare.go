@@ -12,8 +12,6 @@ package compare
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -25,13 +23,6 @@ import (
 	"msd/internal/fit"
 	"msd/internal/infer"
 	"msd/runtime/objective"
-)
-
-const (
-	// leastRows are the fewest whose scores can show their own spread.
-	leastRows = 10
-	// maxNumbers bounds the rows' gradients that are held for all the models, to 1 GB, and as much again for their influence.
-	maxNumbers = 1 << 27
 )
 
 // A Ranking lists the models, best first.
@@ -125,72 +116,6 @@ func Run(ctx context.Context, requests []fit.Request) (*Ranking, error) {
 
 // named puts the model's name before an error.
 func (c *candidate) named(err error) error { return diag.Errorf("%s: %w", c.File.Name, err) }
-
-// read joins each model to its rows, and refuses models whose scores would not be comparable.
-func read(ctx context.Context, requests []fit.Request) (candidates []*candidate, err error) {
-	if len(requests) < 2 {
-		return nil, errors.New("a comparison needs at least two models")
-	}
-	width := 0
-	for k, request := range requests {
-		request.Options.Stream = fit.No
-		c := &candidate{Ranked: Ranked{Index: k}, Input: fit.Input{Request: request}}
-		input, err := fit.Read(ctx, request)
-		if err != nil {
-			return nil, c.named(err)
-		}
-		c.Input, candidates, width = input, append(candidates, c), width+1+input.Layout.Size()
-		if err := checkComparable(candidates[0], c); err != nil {
-			return nil, fmt.Errorf("%s and %s cannot be compared, since %w", candidates[0].File.Name, c.File.Name, err)
-		}
-		if input.Layout.Size() > fit.MaxStdErr {
-			return nil, c.named(fmt.Errorf("a comparison takes models of at most %d parameters, and this has %d", fit.MaxStdErr, input.Layout.Size()))
-		}
-	}
-	n := candidates[0].Sample.Total()
-	switch {
-	case n < leastRows:
-		return nil, fmt.Errorf("a comparison needs at least %d rows, to see how the scores vary, and there are %g", leastRows, n)
-	case n*float64(width) > maxNumbers:
-		return nil, diag.Errorf("with so many parameters a comparison takes at most %d observations, and there are %.0f: choose fewer with %v", maxNumbers/width, n, diag.Option("where"))
-	}
-	for _, c := range candidates {
-		c.writeOutRepeats()
-	}
-	return candidates, nil
-}
-
-func checkComparable(a, b *candidate) error {
-	x, y := a.Model.Data, b.Model.Data
-	sameColumns := slices.EqualFunc(a.Sample.Columns[x.Name], b.Sample.Columns[y.Name], slices.Equal)
-	switch {
-	case x.Space.Discrete != y.Space.Discrete:
-		return fmt.Errorf("one is on %s and the other on %s, and a probability is not a density", x.Space.Name, y.Space.Name)
-	case x.Space.Name != y.Space.Name && (!isBox(x.Space) || !isBox(y.Space)):
-		return fmt.Errorf("one is a density on %s and the other on %s: declare the same domain in both", x.Space.Name, y.Space.Name)
-	case a.Sample.N != b.Sample.N, !sameColumns && a.Summary.Skipped != b.Summary.Skipped:
-		return diag.Errorf("they keep different rows (%d and %d), as when only one has a covariate with missing values or a lag: choose the same rows for both with %v",
-			a.Sample.N, b.Sample.N, diag.Option("where"))
-	case !sameColumns:
-		return fmt.Errorf("they are models of different observations, %s and %s: give both the same columns, and put any transformation and its Jacobian in logp",
-			diag.List("and", a.Summary.Variables[0].Columns), diag.List("and", b.Summary.Variables[0].Columns))
-	}
-	return nil
-}
-
-func (c *candidate) writeOutRepeats() {
-	frequencies := c.Sample.Frequencies()
-	for row := range c.Sample.N {
-		c.origins = append(c.origins, row)
-		for repeat := 1.0; frequencies != nil && repeat < frequencies[row]; repeat++ {
-			c.origins = append(c.origins, row)
-		}
-	}
-	c.observations = *c.Problem
-	if frequencies != nil {
-		c.observations.Sample = objective.Sample{Rows: c.Sample.Observations(len(c.origins), 0)}
-	}
-}
 
 func (c *candidate) rows() objective.Sample { return c.observations.Sample }
 
