@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"msd"
 )
@@ -221,4 +222,25 @@ func TestAFormulaOfWeightsLeavesNumberedColumnsToTheirVariable(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, c.want, fit.Data.Variables[0].Columns)
 	}
+}
+
+func TestAGrowingSeriesIsToldFromRowsSortedByTheirResponse(t *testing.T) {
+	model := statements(t, "m", "data y: real; given z: real; param a: real; param b: real; logp = -(y - a - b * z)^2")
+	time, noise := 0.0, 0.0
+	series := seededRows(400, "y z", func(r *rand.Rand) []float64 {
+		time, noise = time+1, 0.8*noise+r.NormFloat64()
+		return []float64{3*time + noise, time}
+	})
+	fit, err := model.Fit(t.Context(), series, msd.Options{})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(fit.Warnings, ""), "correlated with the next")
+
+	rank := 0
+	sorted := seededRows(400, "y z", func(*rand.Rand) []float64 { // two groups, each in order
+		rank++
+		return []float64{distuv.UnitNormal.Quantile((float64((rank-1)%200) + 0.5) / 200), float64((rank - 1) / 200)}
+	})
+	fit, err = model.Fit(t.Context(), sorted, msd.Options{})
+	require.NoError(t, err)
+	assert.Empty(t, fit.Warnings)
 }

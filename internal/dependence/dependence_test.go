@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"msd/codegen"
+	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -95,6 +96,7 @@ func TestAutomaticLagsFollowAndrews(t *testing.T) {
 
 func TestSeriesAreToldFromSortedRows(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
+	model := &lang.Model{Data: lang.Variable{Var: &symbolic.Var{Name: "x"}}}
 	looksSerial := func(x []float64) bool { // by the gradients of a normal's mean and variance
 		mean, sd := stat.MeanStdDev(x, nil)
 		values := mat.NewDense(len(x), 2, nil)
@@ -102,7 +104,7 @@ func TestSeriesAreToldFromSortedRows(t *testing.T) {
 			z := (value - mean) / sd
 			values.SetRow(row, []float64{z, z*z - 1})
 		}
-		return LooksSerial([][]float64{x}, values)
+		return LooksSerial(model, codegen.Rows{N: len(x), Columns: map[string][][]float64{"x": {x}}}, values)
 	}
 	for range 50 {
 		assert.True(t, looksSerial(chain(random, SerialRows, 0.5)))

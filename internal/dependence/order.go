@@ -3,6 +3,10 @@ package dependence
 import (
 	"cmp"
 	"math"
+	"slices"
+
+	"msd/codegen"
+	"msd/lang"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -11,7 +15,8 @@ import (
 // Sorting independent rows, by a response, a covariate or a group, also makes neighbours alike. But what it adds is a trend,
 // and about a trend the next row differs as much as one a few rows on. In a correlated series the next row differs less.
 // So the test is the ratio of the variogram at those two distances. A column that is itself sorted has nothing but
-// its trend, and is told by its steps, which nearly all go one way.
+// its trend, and is told by its steps, which nearly all go one way. So do those of an observation that grows with time,
+// but then a covariate goes one way too, as sorting by the observation would not make it.
 
 const (
 	// SerialRows is enough successive rows to show any correlation that would spoil an interval.
@@ -30,10 +35,9 @@ const (
 )
 
 // LooksSerial reports whether the values of some successive rows are plainly correlated, and the rows are not merely sorted.
-// Observed holds the same rows' columns of the data variable.
-func LooksSerial(observed [][]float64, values *mat.Dense) bool {
-	rows, width := values.Dims()
-	if rows < leastRows {
+func LooksSerial(model *lang.Model, rows codegen.Rows, values *mat.Dense) bool {
+	_, width := values.Dims()
+	if rows.N < leastRows {
 		return false
 	}
 	serial := false
@@ -41,15 +45,8 @@ func LooksSerial(observed [][]float64, values *mat.Dense) bool {
 		column := mat.Col(nil, k, values)
 		serial = neighboursAgree(bounded(column)) && !isSorted(column)
 	}
-	if !serial {
-		return false
-	}
-	for _, column := range observed {
-		if isSorted(column) {
-			return false
-		}
-	}
-	return true
+	hasClock := func(z lang.Variable) bool { return slices.ContainsFunc(rows.Columns[z.Name], isClock) }
+	return serial && (!slices.ContainsFunc(rows.Columns[model.Data.Name], isSorted) || slices.ContainsFunc(model.Given, hasClock))
 }
 
 // bounded draws in the tails of a column whose mean is about 0, so that no few rows decide the test.
@@ -75,7 +72,17 @@ func neighboursAgree(column []float64) bool {
 }
 
 func isSorted(column []float64) bool {
-	var ups, downs float64
+	ups, downs := countSteps(column)
+	return ups+downs > 0 && max(ups, downs) >= sortedShare*(ups+downs)
+}
+
+// isClock reports whether a column is sorted and moves at nearly every row, as the label of a group does not.
+func isClock(column []float64) bool {
+	ups, downs := countSteps(column)
+	return max(ups, downs) >= sortedShare*float64(len(column))
+}
+
+func countSteps(column []float64) (ups, downs float64) {
 	for row := 1; row < len(column); row++ {
 		switch {
 		case column[row] > column[row-1]:
@@ -84,5 +91,5 @@ func isSorted(column []float64) bool {
 			downs++
 		}
 	}
-	return ups+downs > 0 && max(ups, downs) >= sortedShare*(ups+downs)
+	return ups, downs
 }

@@ -38,7 +38,7 @@ func (e Estimate) checkOrder(ctx context.Context) ([]*diag.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !dependence.LooksSerial(first.Columns[e.Model.Data.Name], gradients.Slice(0, first.N, 0, len(e.found.Theta)).(*mat.Dense)) {
+	if !dependence.LooksSerial(e.Model, first.Rows, gradients.Slice(0, first.N, 0, len(e.found.Theta)).(*mat.Dense)) {
 		return nil, nil
 	}
 	return []*diag.Message{WarnOfOrder("the standard errors are probably too small")}, nil

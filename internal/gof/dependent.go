@@ -247,7 +247,7 @@ func (s *simulator) checkOrder(ctx context.Context, d mcmc.Replicates, pValue va
 			return nil, err
 		}
 	}
-	if !dependence.LooksSerial(d.Rows.Columns[s.Model.Data.Name], residuals(s.hypothesis, d)) {
+	if !dependence.LooksSerial(s.Model, d.Rows, residuals(s.hypothesis, d)) {
 		return nil, nil
 	}
 	return []*diag.Message{fit.WarnOfOrder("the p-value is probably too small")}, nil
