@@ -92,14 +92,18 @@ func run[T any](j *job, outputs []string, work func(msd.Options) (*T, error)) (*
 		return nil, err
 	}
 	bar, options := newProgress(j.stderr), j.options
-	defer bar.clear()
 	options.Progress = func(event msd.Event) {
 		if event.Reached {
 			j.reached.Store(true)
 		}
 		bar.show(event)
 	}
-	return work(options)
+	result, err := work(options)
+	bar.clear()
+	if result == nil { // They may be why.
+		j.warn(j.cautions...)
+	}
+	return result, err
 }
 
 // conclude prints a result after its warnings. It repeats the choices made in reading the data, unless the table will show them.
