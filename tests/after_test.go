@@ -240,6 +240,19 @@ func TestCalibratedPosteriorKeepsTheShapeOfAVagueLoss(t *testing.T) {
 	assert.ErrorContains(t, err, "does not fall off as nu grows")
 }
 
+func TestCalibratedPosteriorOfFewRowsNeedsNoPrior(t *testing.T) {
+	const n = 30
+	data := normalRows(n, "x")
+	model := statements(t, "m", "data x: real; param m: real; param s: positive; logp = -(x - m)^2 / (2 * s^2)")
+	p, err := model.Posterior(t.Context(), data, msd.PosteriorOptions{}, msd.Options{})
+	require.NoError(t, err)
+	mean, sd := stat.MeanStdDev(mat.Col(nil, 0, data.Matrix), nil)
+	margin := distuv.StudentsT{Sigma: sd / math.Sqrt(n), Nu: n - 1}.Quantile(0.975)
+	assert.InDeltaSlice(t, []float64{mean - margin, mean + margin}, p.Interval["m"].Data, 0.2*margin)
+	assert.Equal(t, "normal", p.Calibration)
+	assert.Contains(t, p.Warnings[0], "its quadratic stands for it")
+}
+
 func TestQuadraticPosteriorWarnsFarFromTheEstimate(t *testing.T) {
 	data := normalRows(100, "a b")
 	data.Bind = map[string]string{"x": "[a, b * 1e4]"}

@@ -52,6 +52,7 @@ func (s *summary) ofFunctions(ctx context.Context, form func() *mat.SymDense) (u
 // addParameters builds their intervals, and strikes from the covariance each entry that has no valid error.
 func (s *summary) addParameters(u *Uncertainty, sizes []effectiveSize) {
 	u.Errors, u.Centre, u.Covariance = newErrors(len(s.theta)), s.theta, s.covariance
+	u.Widening = make([]float64, len(s.theta))
 	for j, param := range s.problem.Model.Params {
 		for entry, k := range s.problem.Layout.Entries(j) {
 			if sizes[k].withheld() || math.IsNaN(s.theta[k]) || !math.IsNaN(u.StdErr[k]) { // It may be the mirror of an earlier entry.
@@ -59,7 +60,9 @@ func (s *summary) addParameters(u *Uncertainty, sizes []effectiveSize) {
 			}
 			u.StdErr[k] = math.Sqrt(max(0, s.covariance.At(k, k)))
 			law := sizes[k].pivot(u.StdErr[k], s.bias[k])
-			u.Widening = append(u.Widening, law.halfWidth()/pivot{scale: u.StdErr[k]}.halfWidth())
+			if u.StdErr[k] > 0 {
+				u.Widening[k] = law.halfWidth() / pivot{scale: u.StdErr[k]}.halfWidth()
+			}
 			below, above := law.margins(s.level)
 			distance := fromZero(param.Type, entry, s.theta[k])
 			if math.IsNaN(distance) { // A scale rests on squares, which are skewed. In a coefficient, any skewness is mostly noise.

@@ -20,7 +20,6 @@ import (
 	"msd/internal/fit"
 	"msd/internal/float"
 	"msd/internal/mcmc"
-	"msd/lang/stats"
 	"msd/runtime/objective"
 )
 
@@ -28,18 +27,22 @@ import (
 const maxStretch = 4
 
 // covarianceRoot returns Cholesky's factor of the estimate's covariance in the chart, or nil if there is none.
-// It is widened as the fit's own intervals typically are, for few rows or clusters.
+// Each entry is widened as its own interval is, for few rows or clusters.
 func (t *target) covarianceRoot(found *fit.Fit) *mat.Dense {
 	if found.Uncertainty == nil || !float.AllFinite(found.Uncertainty.StdErr) {
 		return nil
 	}
+	u, widened := found.Uncertainty, mat.NewSymDense(len(found.Uncertainty.StdErr), nil)
+	for r, ofRow := range u.Widening {
+		for c, ofColumn := range u.Widening[:r+1] {
+			widened.SetSym(r, c, ofRow*ofColumn*u.Covariance.At(r, c))
+		}
+	}
 	var cholesky mat.Cholesky
-	if !cholesky.Factorize(t.chart.Centre().PullCovariance(found.Uncertainty.Covariance)) {
+	if !cholesky.Factorize(t.chart.Centre().PullCovariance(widened)) {
 		return nil
 	}
-	root := mat.DenseCopyOf(cholesky.RawU().T())
-	root.Scale(stats.Median(found.Uncertainty.Widening, nil), root)
-	return root
+	return mat.DenseCopyOf(cholesky.RawU().T())
 }
 
 // calibrate sets β and the stretch.

@@ -17,24 +17,42 @@ import (
 	"msd/internal/mcmc"
 )
 
-// sample draws by Markov chains. A calibrated loss is first taken to be its quadratic, which needs no pass over the data.
-// With many rows the two cannot be told apart.
+// sample draws by Markov chains. A calibrated loss is first taken to be its quadratic, which needs no pass over the data. With many rows
+// the two cannot be told apart. With few the loss itself may level off too soon for a flat prior, and the quadratic then stands for it too.
 func (t *target) sample(ctx context.Context, draws int) (*Posterior, error) {
-	if t.Calibration != None {
-		result, points, err := t.runChains(ctx, normalLoss, draws)
-		if err != nil {
-			return nil, err
-		}
-		if t.Calibration == Normal {
-			result.Warnings = slices.Concat(result.Warnings, t.checkNear(points))
-			return result, nil
-		}
+	if t.Calibration == None {
+		result, _, err := t.runChains(ctx, t.dataLoss(ctx, t.Beta), draws)
+		return result, err
+	}
+	quadratic, points, err := t.runChains(ctx, normalLoss, draws)
+	if err != nil {
+		return nil, err
+	}
+	if t.Calibration == Curvature {
 		if same, err := t.isQuadraticAt(ctx, points); same || err != nil {
+			return quadratic, err
+		}
+		result, _, err := t.runChains(ctx, t.dataLoss(ctx, t.Beta), draws)
+		if !errors.Is(err, errImproper) || t.isVague() {
 			return result, err
 		}
+		quadratic.Calibration = Normal
+		quadratic.Warnings = append(slices.Clip(quadratic.Warnings), diag.Errorf("the loss levels off away from the estimate, "+
+			"so its quadratic stands for it: to keep its shape, give the model a prior that falls off"))
 	}
-	result, _, err := t.runChains(ctx, t.dataLoss(ctx, t.Beta), draws)
-	return result, err
+	quadratic.Warnings = slices.Concat(quadratic.Warnings, t.checkNear(points))
+	return quadratic, nil
+}
+
+// isVague reports whether some logarithm is known so roughly that a flat prior would spoil the intervals of a quadratic in it.
+func (t *target) isVague() bool {
+	const vague = 0.5 // A flat prior moves a logarithm with this standard error by as many of them, and its interval then covers 92%.
+	for k, bound := range t.bounds {
+		if bound == reach && floats.Norm(t.root.RawRowView(k), 2) > vague {
+			return true
+		}
+	}
+	return false
 }
 
 // checkNear warns if the draws lie where the quadratic need not resemble the loss.

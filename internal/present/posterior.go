@@ -25,7 +25,7 @@ func Posterior(p *posterior.Posterior, whole bool) string {
 	case p.Calibration == posterior.None:
 		fmt.Fprintf(&text, "beta %.6g as given, so the intervals need not cover\n", p.Beta)
 	case p.Calibration == posterior.Normal:
-		text.WriteString("calibrated: no one beta suits every direction, so the loss is the quadratic that has the estimate's covariance\n")
+		text.WriteString("calibrated: the loss is replaced by the quadratic that has the estimate's covariance\n")
 	case p.Layout.Size() == 1:
 		fmt.Fprintf(&text, "calibrated: beta %.4g gives the loss the estimate's variance\n", p.Beta)
 	default:
