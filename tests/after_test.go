@@ -170,6 +170,14 @@ func TestComparisonTakesTheRowsThatAllModelsHave(t *testing.T) {
 	assert.InDelta(t, (math.Log(2*math.Pi)+stat.MomentAbout(2, x, 0, nil))/2, float64(c.Models[0].Score), 1e-7)
 }
 
+func TestComparisonRefusesAClustersOwnEffect(t *testing.T) {
+	data := seededRows(200, "y g", func(r *rand.Rand) []float64 { return []float64{r.NormFloat64(), float64(r.IntN(10))} })
+	data.Bind, data.Cluster = map[string]string{"z": "factor(g)"}, "g"
+	effects := statements(t, "effects", "data y: real; given z: real[k]; param b: real[k]; logp = -(y - dot(b, z))^2 / 2")
+	_, err := msd.Compare(t.Context(), []*msd.Model{effects, statements(t, "none", "data y: real; logp = -y^2 / 2")}, data, msd.Options{})
+	assert.ErrorContains(t, err, "b[g=1] rests on only one or two clusters")
+}
+
 func TestComparisonRefusesOtherObservations(t *testing.T) {
 	data := normalRows(20, "x y")
 	for other, reason := range map[string]string{"data y: real; logp = -y^2": "different observations", "data x: angle; logp = cos(x)": "same domain"} {

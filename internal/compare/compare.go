@@ -139,6 +139,10 @@ func (c *candidate) fit(ctx context.Context) ([]*diag.Message, error) {
 	if found.Uncertainty == nil { // That it has no standard errors does not matter here.
 		return plan.Warnings, found.Err()
 	}
+	if c.Sample.Clusters() != nil && len(found.Uncertainty.Lone) > 0 { // It would fit its cluster's noise at no cost.
+		return nil, diag.Errorf("%s rests on only one or two clusters, so the others cannot show what it is worth: drop the term, or leave out %v",
+			c.Layout.Label(found.Uncertainty.Lone[0]), diag.Option("cluster"))
+	}
 	return found.Warnings, found.Err()
 }
 

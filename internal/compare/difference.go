@@ -2,7 +2,7 @@ package compare
 
 // If two models tend to different densities, the difference of their scores is a mean over rows, and is normal (Vuong, 1989).
 //
-// If they tend to the same density, as when the smaller of two nested ones is true, that term vanishes and the ratio to its standard
+// If they tend to the same density, as when the smaller of two nested ones is true, its terms vanish and the ratio to its standard
 // error is not normal. So that case is tested first. The rows' differences are then only the noise of the estimates, and their mean
 // square is a weighted sum of χ² variables. A p-value is the larger of the two, so it holds its level in either case.
 // Where the better model contains the other, the first test is enough: if they differ at all, the smaller is wrong.
