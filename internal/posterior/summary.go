@@ -66,8 +66,10 @@ func (t *target) summarise(thetas [][]float64, chains int) *Posterior {
 	}
 	for k, q := range p.Quantities {
 		for entry, draws := range q.Draws {
-			if k < len(t.Model.Declared) {
-				centreOnCircle(draws, t.Model.Declared[k].Type.Period)
+			if k < len(t.Model.Declared) && t.Model.Declared[k].Type.Period > 0 {
+				period := t.Model.Declared[k].Type.Period
+				centre, _ := stats.CircularMean(draws, period)
+				stats.Unwrap(draws, centre, period)
 			}
 			if float.AllFinite(draws) {
 				q.Mean[entry], q.SD[entry] = stat.MeanStdDev(draws, nil)
@@ -85,21 +87,6 @@ func (t *target) newQuantity(name string, shape []int, draws int) Quantity {
 	size := symbolic.Elements(shape)
 	none := func() []float64 { return slices.Repeat([]float64{math.NaN()}, size) }
 	return Quantity{name, shape, codegen.NewColumns(size, draws), none(), none(), none(), none(), none(), none(), none(), t.Model.Names}
-}
-
-// centreOnCircle moves angles to within half a period of their circular mean, so that ordinary summaries of them make sense.
-func centreOnCircle(angles []float64, period float64) {
-	if period == 0 {
-		return
-	}
-	radians := make([]float64, len(angles))
-	for k, angle := range angles {
-		radians[k] = angle * 2 * math.Pi / period
-	}
-	mean := stat.CircularMean(radians, nil) * period / (2 * math.Pi)
-	for k, angle := range angles {
-		angles[k] = mean + math.Remainder(angle-mean, period)
-	}
 }
 
 // setNormal replaces the summaries of the parameters' draws by those of a normal.

@@ -13,6 +13,7 @@ import (
 	"msd/internal/mcmc"
 	"msd/internal/quadrature"
 	"msd/lang"
+	"msd/lang/stats"
 )
 
 // A summary holds the columns of the conditional density, for each coordinate.
@@ -175,18 +176,11 @@ func (p *predictor) summarise(s summary, rows []int, draws [][]float64) {
 
 // centreAngles returns the circular mean, and moves the angles to within half a turn of it. It returns NaN if they have none.
 func centreAngles(angles []float64, period float64) float64 {
-	var sines, cosines float64
-	for _, angle := range angles {
-		sin, cos := math.Sincos(2 * math.Pi * angle / period)
-		sines, cosines = sines+sin, cosines+cos
-	}
-	if math.Hypot(sines, cosines) < noDirection*float64(len(angles)) {
+	mean, length := stats.CircularMean(angles, period)
+	if length < noDirection {
 		return math.NaN()
 	}
-	mean := math.Atan2(sines, cosines) * period / (2 * math.Pi)
-	for k, angle := range angles {
-		angles[k] = mean + math.Remainder(angle-mean, period)
-	}
+	stats.Unwrap(angles, mean, period)
 	return mean
 }
 
