@@ -78,6 +78,20 @@ func (e *elaborator) integer(at syntax.Span, subject string, t symbolic.Tensor) 
 	return whole(at, subject, x)
 }
 
+// inEachTurn returns the values of a whole number in all turns of some loops.
+func (e *elaborator) inEachTurn(at syntax.Span, subject string, t symbolic.Tensor, loops []symbolic.Index) ([]int, error) {
+	if len(loops) == 0 || t.Rank() > 0 {
+		n, err := e.integer(at, subject, t)
+		return []int{n}, err
+	}
+	values, err := e.numbers(at, subject, symbolic.Tensor{Axes: loops, Body: t.Body})
+	integers := make([]int, len(values))
+	for k := 0; k < len(values) && err == nil; k++ {
+		integers[k], err = whole(at, subject, values[k])
+	}
+	return integers, err
+}
+
 func (e *elaborator) dimension(at syntax.Span, subject string, t symbolic.Tensor) (int, error) {
 	n, err := e.integer(at, subject, t)
 	if err == nil && (n < 1 || n > MaxDimension) {

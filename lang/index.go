@@ -21,6 +21,7 @@ func (e *elaborator) index(x *syntax.Index, env env) (symbolic.Tensor, error) {
 		advice := []string{"it takes no index", "it takes one index (to pick several entries, write x[[1, 3]])", "it takes two indices at most"}
 		return none, x.Indices[t.Rank()].At().Errorf("%s is %s: %s", name, Describe(t.Shape()), advice[t.Rank()])
 	}
+	picked := selection{Tensor: t}
 	for axis := len(x.Indices) - 1; axis >= 0; axis-- {
 		if _, every := x.Indices[axis].(*syntax.Every); every {
 			continue
@@ -29,11 +30,31 @@ func (e *elaborator) index(x *syntax.Index, env env) (symbolic.Tensor, error) {
 		if err != nil {
 			return none, err
 		}
-		if t, err = e.pick(subscript{x.Indices[axis].At(), name, positions, env.skipped}, t, axis); err != nil {
+		if positions.Size() == 0 {
+			return empty(), nil
+		}
+		if err := e.pick(subscript{x.Indices[axis].At(), name, positions, env.skipped}, &picked, axis); err != nil {
 			return none, err
 		}
 	}
-	return t, nil
+	return picked.gather(x.Span)
+}
+
+// A selection is a value with some of its subscripts. Those that move with several indices wait, to be gathered together.
+type selection struct {
+	symbolic.Tensor
+	waiting []symbolic.Pick
+	moving  []symbolic.Index // with them
+}
+
+func (s selection) gather(at syntax.Span) (symbolic.Tensor, error) {
+	if s.waiting == nil {
+		return s.Tensor, nil
+	}
+	if err := checkEntries(at, s.moving); err != nil {
+		return none, err
+	}
+	return symbolic.Tensor{Axes: s.Axes, Body: symbolic.Gather(s.Body, s.waiting...)}, nil
 }
 
 // A subscript is the value of one index of the named value.
@@ -52,45 +73,51 @@ const maxWrittenOut = 12
 
 // pick indexes one axis of t, by a number or a vector. Consecutive positions, as in x[2..d] or x[i + 1],
 // only shift an index, and others run it through a table.
-func (e *elaborator) pick(s subscript, t symbolic.Tensor, axis int) (symbolic.Tensor, error) {
-	switch {
-	case s.value.Rank() > 1:
-		return none, s.Errorf("an index is a number or a vector, not %s", Describe(s.value.Shape()))
-	case s.value.Size() == 0:
-		return empty(), nil
+func (e *elaborator) pick(s subscript, t *selection, axis int) error {
+	if s.value.Rank() > 1 {
+		return s.Errorf("an index is a number or a vector, not %s", Describe(s.value.Shape()))
 	}
 	loops, from := loopIndices(s.value), t.Axes[axis]
 	picked, err := e.positions(s, loops, from.Size)
 	if errors.Is(err, errOutOfRange) && len(loops) > 0 && s.skipped != nil {
-		return none, requireUnrolled(s.value)
+		return requireUnrolled(s.value)
 	}
 	if err != nil {
-		return none, err
+		return err
 	}
 	own := symbolic.NewIndices(s.value.Shape())
-	moving, axes := slices.Concat(loops, own), slices.Concat(t.Axes[:axis], own, t.Axes[axis+1:])
-	consecutive := len(moving) == 1
-	for k, position := range picked {
-		consecutive = consecutive && position == picked[0]+k
-	}
+	moving := slices.Concat(loops, own)
+	t.Axes = slices.Concat(t.Axes[:axis], own, t.Axes[axis+1:])
 	short := slices.IndexFunc(loops, func(i symbolic.Index) bool { return i.Size <= maxWrittenOut })
 	switch {
 	case len(moving) == 0:
-		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, symbolic.Position(picked[0]))}, nil
-	case consecutive:
-		return symbolic.Tensor{Axes: axes, Body: t.Body.Replace(from, moving[0].Shift(picked[0]))}, nil
+		t.Body = t.Body.Replace(from, symbolic.Position(picked[0]))
 	case len(moving) > 1 && short >= 0:
-		return none, unrollError{loops[short]}
-	case len(picked) > maxWrittenOut:
-		return symbolic.Tensor{Axes: axes, Body: symbolic.Gather(t.Body, from, picked, moving...)}, nil
+		return unrollError{loops[short]}
+	case len(moving) > 1:
+		t.waiting, t.moving = append(t.waiting, symbolic.Pick{Index: from, Positions: picked, By: moving}), symbolic.Union(t.moving, moving)
+	case len(picked) > maxWrittenOut || consecutive(picked):
+		t.Body = t.Body.Replace(from, moving[0].Through(picked))
 	case len(loops) > 0:
-		return none, requireUnrolled(s.value)
+		return requireUnrolled(s.value)
+	default:
+		entries := make([]symbolic.Expr, len(picked))
+		for k, position := range picked {
+			entries[k] = t.Body.Replace(from, symbolic.Position(position))
+		}
+		t.Body = symbolic.Stack(own[0], entries...)
+		return e.spend(s.Span, len(picked))
 	}
-	entries := make([]symbolic.Expr, len(picked))
-	for k, position := range picked {
-		entries[k] = t.Body.Replace(from, symbolic.Position(position))
+	return nil
+}
+
+func consecutive(positions []int) bool {
+	for k, position := range positions {
+		if position != positions[0]+k {
+			return false
+		}
 	}
-	return symbolic.Tensor{Axes: axes, Body: symbolic.Stack(own[0], entries...)}, e.spend(s.Span, len(picked))
+	return true
 }
 
 // positions returns the values of a subscript in all turns of its loops, counted from 0.

@@ -35,8 +35,12 @@ func checkSize(at syntax.Span, t symbolic.Tensor) error {
 	if t.Rank() > 2 {
 		return at.Errorf("this has %d axes, but a value is a number, a vector or a matrix", t.Rank())
 	}
+	return checkEntries(at, append(loopIndices(t), t.Axes...))
+}
+
+func checkEntries(at syntax.Span, indices []symbolic.Index) error {
 	entries := 1.0
-	for _, i := range append(loopIndices(t), t.Axes...) {
+	for _, i := range indices {
 		entries *= float64(i.Size)
 	}
 	if entries > MaxEntries {

@@ -31,25 +31,39 @@ func empty() symbolic.Tensor {
 	return symbolic.Tensor{Axes: []symbolic.Index{symbolic.NewIndex(0)}, Body: symbolic.Num(0)}
 }
 
+// rangeOf keeps the loops around a range whose length is the same in all their turns, as that of a sliding window is.
 func (e *elaborator) rangeOf(from, to operand) (symbolic.Tensor, error) {
-	first, err := e.integer(from.X.At(), "the start of a range", from.value)
+	loops := symbolic.Union(loopIndices(from.value), loopIndices(to.value))
+	firsts, err := e.inEachTurn(from.X.At(), "the start of a range", from.value, loops)
 	if err != nil {
 		return none, err
 	}
-	last, err := e.integer(to.X.At(), "the end of a range", to.value)
-	switch {
-	case err != nil:
+	lasts, err := e.inEachTurn(to.X.At(), "the end of a range", to.value, loops)
+	if err != nil {
 		return none, err
-	case last < first:
+	}
+	length := lasts[0] - firsts[0] + 1
+	for turn, first := range firsts {
+		if lasts[turn]-first+1 != length {
+			return none, unrollError{loops[0]}
+		}
+	}
+	switch {
+	case length < 1:
 		return empty(), nil
-	case last-first >= MaxDimension:
-		return none, to.Errorf("this range has %d entries, and the limit is %d", last-first+1, MaxDimension)
+	case length > MaxDimension:
+		return none, to.Errorf("this range has %d entries, and the limit is %d", length, MaxDimension)
 	}
-	values := make([]float64, last-first+1)
+	if err := e.spend(to.Span, len(firsts)*length/entriesPerOperation); err != nil {
+		return none, err
+	}
+	values := make([]float64, len(firsts)*length)
 	for k := range values {
-		values[k] = float64(first + k)
+		values[k] = float64(firsts[k/length] + k%length)
 	}
-	return symbolic.Constant([]int{len(values)}, values), e.spend(to.Span, len(values)/entriesPerOperation)
+	own := symbolic.NewIndex(length)
+	all := symbolic.Tensor{Axes: append(loops, own)}
+	return symbolic.Tensor{Axes: []symbolic.Index{own}, Body: symbolic.Constant(all.Shape(), values).At(all.Axes...)}, nil
 }
 
 // A reducer is a Function that Reduces, ready to apply. The zero reducer keeps all items.

@@ -108,8 +108,8 @@ func find(at []Index, i Index) int {
 	return slices.IndexFunc(at, func(j Index) bool { return j.id == i.id })
 }
 
-// union appends to set the moving indices of at that it lacks.
-func union(set, at []Index) []Index {
+// Union appends to set the moving indices of at that it lacks.
+func Union(set, at []Index) []Index {
 	for _, i := range at {
 		if !i.Fixed() && find(set, i) < 0 {
 			set = append(set, i.Base())
@@ -120,7 +120,7 @@ func union(set, at []Index) []Index {
 
 // without returns the moving indices of at that are not in drop.
 func without(at, drop []Index) []Index {
-	return slices.DeleteFunc(union(nil, at), func(i Index) bool { return find(drop, i) >= 0 })
+	return slices.DeleteFunc(Union(nil, at), func(i Index) bool { return find(drop, i) >= 0 })
 }
 
 func repeats(at []Index) bool {

@@ -145,20 +145,40 @@ func (i Index) Split(shape []int) []Index {
 	return at
 }
 
-// Gather returns e with the index i at positions[k] when the indices at, which are not in e, are at their k-th entry, row by row.
-func Gather(e Expr, i Index, positions []int, at ...Index) Expr {
-	if len(at) == 1 {
-		return e.Replace(i, at[0].Through(positions))
+// A Pick puts Index at Positions[k] when the indices By are at their k-th entry, row by row.
+type Pick struct {
+	Index     Index
+	Positions []int
+	By        []Index
+}
+
+// Gather returns e with the picks made. Several share one loop, over all their indices, so that a window of a matrix is read as one of a vector is.
+func Gather(e Expr, picks ...Pick) Expr {
+	var at []Index
+	for _, p := range picks {
+		at = Union(at, p.By)
 	}
-	flat := NewIndex(len(positions))
-	return Sum(flat, Mul(deltas(flat.Split(sizes(at)), at), e.Replace(i, flat.Through(positions))))
+	flat := NewIndex(Elements(sizes(at)))
+	split := flat.Split(sizes(at))
+	from, to := slices.Clone(at), slices.Clone(split)
+	for _, p := range picks {
+		by, positions := rename(p.By, at, axes(sizes(at))), make([]int, 0, flat.Size)
+		for turns := range Positions(sizes(at)) {
+			positions = append(positions, p.Positions[flatten(by, sizes(by), turns)])
+		}
+		from, to = append(from, p.Index), append(to, flat.Through(positions))
+	}
+	return Sum(flat, Mul(deltas(split, at), e.Rename(from, to)))
 }
 
 // Reshape returns the entries of t, row by row, in another shape of as many entries.
 func (t Tensor) Reshape(shape ...int) Tensor {
 	flat := NewIndex(t.Size())
 	entry := t.At(flat.Split(t.Shape())...)
-	return Build(shape, func(at ...Index) Expr { return Gather(entry, flat, flat.Turns(), at...) })
+	if len(shape) == 1 {
+		return Tensor{[]Index{flat}, entry}
+	}
+	return Build(shape, func(at ...Index) Expr { return Gather(entry, Pick{flat, flat.Turns(), at}) })
 }
 
 // wholeGathers returns the ways in which the operands have the index i, if each runs through all of an axis, and together those axes

@@ -88,7 +88,7 @@ func (e Expr) Same(f Expr) bool { return e.ID == f.ID && slices.Equal(e.At, f.At
 func (e Expr) Has(i Index) bool { return !i.Fixed() && find(e.At, i) >= 0 }
 
 // Indices returns the moving indices on which e depends.
-func (e Expr) Indices() []Index { return union(nil, e.At) }
+func (e Expr) Indices() []Index { return Union(nil, e.At) }
 
 // Uses reports whether v occurs in n.
 func (n *Node) Uses(v *Var) bool {
@@ -209,12 +209,12 @@ func (n *Node) covered(at []Index) bool {
 			whole *= n.Shape[axis]
 		}
 	}
-	return !n.Sparse() && !n.reshapes() && slices.ContainsFunc(at, Index.Gathers) && 2*Elements(sizes(union(nil, at))) > whole
+	return !n.Sparse() && !n.reshapes() && slices.ContainsFunc(at, Index.Gathers) && 2*Elements(sizes(Union(nil, at))) > whole
 }
 
 // diagonal rebuilds n with some indices made equal, so that the other entries are never computed.
 func (n *Node) diagonal(at []Index) Expr {
-	names := union(nil, at)
+	names := Union(nil, at)
 	local := axes(sizes(names))
 	pattern := Expr{n, rename(at, names, local)}
 	found, ok := n.diagonals.Load(pattern.Key())
@@ -237,7 +237,7 @@ func flatten(at []Index, shape, positions []int) int {
 func (n *Node) build(args []Expr, lead, bound []Index) Expr {
 	free := slices.Clone(lead)
 	for _, arg := range args {
-		free = union(free, without(arg.At, bound))
+		free = Union(free, without(arg.At, bound))
 	}
 	for _, i := range free {
 		if ways := wholeGathers(args, i); ways != nil && lead == nil {

@@ -90,11 +90,15 @@ func (s *sweep) propagate(n *Node) {
 // send passes a contribution to arg, summed over the loops, and rows, along which arg does not change.
 func (s *sweep) send(arg Expr, loops []Index, varies bool, adjoint, live Expr) {
 	reduce := func(e Expr) flow {
-		e = SumOver(without(loops, arg.At), e)
-		if varies && !arg.Varies && !s.perRow {
-			e = Total(e)
+		f := flow{arg.At, SumOver(without(loops, arg.At), e)}
+		if !varies || arg.Varies || s.perRow {
+			return f
 		}
-		return flow{arg.At, e}
+		if arg.rereads() { // A few totals cost less than one for each turn.
+			entry := NewIndices(arg.Shape)
+			f = flow{entry, f.scatter(entry)}
+		}
+		return flow{f.at, Total(f.value)}
 	}
 	s.adjoints[arg.ID] = append(s.adjoints[arg.ID], reduce(adjoint))
 	if alwaysLive(live) {
@@ -102,6 +106,12 @@ func (s *sweep) send(arg Expr, loops []Index, varies bool, adjoint, live Expr) {
 	} else if arg.Op != OpVar {
 		s.liveness[arg.ID] = append(s.liveness[arg.ID], reduce(live))
 	}
+}
+
+// rereads reports whether e's indices come to each entry of its Node many times.
+func (e Expr) rereads() bool {
+	const many = 8
+	return Elements(sizes(e.Indices())) >= many*Elements(e.Shape)
 }
 
 func alwaysLive(live Expr) bool {
@@ -134,7 +144,7 @@ func gather(flows []flow, at []Index) Expr {
 }
 
 func (f flow) scatter(at []Index) Expr {
-	names := union(nil, f.at)
+	names := Union(nil, f.at)
 	if slices.Equal(names, f.at) && slices.Equal(sizes(names), sizes(at)) {
 		return f.value.Rename(names, at)
 	}

@@ -34,7 +34,7 @@ func (n *Node) findScatter() *Scatter {
 	}
 	settled := n.Binders()
 	for _, f := range filters {
-		settled = union(settled, f.At)
+		settled = Union(settled, f.At)
 	}
 	turns := make([][]int, len(settled))
 	solutions(filters, settled, func(at []int) bool {

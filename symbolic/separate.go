@@ -70,7 +70,7 @@ func (s *separator) merge(shape []int, terms []Term) []Term {
 		if len(t.Over) > maxOver {
 			return s.fail()
 		}
-		names := without(union(t.Statistic.Indices(), t.Over), axes(shape))
+		names := without(Union(t.Statistic.Indices(), t.Over), axes(shape))
 		over := axes(slices.Concat(shape, sizes(names)))[len(shape):]
 		t = Term{t.Natural.Rename(names, over), t.Statistic.Rename(names, over), over}
 		shared := t.Natural

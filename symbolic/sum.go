@@ -55,11 +55,14 @@ func contract(i Index, e Expr) Expr {
 		return productAt(factors, i, j)
 	}
 	for k, f := range factors {
-		if (f.weight == 1 || f.weight == 2 && f.MostlyZero()) && f.Op == OpAdd && f.tiedAt(i) {
+		if f.hidesDeltas(i) {
 			factors[k].weight--
 			rest := product(factors)
 			return f.distribute(func(term Expr) Expr { return Sum(i, Mul(term, rest)) })
 		}
+	}
+	if sum, ok := overSparseTerms(i, factors); ok {
+		return sum
 	}
 	if slices.ContainsFunc(factors, func(f weighted) bool { return f.listsZeros(i) }) {
 		terms := make([]Expr, i.Size)
@@ -76,6 +79,12 @@ func contract(i Index, e Expr) Expr {
 		}
 	}
 	return (&Node{Op: OpSum, NonNegative: e.NonNegative}).build([]Expr{e}, nil, []Index{i})
+}
+
+// hidesDeltas reports whether a factor is a sum whose terms are better summed over i one by one.
+// A vector that varies is computed whole anyway, and each of its readers would repeat that work.
+func (f weighted) hidesDeltas(i Index) bool {
+	return f.Op == OpAdd && f.tiedAt(i) && (f.weight == 1 || f.weight == 2 && f.MostlyZero()) && (len(f.Shape) > 1 || !f.Varies)
 }
 
 // productAt returns the product with j for i, simplified afresh.
@@ -107,7 +116,7 @@ func solveDeltas(factors []weighted, i Index) (Index, bool) {
 // solveDelta returns the value of i at which the factor f is 1, if it is a Delta that always has just one.
 // Other Deltas between the same two indices may help to single it out.
 func solveDelta(factors []weighted, f weighted, i Index) (Index, bool) {
-	if f.Op != OpDelta || f.weight != 1 {
+	if f.Op != OpDelta || f.weight != 1 || !f.Has(i) {
 		return i, false
 	}
 	k := find(f.At, i)
@@ -138,8 +147,8 @@ func swapSums(i Index, a, sum Expr) (Expr, bool) {
 	args, bound := sum.Open()
 	c, b := args[0].Partition(func(factor Expr) bool { return factor.Has(i) })
 	inner := Mul(a, c)
-	before := sumWork(args[0]) + work(a.Varies || sum.Varies, union(a.Indices(), sum.At))
-	after := sumWork(inner) + work(inner.Varies || b.Varies, without(union(b.Indices(), inner.At), []Index{i}))
+	before := sumWork(args[0]) + work(a.Varies || sum.Varies, Union(a.Indices(), sum.At))
+	after := sumWork(inner) + work(inner.Varies || b.Varies, without(Union(b.Indices(), inner.At), []Index{i}))
 	_, settled := solveDeltas(c.factors(), i)
 	direct := settled && !a.Varies && len(a.Indices()) <= 1
 	if !direct && 3*after >= 2*before {
@@ -164,8 +173,39 @@ func work(varies bool, at []Index) float64 {
 	if varies {
 		cost = 1000 // a typical number of rows
 	}
-	for _, i := range union(nil, at) {
+	for _, i := range Union(nil, at) {
 		cost *= float64(i.Size)
 	}
 	return cost
+}
+
+// overSparseTerms rewrites Σᵢ aᵢⱼ Σₖ bₖ δ(i, t(k)) δ(j, u(k)) as Σₖ a[t(k), u(k)] bₖ δ(j, u(k)), with a term for each entry
+// that the sparse matrix has. The Jacobian of a sliding window is such a matrix, and a Laplacian sums its square.
+func overSparseTerms(i Index, factors []weighted) (Expr, bool) {
+	for k, f := range factors {
+		if f.Op != OpSum || !f.tiedAt(i) || f.weight != 1 && f.weight != 2 {
+			continue
+		}
+		args, bound := f.Open()
+		deltas, _ := args[0].splitDeltas()
+		if _, settled := solveDeltas(deltas.factors(), i); settled {
+			a := Mul(omit(factors, k), Pow(f.Expr, f.weight-1))
+			return Sum(bound[0], Sum(i, Mul(a.along(deltas, bound[0]), args[0]))), true
+		}
+	}
+	return zero, false
+}
+
+// along returns e with t(k) for each index j that has a factor δ(j, t(k)) among the deltas.
+func (e Expr) along(deltas Expr, k Index) Expr {
+	for _, f := range deltas.factors() {
+		if !f.Has(k) {
+			continue
+		}
+		j := f.At[1-find(f.At, k)].Base()
+		if t, ok := solveDelta([]weighted{f}, f, j); ok && e.Has(j) {
+			e = productAt(e.factors(), j, t)
+		}
+	}
+	return e
 }

@@ -262,13 +262,14 @@ func byJacobian(layout *Layout, weight symbolic.Expr, residual []symbolic.Tensor
 	if layout.Size() >= leastFactored && entries*layout.Size()*perEntry > maxFactored {
 		return plan{cost: math.Inf(1)}
 	}
-	return plan{float64(entries) * p * (perEntry + p/2/productsPerInstruction), func() (matrixMean, error) {
-		var jacobian []symbolic.Tensor
-		for _, part := range residual {
-			for _, line := range vectors(part) {
-				jacobian = append(jacobian, layout.Jacobian(line)...)
-			}
+	var jacobian []symbolic.Tensor
+	for _, part := range residual {
+		for _, line := range vectors(part) {
+			jacobian = append(jacobian, layout.Jacobian(line)...)
 		}
+	}
+	size := float64(entries) * p
+	return plan{max(size*perEntry, rowCost(maxFactored, jacobian...)) + size*p/2/productsPerInstruction, func() (matrixMean, error) {
 		features, err := compileFeatures(weight, jacobian)
 		if err != nil {
 			return nil, err

@@ -53,6 +53,9 @@ var models = []struct {
 	{"wide t", 30, general, "data x: real[d]\nparam mu: real[d]\nparam s: positive\nlogp = -9 * log1p(norm(x - mu)^2 / s^2)"},
 	{"two layers", 3, general, "data x: real[d]\nparam A: real[4, d]\nparam B: real[2, 4]\nlogp = sum(tanh(B @ tanh(A @ x))) - dot(x, x)\ndiffusion = 2 + sin(x[1])"},
 	{"varying matrix", 2, general, "data x: real[2]\nparam a: real[2] = [1, 2]\nlet M = diag(a^2) + outer(x, sin(x)) / 4 + eye(2)\nlogp = -dot(x, solve(M, x)) - logdet(M)"},
+	{"windows", 20, general, "data x: real[d]\nparam f: real[3] = 0.3\nlogp = sum(cos(dot(f, tanh(x[i..i + 2]))) for i in 1..d - 2) - dot(x, x)\ndiffusion = 2 + sin(x)"},
+	{"filters", 25, general, "data x: real[5, 5]\nparam F: real[2, 2][2] = 0.3\n" +
+		"logp = sum(cos(sum(F[k] * x[i..i + 1, j..j + 1])) for k in 1..2 for i in 1..4 for j in 1..4) - sum(x^2)"},
 	{"branches", 2, general, "data x: real[2]\nparam m: real[2]\nlet z = x - m\nlogp = -sum(where(z > 0, sqrt(z)^7, log1p((-z)^3.5)))"},
 }
 
