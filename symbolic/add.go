@@ -63,8 +63,13 @@ func Scale(c float64, e Expr) Expr {
 	return Linear(0, []float64{c}, []Expr{e})
 }
 
-// Longer sums stay nested, which keeps them shared and keeps building one linear in its length.
-const maxFlattened = 8
+// flattens reports whether the operands of a sum or a product join those of one that reads it, so that like ones merge.
+// Long ones stay nested, which keeps them shared. So do those of a long recurrence: the chain rule adds a factor
+// for each step, and each derivative of a flat product is as many products again.
+func (n *Node) flattens() bool {
+	const mostOperands, mostDepth = 8, 64
+	return len(n.Args) <= mostOperands && n.depth <= mostDepth
+}
 
 // Linear returns offset + Σ coefs[k] · terms[k].
 func Linear(offset float64, coefs []float64, terms []Expr) Expr {
@@ -76,7 +81,7 @@ func Linear(offset float64, coefs []float64, terms []Expr) Expr {
 		case c == 0:
 		case isNumber:
 			offset += c * x
-		case e.scaled() || flatten && e.Op == OpAdd && !e.residual() && len(e.Args) <= maxFlattened:
+		case e.scaled() || flatten && e.Op == OpAdd && !e.residual() && e.flattens():
 			offset += c * e.Offset
 			for k, arg := range e.Operands() {
 				add(c*e.Weights[k], arg, flatten && e.scaled())

@@ -54,10 +54,6 @@ type factoring struct {
 	factors []weighted
 }
 
-// Longer products stay nested. The chain rule makes one of a factor for each layer of a formula, and each
-// derivative of that would be as many products again.
-const maxFactors = 8
-
 // add multiplies by e^p.
 func (f *factoring) add(e Expr, p float64) {
 	x, isNumber := e.Number()
@@ -70,7 +66,7 @@ func (f *factoring) add(e Expr, p float64) {
 		c, rest := e.unscale()
 		f.coef *= math.Pow(c, p)
 		f.add(rest, p)
-	case e.Op == OpMul && whole(p) && (len(e.Args) <= maxFactors || e.Sparse()):
+	case e.Op == OpMul && whole(p) && (e.flattens() || len(e.Args) == 1 || e.Sparse()):
 		for k, arg := range e.Operands() {
 			f.add(arg, e.Weights[k]*p)
 		}

@@ -67,6 +67,7 @@ type Node struct {
 
 	tied        uint64 // the axes along which a Delta makes some term vanish
 	mostlyZero  bool
+	depth       int      // of the longest path down to a leaf
 	diagonals   sync.Map // ID of an index pattern → Expr
 	scatter     *Scatter
 	scatterOnce sync.Once
@@ -257,6 +258,7 @@ func (n *Node) build(args []Expr, lead, bound []Index) Expr {
 		n.Vars = mergeVars(n.Vars, arg.Vars)
 		n.Varies = n.Varies || arg.Varies && n.Op != OpTotal
 		n.Parametric = n.Parametric || arg.Parametric
+		n.depth = max(n.depth, arg.depth+1)
 		if n.Op == OpAdd || n.Op == OpSum || n.Op == OpMul && n.Weights[k] > 0 {
 			for axis, i := range local[:len(free)] {
 				if n.Args[k].tiedAt(i) {

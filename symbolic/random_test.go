@@ -257,7 +257,9 @@ func (g *generator) gathered(rank, depth int) formula {
 			return total(dim, func(j int) float64 { return ones[at[0]*dim+j] * u.plain(v, j) })
 		}}
 	case 20:
-		return formula{sym.Build([]int{dim, dim}, func(at ...sym.Index) sym.Expr { return sym.Gather(u.Body, sym.Pick{Index: u.Axes[0], Positions: flat, By: at}) }),
+		return formula{sym.Build([]int{dim, dim}, func(at ...sym.Index) sym.Expr {
+			return sym.Gather(u.Body, sym.Pick{Index: u.Axes[0], Positions: flat, By: at})
+		}),
 			func(v sym.Values, at ...int) float64 { return u.plain(v, flat[at[0]*dim+at[1]]) }}
 	case 21:
 		return formula{sym.Build([]int{dim, dim}, func(at ...sym.Index) sym.Expr { return m.At(at[0].Through(first), at[1]) }),

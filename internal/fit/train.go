@@ -39,7 +39,8 @@ func CheckNetwork(in Input) error {
 	for _, z := range in.Model.Given {
 		inputs += z.Size()
 	}
-	if in.Options.Optimizer != "" || units <= max(fewHiddenUnits, unitsPerInput*inputs) {
+	distinct := min(units, in.Layout.Size()) // since the steps of a recurrence, or the places of a filter, share their weights
+	if in.Options.Optimizer != "" || distinct <= max(fewHiddenUnits, unitsPerInput*inputs) {
 		return nil
 	}
 	return in.Model.Spans["logp"].Errorf("this is a network with %d hidden units, whose weights the data can seldom tell apart: "+
