@@ -64,6 +64,7 @@ type Node struct {
 	Varies      bool   // whether it changes from row to row
 	Parametric  bool   // whether it depends on a Parameter
 	NonNegative bool   // whether it is known to be at least 0 wherever it exists
+	Positive    bool   // whether it is also known never to reach 0
 
 	tied        uint64 // the axes along which a Delta makes some term vanish
 	mostlyZero  bool
@@ -313,8 +314,24 @@ func (n *Node) seal() *Node {
 	if n.Primitive != nil {
 		id = id.text(n.Primitive.Name)
 	}
-	n.ID, n.mostlyZero = id, n.findMostlyZero()
+	n.ID, n.mostlyZero, n.Positive = id, n.findMostlyZero(), n.findPositive()
 	return n
+}
+
+func (n *Node) findPositive() bool {
+	switch {
+	case !n.NonNegative:
+		return false
+	case n.Op == OpConst:
+		return slices.Min(n.Data) > 0
+	case n.Op == OpVar: // The bounds of a parameter are open, unlike those of data.
+		return n.Parametric
+	case n.Op == OpCall:
+		return n.Primitive.Log != nil
+	case n.Op == OpAdd, n.Op == OpSum:
+		return n.Offset > 0 || slices.ContainsFunc(n.Args, func(e Expr) bool { return e.Positive })
+	}
+	return n.Op == OpMul && !slices.ContainsFunc(n.Args, func(e Expr) bool { return !e.Positive })
 }
 
 func byName(a, b *Var) int { return strings.Compare(a.Name, b.Name) }

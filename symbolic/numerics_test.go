@@ -2,6 +2,7 @@ package symbolic_test
 
 import (
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +50,20 @@ func TestLaplacianOfRidgeFunctionsIsCheap(t *testing.T) {
 		nodes[len(sym.Nodes(func(*sym.Node) bool { return true }, laplacian))] = true
 	}
 	assert.Len(t, nodes, 1)
+}
+
+func TestDerivativesOfARecurrenceGrowWithItsSteps(t *testing.T) {
+	for _, shape := range [][]int{{1}, {3}} {
+		point := &sym.Var{Name: "x", Shape: shape, Role: sym.Row}
+		weights := &sym.Var{Name: "W", Shape: slices.Concat(shape, shape), Role: sym.Parameter}
+		perStep := func(steps int) int {
+			y := point.Tensor()
+			for range steps {
+				y = sym.Zip(sym.Add, y, sym.MatMul(weights.Tensor(), y).Map(sym.Softplus))
+			}
+			instructions, _ := codegen.Cost(sym.Gradient(sym.Laplacian(sym.Dot(y, y), point), weights)...)
+			return instructions / steps
+		}
+		assert.LessOrEqual(t, perStep(80), perStep(20), shape)
+	}
 }

@@ -26,7 +26,7 @@ func Sum(i Index, e Expr) Expr {
 		return Scale(float64(i.Size), e)
 	case i.Size == 1:
 		return e.Replace(i, Position(0))
-	case e.Op == OpAdd && (!e.residual() || slices.ContainsFunc(e.Args, Expr.scatters)):
+	case e.Op == OpAdd && (e.flattens() || !e.betterWhole()) && (!e.residual() || slices.ContainsFunc(e.Args, Expr.scatters)):
 		return e.distribute(func(term Expr) Expr { return Sum(i, term) })
 	}
 	inner, outer := e.Partition(func(factor Expr) bool { return factor.Has(i) })
@@ -82,9 +82,15 @@ func contract(i Index, e Expr) Expr {
 }
 
 // hidesDeltas reports whether a factor is a sum whose terms are better summed over i one by one.
-// A vector that varies is computed whole anyway, and each of its readers would repeat that work.
 func (f weighted) hidesDeltas(i Index) bool {
-	return f.Op == OpAdd && f.tiedAt(i) && (f.weight == 1 || f.weight == 2 && f.MostlyZero()) && (len(f.Shape) > 1 || !f.Varies)
+	return f.Op == OpAdd && f.tiedAt(i) && (f.weight == 1 || f.weight == 2 && f.MostlyZero()) && !f.betterWhole()
+}
+
+// betterWhole reports whether a sum costs less than its terms would. A vector is computed anyway. So is the small Jacobian
+// I + A B of a step in a recurrence, each of whose terms would meet those of all the steps before.
+func (n *Node) betterWhole() bool {
+	const small, shallow = 1024, 24
+	return n.Varies && (len(n.Shape) == 1 || n.depth > shallow && Elements(n.Shape) <= small && !n.MostlyZero())
 }
 
 // productAt returns the product with j for i, simplified afresh.

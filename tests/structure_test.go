@@ -179,3 +179,16 @@ func TestPoleOfAnAngleIsAcceptedIfTheRowsKeepAway(t *testing.T) {
 	}), msd.Options{})
 	assert.ErrorContains(t, err, "as close to the pole as these")
 }
+
+// Each factor is about 100, so the product itself is far past the largest number.
+func TestLogarithmOfALongProductIsASum(t *testing.T) {
+	var objectives []float64
+	for _, logp := range []string{"-log(prod(100 + a * x^2))", "-sum(log(100 + a * x^2))"} {
+		model, err := msd.Compile("model.msd", "data x: real[1000]; param a: positive; method = sm; logp = "+logp)
+		require.NoError(t, err)
+		got, err := model.Eval(t.Context(), noiseRows(9, 1000), msd.Values{"a": msd.Number(0.5)}, msd.Options{})
+		require.NoError(t, err)
+		objectives = append(objectives, float64(got.Objective))
+	}
+	assert.InEpsilon(t, objectives[1], objectives[0], 1e-12)
+}

@@ -30,12 +30,7 @@ func reductions() []lang.Function {
 		}.function(),
 		reduction{
 			name: "prod", doc: "The product of all entries.",
-			formula: func(c *lang.Call) (tensor, error) {
-				if c.Args[0].Size() == 0 {
-					return scalar(one)
-				}
-				return fold(c, func(a, b expr) expr { return symbolic.Mul(a, b) })
-			},
+			formula: product,
 			column: func(x, weights []float64) float64 {
 				product := 1.0
 				for i, value := range x {
@@ -88,6 +83,19 @@ func eachColumn(columns [][]float64, weights []float64, f func(x, weights []floa
 		values[k] = f(column, weights)
 	}
 	return values
+}
+
+// product sums the logarithms of many positive factors, which stays a loop. The logarithm of that cannot overflow.
+func product(c *lang.Call) (tensor, error) {
+	const many = 16
+	t := c.Args[0]
+	switch {
+	case t.Size() == 0:
+		return scalar(one)
+	case t.Size() >= many && t.Body.Positive && len(t.Body.Vars) > 0:
+		return scalar(symbolic.Exp(t.Map(symbolic.Log).Sum()))
+	}
+	return fold(c, func(a, b expr) expr { return symbolic.Mul(a, b) })
 }
 
 func fold(c *lang.Call, f func(a, b expr) expr) (tensor, error) {

@@ -67,7 +67,7 @@ func logBases(e expr, seen map[symbolic.ID]bool) (bases []expr) {
 		}
 		if e.Calls("log") {
 			operand.Partition(func(factor expr) bool {
-				if factor.Varies && !positive(factor.Node) {
+				if factor.Varies && !factor.Positive {
 					add(withoutAbs(factor))
 				}
 				return true
@@ -96,7 +96,7 @@ func constant(e expr) term { return term{e, zero, zero} }
 
 // bySign chooses a formula by the sign of x.
 func bySign(x, ifNegative, ifZero, ifPositive expr) expr {
-	if x.Parametric && positive(x.Node) {
+	if x.Parametric && x.Positive {
 		return ifPositive
 	}
 	return symbolic.Where(symbolic.Less(zero, x), ifPositive, symbolic.Where(symbolic.Less(x, zero), ifNegative, ifZero))

@@ -89,7 +89,7 @@ func (m *remover) polesOf(e expr) []pole {
 	if !ok {
 		for k, arg := range e.Args {
 			found := m.polesOf(arg)
-			if power := e.Weights[k]; e.Op == symbolic.OpMul && power < 0 && len(arg.Vars) > 0 && m.sizes.small(arg) && !positive(arg.Node) {
+			if power := e.Weights[k]; e.Op == symbolic.OpMul && power < 0 && len(arg.Vars) > 0 && m.sizes.small(arg) && !arg.Positive {
 				found = append(found, pole{arg, power != math.Trunc(power)})
 			}
 			for _, p := range found {

@@ -47,7 +47,7 @@ func zerosOf(p pole) (zeros []point) {
 		}
 	}
 	for _, part := range partsOf(p.expr) {
-		if !positive(part.Node) {
+		if !part.Positive {
 			try(part, zero)
 		}
 		try(part, symbolic.Num(1))
@@ -107,22 +107,4 @@ func replaceExcept(e, from, to expr, kept func(*symbolic.Node) bool) expr {
 		return result
 	}
 	return visit(e)
-}
-
-// positive reports whether n is known never to reach 0. The bounds of a parameter are open, unlike those of data.
-func positive(n *symbolic.Node) bool {
-	isPositive := func(e expr) bool { return positive(e.Node) }
-	switch {
-	case !n.NonNegative:
-		return false
-	case n.Op == symbolic.OpConst:
-		return slices.Min(n.Data) > 0
-	case n.Op == symbolic.OpVar:
-		return n.Parametric
-	case n.Op == symbolic.OpCall:
-		return n.Primitive.Log != nil
-	case n.Op == symbolic.OpAdd, n.Op == symbolic.OpSum:
-		return n.Offset > 0 || slices.ContainsFunc(n.Args, isPositive)
-	}
-	return n.Op == symbolic.OpMul && !slices.ContainsFunc(n.Args, func(e expr) bool { return !isPositive(e) })
 }
