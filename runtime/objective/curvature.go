@@ -207,13 +207,19 @@ func byGram(features *codegen.Map, size int) matrixMean {
 		if err != nil {
 			return nil, err
 		}
-		count := codegen.Sums{0}
-		err = sample.Batches(codegen.Tallying(ctx, &count, sums), func(rows codegen.Rows) error {
-			count[0] += Sample{Rows: rows}.Count()
-			return sums.Add(ctx, rows)
-		})
-		return mat.NewSymDense(size, sums.Matrices(1 / count[0])[0].RawMatrix().Data), err
+		count, err := AddRows(ctx, sums, sample)
+		return mat.NewSymDense(size, sums.Matrices(1 / count)[0].RawMatrix().Data), err
 	}
+}
+
+// AddRows adds a sample's rows to the sums, and returns their count.
+func AddRows(ctx context.Context, sums *codegen.Grams, sample Sample) (float64, error) {
+	count := codegen.Sums{0}
+	err := sample.Batches(codegen.Tallying(ctx, &count, sums), func(rows codegen.Rows) error {
+		count[0] += Sample{Rows: rows}.Count()
+		return sums.Add(ctx, rows)
+	})
+	return count[0], err
 }
 
 // addOuterProducts adds weight · f gᵀ to the lower triangle of a matrix, for each row and each vector f that the Map gives

@@ -42,9 +42,6 @@ func MatchingNotation(*lang.Model) objective.Notation {
 	}
 }
 
-// maxGramEntries limits the memory of a quadratic's blocks, to 800 MB.
-const maxGramEntries = 100 << 20
-
 // newPass prepares the quadratic of a score that is linear in p's parameters. A has one
 // Gram block for each entry of mᵀs; the rest is the value and gradient at 0.
 func newPass(p *objective.Problem, op Operator, loss symbolic.Expr) family.Pass {
@@ -52,32 +49,20 @@ func newPass(p *objective.Problem, op Operator, loss symbolic.Expr) family.Pass 
 	if scales.Rank() == 2 {
 		t, scales = op.Residual(), symbolic.Scalar(symbolic.Num(1))
 	}
-	design, ok := family.NewDesign(t, p.Layout)
-	if !ok {
+	gram := family.NewGram(t, scales, p.Layout)
+	if gram == nil {
 		return nil
 	}
-	plan := planMoments(design, scales)
-	if plan.entries > maxGramEntries {
-		return nil
-	}
-	featuresFor := objective.ByWeight(func(weight symbolic.Expr) (*codegen.Map, error) {
-		weighted := symbolic.Zip(symbolic.Mul, scales, symbolic.Scalar(symbolic.Sqrt(weight)))
-		return codegen.CompileMap(append(slices.Clip(design.Features), weighted)...)
-	})
 	originFor := objective.ByWeight(func(weight symbolic.Expr) (*codegen.Totals, error) {
 		return codegen.CompileTotals(atOrigin(p.Layout, weight, loss)...)
 	})
 
 	return func(ctx context.Context, sample objective.Sample) (*objective.Quadratic, error) {
-		features, err := featuresFor(sample)
-		if err != nil {
-			return nil, err
-		}
 		origin, err := originFor(sample)
 		if err != nil {
 			return nil, err
 		}
-		sums, err := codegen.NewGrams(features.Bind(nil), plan.grams)
+		sums, err := gram.Sums(nil, sample)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +71,7 @@ func newPass(p *objective.Problem, op Operator, loss symbolic.Expr) family.Pass 
 			return nil, err
 		}
 		q, count := fromOrigin(p.Layout, totals)
-		q.Blocks, err = plan.blocks(ctx, sums.Matrices(1/count))
+		q.Blocks, err = gram.Blocks(ctx, sums, count)
 		return q, err
 	}
 }

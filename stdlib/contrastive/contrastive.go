@@ -119,7 +119,7 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 		losses = append(losses, n.each(c.loss).Sum())
 		residuals = append(residuals, n.each(func(delta symbolic.Expr) symbolic.Expr { return symbolic.Scale(math.Sqrt(share), c.residual(delta)) }))
 	}
-	obj := mean(p, symbolic.Scale(share, symbolic.Add(losses...)), residuals...)
+	obj := c.withBlocks(mean(p, symbolic.Scale(share, symbolic.Add(losses...)), residuals...), p, around, share)
 	if crossFits(p) {
 		return crossFitted{obj}.On(p.Sample), nil
 	}

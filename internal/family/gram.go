@@ -1,4 +1,4 @@
-package stein
+package family
 
 import (
 	"cmp"
@@ -9,27 +9,34 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
-	"msd/internal/family"
 	"msd/internal/parallel"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
 
-// moments is a plan for the blocks of a quadratic. Block l is the mean of scale[l]² f fᵀ over its features f.
-type moments struct {
-	design  family.Design
+// A Gram is a plan for the mean of Σₗ scale[l]² ∇t[l] ∇t[l]ᵀ, for a tensor t that is linear in θ.
+// Each l gives a block, over only the parameters that t[l] has.
+type Gram struct {
+	design      Design
+	featuresFor func(objective.Sample) (*codegen.Map, error)
+
 	grams   []codegen.Gram // over the design's features, followed by the scales
 	gramOf  []int          // by block
 	columns [][]int        // the features of each Gram's whole matrix
-	entries int            // of all the whole matrices
-
 	// cubic says that the blocks are slices of one symmetric array: see trim.
 	cubic bool
 }
 
-// planMoments lists the distinct Gram matrices of a design with one scale, or a scale for each block.
-func planMoments(design family.Design, scales symbolic.Tensor) *moments {
-	m, known := &moments{design: design, gramOf: make([]int, len(design.Blocks))}, map[string]int{}
+// maxGramEntries limits the memory of the blocks, to 800 MB.
+const maxGramEntries = 100 << 20
+
+// NewGram takes one scale, or one for each entry of t. It returns nil if t is not linear, or its blocks are too large.
+func NewGram(t, scales symbolic.Tensor, layout *objective.Layout) *Gram {
+	design, ok := NewDesign(t, layout)
+	if !ok {
+		return nil
+	}
+	g, known, entries := &Gram{design: design, gramOf: make([]int, len(design.Blocks))}, map[string]int{}, 0
 	for l, block := range design.Blocks {
 		if len(block.Features) == 0 {
 			continue
@@ -43,15 +50,31 @@ func planMoments(design family.Design, scales symbolic.Tensor) *moments {
 			key = binary.AppendUvarint(key, uint64(column))
 		}
 		if _, ok := known[string(key)]; !ok {
-			known[string(key)], m.grams, m.columns = len(m.grams), append(m.grams, codegen.Gram{term}), append(m.columns, term.Columns)
-			m.entries += len(term.Columns) * len(term.Columns)
+			known[string(key)], g.grams, g.columns = len(g.grams), append(g.grams, codegen.Gram{term}), append(g.columns, term.Columns)
+			entries += len(term.Columns) * len(term.Columns)
 		}
-		m.gramOf[l] = known[string(key)]
+		g.gramOf[l] = known[string(key)]
+	}
+	if entries > maxGramEntries {
+		return nil
 	}
 	if first, ok := squaresAmong(design.Features, scales); ok {
-		m.trim(first)
+		g.trim(first)
 	}
-	return m
+	g.featuresFor = objective.ByWeight(func(weight symbolic.Expr) (*codegen.Map, error) {
+		weighted := symbolic.Zip(symbolic.Mul, scales, symbolic.Scalar(symbolic.Sqrt(weight)))
+		return codegen.CompileMap(append(slices.Clip(design.Features), weighted)...)
+	})
+	return g
+}
+
+// Sums returns those of no rows, for a sample's rows to be added to. The values are those that the scales need.
+func (g *Gram) Sums(values symbolic.Values, sample objective.Sample) (*codegen.Grams, error) {
+	features, err := g.featuresFor(sample)
+	if err != nil {
+		return nil, err
+	}
+	return codegen.NewGrams(features.Bind(values), g.grams)
 }
 
 // squaresAmong returns the first column of a feature that is a multiple of the squared scales.
@@ -70,20 +93,20 @@ func squaresAmong(features []symbolic.Tensor, scales symbolic.Tensor) (first int
 // trim uses the symmetry of third moments. If all blocks have the same features, and scale[l]² is the
 // feature f[l], then entry (a, b) of block l is the mean of f[l] f[a] f[b]. Only the block with the
 // largest of the three numbers need sum it, which saves two thirds of the work.
-func (m *moments) trim(first int) {
-	d := len(m.design.Blocks)
-	if len(m.grams) != d || slices.ContainsFunc(m.columns, func(c []int) bool { return !slices.Equal(c, m.columns[0]) }) {
+func (g *Gram) trim(first int) {
+	d := len(g.design.Blocks)
+	if len(g.grams) != d || slices.ContainsFunc(g.columns, func(c []int) bool { return !slices.Equal(c, g.columns[0]) }) {
 		return
 	}
-	at := slices.Index(m.columns[0], first)
-	if at < 0 || at+d > len(m.columns[0]) || m.columns[0][at+d-1] != first+d-1 {
+	at := slices.Index(g.columns[0], first)
+	if at < 0 || at+d > len(g.columns[0]) || g.columns[0][at+d-1] != first+d-1 {
 		return
 	}
-	order := slices.Concat(m.columns[0][:at], m.columns[0][at+d:], m.columns[0][at:at+d])
+	order := slices.Concat(g.columns[0][:at], g.columns[0][at+d:], g.columns[0][at:at+d])
 	for l := range d {
-		m.columns[l], m.grams[l][0].Columns = order, order[:len(order)-d+l+1]
+		g.columns[l], g.grams[l][0].Columns = order, order[:len(order)-d+l+1]
 	}
-	m.cubic = true
+	g.cubic = true
 }
 
 // complete returns the whole matrix of block l from the trimmed sums.
@@ -103,18 +126,18 @@ func complete(sums []*mat.Dense, l int) *mat.Dense {
 	return mat.NewDense(size, size, whole)
 }
 
-// blocks turns the sums of the plan's Grams into a quadratic's blocks.
-func (m *moments) blocks(ctx context.Context, sums []*mat.Dense) ([]objective.Block, error) {
-	blocks := make([]objective.Block, len(m.design.Blocks))
+// Blocks returns the means of the Sums of so many rows.
+func (g *Gram) Blocks(ctx context.Context, totals *codegen.Grams, count float64) ([]objective.Block, error) {
+	sums, blocks := totals.Matrices(1/count), make([]objective.Block, len(g.design.Blocks))
 	err := parallel.For(ctx, len(blocks), func(l int) error {
-		if len(m.design.Blocks[l].Params) == 0 {
+		if len(g.design.Blocks[l].Params) == 0 {
 			return nil
 		}
-		a := sums[m.gramOf[l]]
-		if m.cubic {
+		a := sums[g.gramOf[l]]
+		if g.cubic {
 			a = complete(sums, l)
 		}
-		blocks[l] = arrange(m.design.Blocks[l], m.columns[m.gramOf[l]], a)
+		blocks[l] = arrange(g.design.Blocks[l], g.columns[g.gramOf[l]], a)
 		return nil
 	})
 	return slices.DeleteFunc(blocks, func(b objective.Block) bool { return b.A == nil }), err
@@ -122,7 +145,7 @@ func (m *moments) blocks(ctx context.Context, sums []*mat.Dense) ([]objective.Bl
 
 // arrange returns the block for a matrix over the given features. It is that same
 // matrix, which blocks may then share, if each feature goes with one parameter.
-func arrange(block family.DesignBlock, features []int, a *mat.Dense) objective.Block {
+func arrange(block DesignBlock, features []int, a *mat.Dense) objective.Block {
 	place := make(map[int]int, len(features))
 	for k, feature := range features {
 		place[feature] = k
