@@ -164,7 +164,7 @@ func (c *Call) argument(f Function, arg syntax.Expr, alone bool) (symbolic.Tenso
 		env.mode = min(env.mode, eachRow)
 	}
 	if f.Reduces && alone {
-		return c.e.parts(arg, env, reducer{f.Name, func(part symbolic.Tensor) (symbolic.Tensor, error) {
+		return c.e.parts(arg, env, reducer{f.Name, f.Adds, func(part symbolic.Tensor) (symbolic.Tensor, error) {
 			inner := *c
 			inner.Args, inner.places, inner.names = []symbolic.Tensor{part}, []syntax.Span{arg.At()}, f.Args[:1]
 			return inner.apply(f)

@@ -24,6 +24,8 @@ type Function struct {
 	// Reduces says that, given one argument, the function reduces all entries to one, and may
 	// do so in parts, as sum does. It must then accept an empty vector, as from 1..0.
 	Reduces bool
+	// Adds says that it reduces them to their sum, so that entries of 0 may join them.
+	Adds bool
 	// Statistic says that the first argument is a formula of one row, to be summarised over the sample.
 	Statistic bool
 	// Skips, if set, reports that the argument after these will not be used, so that an index in it may be out of range.

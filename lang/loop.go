@@ -69,6 +69,7 @@ func (e *elaborator) rangeOf(from, to operand) (symbolic.Tensor, error) {
 // A reducer is a Function that Reduces, ready to apply. The zero reducer keeps all items.
 type reducer struct {
 	name  string
+	adds  bool
 	apply func(symbolic.Tensor) (symbolic.Tensor, error)
 }
 

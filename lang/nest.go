@@ -53,6 +53,11 @@ func (e *elaborator) asOneLoop(x *syntax.Comprehension, env env, reduce reducer)
 	if n.turns <= maxWrittenOut {
 		return none, false, nil
 	}
+	if reduce.adds {
+		if square, ok := e.asSquare(n, body, env); ok {
+			return square, true, nil
+		}
+	}
 	turn := symbolic.NewIndex(n.turns)
 	env = n.bind(env, func(values []float64) symbolic.Expr { return symbolic.Constant([]int{n.turns}, values).At(turn) })
 	item, err := e.maybeEmpty(body, env)
@@ -60,6 +65,47 @@ func (e *elaborator) asOneLoop(x *syntax.Comprehension, env env, reduce reducer)
 		return none, false, nil
 	}
 	return symbolic.Tensor{Axes: append([]symbolic.Index{turn}, item.Axes...), Body: item.Body}, err == nil, err
+}
+
+// asSquare elaborates the body for all pairs of values, with 0 for those that are no turn. It returns false unless
+// the sum is then a product with a matrix, as that of J[i, j] x[i] x[j] over a triangle is. Such a product is many times as fast as a loop.
+func (e *elaborator) asSquare(n nest, body syntax.Expr, env env) (symbolic.Tensor, bool) {
+	values, mask := n.square()
+	if mask == nil {
+		return none, false
+	}
+	at, spent := symbolic.NewIndices([]int{len(values), len(values)}), e.spent
+	for k, name := range n.names {
+		env = env.with(name, symbolic.Scalar(symbolic.Constant([]int{len(values)}, values).At(at[k])))
+	}
+	item, err := e.expr(body, env)
+	if err == nil && item.Rank() == 0 {
+		if masked, ok := symbolic.Masked(symbolic.Constant([]int{len(values), len(values)}, mask).At(at...), item.Body); ok {
+			return symbolic.Tensor{Axes: at, Body: masked}, true
+		}
+	}
+	e.spent = spent
+	return none, false
+}
+
+// square returns the values that two loops take, and a matrix that is 1 at each turn. That is nil if it would be mostly 0, or a turn repeats.
+func (n nest) square() (values, mask []float64) {
+	const mostEach = 4 // entries for each turn
+	values = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.values...))))
+	side := len(values)
+	if len(n.names) != 2 || side*side > mostEach*n.turns {
+		return nil, nil
+	}
+	mask = make([]float64, side*side)
+	for turn := range n.turns {
+		row, _ := slices.BinarySearch(values, n.values[0][turn])
+		column, _ := slices.BinarySearch(values, n.values[1][turn])
+		mask[row*side+column]++
+	}
+	if slices.Max(mask) > 1 {
+		return nil, nil
+	}
+	return values, mask
 }
 
 // deepen adds a loop to the nest. It returns false unless that runs over constant numbers.

@@ -1,5 +1,7 @@
 package symbolic
 
+import "math"
+
 // Where returns a where test is not 0, and otherwise b. The branch that is not
 // taken reaches neither the value nor any derivative.
 func Where(test, a, b Expr) Expr {
@@ -21,6 +23,31 @@ func Where(test, a, b Expr) Expr {
 		return Mul(deltasB, Where(test, restA, restB))
 	}
 	return (&Node{Op: OpWhere, NonNegative: a.NonNegative && b.NonNegative}).build([]Expr{test, a, b}, nil, nil)
+}
+
+// Masked returns Where(test, e, 0) with the constant test on e's coefficients alone, if e is a form such as A[i, j] x[i] x[j].
+// A sum of that is a product with a matrix. The factors that vary must be polynomials, which exist where the test fails too.
+func Masked(test, e Expr) (Expr, bool) {
+	if len(test.Vars) > 0 || !e.Varies {
+		return zero, false
+	}
+	ok := true
+	mask := func(term Expr) Expr {
+		varying, coefficient := term.Partition(func(factor Expr) bool { return factor.Varies })
+		for _, f := range varying.factors() {
+			ok = ok && len(without(test.At, f.At)) > 0
+		}
+		for _, v := range varying.Vars {
+			ok = ok && (v.Role != Row || !math.IsInf(Degree(varying, v), 1))
+		}
+		return Mul(varying, Where(test, coefficient, zero))
+	}
+	if e.Op == OpAdd && !e.residual() {
+		e = e.distribute(mask)
+	} else {
+		e = mask(e)
+	}
+	return e, ok
 }
 
 // Max returns the larger of a and b.

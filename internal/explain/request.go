@@ -149,6 +149,11 @@ func (r Request) operations(sizes []int) (count int) {
 			}
 		}
 	}
+	for _, n := range symbolic.Nodes(func(*symbolic.Node) bool { return true }, formulas(model)...) {
+		if n.Op == symbolic.OpWhere && n.Args[0].Op == symbolic.OpConst { // a mask that stands for a loop's turns
+			count += len(n.Args[0].Data)
+		}
+	}
 	return count
 }
 

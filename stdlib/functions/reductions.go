@@ -19,7 +19,7 @@ const comparisonCost = 2
 func reductions() []lang.Function {
 	return []lang.Function{
 		reduction{
-			name: "sum", doc: "The sum of all entries.",
+			name: "sum", doc: "The sum of all entries.", adds: true,
 			formula: func(c *lang.Call) (tensor, error) { return scalar(c.Args[0].Sum()) },
 			column: func(x, weights []float64) float64 {
 				if weights == nil {
@@ -58,12 +58,13 @@ func reductions() []lang.Function {
 // A reduction takes all the entries of a value to one; in a const, those of the whole sample.
 type reduction struct {
 	name, doc string
+	adds      bool
 	formula   func(c *lang.Call) (tensor, error)
 	column    func(x, weights []float64) float64
 }
 
 func (r reduction) function() lang.Function {
-	return lang.Function{Name: r.name, Doc: r.doc, Args: []string{"x"}, Reduces: true, Apply: r.apply}
+	return lang.Function{Name: r.name, Doc: r.doc, Args: []string{"x"}, Reduces: true, Adds: r.adds, Apply: r.apply}
 }
 
 func (r reduction) apply(c *lang.Call) (tensor, error) {
