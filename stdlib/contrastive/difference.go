@@ -94,10 +94,19 @@ func (s *stepper) differenceOf(r *symbolic.Rewriter, e symbolic.Expr) symbolic.E
 			return symbolic.Mul(where, s.ifNext(symbolic.Scale(step, symbolic.Log(symbolic.Abs(lower)))))
 		}
 	}
-	if entries, ok := s.localEntries(e); ok {
-		return s.localDifference(e, entries)
+	parts := s.partsOf(e)
+	if len(parts) <= maxLocal && !slices.ContainsFunc(parts, func(part symbolic.Expr) bool { return !isEntry(part) }) {
+		return s.localDifference(e, parts)
 	}
-	return s.ifNext(symbolic.Sub(s.moved.Rewrite(e), e))
+	change := s.ifNext(symbolic.Sub(s.moved.Rewrite(e), e))
+	if slices.ContainsFunc(parts, e.Same) { // an inverse or a determinant
+		return change
+	}
+	for k, part := range parts {
+		parts[k] = r.Rewrite(part)
+	}
+	// A function of a window changes only with the coordinates in it.
+	return symbolic.Tensor{Axes: symbolic.Union(e.Indices(), s.along), Body: change}.OnlyWhere(parts...).Body
 }
 
 func (s *stepper) ifNext(e symbolic.Expr) symbolic.Expr {
@@ -125,14 +134,13 @@ func (s *stepper) movedValue(r *symbolic.Rewriter, e symbolic.Expr) symbolic.Exp
 	return r.Descend(e)
 }
 
-// localEntries returns the entries of x that e reads, if they are few and it is a function of them alone, entry by entry.
-func (s *stepper) localEntries(e symbolic.Expr) (entries []symbolic.Expr, ok bool) {
-	ok = true
+// partsOf returns the parts through which e reads x, entry by entry.
+func (s *stepper) partsOf(e symbolic.Expr) (parts []symbolic.Expr) {
 	s.replace(e, func(part symbolic.Expr) symbolic.Expr {
-		entries, ok = append(entries, part), ok && isEntry(part)
+		parts = append(parts, part)
 		return part
 	})
-	return entries, ok && len(entries) <= maxLocal
+	return parts
 }
 
 // replace maps the distinct parts of e that use x, and are not operations entry by entry.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
 	"msd/internal/modeltest"
@@ -78,6 +79,49 @@ func TestDifferencesMatchTheirDefinition(t *testing.T) {
 			require.NoError(t, err)
 			assert.InEpsilon(t, flowByDefinition(p, theta), got, 1e-11, "%s: %s", domain, formula)
 			assert.False(t, slices.ContainsFunc(gradient, math.IsNaN), "%s: %s", domain, formula)
+		}
+	}
+}
+
+func TestDifferencesOfWindowsAndPairsMatchTheirDefinition(t *testing.T) {
+	for _, formula := range []string{
+		"sum(softplus(dot(h[1..3], x[i..i + 2]) - h[4]) for i in 1..98)",
+		"sum(x[i] * tanh(dot(h[1..3], x[i + 1..i + 3]) * x[i + 4]) for i in 1..96)",
+		"sum(softplus(sum(reshape(h[1..4], 2, 2) * reshape(x, 10, 10)[i..i + 1, j..j + 1])) for i in 1..9 for j in 1..9)",
+		"sum(cos([sum(h[k] * x[mod(i * k, 100) + 1] for k in 1..7) for i in 1..100]))",
+		"sum(h[j - i] * (2 * x[i] - 1) * x[j] + x[i]^2 * x[j] / 9 for i in 1..7 for j in i + 1..7)",
+		"sum(where(i < j, x[i] * x[j] * h[i] / (j - i), 0) for i in 1..7 for j in 1..7)",
+		"sum(x[i] * x[j] * h[i] / (j - i) for i in 1..7 for j in i + 1..7)",
+	} {
+		p := modeltest.Problem(t, "data x: integer(0, 2)[100]\nparam h: real[7]\nlogp = sum(h) * x[1] + "+formula, map[string][][]float64{"x": levels(100, 3, 2)})
+		theta := modeltest.Normal(1, 1, 7, 0, 0.2)[0]
+		obj, err := estimators(true)[1].Objective(ctx, p)
+		require.NoError(t, err)
+		got, err := obj.Evaluate(ctx, theta, nil)
+		require.NoError(t, err)
+		assert.InEpsilon(t, flowByDefinition(p, theta), got, 1e-11, formula)
+	}
+}
+
+// The first formula of each model is linear in its parameters, so its curvature is summed in blocks. The second is not, but is the same function.
+func TestCurvatureInBlocks(t *testing.T) {
+	for _, pair := range []string{"x[i] * x[j]", "(x[i] == x[j])"} {
+		for _, estimator := range estimators(false) {
+			var matrices []*mat.SymDense
+			for _, coupling := range []string{"J[i, j]", "log1p(expm1(J[i, j]))"} {
+				source := "data x: integer(0, 2)[12]\nparam J: real[12, 12]\nlogp = sum(" + coupling + " * " + pair + " for i in 1..12 for j in i + 1..12)"
+				p := modeltest.Problem(t, source, map[string][][]float64{"x": levels(12, 40, 2), objective.Weight.Name: levels(1, 40, 3)})
+				obj, err := estimator.Objective(ctx, p)
+				require.NoError(t, err)
+				theta := modeltest.Normal(1, 1, 66, 0, 0.2)[0]
+				hessian, err := obj.Hessian(ctx, theta)
+				require.NoError(t, err)
+				metric, err := obj.Metric(ctx, theta)
+				require.NoError(t, err)
+				matrices = append(matrices, hessian, metric)
+			}
+			assert.True(t, mat.EqualApprox(matrices[2], matrices[0], 1e-10), "the Hessian of %s by %s", pair, estimator.Name)
+			assert.True(t, mat.EqualApprox(matrices[3], matrices[1], 1e-10), "the metric of %s by %s", pair, estimator.Name)
 		}
 	}
 }

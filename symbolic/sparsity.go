@@ -1,0 +1,69 @@
+package symbolic
+
+import (
+	"maps"
+	"slices"
+)
+
+// OnlyWhere returns t computed at few of its entries, given that it is 0 wherever all the patterns are.
+// It returns t itself unless their Deltas leave few.
+func (t Tensor) OnlyWhere(patterns ...Expr) Tensor {
+	const denseShare = 8 // with more than one entry in so many, tables cost more than they save
+	found := nonZeros{t.Axes, map[int]bool{}, t.Size() / denseShare}
+	for _, pattern := range patterns {
+		if !found.add([]Expr{pattern}, nil, nil) {
+			return t
+		}
+	}
+	positions := slices.Sorted(maps.Keys(found.positions))
+	if len(positions) < 2 {
+		return t
+	}
+	term := NewIndex(len(positions))
+	at, stride := make([]Index, t.Rank()), 1
+	for axis, i := range slices.Backward(t.Axes) {
+		along := make([]int, len(positions))
+		for k, position := range positions {
+			along[k] = position / stride % i.Size
+		}
+		at[axis], stride = term.Through(along), stride*i.Size
+	}
+	return Tensor{t.Axes, Sum(term, Mul(deltas(at, t.Axes), t.At(at...)))}
+}
+
+// nonZeros collects the positions, row by row, at which some products may not be 0.
+type nonZeros struct {
+	axes      []Index
+	positions map[int]bool
+	budget    int
+}
+
+// add takes a product of factors and Deltas, summed over the bound indices. It returns false once the budget is spent.
+func (z *nonZeros) add(factors, filters []Expr, bound []Index) bool {
+	k := slices.IndexFunc(factors, Expr.MostlyZero)
+	if k < 0 {
+		return z.solve(filters, bound)
+	}
+	f, rest := factors[k], factors[k+1:]
+	args, own := f.Open()
+	switch f.Op {
+	case OpDelta:
+		return z.add(rest, append(slices.Clip(filters), f), bound)
+	case OpAdd:
+		return !slices.ContainsFunc(args, func(term Expr) bool { return !z.add(append(slices.Clip(rest), term), filters, bound) })
+	case OpMul, OpSum:
+		return z.add(slices.Concat(rest, args), filters, slices.Concat(bound, own))
+	}
+	return z.add(rest, filters, bound)
+}
+
+func (z *nonZeros) solve(filters []Expr, bound []Index) bool {
+	shape := sizes(z.axes)
+	at := axes(shape)
+	solutions(filters, slices.Concat(bound, z.axes), func(turns []int) bool {
+		z.positions[flatten(at, shape, turns[len(bound):])] = true
+		z.budget--
+		return z.budget >= 0
+	})
+	return z.budget >= 0
+}
