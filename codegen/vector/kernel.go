@@ -135,6 +135,7 @@ type Runner struct {
 	block     ir.Block
 	workspace []float64
 	args      []float64
+	memo      memo
 }
 
 // NewRunner returns a Runner for k.
@@ -229,7 +230,7 @@ func (r *Runner) call(f *Func, out, args Matrix) {
 			for i := range r.args {
 				r.args[i] = args.Data[i*out.Rows*args.Stride+first+row]
 			}
-			results[row] = f.Eval(r.args)
+			results[row] = r.memo.eval(f, r.args)
 		}
 	}
 }
