@@ -88,9 +88,10 @@ func (f weighted) hidesDeltas(i Index) bool {
 
 // betterWhole reports whether a sum costs less than its terms would. A vector is computed anyway. So is the small Jacobian
 // I + A B of a step in a recurrence, each of whose terms would meet those of all the steps before.
-func (n *Node) betterWhole() bool {
+func (e Expr) betterWhole() bool {
 	const small, shallow = 1024, 24
-	return n.Varies && (len(n.Shape) == 1 || n.depth > shallow && Elements(n.Shape) <= small && !n.MostlyZero())
+	cheap := len(e.Indices()) == 1 || e.depth > shallow && Elements(e.Shape) <= small
+	return e.Varies && (len(e.Shape) == 1 || cheap && !e.MostlyZero())
 }
 
 // productAt returns the product with j for i, simplified afresh.

@@ -92,12 +92,13 @@ func TestDifferencesOfWindowsAndPairsMatchTheirDefinition(t *testing.T) {
 		"sum(h[j - i] * (2 * x[i] - 1) * x[j] + x[i]^2 * x[j] / 9 for i in 1..7 for j in i + 1..7)",
 		"sum(where(i < j, x[i] * x[j] * h[i] / (j - i), 0) for i in 1..7 for j in 1..7)",
 		"sum(x[i] * x[j] * h[i] / (j - i) for i in 1..7 for j in i + 1..7)",
+		"log(prod(2 + h[mod(i, 7) + 1] * x[i] for i in 1..30))",
 	} {
 		p := modeltest.Problem(t, "data x: integer(0, 2)[100]\nparam h: real[7]\nlogp = sum(h) * x[1] + "+formula, map[string][][]float64{"x": levels(100, 3, 2)})
 		theta := modeltest.Normal(1, 1, 7, 0, 0.2)[0]
 		obj, err := estimators(true)[1].Objective(ctx, p)
 		require.NoError(t, err)
-		got, err := obj.Evaluate(ctx, theta, nil)
+		got, err := obj.Evaluate(ctx, theta, make([]float64, len(theta)))
 		require.NoError(t, err)
 		assert.InEpsilon(t, flowByDefinition(p, theta), got, 1e-11, formula)
 	}
