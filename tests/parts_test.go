@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -126,6 +128,11 @@ func fitWhole(t *testing.T, source string, rows [][]float64, reading data.Reques
 func assertSameFit(t *testing.T, want, got *msd.Fit, within float64) {
 	t.Helper()
 	assert.Equal(t, want.N, got.N)
+	if want.Path != nil {
+		for k, step := range want.Path.Steps {
+			assert.InDelta(t, float64(step.Score), float64(got.Path.Steps[k].Score), 1e-8)
+		}
+	}
 	for name, estimate := range want.Estimate {
 		for k, x := range estimate.Data {
 			if want.StdErr == nil {
@@ -140,7 +147,6 @@ func assertSameFit(t *testing.T, want, got *msd.Fit, within float64) {
 }
 
 func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
-	const same = 0.01
 	many, few := partsRows(140_000), partsRows(3000) // more than the pilot holds, and fewer
 	factor := map[string]string{"z": "[1, factor(g)]"}
 	for name, c := range map[string]struct {
@@ -148,34 +154,68 @@ func TestSortedPartsGiveTheFitOfAllRows(t *testing.T) {
 		rows    [][]float64
 		reading data.Request
 		options msd.Options
-		within  float64
 		rounds  int
 	}{
-		"closed form":      {partsNormal, many, data.Request{}, msd.Options{Method: "sm"}, same, 3},
-		"search":           {partsStudent, many, data.Request{}, msd.Options{Method: "sm"}, same, 8},
-		"auto":             {partsGamma, few, data.Request{}, msd.Options{}, same, 8},
-		"auto, covariates": {partsLogit, many, data.Request{Bind: map[string]string{"c": "c > 2", "z": "[1, x]"}}, msd.Options{}, same, 8},
-		"auto, chains":     {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{}, same, 8},
-		"auto, with zeros": {strings.Replace(partsNormal, "real", "positive", 1), few, data.Request{Bind: map[string]string{"x": "max(x + 2, 0)"}}, msd.Options{}, same, 8},
-		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, same, 6},
-		"weights":          {partsStudent, few, data.Request{Weights: "w", Where: "x > 0"}, msd.Options{Method: "dsm"}, same, 8},
-		"sampling weights": {partsNormal, few, data.Request{SamplingWeights: "w * y"}, msd.Options{Method: "sm"}, same, 6},
-		"dfd":              {partsCount, few, data.Request{}, msd.Options{Method: "dfd"}, same, 8},
-		"mpf":              {partsCount, few, data.Request{}, msd.Options{Method: "mpf"}, same, 8},
-		"cd":               {partsCount, few, data.Request{}, msd.Options{Method: "cd"}, same, 8},
-		"sliced":           {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{Method: "sliced"}, same, 8},
-		"denoising":        {partsNormal, few, data.Request{}, msd.Options{Method: "denoising"}, same, 8},
-		"lasso":            {partsLine + "const l = 0.1\npenalty = l * sum(abs(b))", few, data.Request{Bind: factor}, msd.Options{Path: "l"}, same, 4},
-		"cross-validation": {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", few, data.Request{Bind: factor}, msd.Options{Path: "l=[10, 0.001]"}, same, 13},
+		"closed form":      {partsNormal, many, data.Request{}, msd.Options{Method: "sm"}, 4},
+		"search":           {partsStudent, many, data.Request{}, msd.Options{Method: "sm"}, 9},
+		"auto":             {partsGamma, few, data.Request{}, msd.Options{}, 9},
+		"auto, covariates": {partsLogit, many, data.Request{Bind: map[string]string{"c": "c > 2", "z": "[1, x]"}}, msd.Options{}, 9},
+		"auto, chains":     {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{}, 9},
+		"auto, with zeros": {strings.Replace(partsNormal, "real", "positive", 1), few, data.Request{Bind: map[string]string{"x": "max(x + 2, 0)"}}, msd.Options{}, 9},
+		"factor":           {partsLine, few, data.Request{Bind: factor}, msd.Options{Method: "sm"}, 6},
+		"weights":          {partsStudent, few, data.Request{Weights: "w", Where: "x > 0"}, msd.Options{Method: "dsm"}, 9},
+		"sampling weights": {partsNormal, few, data.Request{SamplingWeights: "w * y"}, msd.Options{Method: "sm"}, 6},
+		"dfd":              {partsCount, few, data.Request{}, msd.Options{Method: "dfd"}, 9},
+		"mpf":              {partsCount, few, data.Request{}, msd.Options{Method: "mpf"}, 9},
+		"cd":               {partsCount, few, data.Request{}, msd.Options{Method: "cd"}, 9},
+		"sliced":           {partsPair, few, data.Request{Bind: map[string]string{"v": "[x, y]"}}, msd.Options{Method: "sliced"}, 9},
+		"denoising":        {partsNormal, few, data.Request{}, msd.Options{Method: "denoising"}, 9},
+		"lasso":            {partsLine + "const l = 0.1\npenalty = l * sum(abs(b))", few, data.Request{Bind: factor}, msd.Options{Path: "l"}, 5},
+		"cross-validation": {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", few, data.Request{Bind: factor}, msd.Options{Path: "l=[10, 0.001]"}, 14},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, rounds, err := fitInParts(t, c.source, c.rows, c.reading, c.options)
 			require.NoError(t, err)
 			want := fitWhole(t, c.source, c.rows, c.reading, c.options)
-			assertSameFit(t, want, got, c.within)
+			assertSameFit(t, want, got, 0.01)
 			assert.Equal(t, want.Data.Variables, got.Data.Variables)
 			assert.InDelta(t, want.Data.EffectiveRows, got.Data.EffectiveRows, 1e-6)
 			assert.LessOrEqual(t, rounds, c.rounds)
+		})
+	}
+}
+
+func fileOfRows(t *testing.T, rows [][]float64) msd.Data {
+	text := []byte(strings.Join(partsColumns, ",") + "\n")
+	for _, row := range rows {
+		text = fmt.Appendf(text, "%v,%v,%v,%v,%v\n", row[0], row[1], row[2], row[3], row[4])
+	}
+	path := filepath.Join(t.TempDir(), "rows.csv")
+	require.NoError(t, os.WriteFile(path, text, 0o600))
+	return msd.Files(path)
+}
+
+func TestRandomChoicesDoNotDependOnHowTheRowsAreHeld(t *testing.T) {
+	rows := partsRows(132_000) // more than the pilot holds
+	file := fileOfRows(t, rows)
+	for name, c := range map[string]struct {
+		source  string
+		bind    map[string]string
+		options msd.Options
+	}{
+		"cd":        {partsPair, map[string]string{"v": "[x, y]"}, msd.Options{Method: "cd"}},
+		"mpf":       {partsStudent, nil, msd.Options{Method: "mpf"}},
+		"denoising": {partsNormal, nil, msd.Options{Method: "denoising"}},
+		"folds":     {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", map[string]string{"z": "[1, y]"}, msd.Options{Path: "l=[0.1, 0.001]", Select: "cv"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file.Request = data.Request{Bind: c.bind}
+			want := fitWhole(t, c.source, rows, file.Request, c.options)
+			inParts, _, err := fitInParts(t, c.source, rows, file.Request, c.options)
+			require.NoError(t, err)
+			assertSameFit(t, want, inParts, 0.01)
+			c.options.Stream = msd.Yes
+			assertSameFit(t, want, fitSource(t, c.source, file, c.options), 0.01)
 		})
 	}
 }
@@ -207,28 +247,28 @@ func TestKernelMethodsNeedMixedParts(t *testing.T) {
 		want := fitWhole(t, source, rows, data.Request{}, msd.Options{Method: "ksd", Statistic: "incomplete"})
 		assertSameFit(t, want, got, 3) // Each has the noise of its own blocks.
 		assert.InEpsilon(t, want.StdErr["mu"].Data[0], got.StdErr["mu"].Data[0], 0.2)
-		assert.LessOrEqual(t, rounds, 10)
+		assert.LessOrEqual(t, rounds, 11)
 	}
 }
 
 func TestEveryRowOfEveryPartIsLookedAt(t *testing.T) {
 	rows, options := partsRows(150_000), msd.Options{Method: "sm"}
-	const row = 150_000 - 1 // which the pilot lacks
+	const row = 150_000 - 2 // which the pilot lacks
 	rows[row][1] = 0
 	got, rounds, err := fitInParts(t, partsGamma, rows, data.Request{}, options)
 	require.NoError(t, err)
 	assertSameFit(t, fitWhole(t, partsGamma, rows, data.Request{}, options), got, 0.01)
-	assert.Equal(t, 4, rounds, "one more than without a row on the boundary")
+	assert.Equal(t, 5, rounds, "one more than without a row on the boundary")
 
 	rows[row][1] = -1
 	_, _, err = fitInParts(t, partsGamma, rows, data.Request{}, options)
 	require.ErrorContains(t, err, "part 5")
-	require.ErrorContains(t, err, "row 100000")
+	require.ErrorContains(t, err, "row 99999")
 
 	rows[row][0] = 1e5
 	got, _, err = fitInParts(t, partsNormal, rows, data.Request{}, options)
 	require.NoError(t, err)
-	assert.Contains(t, fmt.Sprint(got.Warnings), "(part 5 row 100000)")
+	assert.Contains(t, fmt.Sprint(got.Warnings), "(part 5 row 99999)")
 }
 
 func TestWhatPartsCannotServeIsRefused(t *testing.T) {
@@ -261,8 +301,10 @@ func TestAWrongAnswerIsRefused(t *testing.T) {
 	}
 	_, foreign := begin()
 	c, stale := begin()
-	_, err := c.round()
-	require.NoError(t, err)
+	for range 2 { // the census and the pilot
+		_, err := c.round()
+		require.NoError(t, err)
+	}
 	good, err := c.sum()
 	require.NoError(t, err)
 	for want, first := range map[string][]byte{
@@ -299,12 +341,14 @@ func TestAMachineThatMadeAnotherPassIsRefused(t *testing.T) {
 		replicas = append(replicas, replica)
 	}
 	c := &cluster{T: t, parts: []msd.Data{dataOfRows(partsRows(500))}, replicas: [3]*msd.Parts{replicas[0], replicas[1], replicas[1]}}
-	answers, err := c.sum()
-	require.NoError(t, err)
-	next, _, err := replicas[0].Merge(t.Context(), answers)
-	require.NoError(t, err)
-	require.NoError(t, replicas[1].Add(next))
-	_, err = c.round()
+	for range 2 { // the census and the pilot
+		answers, err := c.sum()
+		require.NoError(t, err)
+		next, _, err := replicas[0].Merge(t.Context(), answers)
+		require.NoError(t, err)
+		require.NoError(t, replicas[1].Add(next))
+	}
+	_, err := c.round()
 	assert.ErrorContains(t, err, "took another course")
 }
 

@@ -40,24 +40,27 @@ func TestUnreadEntriesAreLeftOut(t *testing.T) {
 		fit := func(declaration, couplings string) *msd.Fit {
 			return fitText(t, head+"param C: "+declaration+"\nlogp = -dot(x, x) / s + "+couplings, data, msd.Options{Method: method})
 		}
-		want := fit("real[3]", "C[1] * x[1] * x[2] + C[2] * x[1] * x[3] + C[3] * x[2] * x[3]")
+		// The type shapes the search that places a chain, so each is compared with its own.
+		const three = "C[1] * x[1] * x[2] + C[2] * x[1] * x[3] + C[3] * x[2] * x[3]"
+		free, positive := fit("real[3]", three), fit("positive[3]", three)
 		for _, c := range []struct {
 			declaration, couplings string
 			entries                []int
 			fixed                  float64
+			want                   *msd.Fit
 		}{
-			{"real[3, 3]", "sum(C[j, k] * x[j] * x[k] for j in 1..3 for k in j + 1..3)", []int{1, 2, 5}, 0},
-			{"positive[3, 3]", "sum(where(k < j, C[j, k], 0) * x[j] * x[k] for j in 1..3 for k in 1..3)", []int{3, 6, 7}, 1},
-			{"real[3, 3]", "dot(x, (C * [[0, 1, 1], [0, 0, 1], [0, 0, 0]]) @ x)", []int{1, 2, 5}, 0},
-			{"symmetric[3]", "dot(x, (C - diag(diag(C))) @ x) / 2", []int{1, 2, 5}, 0},
-			{"real[6]", "C[2] * x[1] * x[2] + dot(C[4..5], x[1..2]) * x[3]", []int{1, 3, 4}, 0},
+			{"real[3, 3]", "sum(C[j, k] * x[j] * x[k] for j in 1..3 for k in j + 1..3)", []int{1, 2, 5}, 0, free},
+			{"positive[3, 3]", "sum(where(k < j, C[j, k], 0) * x[j] * x[k] for j in 1..3 for k in 1..3)", []int{3, 6, 7}, 1, positive},
+			{"real[3, 3]", "dot(x, (C * [[0, 1, 1], [0, 0, 1], [0, 0, 0]]) @ x)", []int{1, 2, 5}, 0, free},
+			{"symmetric[3]", "dot(x, (C - diag(diag(C))) @ x) / 2", []int{1, 2, 5}, 0, free},
+			{"real[6]", "C[2] * x[1] * x[2] + dot(C[4..5], x[1..2]) * x[3]", []int{1, 3, 4}, 0, free},
 		} {
 			got := fit(c.declaration, c.couplings)
 			assert.Len(t, got.Labels, 4, c.couplings)
 			assert.Equal(t, []float64{c.fixed, 0}, []float64{got.Estimate["C"].Data[0], got.StdErr["C"].Data[0]}, c.couplings)
 			for k, entry := range c.entries {
-				assert.InDelta(t, want.Estimate["C"].Data[k], got.Estimate["C"].Data[entry], 1e-5, "%s by %s", c.couplings, method)
-				assert.InDelta(t, want.StdErr["C"].Data[k], got.StdErr["C"].Data[entry], 1e-5, "%s by %s", c.couplings, method)
+				assert.InDelta(t, c.want.Estimate["C"].Data[k], got.Estimate["C"].Data[entry], 1e-5, "%s by %s", c.couplings, method)
+				assert.InDelta(t, c.want.StdErr["C"].Data[k], got.StdErr["C"].Data[entry], 1e-5, "%s by %s", c.couplings, method)
 			}
 		}
 	}

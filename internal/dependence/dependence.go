@@ -58,12 +58,17 @@ func (v Values) Times(a *mat.Dense) Values {
 // blockEntries bounds the matrices of values that are held at once, to 32 MB each.
 const blockEntries = 1 << 22
 
-// EachBlock yields a whole sample in blocks for which so many values a row fit in memory.
+// EachBlock yields a whole sample in blocks for which so many values a row fit in memory. If it is cut, the rows have Numbers.
 func EachBlock(ctx context.Context, sample objective.Sample, width int, yield func(objective.Sample) error) error {
 	size := max(1, blockEntries/width)
+	if sample.Stream == nil && sample.N <= size {
+		return yield(sample)
+	}
+	var next objective.Position
 	return sample.Batches(ctx, func(rows codegen.Rows) error {
 		for from := 0; from < rows.N; from += size {
-			if err := yield(objective.Sample{Rows: rows.Slice(from, min(from+size, rows.N))}); err != nil {
+			block := next.Number(rows.Slice(from, min(from+size, rows.N)))
+			if err := yield(objective.Sample{Rows: block}); err != nil {
 				return err
 			}
 		}

@@ -16,11 +16,12 @@ func readInParts(ctx context.Context, r Request) (Input, error) {
 		return Input{}, err
 	}
 	source := r.Data.Parts
-	survey, err := source.Survey(r.Data.Request, r.Options.Seed)
+	survey, err := source.Survey(r.Data.Request)
 	if err != nil {
 		return Input{}, err
 	}
-	pilot := objective.Sample{Rows: survey.Pilot.Rows, Stream: source, Streamed: survey.Count, Mixed: source.Mixed}
+	pilot := survey.Pilot.Sample(source, survey.Count)
+	pilot.Mixed = source.Mixed
 	input, err := r.join(pilot, survey.Summary, survey.PlaceInPilot)
 	if err != nil {
 		return Input{}, err

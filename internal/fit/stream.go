@@ -47,7 +47,7 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	source := &stream.Source{Paths: r.Data.Files, Request: settled, Seed: r.Options.Seed, Progress: func(pass, rows int) {
+	source := &stream.Source{Paths: r.Data.Files, Request: settled, Progress: func(pass, rows int) {
 		r.Options.Stagef("pass %d over the data, row %d", pass, rows)
 	}}
 	sums, err := sumWhileSurveying(ctx, r, source)
@@ -58,11 +58,11 @@ func readInPasses(ctx context.Context, r Request) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	input, err := r.joinStream(ctx, source, survey.Part, survey.Summary, survey.PlaceInPart)
+	input, err := r.joinStream(ctx, source, survey.Pilot.Rows, survey.Summary, survey.PlaceInPilot)
 	if err != nil {
 		return Input{}, err
 	}
-	input.Sample.Streamed, input.Place = survey.Count, survey.Place
+	input.Sample, input.Place = survey.Pilot.Sample(source, survey.Count), survey.Place
 	input.onBoundary, input.summed, input.head = survey.OnBoundary, sums, survey.Head
 	// A method that needs all rows at once says so when its objective is built.
 	_, err = draft(ctx, input)

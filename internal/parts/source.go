@@ -49,7 +49,7 @@ func (s *Source) SumAll(name string, size int, add func(sums []float64, batch la
 		return s.totals[name], nil
 	}
 	total, err := ask(s.replica, func(ctx context.Context, number int, part Part) ([]float64, error) {
-		sums, first := make([]float64, size), s.survey.Parts[number].First
+		sums, first := make([]float64, size), s.survey.Parts[number].First.Row
 		_, err := s.read(ctx, number, part, s.request, func(chunk *data.Set, _ codegen.Rows) error {
 			batch := lang.Batch{Columns: chunk.Values, Weights: chunk.Weights, First: first}
 			first += chunk.N
@@ -139,19 +139,18 @@ func (p *pass) add(other sums) {
 func (p *pass) answer(ctx context.Context, number int, part Part) (sums, error) {
 	p.take()
 	want, onBoundary := p.survey.Parts[number], false
-	seen := Extent{Name: want.Name, First: want.First}
+	seen, next := Extent{Name: want.Name, First: want.First}, want.First
 	_, err := p.read(ctx, number, part, p.request, func(chunk *data.Set, rows codegen.Rows) error {
-		first := seen.First + seen.Rows
 		seen.add(rows)
 		touches, err := p.Admit(ctx, rows, chunk.Place)
 		onBoundary = onBoundary || touches
 		if err != nil {
 			return err
 		}
-		return p.yield(objective.Numbered(rows, first))
+		return p.yield(next.Number(rows))
 	})
 	if err == nil && seen != want {
-		err = fmt.Errorf("%s changed during the fit: fit a copy that gives the same rows each time it is read", want.Name)
+		err = changed(want.Name)
 	}
 	taken := p.take()
 	taken.OnBoundary = onBoundary

@@ -22,7 +22,7 @@ type Part func(ctx context.Context, request data.Request, whole bool, yield func
 
 // A Survey is what the first rounds learn of all the parts.
 type Survey struct {
-	Pilot   *stream.Reservoir
+	Pilot   stream.Reservoir
 	Head    codegen.Rows // the first rows of the first part
 	Count   float64      // of observations, with repeats
 	Summary data.Summary
@@ -31,9 +31,10 @@ type Survey struct {
 
 // An Extent says which rows a part holds.
 type Extent struct {
-	Name        string
-	First, Rows int
-	Checksum    uint64
+	Name     string
+	First    objective.Position
+	Rows     int
+	Checksum uint64
 }
 
 // read yields the chunks of a part that have rows. Its errors name the part.
@@ -51,59 +52,71 @@ func (s *Source) read(ctx context.Context, number int, part Part, request data.R
 	return summary, err
 }
 
-// Survey counts the rows and draws the pilot, the first time that it is called. That takes one round, with one before it
-// if factors or sampling weights need a census, and one after it if the parts differ so much in size that equal quotas gave too few rows.
-func (s *Source) Survey(request data.Request, seed uint64) (*Survey, error) {
+// Survey takes two rounds, the first time that it is called. A census gives each row its number among all, by which the pilot is then drawn.
+func (s *Source) Survey(request data.Request) (*Survey, error) {
 	if s.survey != nil {
 		return s.survey, nil
 	}
-	if err := s.settle(request); err != nil {
+	request, err := request.ForParts()
+	if err != nil {
 		return nil, err
 	}
-	survey, err := s.draw(seed, func(int) float64 { return 1 / float64(len(s.replica.Names)) })
-	if err == nil && survey.Pilot.Thin() {
-		counted := survey
-		survey, err = s.draw(seed, func(k int) float64 { return float64(counted.Parts[k].Rows) / float64(counted.Summary.Rows) })
+	counted, err := s.count(request)
+	if err != nil {
+		return nil, err
 	}
-	s.survey = survey
+	s.request = request.SettledBy(counted.Summary)
+	s.survey, err = ask(s.replica, func(ctx context.Context, number int, part Part) (*Survey, error) {
+		return s.draw(ctx, counted, number, part)
+	}, s.join)
+	return s.survey, err
+}
+
+// A census is a reading of every part that keeps no rows.
+type census struct {
+	Summary data.Summary
+	Bounds  []int // the number of each part's first row, and then that of all the rows
+}
+
+func (s *Source) count(request data.Request) (census, error) {
+	return ask(s.replica, func(ctx context.Context, number int, part Part) (data.Summary, error) {
+		return s.read(ctx, number, part, request.ForCensus(), nil)
+	}, func(parts []data.Summary) (census, error) {
+		bounds := []int{0}
+		for k, part := range parts {
+			bounds = append(bounds, bounds[k]+part.Rows)
+		}
+		all, err := data.Join(s.replica.Names, parts)
+		return census{all, bounds}, err
+	})
+}
+
+// draw surveys one part.
+func (s *Source) draw(ctx context.Context, counted census, number int, part Part) (_ *Survey, err error) {
+	survey := &Survey{Pilot: stream.Reservoir{Next: counted.Bounds[number], Total: counted.Summary.Rows}}
+	extent := Extent{Name: s.replica.Names[number]}
+	survey.Summary, err = s.read(ctx, number, part, s.request, func(_ *data.Set, rows codegen.Rows) error {
+		if number == 0 && extent.Rows == 0 {
+			survey.Head = stream.Head(rows)
+		}
+		extent.add(rows)
+		survey.Count += objective.Sample{Rows: rows}.Observed()
+		survey.Pilot.Add(rows)
+		return nil
+	})
+	if err == nil && survey.Pilot.Next != counted.Bounds[number+1] {
+		err = changed(extent.Name)
+	}
+	survey.Parts = []Extent{extent}
 	return survey, err
 }
 
-func (s *Source) settle(request data.Request) error {
-	request, needsCensus, err := request.ForParts()
-	s.request = request
-	if err != nil || !needsCensus {
-		return err
-	}
-	census, err := ask(s.replica, func(ctx context.Context, number int, part Part) (data.Summary, error) {
-		return s.read(ctx, number, part, request.ForCensus(), nil)
-	}, func(parts []data.Summary) (data.Summary, error) { return data.Join(s.replica.Names, parts) })
-	s.request = request.SettledBy(census)
-	return err
+func changed(part string) error {
+	return fmt.Errorf("%s changed during the fit: fit a copy that gives the same rows each time it is read", part)
 }
 
-// draw surveys each part, which sends rows up to a quota that follows its share. All are then thinned to one chance.
-func (s *Source) draw(seed uint64, share func(number int) float64) (*Survey, error) {
-	const spare = 2 // since a reservoir may be only half full
-	return ask(s.replica, func(ctx context.Context, number int, part Part) (_ *Survey, err error) {
-		survey := &Survey{Pilot: stream.NewReservoir(seed, number+1, min(1, spare*share(number)))}
-		extent := Extent{Name: s.replica.Names[number]}
-		survey.Summary, err = s.read(ctx, number, part, s.request, func(_ *data.Set, rows codegen.Rows) error {
-			if number == 0 && extent.Rows == 0 {
-				survey.Head = stream.Head(rows)
-			}
-			extent.add(rows)
-			survey.Count += objective.Sample{Rows: rows}.Observed()
-			survey.Pilot.Add(rows)
-			return nil
-		})
-		survey.Parts = []Extent{extent}
-		return survey, err
-	}, func(parts []*Survey) (*Survey, error) { return s.join(seed, parts) })
-}
-
-func (s *Source) join(seed uint64, parts []*Survey) (_ *Survey, err error) {
-	all, summaries := &Survey{Pilot: stream.NewReservoir(seed, 0, 1), Head: parts[0].Head}, make([]data.Summary, len(parts))
+func (s *Source) join(parts []*Survey) (_ *Survey, err error) {
+	all, summaries := &Survey{Head: parts[0].Head}, make([]data.Summary, len(parts))
 	for k, part := range parts {
 		summaries[k] = part.Summary
 	}
@@ -111,8 +124,9 @@ func (s *Source) join(seed uint64, parts []*Survey) (_ *Survey, err error) {
 		return nil, err
 	}
 	for _, part := range parts {
-		part.Parts[0].First = all.Pilot.Seen
-		all.Parts, all.Count = append(all.Parts, part.Parts[0]), all.Count+part.Count
+		extent := part.Parts[0]
+		extent.First = objective.Position{Row: part.Pilot.Next - extent.Rows, Observation: int(all.Count)}
+		all.Parts, all.Count = append(all.Parts, extent), all.Count+part.Count
 		all.Pilot.Merge(part.Pilot)
 	}
 	if all.Head.N == 0 {
@@ -140,8 +154,8 @@ func (e *Extent) add(rows codegen.Rows) {
 
 // Place says where a row, counted from 0 over all the parts, came from.
 func (s *Survey) Place(row int) string {
-	part := s.Parts[sort.Search(len(s.Parts), func(k int) bool { return s.Parts[k].First > row })-1]
-	place := fmt.Sprintf("%s row %d", part.Name, row-part.First+1)
+	part := s.Parts[sort.Search(len(s.Parts), func(k int) bool { return s.Parts[k].First.Row > row })-1]
+	place := fmt.Sprintf("%s row %d", part.Name, row-part.First.Row+1)
 	if skipped := s.Summary.Skipped; skipped.Filtered+skipped.Missing+skipped.ZeroWeight > 0 {
 		place += " of those used"
 	}
@@ -149,4 +163,4 @@ func (s *Survey) Place(row int) string {
 }
 
 // PlaceInPilot is Place for a row of the Pilot.
-func (s *Survey) PlaceInPilot(row int) string { return s.Place(s.Pilot.Numbers[row]) }
+func (s *Survey) PlaceInPilot(row int) string { return s.Place(s.Pilot.Thinning.Row(row)) }

@@ -131,63 +131,49 @@ type fold struct {
 }
 
 func (f fold) sample() objective.Sample {
-	part := objective.Sample{Rows: f.pick(f.whole.Rows, f.dealer(float64(f.whole.N)))}
+	part := objective.Sample{Rows: f.pick(f.whole.Rows, &objective.Position{}, float64(f.whole.N))}
 	if f.whole.Stream != nil {
 		part.Stream, part.Streamed = f, f.whole.Streamed*float64(part.N)/float64(f.whole.N)
 	}
 	return part
 }
 
-// A dealer returns the fold of each row of the next batch.
-type dealer func(rows codegen.Rows) []int
-
-// dealer returns one for a pass over so many rows.
-func (f fold) dealer(total float64) dealer {
-	random, seen := rand.New(rand.NewPCG(f.seed, 0)), 0.0
-	deal := func(dealt []int, count int) []int {
-		for len(dealt) < count {
-			dealt = append(dealt, random.Perm(folds)...)
-		}
-		return dealt
+// pick takes the fold's share of the next rows, out of so many in all.
+func (f fold) pick(rows codegen.Rows, next *objective.Position, total float64) codegen.Rows {
+	numbered := objective.Sample{Rows: next.Number(rows)}
+	units, deal := numbered.Numbers(), f.dealer()
+	if f.series {
+		deal = func(row int) int { return int(folds * float64(row) / total) }
+	} else if numbered.Clusters() != nil {
+		units = numbered.Clusters()
 	}
-	var ofClusters []int
-	return func(rows codegen.Rows) []int {
-		clusters, numbered := objective.Sample{Rows: rows}.Clusters(), objective.Sample{Rows: rows}.Numbers()
-		if numbered != nil { // The batches come in any order, so each has a deal of its own.
-			random = rand.New(rand.NewPCG(f.seed, uint64(numbered[0])))
-		}
-		if clusters == nil && !f.series {
-			return deal(nil, rows.N)[:rows.N]
-		}
-		numbers := make([]int, rows.N)
-		for row := range numbers {
-			if f.series {
-				numbers[row] = int(folds * seen / total)
-				seen++
-				continue
-			}
-			ofClusters = deal(ofClusters, int(clusters[row])+1)
-			numbers[row] = ofClusters[int(clusters[row])]
-		}
-		return numbers
-	}
-}
-
-func (f fold) pick(rows codegen.Rows, deal dealer) codegen.Rows {
 	var picked []int
-	for row, number := range deal(rows) {
-		if (number == f.number) == f.leftOut {
+	for row, unit := range units {
+		if (deal(int(unit)) == f.number) == f.leftOut {
 			picked = append(picked, row)
 		}
 	}
-	return rows.Pick(picked)
+	return numbered.Pick(picked)
+}
+
+// dealer returns the fold of a row or a cluster from its number alone, so that batches may come in any order.
+func (f fold) dealer() func(unit int) int {
+	run := -1
+	var dealt []int
+	return func(unit int) int {
+		if unit/folds != run {
+			run = unit / folds
+			dealt = rand.New(new(objective.Randomness(f.seed, run))).Perm(folds)
+		}
+		return dealt[unit%folds]
+	}
 }
 
 // Batches implements codegen.Source.
 func (f fold) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
-	deal := f.dealer(f.whole.Total())
+	var next objective.Position
 	return f.whole.Batches(ctx, func(rows codegen.Rows) error {
-		picked := f.pick(rows, deal)
+		picked := f.pick(rows, &next, f.whole.Total())
 		if picked.N > 0 {
 			return yield(picked)
 		}

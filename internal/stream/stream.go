@@ -1,7 +1,7 @@
 // Package stream serves files with more rows than fit in memory, a chunk at a time, as often as they are needed.
 //
-// The first pass also surveys them: it counts the rows, and keeps a random part for starting
-// values and checks. The part is drawn from all the rows, so that their order does not matter.
+// The first pass also surveys them: it counts the rows, and keeps a pilot for starting
+// values and checks. The pilot is drawn from all the rows, so that their order does not matter.
 package stream
 
 import (
@@ -25,7 +25,6 @@ import (
 type Source struct {
 	Paths   []string
 	Request data.Request
-	Seed    uint64
 
 	// Admit, if set, checks each chunk, and may change it. It reports whether a row is on the domain's boundary.
 	Admit func(ctx context.Context, rows codegen.Rows, place func(row int) string) (onBoundary bool, err error)
@@ -42,16 +41,15 @@ type Source struct {
 
 // A Survey is what one pass learns of the rows.
 type Survey struct {
-	Part       codegen.Rows // at random, in the order of the files
+	Pilot      Reservoir
 	Head       codegen.Rows // the first of all
 	Count      float64      // of observations, with repeats
 	Summary    data.Summary
 	OnBoundary bool
 
-	numbers []int       // of the Part's rows among all
-	chunks  []*data.Set // without their values
-	firsts  []int       // the number of each chunk's first row
-	kept    []codegen.Rows
+	chunks []*data.Set // without their values
+	firsts []int       // the number of each chunk's first row
+	kept   []codegen.Rows
 }
 
 // Rows returns the variables of a set, with its weights and clusters, as a sample's rows.
@@ -148,17 +146,18 @@ func (s *Source) pass(ctx context.Context, yield func(chunk *data.Set, rows code
 }
 
 func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) (err error) {
-	survey, part := &Survey{}, NewReservoir(s.Seed, 0, 1)
+	survey := &Survey{}
 	survey.Summary, err = s.pass(ctx, func(chunk *data.Set, rows codegen.Rows, onBoundary bool) error {
-		if part.Seen == 0 {
+		if survey.Pilot.Next == 0 {
 			survey.Head = Head(rows)
 		}
 		places := *chunk
 		places.Values, places.Weights, places.Clusters = nil, nil, nil
-		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, part.Seen)
+		survey.chunks, survey.firsts = append(survey.chunks, &places), append(survey.firsts, survey.Pilot.Next)
 		survey.Count += objective.Sample{Rows: rows}.Observed()
 		survey.OnBoundary = survey.OnBoundary || onBoundary
-		if part.Add(rows); part.Seen*width(rows) <= s.Keep {
+		survey.Pilot.Add(rows)
+		if survey.Pilot.Next*objective.Width(rows) <= s.Keep {
 			survey.kept = append(survey.kept, rows)
 		} else if survey.kept != nil {
 			survey.kept = nil
@@ -167,7 +166,7 @@ func (s *Source) firstPass(ctx context.Context, yield func(codegen.Rows) error) 
 		return yield(rows)
 	})
 	if err == nil {
-		survey.Part, survey.numbers, s.survey = part.Rows, part.Numbers, survey
+		s.survey = survey
 	}
 	return err
 }
@@ -187,5 +186,5 @@ func (s *Survey) Place(row int) string {
 	return s.chunks[chunk].Place(row - s.firsts[chunk])
 }
 
-// PlaceInPart is Place for a row of the Part.
-func (s *Survey) PlaceInPart(row int) string { return s.Place(s.numbers[row]) }
+// PlaceInPilot is Place for a row of the Pilot.
+func (s *Survey) PlaceInPilot(row int) string { return s.Place(s.Pilot.Thinning.Row(row)) }

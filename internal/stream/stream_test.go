@@ -1,10 +1,8 @@
 package stream_test
 
 import (
-	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,6 +11,7 @@ import (
 	"msd/codegen"
 	"msd/internal/stream"
 	"msd/runtime/data"
+	"msd/runtime/objective"
 	"msd/stdlib/formats/delimited"
 )
 
@@ -34,21 +33,34 @@ func TestAFileThatChangesBetweenPassesIsRefused(t *testing.T) {
 	}
 }
 
-func TestMergedReservoirsGiveEveryRowTheSameChance(t *testing.T) {
-	sizes, all := []int{2000, 0, 900_000, 40_000}, stream.NewReservoir(1, 0, 1)
-	for k, size := range sizes {
-		part := stream.NewReservoir(1, k+1, 0.25)
-		part.Add(codegen.Rows{N: size, Columns: map[string][][]float64{"part": {slices.Repeat([]float64{float64(k)}, size)}}})
-		all.Merge(part)
+func TestThePilotIsTheSameHoweverTheRowsAreHeld(t *testing.T) {
+	const total, stretch = 942_003, 8 // the least power of two that leaves at most 131,072 rows
+	numbers := make([]float64, total)
+	for row := range numbers {
+		numbers[row] = float64(row)
 	}
-	drawn := make([]float64, len(sizes))
-	for _, part := range all.Rows.Columns["part"][0] {
-		drawn[int(part)]++
+	all := codegen.Rows{N: total, Columns: map[string][][]float64{"x": {numbers}}}
+	want := objective.Sample{Rows: all}.Pilot()
+
+	var streamed, merged stream.Reservoir
+	cuts := []int{0, 2001, 2001, 2002, 140_001, 900_000, total}
+	for k, to := range cuts[1:] {
+		streamed.Add(all.Slice(cuts[k], to))
+		part := stream.Reservoir{Next: cuts[k], Total: total}
+		part.Add(all.Slice(cuts[k], to))
+		merged.Merge(part)
 	}
-	for k, size := range sizes {
-		expected := all.Chance * float64(size)
-		assert.InDelta(t, expected, drawn[k], 4*math.Sqrt(expected))
+	assert.Equal(t, want, streamed.Sample(nil, 0))
+	assert.Equal(t, want, merged.Sample(nil, 0))
+
+	// Every stretch has a row, which is equally likely to be at any place in it.
+	require.InDelta(t, total/stretch, want.N, 1)
+	atPlace := make([]float64, stretch)
+	for k, number := range want.Columns["x"][0] {
+		require.Equal(t, k, int(number)/stretch)
+		atPlace[int(number)%stretch]++
 	}
-	assert.Greater(t, all.Rows.N, 16_000)
-	assert.True(t, slices.IsSorted(all.Numbers))
+	for _, count := range atPlace {
+		assert.InEpsilon(t, want.N/stretch, count, 0.03) // four standard deviations
+	}
 }

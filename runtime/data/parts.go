@@ -15,8 +15,8 @@ import (
 
 var lagCall = regexp.MustCompile(`\blag\s*\(`)
 
-// ForParts returns the request for any one part, which may be empty, and whether it must first be SettledBy a census.
-func (r Request) ForParts() (_ Request, needsCensus bool, err error) {
+// ForParts returns the request for any one part, which may be empty. It must first be SettledBy a census.
+func (r Request) ForParts() (_ Request, err error) {
 	r.part = true
 	switch {
 	case r.Cluster != "":
@@ -26,7 +26,7 @@ func (r Request) ForParts() (_ Request, needsCensus bool, err error) {
 	default:
 		err = r.validate()
 	}
-	return r, r.needsAllRows(), err
+	return r, err
 }
 
 // ForCensus returns the request of a reading that gives no rows, only their Summary.

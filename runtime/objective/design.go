@@ -3,7 +3,6 @@ package objective
 import (
 	"gonum.org/v1/gonum/floats"
 
-	"msd/codegen"
 	"msd/symbolic"
 )
 
@@ -13,8 +12,6 @@ var (
 	Cluster = &symbolic.Var{Name: "row cluster", Role: symbolic.Row}
 	// Sampled is there if Weight holds sampling weights, whose mean over the whole sample is 1. Its values mean nothing.
 	Sampled = &symbolic.Var{Name: "row sampled", Role: symbolic.Row}
-	// number is each row's among all, from 0. It is there in the batches of a stream that does not yield them all in order.
-	number = &symbolic.Var{Name: "row number", Role: symbolic.Row}
 )
 
 // AutoLags stands for a number of lags that is to be chosen from the rows.
@@ -48,28 +45,6 @@ func (s Sample) SamplingWeights() []float64 {
 
 // Clusters returns the number of each row's cluster, or nil.
 func (s Sample) Clusters() []float64 { return s.column(Cluster) }
-
-// Numbered returns the rows with their Numbers, which run on from first.
-func Numbered(rows codegen.Rows, first int) codegen.Rows {
-	numbers := make([]float64, rows.N)
-	for row := range numbers {
-		numbers[row] = float64(first + row)
-	}
-	rows = rows.Slice(0, rows.N)
-	rows.Columns[number.Name] = [][]float64{numbers}
-	return rows
-}
-
-// Numbers returns each row's among all, if the rows are Numbered, and otherwise nil.
-func (s Sample) Numbers() []float64 { return s.column(number) }
-
-// First returns the number of the first row of a batch, which a pass met after so many others.
-func (s Sample) First(before int) int {
-	if s.Numbers() == nil {
-		return before
-	}
-	return int(s.Numbers()[0])
-}
 
 // Count returns the total weight of Rows, by which a weighted sum over them is divided.
 func (s Sample) Count() float64 {

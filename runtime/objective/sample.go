@@ -31,8 +31,10 @@ type Sample struct {
 	codegen.Rows
 
 	// Stream, if set, yields the whole of a sample too large for memory.
-	// Rows is then a random part of it, for starting values and checks.
+	// Rows is then its Pilot, for starting values and checks.
 	Stream codegen.Source
+	// Thinning is that by which Rows were drawn from the whole sample.
+	Thinning Thinning
 	// Streamed is the number of observations that Stream yields, with repeats.
 	Streamed float64
 	// Mixed, if set, makes sure that each batch of Stream is like a random draw from all its rows, or says why it is not.
@@ -69,14 +71,22 @@ func (p *Problem) Rows(ordinary int) int {
 	return min(ordinary, max(fewest, ordinary*ordinaryWidth/p.Model.Data.Size()))
 }
 
-// Representative returns a Subsample, joined by a few rows for each covariate that hardly varies in it, such as a rare
+// Representative returns a subsample, joined by a few rows for each covariate that hardly varies in it, such as a rare
 // indicator. A model is conditional on its covariates, so choosing rows by them biases no estimate.
+// All come from the Pilot if it has enough.
 func (p *Problem) Representative(rows int) Sample {
 	const shown = 10 // values other than the usual one
 	if rows >= p.Sample.N || rows < shown {
 		return p.Sample.Subsample(rows, p.Seed)
 	}
-	drawn := choose(rows, p.Sample.N, p.Seed)
+	pilot := ToPilot(p.Sample.N, p.Sample.Rows)
+	if pilot.Count(p.Sample.N) < rows {
+		pilot = 0
+	}
+	drawn := choose(rows, pilot.Count(p.Sample.N), p.Seed)
+	for k, row := range drawn {
+		drawn[k] = pilot.Row(row)
+	}
 	chosen := slices.Clone(drawn)
 	for _, z := range p.Model.Given {
 		for _, column := range p.Sample.Columns[z.Name] {
@@ -90,14 +100,26 @@ func (p *Problem) Representative(rows int) Sample {
 					seen++
 				}
 			}
-			for row, found := 0, 0; seen < shown && found < shown && row < len(column); row++ {
-				if column[row] != usual {
-					chosen = append(chosen, row)
-					found++
-				}
+			if seen == shown {
+				continue
 			}
+			others := unusual(column, usual, pilot, shown)
+			if len(others) < shown {
+				others = unusual(column, usual, 0, shown)
+			}
+			chosen = append(chosen, others...)
 		}
 	}
 	slices.Sort(chosen)
 	return Sample{Rows: p.Sample.Pick(slices.Compact(chosen))}
+}
+
+// unusual returns the first few rows that a thinning keeps and that have another value than the usual one.
+func unusual(column []float64, usual float64, t Thinning, most int) (rows []int) {
+	for k, count := 0, t.Count(len(column)); k < count && len(rows) < most; k++ {
+		if column[t.Row(k)] != usual {
+			rows = append(rows, t.Row(k))
+		}
+	}
+	return rows
 }

@@ -160,12 +160,13 @@ func mostMembers(p *objective.Problem) float64 {
 	return maxNumbers / allRows(p.Sample) / float64(p.Model.Data.Size()+1)
 }
 
-// allRows returns the number of rows, without repeats, of which a stream has only some in memory.
+// allRows returns the number of rows, without repeats. That is judged from the pilot, which is all that a stream has.
 func allRows(s objective.Sample) float64 {
-	if s.Stream == nil {
-		return float64(s.N)
+	if s.Frequencies() == nil {
+		return s.Total()
 	}
-	return float64(s.N) * s.Total() / s.Observed()
+	pilot := s.Pilot()
+	return float64(pilot.N) * s.Total() / pilot.Observed()
 }
 
 // setSize is the members of each set of a placedDesign, with the range for the final fit. All are even.

@@ -1,6 +1,7 @@
 package auto_test
 
 import (
+	"context"
 	"math"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"msd/codegen"
 	"msd/internal/modeltest"
 	"msd/runtime/objective"
 	"msd/stdlib/auto"
@@ -83,5 +85,55 @@ func TestLossIsTheNegativeLogLikelihood(t *testing.T) {
 		got, err := build(t, p).Evaluate(t.Context(), []float64{m, s}, nil)
 		require.NoError(t, err)
 		assert.InDelta(t, want, got, 1e-6)
+	}
+}
+
+// batches is a stream.
+type batches []codegen.Rows
+
+func (b batches) Batches(_ context.Context, yield func(codegen.Rows) error) error {
+	for _, rows := range b {
+		if err := yield(rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func streamed(s objective.Sample) objective.Sample {
+	pilot := s.Pilot()
+	pilot.Stream, pilot.Streamed = batches{s.Slice(0, 1), s.Slice(1, 300), s.Slice(300, s.N)}, s.Total()
+	return pilot
+}
+
+func TestAStreamHasTheSetsOfRowsInMemory(t *testing.T) {
+	const n, params = 132_000, "; param a: real; param b: positive; " // more rows than a pilot holds
+	count := func(x float64) float64 { return 1 + math.Floor(math.Abs(x)) }
+	for name, c := range map[string]struct {
+		source string
+		x      [][]float64
+	}{
+		"discrete orbit": {"given z: real; data x: count" + params + "logp = x * (a * z + log(b)) - lgamma(x + 1)", mapped(modeltest.Normal(4, 1, n, 4, 2), count)},
+		"chain":          {"data x: real[2]" + params + "logp = -4 * log1p(b * sum((x - a)^2))", modeltest.Normal(5, 2, n, 1, 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := modeltest.Problem(t, c.source, map[string][][]float64{
+				"x": c.x, "z": modeltest.Normal(6, 1, n, 0, 1), objective.Weight.Name: mapped(modeltest.Normal(7, 1, n, 0, 1), count),
+			})
+			inMemory := build(t, p)
+			few := objective.Sample{Rows: p.Sample.Slice(0, 1000)}
+			p.Sample = streamed(p.Sample)
+			inStream := build(t, p)
+
+			// The stream has more rows than it keeps in memory, so it makes their sets batch by batch.
+			cut := streamed(few)
+			cut.Rows = few.Slice(0, 10)
+			theta := []float64{0.6, 0.4}
+			want, err := inMemory.On(few).Evaluate(t.Context(), theta, nil)
+			require.NoError(t, err)
+			got, err := inStream.On(cut).Evaluate(t.Context(), theta, nil)
+			require.NoError(t, err)
+			assert.InEpsilon(t, want, got, 1e-10)
+		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"msd/codegen"
 	"msd/internal/float"
@@ -34,7 +35,7 @@ func newChains(p *objective.Problem, code *programs) (_ design, err error) {
 		referenceRows        = 512
 		pilotSize, finalSize = 16, 48 // K independent states would miss 1/K of the information
 	)
-	c := &chains{programs: code, seed: p.Seed, reference: p.Sample.Observations(referenceRows, p.Seed)}
+	c := &chains{programs: code, seed: p.Seed, reference: p.Sample.Pilot().Observations(referenceRows, p.Seed)}
 	if c.setSize, err = affordableSize(p, pilotSize, finalSize, evaluationsInStep(p.Model.Data.Size())); err != nil {
 		return nil, err
 	}
@@ -48,8 +49,13 @@ func newChains(p *objective.Problem, code *programs) (_ design, err error) {
 		c.slope, err = codegen.CompileMap(symbolic.Scalar(logp), symbolic.Gradient(logp, code.free)[0])
 	}
 	random := rand.New(rand.NewPCG(p.Seed, 3))
-	c.landscape = newLandscape(c.starts(c.reference, random), random)
+	c.landscape = newLandscape(c.starts(c.reference, c.forReference(random)), random)
 	return c, err
+}
+
+// forReference lets all the reference rows share a generator, since they are never cut apart.
+func (c *chains) forReference(random *rand.Rand) []rand.Rand {
+	return slices.Repeat([]rand.Rand{*random}, c.reference.N)
 }
 
 func (c chains) resized(size int) placedDesign {
@@ -64,7 +70,7 @@ func (c *chains) describe() string {
 }
 
 // starts returns coordinates for the rows. One on the boundary starts just inside it.
-func (c *chains) starts(rows codegen.Rows, random *rand.Rand) [][]float64 {
+func (c *chains) starts(rows codegen.Rows, random []rand.Rand) [][]float64 {
 	const nearEdge = 10 // in a chart that takes logarithms
 	u := c.coordinates(rows.Columns[c.model.Data.Name])
 	point := make([]float64, len(u))
@@ -75,7 +81,7 @@ func (c *chains) starts(rows codegen.Rows, random *rand.Rand) [][]float64 {
 			}
 		}
 		if c.chart.DrawSpare != nil {
-			c.chart.DrawSpare(point, random)
+			c.chart.DrawSpare(point, &random[row])
 		}
 		for j, value := range point {
 			u[j][row] = value
@@ -91,7 +97,7 @@ func (c *chains) sets(ctx context.Context, rows codegen.Rows, pilot []float64) (
 	return all, parallel.For(ctx, (rows.N+chainsTogether-1)/chainsTogether, func(chunk int) error {
 		from, to := chunk*chainsTogether, min((chunk+1)*chainsTogether, rows.N)
 		own, s := rows.Slice(from, to), all.of(from, to)
-		c.walk(s, k.start(own, randomFor(rows, c.seed, 4+chunk)))
+		c.walk(s, k.start(own, randomFor(rows, c.seed, from, to)))
 		c.weigh(s, own, logp)
 		return nil
 	})
@@ -102,7 +108,7 @@ func (c *chains) sets(ctx context.Context, rows codegen.Rows, pilot []float64) (
 func (c *chains) walk(s *sets, w *walkers) {
 	origin, turns := w.snapshot(), make([]int, w.count)
 	for chain := range turns {
-		turns[chain] = 1 + w.random.IntN(s.size)
+		turns[chain] = 1 + w.random[chain].IntN(s.size)
 	}
 	for member := 1; member < s.size; member++ {
 		for chain, turn := range turns {

@@ -74,7 +74,7 @@ var (
 func newQuadrature(p *objective.Problem, code *programs) quadrature {
 	// A kink costs the gradient about one node's probability, which must stay well under a standard error.
 	const leastRows, rowsPerRoot = 4096, 8
-	rows := p.Sample.Observations(max(leastRows, rowsPerRoot*int(math.Sqrt(p.Sample.Total()))), p.Seed)
+	rows := p.Sample.Pilot().Observations(max(leastRows, rowsPerRoot*int(math.Sqrt(p.Sample.Total()))), p.Seed)
 	values := slices.DeleteFunc(code.coordinates(rows.Columns[p.Model.Data.Name])[0], func(u float64) bool { return !float.Finite(u) })
 	if len(values) == 0 {
 		values = []float64{0}

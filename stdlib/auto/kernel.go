@@ -39,7 +39,7 @@ func (c *chains) tunedKernel(values symbolic.Values) kernel {
 		return k
 	}
 	k.slopeAt = c.slope.Bind(values)
-	random := rand.New(rand.NewPCG(c.seed, 2))
+	random := c.forReference(rand.New(rand.NewPCG(c.seed, 2)))
 	k.colour, k.whiten = k.start(c.reference, random).scoreRoot()
 	k.stepSize = math.Pow(float64(len(c.landscape.centre)), -0.25)
 	few := objective.Sample{Rows: c.reference}.Subsample(rows, c.seed).Rows

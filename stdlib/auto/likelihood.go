@@ -168,12 +168,11 @@ func (l *likelihood) mean(ctx context.Context, theta []float64, t tally) (_ []fl
 
 // batches yields the whole sample with its sets. Those of a stream's rows are made anew, and alike, in each pass.
 func (l *likelihood) batches(ctx context.Context, yield func(codegen.Rows, *sets) error) error {
-	done := 0
+	var next objective.Position
 	return l.sample.Batches(ctx, func(rows codegen.Rows) error {
 		owner := l
 		if l.sample.Stream != nil && !l.design.shared() {
-			owner = l.on(objective.Sample{Rows: objective.Numbered(rows, objective.Sample{Rows: rows}.First(done))})
-			done += rows.N
+			owner = l.on(objective.Sample{Rows: next.Number(rows)})
 			rows = owner.sample.Rows
 		}
 		s, err := owner.sets(ctx)

@@ -48,7 +48,7 @@ type walkers struct {
 	kernel
 	state
 	count  int
-	random *rand.Rand
+	random []rand.Rand // of each chain
 
 	proposal state
 	inputs   codegen.Rows // the proposal, with the covariates
@@ -58,7 +58,7 @@ type walkers struct {
 	momentum, force, scratch state
 }
 
-func (k kernel) start(rows codegen.Rows, random *rand.Rand) *walkers {
+func (k kernel) start(rows codegen.Rows, random []rand.Rand) *walkers {
 	d, n := k.model.Data.Size(), rows.N
 	w := &walkers{
 		kernel: k, count: n, random: random, inputs: rows.Slice(0, n), logRatio: make([]float64, n),
@@ -81,7 +81,7 @@ func (w *walkers) evaluate() {
 // accepts is Metropolis's rule. It never leaves or enters a point where the density is not finite.
 func (w *walkers) accepts(chain int, logRatio float64) bool {
 	change := w.proposal.logp[chain] - w.logp[chain] + logRatio
-	return float.Finite(change) && (change >= 0 || change > -w.random.ExpFloat64())
+	return float.Finite(change) && (change >= 0 || change > -w.random[chain].ExpFloat64())
 }
 
 // decide accepts or refuses each chain's proposal.
@@ -126,8 +126,8 @@ func (w *walkers) moveCoordinates(moves int) {
 	w.proposal.set(w.state)
 	for range moves {
 		for chain := range chosen {
-			j := w.random.IntN(len(w.u))
-			chosen[chain], w.proposal.u[j][chain] = j, move(j, w.u[j][chain])
+			j := w.random[chain].IntN(len(w.u))
+			chosen[chain], w.proposal.u[j][chain] = j, move(j, w.u[j][chain], &w.random[chain])
 		}
 		w.evaluate()
 		for chain, j := range chosen {
@@ -141,23 +141,25 @@ func (w *walkers) moveCoordinates(moves int) {
 
 // coordinateMove returns the proposal for the j-th coordinate. It adds the difference between two rows, which crosses the
 // barriers of a density that has wells along each coordinate. A discrete one takes single steps too, or if it has few values, only those.
-func (w *walkers) coordinateMove() func(j int, u float64) float64 {
+func (w *walkers) coordinateMove() func(j int, u float64, random *rand.Rand) float64 {
 	const fewLevels = 4
 	space := &w.model.Data.Space
-	step := func(_ int, x float64) float64 { return space.Next(x, float64(2*w.random.IntN(2)-1)) }
+	step := func(_ int, x float64, random *rand.Rand) float64 { return space.Next(x, float64(2*random.IntN(2)-1)) }
 	switch {
 	case !space.Discrete:
-		return func(j int, u float64) float64 { return w.wrap(u + w.landscape.difference(j, w.random)) }
+		return func(j int, u float64, random *rand.Rand) float64 {
+			return w.wrap(u + w.landscape.difference(j, random))
+		}
 	case space.Levels() == 2:
-		return func(_ int, x float64) float64 { return space.Low + space.High - x }
+		return func(_ int, x float64, _ *rand.Rand) float64 { return space.Low + space.High - x }
 	case space.Levels() <= fewLevels:
 		return step
 	}
-	return func(j int, x float64) float64 {
-		if w.random.IntN(2) == 0 {
-			return step(j, x)
+	return func(j int, x float64, random *rand.Rand) float64 {
+		if random.IntN(2) == 0 {
+			return step(j, x, random)
 		}
-		far := x + w.landscape.difference(j, w.random)
+		far := x + w.landscape.difference(j, random)
 		if space.Holds(far) {
 			return far
 		}
@@ -176,7 +178,7 @@ func (w *walkers) reflect() {
 		floats.AddConst(ends, column)
 	}
 	for chain := range w.logRatio {
-		w.logRatio[chain] = math.Log(float64(w.random.IntN(2)))
+		w.logRatio[chain] = math.Log(float64(w.random[chain].IntN(2)))
 	}
 	w.evaluate()
 	w.decide()
@@ -187,7 +189,7 @@ func (w *walkers) stretch() {
 	const spread = 0.6 // of the logarithm of the factor
 	factors := w.scratch.logp
 	for chain := range factors {
-		logFactor := spread * w.random.NormFloat64()
+		logFactor := spread * w.random[chain].NormFloat64()
 		factors[chain], w.logRatio[chain] = math.Exp(logFactor), float64(len(w.u))*logFactor
 	}
 	for j, column := range w.proposal.u {
@@ -203,8 +205,8 @@ func (w *walkers) stretch() {
 func (w *walkers) jump() {
 	point := make([]float64, len(w.u))
 	for chain := range w.count {
-		clusters := w.landscape.clusterings[w.random.IntN(len(w.landscape.clusterings))]
-		w.logRatio[chain] = clusters.carry(column(point, w.u, chain), w.random)
+		clusters := w.landscape.clusterings[w.random[chain].IntN(len(w.landscape.clusterings))]
+		w.logRatio[chain] = clusters.carry(column(point, w.u, chain), &w.random[chain])
 		for j, value := range point {
 			w.proposal.u[j][chain] = value
 		}
@@ -229,12 +231,12 @@ func (w *walkers) proposeWithinOneTurn() {
 func (w *walkers) hamiltonian() {
 	sizes := make([]float64, w.count)
 	for chain := range sizes { // Steps of many sizes serve parts of the density that have other scales.
-		sizes[chain] = w.stepSize * (0.5 + w.random.Float64())
+		sizes[chain] = w.stepSize * (0.5 + w.random[chain].Float64())
 	}
 	clear(w.logRatio)
 	for _, column := range w.momentum.u {
 		for chain := range column {
-			column[chain] = w.random.NormFloat64()
+			column[chain] = w.random[chain].NormFloat64()
 		}
 	}
 	w.addKineticEnergy(1)

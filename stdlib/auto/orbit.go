@@ -45,7 +45,7 @@ func newOrbits(p *objective.Problem, code *programs) (design, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := code.coordinates(p.Sample.Observations(rows, p.Seed).Columns[p.Model.Data.Name])[0]
+	u := code.coordinates(p.Sample.Pilot().Observations(rows, p.Seed).Columns[p.Model.Data.Name])[0]
 	u = append(slices.DeleteFunc(u, func(u float64) bool { return !float.Finite(u) }), 0)
 	u = u[:max(1, len(u)-1)]
 	marginal := cauchy{stats.Median(u, nil), (stats.Quantile(u, nil, 1-outer) - stats.Quantile(u, nil, outer)) / outerSpan}
@@ -70,31 +70,34 @@ func (o orbits) sets(ctx context.Context, rows codegen.Rows, pilot []float64) (*
 	return all, parallel.For(ctx, (rows.N+step-1)/step, func(chunk int) error {
 		from, to := chunk*step, min((chunk+1)*step, rows.N)
 		own, s := rows.Slice(from, to), all.of(from, to)
-		o.through(s, own.Columns[o.model.Data.Name][0], o.cover(logp, own, s), randomFor(rows, o.seed, chunk))
+		o.through(s, own.Columns[o.model.Data.Name][0], o.cover(logp, own, s), randomFor(rows, o.seed, from, to))
 		return nil
 	})
 }
 
 // cover finds the cauchy of each row without looking at its observation. From the marginal one, it
-// moves to the quantiles that a lattice shows of the row's density, until they stay. It uses s as scratch.
+// moves to the quantiles that a lattice shows of the row's density, until they stay, whatever the other rows do. It uses s as scratch.
 func (o orbits) cover(logp codegen.BoundMap, rows codegen.Rows, s *sets) []cauchy {
 	const maxMoves, settled = 24, 0.5 // a change in the centre or the scale, as a share of the scale
 	w := o.workers.Get().(*worker)
 	defer o.workers.Put(w)
 	covers := slices.Repeat([]cauchy{o.marginal}, rows.N)
 	first := slices.Repeat([]float64{math.Tan(math.Pi * (0.5/float64(o.size) - 0.5))}, rows.N)
-	for moves, moving := 0, true; moving && moves < maxMoves; moves++ {
+	moving := slices.Repeat([]bool{true}, rows.N)
+	for moves := 0; moves < maxMoves && slices.Contains(moving, true); moves++ {
 		o.lattices(s, o.size, covers, first)
 		m := w.evaluate(logp, s, rows)
-		moving = false
 		for row, old := range covers {
+			if !moving[row] {
+				continue
+			}
 			probability := m.in(row, m.probability)
 			next := cauchy{old.quantile(probability, 0.5), (old.quantile(probability, 1-outer) - old.quantile(probability, outer)) / outerSpan}
 			if next.scale = o.limit(next.scale); !(next.scale > 0) || !float.Finite(next.centre+next.scale) {
-				continue
+				next = old
 			}
 			covers[row] = next
-			moving = moving || max(math.Abs(next.centre-old.centre), math.Abs(next.scale-old.scale)) > settled*max(old.scale, next.scale)
+			moving[row] = max(math.Abs(next.centre-old.centre), math.Abs(next.scale-old.scale)) > settled*max(old.scale, next.scale)
 		}
 	}
 	return covers
@@ -152,7 +155,7 @@ func (o orbits) lattices(s *sets, count int, covers []cauchy, first []float64) {
 }
 
 // through fills each set with the orbit of its observation.
-func (o orbits) through(s *sets, x []float64, covers []cauchy, random *rand.Rand) {
+func (o orbits) through(s *sets, x []float64, covers []cauchy, random []rand.Rand) {
 	if o.model.Data.Space.Discrete {
 		o.throughDiscrete(s, x, covers, random)
 		return
@@ -170,14 +173,14 @@ func (o orbits) through(s *sets, x []float64, covers []cauchy, random *rand.Rand
 
 // throughDiscrete fills half of each set with a window of successive values, and the other half with an orbit, of
 // which only what lies outside the window counts. The orbit passes through the row, unless the window holds that.
-func (o orbits) throughDiscrete(s *sets, x []float64, covers []cauchy, random *rand.Rand) {
+func (o orbits) throughDiscrete(s *sets, x []float64, covers []cauchy, random []rand.Rand) {
 	space, half := o.model.Data.Space, s.size/2
 	span := float64(half-1) * space.Spacing()
 	lows, first := make([]float64, len(x)), make([]float64, len(x))
 	inWindow := func(row int, value float64) bool { return lows[row] <= value && value <= lows[row]+span }
 	for row, c := range covers {
 		lows[row] = space.Nearest(c.centre - span/2)
-		jitter := random.Float64() - 0.5
+		jitter := random[row].Float64() - 0.5
 		first[row] = (x[row] + jitter*space.Spacing() - c.centre) / c.scale
 		if inWindow(row, x[row]) {
 			first[row] = math.Tan(math.Pi * jitter)

@@ -42,7 +42,7 @@ func newRehearsal(ctx context.Context, p *objective.Problem) *rehearsal {
 	const leastShare = 16
 	few, rows := *p, max(leastRows, rowsEach*p.Layout.Size())
 	if p.Model.Data.Size() > 1 {
-		rows = max(rows, int(allRows(p.Sample))/leastShare)
+		rows = max(rows, min(int(allRows(p.Sample))/leastShare, p.Sample.Pilot().N))
 	}
 	few.Sample = p.Representative(rows)
 	if p.Model.SupportMoves() { // Every row must lie inside the pilot's.

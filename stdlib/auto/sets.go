@@ -33,10 +33,16 @@ func (s *sets) of(from, to int) *sets {
 	return part
 }
 
-// randomFor returns the random numbers of a chunk of some rows. No two batches of a stream share theirs, or their noise would not average out.
-func randomFor(rows codegen.Rows, seed uint64, chunk int) *rand.Rand {
-	first := objective.Sample{Rows: rows}.First(0)
-	return rand.New(rand.NewPCG(seed, uint64(first)<<32+uint64(chunk)))
+// randomFor returns a generator for each of the rows from, ..., to-1. It depends on the row's number among all the
+// observations, and so not on how they are cut into parts, batches or chunks.
+func randomFor(rows codegen.Rows, seed uint64, from, to int) []rand.Rand {
+	first := objective.Sample{Rows: rows}.FirstObservation() + from
+	sources, generators := make([]rand.PCG, to-from), make([]rand.Rand, to-from)
+	for k := range sources {
+		sources[k] = objective.Randomness(seed, first+k)
+		generators[k] = *rand.New(&sources[k])
+	}
+	return generators
 }
 
 // chunkPoints is the number of points that are evaluated together: few enough to stay in a core's cache.

@@ -121,7 +121,7 @@ func (c contrast) objective(_ context.Context, p *objective.Problem) (objective.
 	}
 	obj := c.withBlocks(mean(p, symbolic.Scale(share, symbolic.Add(losses...)), residuals...), p, around, share)
 	if crossFits(p) {
-		return crossFitted{obj}.On(p.Sample), nil
+		return crossFitted{obj, p.Sample.Pilot().Thinning}.On(p.Sample), nil
 	}
 	return obj, nil
 }

@@ -21,14 +21,14 @@ func offsets(p *objective.Problem, reach float64) (steps []symbolic.Tensor, err 
 	if p.Sample.N == 0 {
 		return nil, errors.New("cd and mpf scale their neighbours to the data: give a data file")
 	}
-	shape := p.Model.Data.Shape
+	shape, pilot := p.Model.Data.Shape, p.Sample.Pilot()
 	if !crossFits(p) {
-		for _, step := range gaussianSteps(p, p.Sample, reach) {
+		for _, step := range gaussianSteps(p, pilot, reach) {
 			steps = append(steps, symbolic.Constant(shape, step))
 		}
 		return steps, nil
 	}
-	ofEven, ofOdd := gaussianSteps(p, everyOther(p.Sample, 1), reach), gaussianSteps(p, everyOther(p.Sample, 0), reach)
+	ofEven, ofOdd := gaussianSteps(p, everyOther(pilot, 1), reach), gaussianSteps(p, everyOther(pilot, 0), reach)
 	for k := range ofEven {
 		steps = append(steps, symbolic.Zip(func(e ...symbolic.Expr) symbolic.Expr {
 			return symbolic.Where(parity.At(), e[1], e[0])

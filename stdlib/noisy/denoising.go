@@ -103,7 +103,7 @@ func defaultLevels(p *objective.Problem) ([]float64, error) {
 	if p.Sample.N == 0 {
 		return levels, nil
 	}
-	few := p.Sample.Subsample(rows, 0)
+	few := p.Sample.Pilot().Subsample(rows, 0)
 	for k, column := range few.Columns[x.Name] {
 		if slices.Min(column) == slices.Max(column) {
 			return nil, x.Span.Errorf("column %d of %s hardly varies, so it suggests no level of noise: give one, as in `const %s = 0.1`", k+1, x.Name, levelConst)

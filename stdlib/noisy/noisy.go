@@ -33,14 +33,14 @@ func newNoise(p *objective.Problem, draw func(*rand.Rand) float64) noise {
 	return noise{&symbolic.Var{Name: "row noise", Shape: x.Shape, Role: symbolic.Row}, draw, x.Name, p.Seed}
 }
 
-// addTo returns the rows with a draw of noise. A row's depends on the seed, its values and its number, counted from first.
+// columns draws the noise of some rows. A row's depends on the seed, its values and its number.
 // So it is the same however a sample is cut into batches, while each minibatch gets its own.
-func (n noise) addTo(rows codegen.Rows, first int) codegen.Rows {
+func (n noise) columns(rows objective.Sample) [][]float64 {
 	const odd = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio, which mixes bits well
 	source, observed := &rand.PCG{}, rows.Columns[n.data]
 	random, columns := rand.New(source), codegen.NewColumns(n.Size(), rows.N)
-	for row := range rows.N {
-		hash := uint64(first+row) * odd
+	for row, number := range rows.Numbers() {
+		hash := uint64(number) * odd
 		for _, column := range observed {
 			hash = bits.RotateLeft64(hash^math.Float64bits(column[row]), 29) * odd
 		}
@@ -49,32 +49,7 @@ func (n noise) addTo(rows codegen.Rows, first int) codegen.Rows {
 			column[row] = n.draw(random)
 		}
 	}
-	rows = rows.Slice(0, rows.N)
-	rows.Columns[n.Name] = columns
-	return rows
-}
-
-func (n noise) addToSample(sample objective.Sample) objective.Sample {
-	sample.Rows = n.addTo(sample.Rows, sample.First(0))
-	if sample.Stream != nil {
-		sample.Stream = &stream{sample.Stream, n}
-	}
-	return sample
-}
-
-// A stream adds noise to each batch of another.
-type stream struct {
-	source codegen.Source
-	noise  noise
-}
-
-func (s *stream) Batches(ctx context.Context, yield func(codegen.Rows) error) error {
-	done := 0
-	return s.source.Batches(ctx, func(rows codegen.Rows) error {
-		first := objective.Sample{Rows: rows}.First(done)
-		done += rows.N
-		return yield(s.noise.addTo(rows, first))
-	})
+	return columns
 }
 
 // A mean is that of a loss which reads the noise. The rows' gradients include their noise, and so do the standard errors.
@@ -93,13 +68,13 @@ func newMean(p *objective.Problem, n noise, loss symbolic.Expr, residual symboli
 }
 
 func (m mean) On(sample objective.Sample) objective.Objective {
-	m.Objective = m.Objective.On(m.noise.addToSample(sample))
+	m.Objective = m.Objective.On(sample.Extended(m.noise.Var, m.noise.columns))
 	return m
 }
 
 func (m mean) RowGradients(ctx context.Context, theta []float64, points *objective.Sample) (*mat.Dense, error) {
 	if points != nil {
-		points = new(m.noise.addToSample(*points))
+		points = new(points.Extended(m.noise.Var, m.noise.columns))
 	}
 	return m.Objective.RowGradients(ctx, theta, points)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
 
+	"msd/codegen"
 	"msd/internal/modeltest"
 	"msd/runtime/objective"
 )
@@ -25,11 +26,15 @@ func value(t *testing.T, obj objective.Objective, theta ...float64) float64 {
 	return v
 }
 
+func noiseOf(obj mean, rows codegen.Rows) [][]float64 {
+	return obj.noise.columns(objective.Sample{Rows: new(objective.Position).Number(rows)})
+}
+
 func TestSlicedFollowsItsFormula(t *testing.T) {
 	const a, n = 0.7, 50
 	x := modeltest.Normal(1, 2, n, 5, 1)
 	obj, p := build(t, sliced, "data x: positive[2]\nparam a: real\nlogp = -a * x[1] * x[2]", x)
-	v, want := obj.noise.addTo(p.Sample.Rows, 0).Columns[obj.noise.Name], 0.0
+	v, want := noiseOf(obj, p.Sample.Rows), 0.0
 	for row := range n {
 		x1, x2 := x[0][row], x[1][row] // m = diag(x), so the flux is -a (x1² x2, x2² x1).
 		require.Equal(t, 1.0, math.Abs(v[0][row]))
@@ -43,7 +48,7 @@ func TestDenoisingFollowsItsFormula(t *testing.T) {
 	x := modeltest.Normal(1, 1, n, 0, 1)
 	obj, p := build(t, denoising, "const denoising_sd = 0.3\ndata x: real\nparam a: real\nlogp = -a * x^4 / 4", x)
 	want := 0.0
-	for row, e := range obj.noise.addTo(p.Sample.Rows, 0).Columns[obj.noise.Name][0] {
+	for row, e := range noiseOf(obj, p.Sample.Rows)[0] {
 		for _, e := range []float64{e, -e} {
 			y := x[0][row] + sigma*e
 			gap := -a*y*y*y + e/sigma
@@ -97,7 +102,7 @@ func TestStandardErrorsIncludeTheNoise(t *testing.T) {
 func TestEachBatchHasItsOwnNoise(t *testing.T) {
 	obj, p := build(t, denoising, "data x: real\nparam a: real\nlogp = -a * x^2", modeltest.Normal(1, 1, 10, 0, 1))
 	first := func(rows ...int) float64 {
-		return obj.noise.addTo(p.Sample.Pick(rows), 0).Columns[obj.noise.Name][0][0]
+		return noiseOf(obj, p.Sample.Pick(rows))[0][0]
 	}
 	once := first(0, 1, 2)
 	assert.Equal(t, once, first(0, 1, 2))
