@@ -246,3 +246,12 @@ func TestRobustFitOfSeveralCoordinates(t *testing.T) {
 	assertNear(t, fit, "m", 0, stat.Mean(mat.Col(nil, 0, rows)[spoilt:], nil), 1/math.Sqrt(n-spoilt), 0.7)
 	assert.InDelta(t, spoilt, len(fit.Discounted), 1)
 }
+
+func TestAKinkIsPlacedWhateverTheMesh(t *testing.T) {
+	const n = 40_001
+	x := slices.Sorted(slices.Values(drawn(3, n, laplace)))
+	for seed := range uint64(4) { // which draws the rows that place the mesh
+		fit := fitText(t, "data x: real; param m: real; param b: positive; logp = -abs(x - m) / b", column(x), msd.Options{Seed: seed})
+		assertNear(t, fit, "m", 0, x[n/2], fit.Estimate["b"].Float()/math.Sqrt(n), 0.01)
+	}
+}

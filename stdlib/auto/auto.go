@@ -90,6 +90,9 @@ func build(ctx context.Context, p *objective.Problem) (objective.Objective, erro
 	if err != nil {
 		return nil, err
 	}
+	if q, isQuadrature := l.design.(quadrature); isQuadrature && len(r.switches) > 0 {
+		l.design = q.forKinks(p.Sample.Total())
+	}
 	return l.sharpened(ctx, pilot)
 }
 

@@ -72,15 +72,25 @@ var (
 )
 
 func newQuadrature(p *objective.Problem, code *programs) quadrature {
-	// A kink costs the gradient about one node's probability, which must stay well under a standard error.
-	const leastRows, rowsPerRoot = 4096, 8
-	rows := p.Sample.Pilot().Observations(max(leastRows, rowsPerRoot*int(math.Sqrt(p.Sample.Total()))), p.Seed)
+	const placingRows = 4096
+	rows := p.Sample.Pilot().Observations(placingRows, p.Seed)
 	values := slices.DeleteFunc(code.coordinates(rows.Columns[p.Model.Data.Name])[0], func(u float64) bool { return !float.Finite(u) })
 	if len(values) == 0 {
 		values = []float64{0}
 	}
 	slices.Sort(values)
 	return quadrature{code, values, usualMesh}
+}
+
+// forKinks returns the quadrature with enough nodes for a kink that moves, in a fit of so many observations.
+// As the kink passes a node, the gradient jumps by that node's probability, and may leave a minimum on either side.
+// So the probability must be a small share of the gradient's standard error, 1 / √n.
+func (q quadrature) forKinks(observations float64) quadrature {
+	const share, mostNodes = 0.01, 1024
+	cells := max(leastCells, float64(len(q.values))/rowsInCell)
+	needed := math.Sqrt(observations) / share / cells
+	q.resolution.nodes = max(q.resolution.nodes, int(min(needed, mostNodes)))
+	return q
 }
 
 func (quadrature) random() bool { return false }
@@ -197,18 +207,21 @@ func shifted(values []float64, by float64) []float64 {
 // growth is how much wider a cell may be for each unit of its distance from a narrower one.
 const growth = 0.5
 
+// A cell holds about rowsInCell of the values, or fewer if that would leave under leastCells.
+const rowsInCell, leastCells = 8, 16
+
 // cellWidths returns the width of a cell at each of the sorted values: enough to hold a few of them.
 // So a small cluster that lies far from the rest gets cells of its own size.
 func cellWidths(values []float64, span float64) []float64 {
-	const mostRows, leastCells, shareOfGap = 8, 16, 0.5
+	const shareOfGap = 0.5
 	n := len(values)
-	rows := min(mostRows, float64(n)/leastCells)
+	rows := min(rowsInCell, float64(n)/leastCells)
 	widths := make([]float64, n)
 	for k, value := range values {
 		// Ties say only that the density is no finer than the gap to the next value.
 		first, _ := slices.BinarySearch(values, value)
 		after, _ := slices.BinarySearch(values, math.Nextafter(value, math.Inf(1)))
-		from, to := max(0, min(first-1, k-mostRows/2)), min(n-1, max(after, k+mostRows/2))
+		from, to := max(0, min(first-1, k-rowsInCell/2)), min(n-1, max(after, k+rowsInCell/2))
 		widths[k] = cmp.Or(values[to]-values[from], span) * max(rows/float64(max(1, to-from)), shareOfGap/4)
 	}
 	for k := 1; k < n; k++ {
