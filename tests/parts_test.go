@@ -222,17 +222,27 @@ func TestRandomChoicesDoNotDependOnHowTheRowsAreHeld(t *testing.T) {
 
 func TestConstsAreStatisticsOfAllTheParts(t *testing.T) {
 	const source = "data v: real[2]\nparam mu: real[2]\nlogp = -sum((v - mu)^2)\nconst a = mean(v)\nconst b = sd(v)\nconst c = cov(v)\n" +
-		"const d = count(v)\nconst e = mad(v)\nconst f = quantile(v - e, [0, 0.3, 1])\nconst g = var(v[1] - median(v[2]))"
+		"const d = count(v)\nconst e = mad(v)\nconst f = quantile(v - e, [0, 0.3, 1])\nconst g = var(v[1] - median(v[2]))\n" +
+		"const h = min(v)\nconst i = max(v[1])\nconst j = sum(v / 1e5)\nconst l = prod(where(v[1] < -4, -1.1, 1 + v[2] / 1e6))"
 	rows, options := partsRows(140_000), msd.Options{Method: "sm", NoChecks: true} // which lets in a column of ties
 	reading := data.Request{Bind: map[string]string{"v": "[x, c]"}, Weights: "w"}
 	got, _, err := fitInParts(t, source, rows, reading, options)
 	require.NoError(t, err)
 	want := fitWhole(t, source, rows, reading, options).Consts
-	require.Len(t, want, 7)
+	require.Len(t, want, 11)
 	for name, value := range want {
 		assert.Equal(t, value.Shape, got.Consts[name].Shape, name)
-		assert.InDeltaSlice(t, value.Data, got.Consts[name].Data, 1e-10, name)
+		assert.InDeltaSlice(t, value.Data, got.Consts[name].Data, 1e-10*max(1, math.Abs(value.Data[0])), name)
 	}
+}
+
+func TestExtremesOfPartsIgnoreSamplingWeights(t *testing.T) {
+	rows := partsRows(300)
+	reading := data.Request{SamplingWeights: "exp(-(x - 3)^2)"}
+	got, _, err := fitInParts(t, partsNormal+"const low = min(x)\nconst high = max(x)", rows, reading, msd.Options{Method: "sm"})
+	require.NoError(t, err)
+	assert.InDelta(t, rows[0][0], got.Consts["low"].Float(), 0)
+	assert.InDelta(t, rows[len(rows)-1][0], got.Consts["high"].Float(), 0)
 }
 
 func TestKernelMethodsNeedMixedParts(t *testing.T) {
@@ -282,7 +292,6 @@ func TestWhatPartsCannotServeIsRefused(t *testing.T) {
 		"draws its halves":        {partsNormal, data.Request{}, msd.Options{Stability: true}},
 		"a series runs on":        {partsNormal, data.Request{}, msd.Options{Lags: "2"}},
 		"only within a part":      {partsNormal, data.Request{}, msd.Options{Method: "ksd", Statistic: "u"}},
-		"statistic of all":        {partsNormal + "const m = max(x)\ndiffusion = 1 / (1 + (x - m)^2)", data.Request{}, msd.Options{}},
 		"3000 rows by the filter": {partsNormal, data.Request{Where: "y < 0"}, msd.Options{}},
 	} {
 		_, _, err := fitInParts(t, c.source, partsRows(3000), c.reading, c.options)

@@ -27,7 +27,7 @@ func readInParts(ctx context.Context, r Request) (Input, error) {
 		return Input{}, err
 	}
 	if use := input.Model.SampleStatistic; use != nil {
-		return Input{}, needsAllRows(use, diag.Errorf("use quantile or mean, which parts can serve"))
+		return Input{}, needsAllRows(use, diag.Errorf("fit on one machine"))
 	}
 	source.Admit = func(ctx context.Context, rows codegen.Rows, place func(int) string) (bool, error) {
 		return validity.Admit(ctx, input.Model, rows, place)

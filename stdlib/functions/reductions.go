@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/lang"
+	"msd/lang/stats"
 	"msd/symbolic"
 )
 
@@ -21,12 +22,8 @@ func reductions() []lang.Function {
 		reduction{
 			name: "sum", doc: "The sum of all entries.", adds: true,
 			formula: func(c *lang.Call) (tensor, error) { return scalar(c.Args[0].Sum()) },
-			column: func(x, weights []float64) float64 {
-				if weights == nil {
-					return floats.Sum(x)
-				}
-				return floats.Dot(x, weights)
-			},
+			column:  weightedSum,
+			stream:  sums,
 		}.function(),
 		reduction{
 			name: "prod", doc: "The product of all entries.",
@@ -41,9 +38,10 @@ func reductions() []lang.Function {
 				}
 				return product
 			},
+			stream: products,
 		}.function(),
-		extreme("min", "smallest", symbolic.Min, slices.Min),
-		extreme("max", "largest", symbolic.Max, slices.Max),
+		extreme("min", "smallest", symbolic.Min, slices.Min, 0),
+		extreme("max", "largest", symbolic.Max, slices.Max, 1),
 		{
 			Name: "logsumexp", Args: []string{"x", "..."}, Reduces: true, Apply: logSumExp,
 			Doc: "log(sum(exp(x))), without overflow; of several arguments, entry by entry.",
@@ -61,6 +59,7 @@ type reduction struct {
 	adds      bool
 	formula   func(c *lang.Call) (tensor, error)
 	column    func(x, weights []float64) float64
+	stream    func(stats.Stream) ([]float64, error) // of each column
 }
 
 func (r reduction) function() lang.Function {
@@ -71,11 +70,62 @@ func (r reduction) apply(c *lang.Call) (tensor, error) {
 	if !c.ReducesSample() {
 		return r.formula(c)
 	}
-	columns, weights, err := c.Sample()
+	values, err := r.ofColumns(c)
 	if err != nil {
 		return none, err
 	}
-	return scalar(symbolic.Num(r.column(eachColumn(columns, weights, r.column), nil)))
+	return scalar(symbolic.Num(r.column(values, nil)))
+}
+
+// ofColumns reduces each entry over the rows.
+func (r reduction) ofColumns(c *lang.Call) ([]float64, error) {
+	stream := c.Stream()
+	if stream != nil {
+		return r.stream(*stream)
+	}
+	columns, weights, err := c.Sample()
+	if err != nil {
+		return nil, err
+	}
+	return eachColumn(columns, weights, r.column), nil
+}
+
+func weightedSum(x, weights []float64) float64 {
+	if weights == nil {
+		return floats.Sum(x)
+	}
+	return floats.Dot(x, weights)
+}
+
+func sums(s stats.Stream) ([]float64, error) {
+	return s.Sums("sums", s.Width, func(sums []float64, columns [][]float64, weights []float64) {
+		floats.Add(sums, eachColumn(columns, weights, weightedSum))
+	})
+}
+
+// products needs only sums, as Π xʷ = (-1)^(Σ w [x < 0]) exp(Σ w log |x|).
+func products(s stats.Stream) ([]float64, error) {
+	totals, err := s.Sums("logarithms and signs", 2*s.Width, func(sums []float64, columns [][]float64, weights []float64) {
+		for k, column := range columns {
+			logs, negative := make([]float64, len(column)), make([]float64, len(column))
+			for row, x := range column {
+				logs[row] = math.Log(math.Abs(x))
+				if x < 0 {
+					negative[row] = 1
+				}
+			}
+			sums[k] += weightedSum(logs, weights)
+			sums[s.Width+k] += weightedSum(negative, weights)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	values := make([]float64, s.Width)
+	for k := range values {
+		values[k] = math.Pow(-1, totals[s.Width+k]) * math.Exp(totals[k])
+	}
+	return values, nil
 }
 
 func eachColumn(columns [][]float64, weights []float64, f func(x, weights []float64) float64) []float64 {
@@ -113,7 +163,7 @@ func fold(c *lang.Call, f func(a, b expr) expr) (tensor, error) {
 	return scalar(t.Body)
 }
 
-func extreme(name, adjective string, pick func(a, b expr) expr, ofNumbers func([]float64) float64) lang.Function {
+func extreme(name, adjective string, pick func(a, b expr) expr, ofNumbers func([]float64) float64, quantile float64) lang.Function {
 	ofAll := reduction{
 		formula: func(c *lang.Call) (tensor, error) { return fold(c, pick) },
 		column: func(x, weights []float64) float64 {
@@ -128,6 +178,7 @@ func extreme(name, adjective string, pick func(a, b expr) expr, ofNumbers func([
 			}
 			return best
 		},
+		stream: func(s stats.Stream) ([]float64, error) { return unweighted(s).Quantiles(quantile) },
 	}
 	return lang.Function{
 		Name: name, Args: []string{"x", "..."}, Reduces: true,
@@ -145,6 +196,13 @@ func extreme(name, adjective string, pick func(a, b expr) expr, ofNumbers func([
 			})
 		},
 	}
+}
+
+// unweighted counts each row once. A weighted quantile would pass over an extreme row whose weight is under 1.
+func unweighted(s stats.Stream) stats.Stream {
+	return stats.Stream{Width: s.Width, Sums: func(name string, size int, add func([]float64, [][]float64, []float64)) ([]float64, error) {
+		return s.Sums("unweighted "+name, size, func(sums []float64, columns [][]float64, _ []float64) { add(sums, columns, nil) })
+	}}
 }
 
 func logSumExp(c *lang.Call) (tensor, error) {
