@@ -220,6 +220,20 @@ func TestRandomChoicesDoNotDependOnHowTheRowsAreHeld(t *testing.T) {
 	}
 }
 
+func TestClustersMayReachAcrossParts(t *testing.T) {
+	rows := partsRows(3000)
+	for _, cluster := range []string{"c", "round(10 * x)", "round(1000 * y)"} { // in every part, in one or two, and small
+		for _, method := range []string{"sm", "auto"} {
+			reading, options := data.Request{Cluster: cluster, Weights: "w"}, msd.Options{Method: method}
+			got, _, err := fitInParts(t, partsStudent, rows, reading, options)
+			require.NoError(t, err)
+			want := fitWhole(t, partsStudent, rows, reading, options)
+			assertSameFit(t, want, got, 0.01)
+			assert.Equal(t, want.Data.Clusters, got.Data.Clusters)
+		}
+	}
+}
+
 func TestConstsAreStatisticsOfAllTheParts(t *testing.T) {
 	const source = "data v: real[2]\nparam mu: real[2]\nlogp = -sum((v - mu)^2)\nconst a = mean(v)\nconst b = sd(v)\nconst c = cov(v)\n" +
 		"const d = count(v)\nconst e = mad(v)\nconst f = quantile(v - e, [0, 0.3, 1])\nconst g = var(v[1] - median(v[2]))\n" +
@@ -287,7 +301,6 @@ func TestWhatPartsCannotServeIsRefused(t *testing.T) {
 		reading data.Request
 		options msd.Options
 	}{
-		"a cluster may reach":     {partsNormal, data.Request{Cluster: "g"}, msd.Options{}},
 		"lag cannot reach":        {partsNormal, data.Request{Bind: map[string]string{"x": "x - lag(x)"}}, msd.Options{}},
 		"draws its halves":        {partsNormal, data.Request{}, msd.Options{Stability: true}},
 		"a series runs on":        {partsNormal, data.Request{}, msd.Options{Lags: "2"}},

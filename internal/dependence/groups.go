@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/runtime/objective"
 )
 
@@ -59,36 +60,72 @@ type Groups struct {
 
 // Groups adds up the values in each group.
 func (d Design) Groups(ctx context.Context, values Values) (Groups, error) {
-	var weights, totals []float64
-	before, width := 0, 0
-	err := values(ctx, func(rows objective.Sample, block *mat.Dense) error {
-		numbers, weighted := d.numbers(rows, before), rows.Weights()
-		before, width = before+rows.N, block.RawMatrix().Cols
-		more := max(0, slices.Max(numbers)+1-len(weights))
-		weights, totals = append(weights, make([]float64, more)...), append(totals, make([]float64, more*width)...)
-		for row, number := range numbers {
+	var sums groupSums
+	before := 0
+	err := values(codegen.Tallying(ctx, &sums), func(rows objective.Sample, block *mat.Dense) error {
+		_, sums.width = block.Dims()
+		weights := rows.Weights()
+		for row, number := range d.numbers(rows, before) {
 			weight := 1.0
-			if weighted != nil {
-				weight = weighted[row]
+			if weights != nil {
+				weight = weights[row]
 			}
-			weights[number] += weight
-			floats.AddScaled(totals[number*width:][:width], weight, block.RawRowView(row))
+			total := sums.grownTo(number)
+			sums.weights[number] += weight
+			floats.AddScaled(total, weight, block.RawRowView(row))
 		}
+		before += rows.N
 		return nil
 	})
 	if err != nil {
 		return Groups{}, err
 	}
 	var g Groups
-	whole := floats.Sum(weights)
-	for number, weight := range weights {
+	whole := floats.Sum(sums.weights)
+	for number, weight := range sums.weights {
 		if weight > 0 {
-			floats.ScaleTo(totals[len(g.Numbers)*width:][:width], 1/whole, totals[number*width:][:width])
+			floats.ScaleTo(sums.total(len(g.Numbers)), 1/whole, sums.total(number))
 			g.Numbers, g.Shares = append(g.Numbers, number), append(g.Shares, weight/whole)
 		}
 	}
-	g.Totals = mat.NewDense(len(g.Numbers), width, totals[:len(g.Numbers)*width])
+	g.Totals = mat.NewDense(len(g.Numbers), sums.width, sums.totals[:len(g.Numbers)*sums.width])
 	return g, nil
+}
+
+// groupSums is a codegen.Tally of each group's weight, and its weighted total of so many values.
+type groupSums struct {
+	width           int
+	weights, totals []float64
+}
+
+func (s *groupSums) total(group int) []float64 { return s.totals[group*s.width:][:s.width] }
+
+// grownTo makes room for a group, and returns its total.
+func (s *groupSums) grownTo(group int) []float64 {
+	more := max(0, group+1-len(s.weights))
+	s.weights = append(s.weights, make([]float64, more)...)
+	s.totals = append(s.totals, make([]float64, more*s.width)...)
+	return s.total(group)
+}
+
+// Take gives the number, weight and total of only those groups that have rows, since a part may have few of them.
+func (s *groupSums) Take() (taken []float64) {
+	for group, weight := range s.weights {
+		if weight > 0 {
+			taken = append(taken, float64(group), weight)
+			taken = append(taken, s.total(group)...)
+		}
+	}
+	s.weights, s.totals = s.weights[:0], s.totals[:0]
+	return taken
+}
+
+func (s *groupSums) Merge(taken []float64) {
+	for record := range slices.Chunk(taken, 2+s.width) {
+		group, weight, total := int(record[0]), record[1], record[2:]
+		floats.Add(s.grownTo(group), total)
+		s.weights[group] += weight
+	}
 }
 
 // Effective returns the number of equal shares that would be as concentrated as these.

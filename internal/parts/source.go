@@ -93,6 +93,7 @@ func (s *Source) Batches(ctx context.Context, yield func(codegen.Rows) error) er
 	}
 	p.probe = p.take()
 	for k, tally := range p.tallies {
+		p.probe.Signature += float64(len(p.probe.Tallies[k]))
 		if _, noisy := tally.(codegen.Noisy); !noisy {
 			p.probe.Signature += signature(p.probe.Tallies[k])
 		}
@@ -191,8 +192,7 @@ func (p *pass) matches(other sums) bool {
 	for _, tally := range p.probe.Tallies {
 		size += len(tally)
 	}
-	return slices.EqualFunc(other.Tallies, p.probe.Tallies, func(a, b []float64) bool { return len(a) == len(b) }) &&
-		math.Abs(other.Signature-p.probe.Signature) <= rounding*math.Sqrt(float64(size))
+	return len(other.Tallies) == len(p.tallies) && math.Abs(other.Signature-p.probe.Signature) <= rounding*math.Sqrt(float64(size))
 }
 
 func diverged(machine string) error {

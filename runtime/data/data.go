@@ -76,7 +76,8 @@ type Request struct {
 
 	settled      bool // see Settle
 	meanWeight   float64
-	part, census bool // see ForParts and ForCensus
+	clusters     []string // the labels of all the parts, so that each numbers them alike
+	part, census bool     // see ForParts and ForCensus
 }
 
 // Equal reports whether two requests ask for the same rows. Formats are compared by name.
@@ -84,6 +85,10 @@ func (r Request) Equal(other Request) bool {
 	sameFormats := slices.Equal(r.formatNames(), other.formatNames())
 	r.Formats, other.Formats = nil, nil
 	return sameFormats && reflect.DeepEqual(r, other)
+}
+
+func (r Request) formulas() []string {
+	return append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights, r.SamplingWeights, r.Cluster)
 }
 
 // A Set holds observations, all of them finite.
@@ -153,7 +158,7 @@ func (r Request) mentions(name string) bool {
 			return true
 		}
 	}
-	for _, formula := range append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights, r.SamplingWeights, r.Cluster) {
+	for _, formula := range r.formulas() {
 		for _, token := range expression.Tokens(formula) {
 			if strings.EqualFold(strings.Trim(token, "`"), name) {
 				return true

@@ -60,7 +60,7 @@ func choose(t *table.Table, req Request) (*choice, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.labels, c.cluster = newLabels(nil), &s
+		s.labels, c.cluster = newLabels(req.clusters), &s
 	}
 	m.design, m.taken = m.taken, make([]bool, len(t.Columns))
 	for _, s := range []*source{c.weights, c.cluster} {

@@ -16,17 +16,12 @@ import (
 var lagCall = regexp.MustCompile(`\blag\s*\(`)
 
 // ForParts returns the request for any one part, which may be empty. It must first be SettledBy a census.
-func (r Request) ForParts() (_ Request, err error) {
+func (r Request) ForParts() (Request, error) {
 	r.part = true
-	switch {
-	case r.Cluster != "":
-		err = diag.Errorf("a cluster may reach across parts, so a fit in parts cannot take %v: fit on one machine, which streams files of any size", clusterOption)
-	case slices.ContainsFunc(append(slices.Collect(maps.Values(r.Bind)), r.Where, r.Weights, r.SamplingWeights), lagCall.MatchString):
-		err = diag.Errorf("lag cannot reach from one part into another: store the lagged values as a column, or fit on one machine")
-	default:
-		err = r.validate()
+	if slices.ContainsFunc(r.formulas(), lagCall.MatchString) {
+		return r, diag.Errorf("lag cannot reach from one part into another: store the lagged values as a column, or fit on one machine")
 	}
-	return r, err
+	return r, r.validate()
 }
 
 // ForCensus returns the request of a reading that gives no rows, only their Summary.
@@ -46,10 +41,13 @@ func (r *reader) summaryAlone() *Set {
 			r.summary.Levels[s.text], r.summary.Orders[s.text] = s.labels.levels(), s.labels.order
 		}
 	}
+	if r.choice.cluster != nil {
+		r.summary.ClusterNames = r.choice.cluster.labels.names
+	}
 	return &Set{Summary: r.summary}
 }
 
-// SettledBy returns the request with the levels and the mean sampling weight of a census of all the parts.
+// SettledBy returns the request with the levels, the clusters and the mean sampling weight of a census of all the parts.
 func (r Request) SettledBy(census Summary) Request {
 	levels := map[string][]string{}
 	for factor, found := range census.Levels {
@@ -57,6 +55,7 @@ func (r Request) SettledBy(census Summary) Request {
 	}
 	maps.Copy(levels, r.Levels)
 	r.Levels, r.settled, r.meanWeight = levels, true, census.TotalWeight/float64(census.Rows)
+	r.clusters = census.ClusterNames
 	return r
 }
 
@@ -65,7 +64,7 @@ func Join(names []string, parts []Summary) (Summary, error) {
 	first := max(0, slices.IndexFunc(parts, func(s Summary) bool { return s.Rows > 0 }))
 	all, squares := parts[first], 0.0
 	all.Files, all.Notes, all.Rows, all.Skipped, all.TotalWeight = nil, nil, 0, Skipped{}, 0
-	levels := map[string]*labels{}
+	levels, clusters := map[string]*labels{}, newLabels(nil)
 	for k, part := range parts {
 		if part.Rows > 0 && !reflect.DeepEqual(part.Variables, all.Variables) {
 			return all, diag.Errorf("%s gives the columns %s, but %s gives %s: name the same ones for all with %v",
@@ -76,6 +75,9 @@ func Join(names []string, parts []Summary) (Summary, error) {
 		all.note("", part.Notes...)
 		if part.EffectiveRows > 0 {
 			squares += part.TotalWeight * part.TotalWeight / part.EffectiveRows
+		}
+		for _, name := range part.ClusterNames {
+			clusters.number(name)
 		}
 		for factor, found := range part.Levels {
 			if levels[factor] == nil {
@@ -89,7 +91,7 @@ func Join(names []string, parts []Summary) (Summary, error) {
 	if squares > 0 {
 		all.EffectiveRows = weightSums{all.TotalWeight, squares}.effective()
 	}
-	all.Levels = maps.Clone(all.Levels)
+	all.Levels, all.ClusterNames = maps.Clone(all.Levels), clusters.names
 	for factor, found := range levels {
 		if len(found.names) > maxLevels {
 			return all, diag.Errorf("factor(%s) passes the limit of %d levels: if it is a measurement, write it without factor", factor, maxLevels)

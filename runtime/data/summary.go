@@ -23,6 +23,7 @@ type Summary struct {
 	TotalWeight     float64             `json:"-"`                        // of the sampling weights
 	Cluster         string              `json:"cluster,omitempty"`
 	Clusters        int                 `json:"clusters,omitempty"`
+	ClusterNames    []string            `json:"-"` // in a census, in the order of their numbers
 	Levels          map[string][]string `json:"-"` // of each factor, by its argument
 	Orders          map[string][]string `json:"-"` // in a census, of the levels of each factor that has its own
 	Rows            int                 `json:"rows"`

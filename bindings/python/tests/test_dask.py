@@ -51,9 +51,16 @@ def assert_same(got: Any, want: Any, within: float = 0.01) -> None:
 
 
 @pytest.mark.filterwarnings("ignore:each row is correlated")
-def test_sorted_and_empty_partitions(client: Client) -> None:
+@pytest.mark.parametrize("method", ["sm", "cd"])
+def test_sorted_and_empty_partitions(client: Client, method: str) -> None:
     rows = sorted_rows(150_000)  # more than the pilot holds
-    assert_same(msd.fit(STUDENT, partitioned(rows), method="sm"), msd.fit(STUDENT, rows, method="sm"))
+    assert_same(msd.fit(STUDENT, partitioned(rows), method=method), msd.fit(STUDENT, rows, method=method))
+
+
+def test_clusters_that_reach_across_partitions(client: Client) -> None:
+    rows = sorted_rows(30_000)
+    rows["school"] = [f"s{k}" for k in (rows.x * 5).round().astype(int) % 40]
+    assert_same(msd.fit(STUDENT, partitioned(rows), cluster="school"), msd.fit(STUDENT, rows, cluster="school"))
 
 
 @pytest.mark.filterwarnings("ignore:each row is correlated")
@@ -72,10 +79,10 @@ def test_array(client: Client) -> None:
     np.testing.assert_allclose(fit.estimate["mu"], rows.mean(axis=0))
 
 
-def die_in_third_round(rows: pd.DataFrame, log: str) -> pd.DataFrame:
+def die_in_fourth_round(rows: pd.DataFrame, log: str) -> pd.DataFrame:
     with open(log, "a") as file:
         file.write(".")
-    if os.path.getsize(log) == 3:
+    if os.path.getsize(log) == 4:
         os._exit(1)
     return rows
 
@@ -83,7 +90,7 @@ def die_in_third_round(rows: pd.DataFrame, log: str) -> pd.DataFrame:
 @pytest.mark.filterwarnings("ignore:each row is correlated")
 def test_worker_killed_in_mid_fit(client: Client, tmp_path: Path) -> None:
     rows, log = sorted_rows(4000), tmp_path / "readings"
-    parts = [dask.delayed(rows[:2500]), dask.delayed(die_in_third_round)(rows[2500:], str(log))]
+    parts = [dask.delayed(rows[:2500]), dask.delayed(die_in_fourth_round)(rows[2500:], str(log))]
     before = set(client.nthreads())
     fit = msd.fit(STUDENT, dd.from_delayed(parts, meta=rows[:0]), method="sm")
     assert before - set(client.nthreads()), "a worker died"
