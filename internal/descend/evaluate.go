@@ -20,6 +20,7 @@ type descent struct {
 	count float64    // of observations
 	last  evaluation // since a round starts where the one before ended
 	steps int        // that the Optimizer has taken
+	watch search.Watch
 
 	// Curvature only steers, so it is measured on a part of the rows.
 	part       objective.Objective
@@ -42,7 +43,7 @@ func (r *run) newDescent(task Task) *descent {
 		numbersEach  = 8 // in the data, for each parameter: enough for a regular metric
 		passFraction = 8 // the Hessian on the part costs this fraction of a gradient on all rows
 	)
-	d := &descent{run: r, Task: task, count: task.Sample.Total()}
+	d := &descent{run: r, Task: task, count: task.Sample.Total(), watch: search.NewWatch(task.Problem, task.Objective)}
 	p := task.Layout.Size()
 	switch {
 	case p > HessianLimit:
@@ -142,6 +143,7 @@ func (d *descent) record(e evaluation) {
 	if d.Progress != nil {
 		d.Progress(step)
 	}
+	d.ok(d.watch.Note(d.ctx, step))
 	if len(e.theta) > denseLimit {
 		step.Theta = nil
 	}

@@ -53,7 +53,7 @@ func (d *descent) round(at *survey, tolerance float64) []float64 {
 			d.steps++
 			f.taken = f.probe(x)
 			d.record(f.taken.evaluation)
-			return d.err == nil && d.steps < lastStep && floats.Norm(f.taken.slope, 2) > enough && f.length(x) < radius
+			return d.err == nil && !d.watch.Collapsed() && d.steps < lastStep && floats.Norm(f.taken.slope, 2) > enough && f.length(x) < radius
 		},
 	})
 	if !d.ok(err) || !d.fits(x, len(at.slope)) {

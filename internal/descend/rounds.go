@@ -73,6 +73,11 @@ func (d *descent) smooth(theta []float64, tolerance float64) *search.Trace {
 		}
 		fading := at.logError > 0 && next.logError > max(at.logError, limitless)
 		at, rounds = next, append(rounds, next.round())
+		if d.watch.Collapsed() {
+			trace := d.trace(at, rounds)
+			trace.Defect = d.watch.Defect
+			return trace
+		}
 		if fading || at.distance > 1 && level(rounds) {
 			break
 		}

@@ -68,13 +68,15 @@ func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {
 	return true
 }
 
-// gradientBlock is the number of rows whose gradients are held at once.
+// gradientBlock is the most rows whose gradients are held at once.
 const gradientBlock = 200
 
 // variances returns the mean square of each coordinate's gradient over some rows, or nil on an error.
 func (d *descent) variances(at *survey) []float64 {
+	const fewestRows, mostNumbers = 16, 1 << 22 // of a block
 	few, variances := d.Sample.Subsample(d.spreadRows, d.Seed+1), make([]float64, len(at.slope))
-	blocks := (few.N + gradientBlock - 1) / gradientBlock
+	size := min(gradientBlock, max(fewestRows, mostNumbers/len(at.theta)))
+	blocks := (few.N + size - 1) / size
 	for b := range blocks {
 		block := objective.Sample{Rows: few.Slice(b*few.N/blocks, (b+1)*few.N/blocks)}
 		rows, err := d.Objective.On(block).RowGradients(d.ctx, at.theta, nil)

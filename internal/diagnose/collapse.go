@@ -43,6 +43,15 @@ func (d diagnosis) collapse(ctx context.Context) (Verdict, error) {
 	return collapsed(moves), nil
 }
 
+// narrowing words a collapse that the search itself saw coming.
+func (d diagnosis) narrowing(context.Context) (Verdict, error) {
+	if d.Defect.Kind != search.Narrowing {
+		return Verdict{}, nil
+	}
+	return fail(Collapse, "the search found no minimum: the objective goes on falling as the density collapses onto %d of the %d rows, "+
+		"which is no estimate. Give more rows, or %s", d.Defect.Rows, d.Sample.N, d.ifPenalised("use a stronger penalty", "add a penalty")), nil
+}
+
 func collapsed(moves []move) Verdict {
 	return fail(Collapse, "the density collapses onto a few rows or onto ties as %s, which is no estimate. %s", cmp.Or(words(moves), "it narrows"), widen)
 }

@@ -58,7 +58,7 @@ type diagnosis struct {
 // Judge returns the verdict on a search of a task. It may descend further, to test a cause.
 func Judge(ctx context.Context, task descend.Task, trace *search.Trace) (Verdict, error) {
 	d := diagnosis{task.Problem, task.Objective.Traits(), trace, task}
-	for _, degenerate := range []func(context.Context) (Verdict, error){d.collapse, d.spike, d.narrowComponent, d.fadedDamping} {
+	for _, degenerate := range []func(context.Context) (Verdict, error){d.narrowing, d.collapse, d.spike, d.narrowComponent, d.fadedDamping} {
 		verdict, err := degenerate(ctx)
 		if err != nil || !verdict.Converged() {
 			return verdict, err

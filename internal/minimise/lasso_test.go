@@ -114,3 +114,32 @@ func TestLassoRestartsBesideItsMinimum(t *testing.T) {
 		require.LessOrEqual(t, result.Evaluations, 4, "a search that follows rounding may use up its steps")
 	}
 }
+
+// A multivariate t has a pole where q = ν + xᵀKx is 0. Few rows let a dense K bring that to one of them, which a strong lasso forbids.
+func TestLargeSearchStopsAtACollapse(t *testing.T) {
+	const rows, width, nu = 150, 50, 10
+	d := seeded(1)
+	data := table(rows, width, func() []float64 {
+		row, size := make([]float64, width), d.student(nu)
+		for k := range row {
+			row[k] = d.NormFloat64() * (1 + math.Abs(size)/4)
+		}
+		return row
+	})
+	for penalty, collapses := range map[string]bool{"0.1 * sum(abs(offdiag(K)))": true, "0.01 * sum(K^2)": true, "sum(abs(offdiag(K)))": false} {
+		j := newJob(t, "sm", "data x: real[50]\nparam K: symmetric[50]\nlogp = -30 * log1p(dot(x, K @ x) / 10)\npenalty = "+penalty, data)
+		result := j.run(t)
+		k, leastQ := mat.NewSymDense(width, j.Layout.Values(result.Theta)["K"]), math.Inf(1)
+		for row := range rows {
+			x := mat.NewVecDense(width, nil)
+			for column, values := range data["x"] {
+				x.SetVec(column, values[row])
+			}
+			leastQ = min(leastQ, nu+mat.Inner(x, k, x))
+		}
+		assert.Equal(t, collapses, leastQ < nu, "%s: only a K that is not positive definite gives %v", penalty, leastQ)
+		assert.Equal(t, collapses, result.Cause == diagnose.Collapse, penalty)
+		assert.Equal(t, !collapses, result.Converged(), penalty)
+		assert.Less(t, result.Evaluations, 300, penalty)
+	}
+}

@@ -183,7 +183,9 @@ func (m *Minimiser) solveProximally(ctx context.Context, kinks *penalty.Kinks, g
 		}
 	}
 	if guess == nil {
-		smooth, err := m.descend(ctx, nil)
+		seeker := *m
+		seeker.Progress = search.As(search.Trial, m.Progress) // whose values lack the kinks
+		smooth, err := seeker.descend(ctx, nil)
 		if err != nil {
 			return nil, err
 		}

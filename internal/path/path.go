@@ -72,6 +72,7 @@ func Follow(ctx context.Context, task minimise.Task, path Path) (_ *Trace, err e
 	task.Progress = nil
 	minimiser := minimise.New(task)
 	w := &walk{Task: minimiser.Task, path: path, progress: progress, minimiser: minimiser, splitter: penalty.NewSplitter(task.Problem)}
+	minimiser.Progress = search.As(search.Trial, progress) // until the first fit gives a better point to stop at
 	values := path.Values
 	if values == nil {
 		if values, err = w.grid(ctx); err != nil {
@@ -199,6 +200,7 @@ func (w *walk) steps(ctx context.Context, m *minimise.Minimiser, values []float6
 		}
 		if result.Converged() && m == w.minimiser && w.progress != nil {
 			w.progress(search.Step{Theta: result.Theta, Value: result.Objective, Rows: w.Sample.N})
+			m.Progress = nil
 		}
 		// The strongest penalties may hold a parameter outside its type, where weaker ones do not.
 		failed := !result.Converged() && (len(fitted) > 0 || result.Cause != diagnose.Constraint)

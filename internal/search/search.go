@@ -102,6 +102,7 @@ type Defect struct {
 	Kind       DefectKind
 	Entries    []int // of θ that take part, if known, the largest parts first
 	Directions int   // the number of independent directions that have the defect
+	Rows       int   // the number onto which the density is Narrowing
 }
 
 // A DefectKind says what the objective does along a direction.
@@ -117,6 +118,7 @@ const (
 	NotFinite             // its curvature does not exist
 	Unfinished            // it was still falling when an iterative solver gave up
 	Outside               // it falls up to the edge of a parameter's type, which lies between the last two Rounds
+	Narrowing             // it goes on falling by the terms of a few rows, which sink ever further below the rest
 )
 
 // minorShare is the part of a direction, relative to the largest, under which an entry is not worth naming.

@@ -38,6 +38,7 @@ type newton struct {
 	few       objective.Objective // the same, on few rows if there are many parameters
 	tolerance float64
 	trace     *search.Trace
+	watch     search.Watch
 	secants   *Secants // nil while the curvature is a dense matrix
 	reach     float64  // the longest step, as a multiple of one that changes the value by a row's term
 }
@@ -50,7 +51,7 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 	const roundedGain = 1e-6
 	// A share of the value, in its last few bits.
 	const rounding = 1e-14
-	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, few: smooth, tolerance: tolerance, trace: &search.Trace{}, reach: 1}
+	n := &newton{Problem: p, Kinks: kinks, smooth: smooth, few: smooth, tolerance: tolerance, trace: &search.Trace{}, watch: search.NewWatch(p, smooth), reach: 1}
 	at, err := n.evaluate(ctx, slices.Clone(start))
 	if err != nil || !float.Finite(at.value) {
 		return nil, cmp.Or(err, error(search.ErrNoValue))
@@ -71,7 +72,10 @@ func ProximalNewton(ctx context.Context, p *objective.Problem, smooth objective.
 			n.secants = nil
 		}
 		n.moveTo(at)
-		n.record(progress)
+		if err := n.record(ctx, progress); err != nil || n.watch.Collapsed() {
+			n.trace.Defect = n.watch.Defect
+			return n.trace, err
+		}
 		if target, err = n.target(ctx, at); err != nil || n.trace.Defect.Kind != search.None {
 			return n.trace, err
 		}
@@ -118,15 +122,17 @@ func (n *newton) smallGain(theta []float64) float64 {
 	return share * share * free / float64(n.Model.Data.Size())
 }
 
-func (n *newton) record(progress func(search.Step)) {
-	step := search.Step{Value: n.trace.Objective, Rows: n.Sample.N}
-	if len(n.trace.Theta) <= MaxDense {
-		step.Theta = n.trace.Theta
-	}
-	n.trace.Path = append(n.trace.Path, step)
+func (n *newton) record(ctx context.Context, progress func(search.Step)) error {
+	step := search.Step{Theta: n.trace.Theta, Value: n.trace.Objective, Rows: n.Sample.N}
 	if progress != nil {
 		progress(step)
 	}
+	err := n.watch.Note(ctx, step)
+	if len(step.Theta) > MaxDense {
+		step.Theta = nil
+	}
+	n.trace.Path = append(n.trace.Path, step)
+	return err
 }
 
 // evaluate gives the value NaN outside the types, and where the gradient is not finite.

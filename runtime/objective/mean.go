@@ -35,7 +35,8 @@ type meanCode struct {
 	value, gradient, scale func() (*codegen.Totals, error)
 	hessian, metric        func() (matrixMean, error)
 	curvatures             func() (*codegen.Totals, error) // nil if they would cost too much
-	rowGradient            func() (*codegen.Map, error)    // the root of the weight, then the gradient
+	terms                  func() (*codegen.Map, error)
+	rowGradient            func() (*codegen.Map, error) // the root of the weight, then the gradient
 }
 
 func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual []symbolic.Tensor) *meanCode {
@@ -64,6 +65,7 @@ func newMeanCode(layout *Layout, weight, loss symbolic.Expr, residual []symbolic
 			}
 			return codegen.CompileTotals(diagonal...)
 		}),
+		terms: sync.OnceValues(func() (*codegen.Map, error) { return codegen.CompileMap(symbolic.Scalar(loss)) }),
 		rowGradient: sync.OnceValues(func() (*codegen.Map, error) {
 			return compileFeatures(weight, layout.Packed(factorised(rowGradient())))
 		}),
@@ -75,7 +77,7 @@ func (m mean) code() *meanCode {
 	return code
 }
 
-func (m mean) Traits() Traits { return Traits{Curvatures: m.curvatures} }
+func (m mean) Traits() Traits { return Traits{Curvatures: m.curvatures, Terms: m.terms} }
 
 func (m mean) On(sample Sample) Objective {
 	m.sample = sample
@@ -145,6 +147,18 @@ func (m mean) curvatures(ctx context.Context, theta []float64) ([]float64, error
 	diagonal := make([]float64, len(theta))
 	m.layout.Fold(diagonal, results)
 	return diagonal, nil
+}
+
+func (m mean) terms(ctx context.Context, theta []float64) ([]float64, error) {
+	program, err := m.code().terms()
+	if err != nil {
+		return nil, err
+	}
+	columns, err := program.Run(ctx, m.layout.Values(theta), m.sample.Rows)
+	if err != nil {
+		return nil, err
+	}
+	return columns[0], nil
 }
 
 func (m mean) matrix(ctx context.Context, compile func() (matrixMean, error), theta []float64) (*mat.SymDense, error) {

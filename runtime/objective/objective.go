@@ -66,6 +66,8 @@ type Traits struct {
 
 	// Curvatures, if set, returns the diagonal of the Metric for the price of a few gradients, or else nil.
 	Curvatures func(ctx context.Context, theta []float64) ([]float64, error)
+	// Terms, if set, returns the term of each row in memory, whose weighted mean is the value.
+	Terms func(ctx context.Context, theta []float64) ([]float64, error)
 
 	// Secant says that wherever a parameter moves a kink in logp, part of the curvature lies in the kinks,
 	// so that differences of the gradient must measure it.
