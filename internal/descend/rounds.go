@@ -49,8 +49,12 @@ func (d *descent) smooth(theta []float64, tolerance float64) *search.Trace {
 		if !resting {
 			before := d.steps
 			theta = d.round(at, tolerance)
-			if theta != nil && d.crawls(at, d.steps-before, idleRounds) && len(theta) <= HessianLimit {
+			crawling := theta != nil && d.crawls(at, d.steps-before, idleRounds)
+			switch {
+			case crawling && len(theta) <= HessianLimit:
 				theta = d.follow(theta, slightDamping, at.roundSteps())
+			case crawling && idleRounds >= restingRounds && at.metric != nil && d.growPart(): // It may have too few of the rows that matter.
+				d.metric = keptMetric{}
 			}
 		}
 		if theta == nil && (resting || at.distance <= Nearly) {

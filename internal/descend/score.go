@@ -2,7 +2,6 @@ package descend
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -52,14 +51,13 @@ func (d *descent) assumeSpread(at *survey, _ float64) bool {
 // diagonalScoreTest uses the diagonal of C, which needs few rows. That misses
 // a narrow valley, so the decrement, against one column's share of the scale, has a say too.
 func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {
-	// A rare covariate may be 0 in all of the few rows.
-	unseen := func(k int) bool { return at.variances[k] == 0 && at.slope[k] != 0 }
 	for d.spreadRows = max(d.spreadRows, gradientBlock); ; d.spreadRows *= partGrowth {
-		at.variances = d.variances(at)
+		var fourths []float64
+		at.variances, fourths = d.moments(at)
 		if at.variances == nil {
 			return false
 		}
-		if d.spreadRows >= d.Sample.N || !slices.ContainsFunc(at.moving, unseen) {
+		if d.spreadRows >= d.Sample.N || !at.restsOnUnseen(fourths, float64(d.spreadRows)) {
 			break
 		}
 	}
@@ -68,27 +66,49 @@ func (d *descent) diagonalScoreTest(at *survey, decrement float64) bool {
 	return true
 }
 
+// restsOnUnseen reports whether most of the score test comes from coordinates that hardly any of some rows bear on, such as
+// those of a rare covariate or a small component. Their variances may then be far too small.
+// The rows that count are (Σg²)² / Σg⁴, and a mean square over all rows could not be under the squared mean.
+func (at *survey) restsOnUnseen(fourths []float64, rows float64) bool {
+	const fewest = 2
+	var seen, unseen float64
+	for _, k := range at.moving {
+		variance, slope := at.variances[k], at.slope[k]
+		switch {
+		case slope == 0:
+		case rows*variance*variance > fewest*fourths[k] && variance >= slope*slope:
+			seen += slope * slope / variance
+		default:
+			unseen += slope * slope / variance
+		}
+	}
+	return unseen > seen
+}
+
 // gradientBlock is the most rows whose gradients are held at once.
 const gradientBlock = 200
 
-// variances returns the mean square of each coordinate's gradient over some rows, or nil on an error.
-func (d *descent) variances(at *survey) []float64 {
+// moments returns the means of the square and the fourth power of each coordinate's gradient over some rows, or nil on an error.
+func (d *descent) moments(at *survey) (variances, fourths []float64) {
 	const fewestRows, mostNumbers = 16, 1 << 22 // of a block
-	few, variances := d.Sample.Subsample(d.spreadRows, d.Seed+1), make([]float64, len(at.slope))
+	few := d.Sample.Subsample(d.spreadRows, d.Seed+1)
+	variances, fourths = make([]float64, len(at.slope)), make([]float64, len(at.slope))
 	size := min(gradientBlock, max(fewestRows, mostNumbers/len(at.theta)))
 	blocks := (few.N + size - 1) / size
 	for b := range blocks {
 		block := objective.Sample{Rows: few.Slice(b*few.N/blocks, (b+1)*few.N/blocks)}
 		rows, err := d.Objective.On(block).RowGradients(d.ctx, at.theta, nil)
 		if !d.ok(err) {
-			return nil
+			return nil, nil
 		}
 		for r := range block.N {
 			g := at.centre.Pull(rows.RawRowView(r))
 			for _, k := range at.moving {
-				variances[k] += g[k] * g[k] / float64(few.N)
+				square := g[k] * g[k]
+				variances[k] += square / float64(few.N)
+				fourths[k] += square * square / float64(few.N)
 			}
 		}
 	}
-	return variances
+	return variances, fourths
 }
