@@ -6,7 +6,10 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
+
+	"msd/codegen"
+	"msd/codegen/vector"
+	"msd/internal/factor"
 )
 
 const (
@@ -50,43 +53,68 @@ func (p points) polish(normals []normal) blend {
 func (p points) expect(normals []normal) blend {
 	const backgroundWidth, backgroundWeight = 100, 1e-3 // in spreads, and as a share of the rows
 	background := math.Log(backgroundWeight) - float64(len(p.x[0]))*math.Log(backgroundWidth)
-	b := blend{normals: normals, weights: p.weights}
-	highest, z := slices.Repeat([]float64{background}, len(p.x)), make([]float64, len(p.x[0]))
-	count := 0.0
-	for _, g := range normals {
-		count += g.count
-	}
-	for _, g := range normals {
-		var root mat.TriDense
-		g.covariance().LTo(&root)
-		lower, logs, peak := root.RawTriangular(), make([]float64, len(p.x)), -g.cost/g.count-math.Log(count)
-		for row, x := range p.x {
-			logs[row] = peak
-			for j := 0; j < len(x) && logs[row] > highest[row]-negligible; j++ { // z = L⁻¹(x - mean)
-				line := lower.Data[j*lower.Stride:]
-				z[j] = (x[j] - g.mean[j] - floats.Dot(line[:j], z[:j])) / line[j]
-				logs[row] -= z[j] * z[j] / 2
+	b := blend{normals: normals, weights: p.weights, shares: p.logDensities(normals)}
+	highest := slices.Repeat([]float64{background}, len(p.x))
+	for _, logs := range b.shares {
+		for row, log := range logs {
+			if log > highest[row] {
+				highest[row] = log
 			}
-			highest[row] = max(highest[row], logs[row])
 		}
-		b.shares = append(b.shares, logs)
 	}
+	sums := make([]float64, len(p.x))
 	for row, top := range highest {
-		sum := math.Exp(background - top)
-		for _, shares := range b.shares {
+		sums[row] = math.Exp(background - top)
+	}
+	for _, shares := range b.shares {
+		for row, top := range highest {
 			logRatio := shares[row] - top
 			shares[row] = 0
 			if logRatio > -negligible {
 				shares[row] = math.Exp(logRatio)
+				sums[row] += shares[row]
 			}
-			sum += shares[row]
 		}
-		for _, shares := range b.shares {
-			shares[row] *= p.weights[row] / sum
-		}
-		b.logLikelihood += p.weights[row] * (top + math.Log(sum))
+	}
+	for row, top := range highest {
+		b.logLikelihood += p.weights[row] * (top + math.Log(sums[row]))
+	}
+	factors := floats.DivTo(sums, p.weights, sums)
+	for _, shares := range b.shares {
+		floats.Mul(shares, factors)
 	}
 	return b
+}
+
+// logDensities returns that of each normal, times its weight, at each point: peak - |L⁻¹x - L⁻¹mean|² / 2.
+func (p points) logDensities(normals []normal) [][]float64 {
+	const blockRows = 256 // which stay in the cache
+	d, count := len(p.x[0]), 0.0
+	for _, g := range normals {
+		count += g.count
+	}
+	columns, z := codegen.NewBlock(d, len(p.x)), codegen.NewBlock(d, blockRows)
+	for row, x := range p.x {
+		for j, value := range x {
+			columns.Data[j*columns.Stride+row] = value
+		}
+	}
+	logs := codegen.NewColumns(len(normals), len(p.x))
+	for k, g := range normals {
+		whiten := whitener(g.covariance())
+		mean := factor.Times(whiten, g.mean)
+		floats.AddConst(-g.cost/g.count-math.Log(count), logs[k])
+		for first := 0; first < len(p.x); first += blockRows {
+			block := logs[k][first:min(first+blockRows, len(p.x))]
+			factor.Backend().Mul(z.Part(0, 0, d, len(block)), vector.View(whiten), columns.Part(0, first, d, len(block)))
+			for j, centre := range mean {
+				for row, value := range z.Row(j)[:len(block)] {
+					block[row] -= (value - centre) * (value - centre) / 2
+				}
+			}
+		}
+	}
+	return logs
 }
 
 func (b blend) beats(other blend) bool { return b.logLikelihood > other.logLikelihood+leastGain }
@@ -110,7 +138,10 @@ func (b blend) overlap() float64 {
 }
 
 // draw gives each row to one group or to the background, at random by its shares.
-func (b blend) draw(random *rand.Rand) [][]int {
+func (b blend) draw(random *rand.Rand) [][]int { return withoutEmpty(b.drawAll(random)) }
+
+// drawAll is draw with a place for each group, even one that gets no rows.
+func (b blend) drawAll(random *rand.Rand) [][]int {
 	groups, sums := make([][]int, len(b.shares)), make([]float64, len(b.shares))
 	for row := range b.shares[0] {
 		floats.CumSum(sums, b.sharesOf(sums, row))
@@ -119,7 +150,7 @@ func (b blend) draw(random *rand.Rand) [][]int {
 			groups[k] = append(groups[k], row)
 		}
 	}
-	return withoutEmpty(groups)
+	return groups
 }
 
 func withoutEmpty(groups [][]int) [][]int {

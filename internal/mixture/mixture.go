@@ -9,7 +9,7 @@ import (
 )
 
 // maxComponents bounds the work, since each component gets a formula of its own.
-const maxComponents = 200
+const maxComponents = 500
 
 // Components returns the terms t of a model whose logp is log Σ exp(t[k]), however that is written.
 // Each includes its weight, and holds nothing of the others. It returns nil for any other model.

@@ -2,8 +2,11 @@ package mixture
 
 import (
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 )
 
@@ -36,6 +39,15 @@ func (p points) moments(weights []float64) normal {
 	return g
 }
 
+// momentsOf returns those of some of the points.
+func (p points) momentsOf(rows []int) normal {
+	if len(rows) == 0 {
+		return p.moments(nil)
+	}
+	some := p.pick(rows)
+	return some.moments(some.weights)
+}
+
 // pooled returns the covariance within the groups.
 func pooled(groups []normal) *mat.SymDense {
 	const ridge = 1e-6 // as a share of the diagonal and of a column's spread, for rows that lie in a plane or are tied
@@ -58,30 +70,45 @@ func (g normal) fewestRows() float64 { return float64(len(g.mean) + 2) }
 // under returns the group with a prior, and so with its cost.
 func (g normal) under(prior *mat.SymDense) normal {
 	g.prior = prior
-	g.cost = g.count * (g.covariance().LogDet()/2 - math.Log(g.count))
+	root, halfLogDet := cholesky(g.covariance()), 0.0
+	for j := range root.N {
+		halfLogDet += math.Log(root.Data[j*root.Stride+j])
+	}
+	g.cost = g.count * (halfLogDet - math.Log(g.count))
 	return g
 }
 
 // covariance counts the prior as the fewest rows.
-func (g normal) covariance() *mat.Cholesky {
-	d := len(g.mean)
-	rows, c := g.fewestRows(), mat.NewSymDense(d, nil)
-	c.ScaleSym(rows, g.prior)
-	c.AddSym(c, g.scatter)
-	c.ScaleSym(1/(g.count+rows), c)
-	var root mat.Cholesky
-	if !root.Factorize(c) { // An outlier has swamped the digits of the other rows.
-		root.Factorize(mat.NewDiagDense(d, diagonal(c)))
-	}
-	return &root
+func (g normal) covariance() *mat.SymDense {
+	rows, c := g.fewestRows(), mat.NewSymDense(len(g.mean), nil)
+	share := 1 / (g.count + rows)
+	floats.ScaleTo(c.RawSymmetric().Data, share*rows, g.prior.RawSymmetric().Data)
+	floats.AddScaled(c.RawSymmetric().Data, share, g.scatter.RawSymmetric().Data)
+	return c
 }
 
-func diagonal(a *mat.SymDense) []float64 {
-	entries := make([]float64, a.SymmetricDim())
-	for j := range entries {
-		entries[j] = a.At(j, j)
+// cholesky returns U, for a covariance UᵀU. A mat.Cholesky would spend most of its time on a condition number.
+func cholesky(covariance *mat.SymDense) blas64.Triangular {
+	c := covariance.RawSymmetric()
+	c.Data = slices.Clone(c.Data)
+	root, ok := lapack64.Potrf(c)
+	if ok {
+		return root
 	}
-	return entries
+	clear(root.Data) // An outlier has swamped the digits of the other rows.
+	for j := range root.N {
+		root.Data[j*root.Stride+j] = math.Sqrt(covariance.At(j, j))
+	}
+	return root
+}
+
+// whitener returns L⁻¹, for a covariance L Lᵀ.
+func whitener(covariance *mat.SymDense) *mat.Dense {
+	root := cholesky(covariance)
+	lapack64.Trtri(root)
+	var inverse mat.TriDense
+	inverse.SetRawTriangular(root)
+	return mat.DenseCopyOf(inverse.T())
 }
 
 // join returns the union of two groups.

@@ -55,9 +55,18 @@ func Partition(columns [][]float64, weights []float64, k int, random *rand.Rand)
 		}
 	}
 	if best.overlap() < muchOverlap {
-		return all.expect(best.normals).draw(random)
+		return all.replenish(all.expect(best.normals).draw(random), k, random)
 	}
-	return all.polish(best.normals).draw(random)
+	return all.replenish(all.polish(best.normals).draw(random), k, random)
+}
+
+// replenish cuts up the largest group, to make up for any of the k that got no rows.
+func (p points) replenish(groups [][]int, k int, random *rand.Rand) [][]int {
+	if len(groups) == 0 || len(groups) == k {
+		return groups
+	}
+	slices.SortStableFunc(groups, func(a, b []int) int { return len(b) - len(a) })
+	return append(groups[1:], p.cut(groups[0], k-len(groups)+1, random)...)
 }
 
 // points are rows, with each column centred and in units of its spread.
@@ -137,8 +146,7 @@ func (p points) merge(cells [][]int, k int) []normal {
 	const outlierRatio = 4 // of the largest cell to them, at least, since in a small sample all cells are small
 	groups := make([]normal, len(cells))
 	for a, rows := range cells {
-		cell := p.pick(rows)
-		groups[a] = cell.moments(cell.weights)
+		groups[a] = p.momentsOf(rows)
 	}
 	slices.SortStableFunc(groups, func(a, b normal) int { return cmp.Compare(b.count, a.count) })
 	outlying := min(groups[0].fewestRows(), groups[0].count/outlierRatio)
