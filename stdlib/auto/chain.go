@@ -50,6 +50,7 @@ func newChains(p *objective.Problem, code *programs) (_ design, err error) {
 	}
 	random := rand.New(rand.NewPCG(p.Seed, 3))
 	c.landscape = newLandscape(c.starts(c.reference, c.forReference(random)), random)
+	c.landscape.clusterings = append(c.landscape.clusterings, c.componentCells(p)...)
 	return c, err
 }
 

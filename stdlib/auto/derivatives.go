@@ -148,7 +148,11 @@ func (l *likelihood) RowGradients(ctx context.Context, theta []float64, points *
 	if points != nil {
 		once := points.Slice(0, points.N)
 		delete(once.Columns, objective.Weight.Name)
-		l = l.reusing(objective.Sample{Rows: once})
+		own := l.stretch(once)
+		if own == nil {
+			own = l.reusing(objective.Sample{Rows: once})
+		}
+		l = own
 	}
 	gradients := mat.NewDense(l.sample.N, len(theta), nil)
 	_, err := l.mean(ctx, theta, tally{program: l.gradient, rows: func(_ *worker, _ []float64, t terms) error {
@@ -160,4 +164,29 @@ func (l *likelihood) RowGradients(ctx context.Context, theta []float64, points *
 		return nil
 	}})
 	return gradients, err
+}
+
+// stretch returns the likelihood on a slice of its own rows, with the sets that it has made for them. It returns nil for other rows.
+func (l *likelihood) stretch(rows codegen.Rows) *likelihood {
+	l.cache.Lock()
+	defer l.cache.Unlock()
+	all, x := l.cache.sets, l.model.Data.Name
+	if all == nil || l.design.shared() || l.sample.Stream != nil || l.sample.N != l.given.N {
+		return nil
+	}
+	from := cap(l.given.Columns[x][0]) - cap(rows.Columns[x][0])
+	if from < 0 || from+rows.N > l.given.N {
+		return nil
+	}
+	own := l.given.Slice(from, from+rows.N)
+	delete(own.Columns, objective.Weight.Name)
+	part := l.on(objective.Sample{Rows: own})
+	if !part.holds(objective.Sample{Rows: rows}) {
+		return nil
+	}
+	part.cache.sets = all.of(from, from+rows.N)
+	if all.kept != nil {
+		part.cache.sets.kept = all.kept[from:][:rows.N]
+	}
+	return part
 }
