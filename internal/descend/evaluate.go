@@ -46,6 +46,8 @@ func (r *run) newDescent(task Task) *descent {
 	d := &descent{run: r, Task: task, count: task.Sample.Total(), watch: search.NewWatch(task.Problem, task.Objective)}
 	p := task.Layout.Size()
 	switch {
+	case p > HessianLimit && task.Objective.Traits().Likelihood: // whose metric gains only one rank from a row
+		d.takePart(max(task.Rows(leastRows), numbersEach*min(p, denseLimit)))
 	case p > HessianLimit:
 		d.takePart(max(task.Rows(leastRows), numbersEach*min(p/task.Model.Data.Size(), denseLimit)))
 	case task.Sample.Stream != nil:

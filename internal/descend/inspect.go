@@ -10,6 +10,9 @@ import (
 	"msd/internal/search"
 )
 
+// clearCurvature is a share of the diagonal that the slope which is left at a minimum cannot give to a flat direction.
+const clearCurvature = 1e-3
+
 // inspect looks at the curvature of a stationary point. From a saddle it returns a lower point to go on from.
 func (d *descent) inspect(at *survey, moved bool) (lower []float64, defect search.Defect) {
 	if at.metric == nil || len(at.moving) == 0 {
@@ -42,6 +45,8 @@ func (d *descent) inspect(at *survey, moved bool) (lower []float64, defect searc
 	switch {
 	case lower != nil:
 		return lower, search.Defect{}
+	case at.starved && lowest.Value > clearCurvature:
+		return nil, search.Defect{}
 	case !at.identified:
 		return nil, at.flatDefect(at.metric)
 	case lowest.Flat():

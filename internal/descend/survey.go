@@ -27,6 +27,7 @@ type survey struct {
 	spread          *mat.SymDense // of the rows' gradients; nil far from a stationary point
 	variances       []float64     // its diagonal, which is all that a large model measures
 	identified      bool          // whether the metric is regular
+	starved         bool          // whether it may be singular only because a row gives it one rank, as for a component with more parameters than rows
 	convex          bool          // whether the Hessian is known and positive definite
 
 	root     *factor.Root // of the curvature that a round should assume
@@ -117,6 +118,7 @@ func (d *descent) measureDense(at *survey, damping float64) bool {
 	if !d.measureMetric(at) {
 		return false
 	}
+	at.starved = !at.identified && d.Objective.Traits().Likelihood
 	root := at.scoringRoot(damping)
 	if root == nil {
 		return false
@@ -138,7 +140,7 @@ func (d *descent) measureDense(at *survey, damping float64) bool {
 		return true
 	}
 	test := d.scoreTest
-	if len(at.theta) > HessianLimit {
+	if len(at.theta) > HessianLimit || at.starved {
 		test = d.diagonalScoreTest
 	} else if d.count <= float64(len(at.moving)) && d.Model.Penalty == nil {
 		test = d.assumeSpread
@@ -170,13 +172,18 @@ func (at *survey) scoring(metric *mat.SymDense, slope []float64) *mat.SymDense {
 // scoringRoot factorises the curvature of scoring. The metric understates that of its weakest directions
 // while the gradient is large, so damping keeps the first rounds close to the path of steepest descent.
 func (at *survey) scoringRoot(damping float64) *factor.Root {
+	const starvedRidge = 0.1 // a share of the diagonal, which stands in for the missing ranks
 	curvature, steepest := at.scoring(at.metric, at.slope), 0.0
 	for k, g := range at.slope {
 		if curvature.At(k, k) > 0 {
 			steepest = max(steepest, math.Abs(g)/math.Sqrt(curvature.At(k, k)*at.scale))
 		}
 	}
-	return factor.Damped(curvature, damping*min(1, steepest))
+	ridge := damping * min(1, steepest)
+	if at.starved {
+		ridge = max(ridge, starvedRidge)
+	}
+	return factor.Damped(curvature, ridge)
 }
 
 // A keptMetric is a regular metric by θ, kept because a large model's costs many passes.

@@ -57,6 +57,8 @@ type Traits struct {
 	// Unbiased says that it is an unbiased estimate of a quantity that is never negative.
 	// A value under 0 is then noise, and there need be no minimum.
 	Unbiased bool
+	// Likelihood says that it is minus the mean log-likelihood, so that the lower of two minima is the better estimate.
+	Likelihood bool
 	// Damping is a factor of each row's term that depends on the parameters, or nil.
 	// By shrinking it they can bring the value to 0, whatever the data.
 	Damping *symbolic.Tensor

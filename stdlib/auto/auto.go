@@ -32,7 +32,7 @@ import (
 // Plugins returns the estimator auto.
 func Plugins() []plugin.Plugin {
 	return []plugin.Plugin{objective.Estimator{
-		Name: "auto", Objective: build, Default: offer, MayDecline: true,
+		Name: "auto", Objective: exactOrBySets, Default: offer, MayDecline: true,
 		Doc: "The mean over rows x of log Σ w(y) p(y) - log p(x), in which the normalising constant cancels. The points y are the " +
 			"nodes of a quadrature, or a Markov chain through the row, placed by a Stein estimate. The default.",
 	}}

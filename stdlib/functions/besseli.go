@@ -29,15 +29,15 @@ func besselI(nu float64, x expr) expr {
 	if whole {
 		nu = math.Abs(nu)
 	}
-	exponent := logBesselI(nu).Of(square(x))
+	exponent := LogBesselI(nu).Of(square(x))
 	if nu == 0 || whole && !x.NonNegative {
 		return symbolic.Mul(symbolic.Pow(x, nu), guarded(symbolic.Exp)(exponent))
 	}
 	return guarded(symbolic.Exp)(symbolic.Add(exponent, symbolic.Scale(nu, symbolic.Log(x))))
 }
 
-// logBesselI returns M_ν.
-func logBesselI(nu float64) *symbolic.Primitive {
+// LogBesselI returns M_ν(q) = log(I_ν(√q) / √q^ν).
+func LogBesselI(nu float64) *symbolic.Primitive {
 	return &symbolic.Primitive{
 		Name: fmt.Sprint("log_besseli_", nu), Arity: 1,
 		Expand:     formula(func(q expr) expr { return symbolic.Add(reducedBesselI(nu, q), symbolic.Sqrt(q)) }),

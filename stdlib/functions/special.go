@@ -13,7 +13,7 @@ func specials() []lang.Function {
 	return []lang.Function{
 		lang.Elementwise(erf, "The error function."),
 		unary("erfc", "1 - erf(x), accurate for large x.", guarded(func(x expr) expr { return erfc.Of(x) })),
-		lang.Elementwise(lgamma, "The log of the absolute value of the gamma function."),
+		lang.Elementwise(LogGamma, "The log of the absolute value of the gamma function."),
 		unary("digamma", "The derivative of lgamma.", func(x expr) expr { return polygamma(0).Of(x) }),
 		{Name: "polygamma", Args: []string{"n", "x"}, Apply: applyPolygamma, Doc: "The n-th derivative of digamma, for a constant n from 1 to 20."},
 		{
@@ -80,7 +80,8 @@ func gammaPoles(x expr) expr {
 	return symbolic.Where(symbolic.Less(x, symbolic.Num(0.5)), Sin.Of(symbolic.Scale(math.Pi, x)), one)
 }
 
-var lgamma = &symbolic.Primitive{
+// LogGamma is log |Γ|.
+var LogGamma = &symbolic.Primitive{
 	Name: "lgamma", Arity: 1, Break: formula(gammaPoles),
 	Eval: symbolic.Unary(func(x float64) float64 {
 		value, _ := math.Lgamma(x)
