@@ -15,12 +15,6 @@ import (
 	"msd/symbolic"
 )
 
-// The numbers in the data that a component holds, for each of its parameters.
-const (
-	fittedExactly = 2 // so few that it can shrink onto them, however far they are from the rest
-	fewNumbers    = 6 // so few that chance may have put them close together
-)
-
 // A holding is what one component takes of the rows.
 type holding struct {
 	rows      float64
@@ -38,17 +32,15 @@ func (d diagnosis) narrowComponent(ctx context.Context) (Verdict, error) {
 	if terms == nil {
 		return Verdict{}, nil
 	}
-	parameters := float64(len(d.Theta)) / float64(len(terms))
-	exact := parameters / float64(d.Model.Data.Size()) // rows that hold a number for each of them
-	held, scores, err := d.holdings(ctx, terms, fewNumbers*exact)
+	size := mixture.SizeOf(len(d.Theta), len(terms), d.Model.Data.Size())
+	held, scores, err := d.holdings(ctx, terms, size.EnoughRows())
 	var all holding
 	for _, h := range held {
 		all.rows, all.sharpness = all.rows+h.rows, all.sharpness+h.sharpness
 	}
 	for k, h := range held {
 		sharp := h.sharpness/h.rows > sharperThanOthers*(all.sharpness-h.sharpness)/(all.rows-h.rows)
-		byChance := h.rows < fittedExactly*exact || h.rows < fewNumbers*exact && h.gain < parameters*math.Log(all.rows)
-		if sharp && byChance && scores[k].Body.Parametric {
+		if sharp && size.ByChance(h.rows, h.gain, all.rows) && scores[k].Body.Parametric {
 			return fail(Collapse, "component %d of the mixture has narrowed onto about %.0f rows, too few for its parameters, which is no estimate. "+
 				"Use fewer components, other starting values or none, or a scale that the components share", k+1, math.Ceil(h.rows)), nil
 		}

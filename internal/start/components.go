@@ -31,49 +31,86 @@ type part struct {
 	theta     []float64
 }
 
+// A clustering fits the components of a mixture to groups of some rows.
+type clustering struct {
+	descend.Task
+	given   []bool
+	terms   []symbolic.Expr
+	parts   []part // the components that take a group
+	readers []int  // for each entry of θ, the number of components whose shape depends on it
+
+	rows    objective.Sample
+	columns [][]float64 // of those rows, in which to seek groups
+	random  *rand.Rand
+}
+
 // fromClusters returns a start with each component of a mixture fitted to a cluster, and the given entries as they were.
 // It returns nil if the model is no mixture, or its components have no parameters of their own, or their places are given.
 func fromClusters(ctx context.Context, task descend.Task, given []bool) ([]float64, error) {
+	c, err := newClustering(ctx, task, given)
+	if c == nil || err != nil {
+		return nil, err
+	}
+	groups := mixture.Partition(c.columns, c.rows.Weights(), len(c.parts), c.random)
+	if len(groups) < len(c.parts) {
+		return nil, nil
+	}
+	theta, err := c.fit(ctx, groups, nil)
+	if err != nil || !task.Objective.Traits().Likelihood || len(c.parts) < len(c.terms) {
+		return theta, err
+	}
+	return c.rearrange(ctx, theta)
+}
+
+func newClustering(ctx context.Context, task descend.Task, given []bool) (*clustering, error) {
 	const leastRows, rowsPerParameter = 2000, 30
 	if task.Model.Data.Space.Discrete || task.Model.SupportMoves() || !slices.Contains(given, false) || placesGiven(task.Problem, given) {
 		return nil, nil
 	}
-	terms := mixture.Components(task.Model)
-	parts, readers := make([]part, len(terms)), make([]int, len(given))
-	for k, term := range terms {
-		parts[k] = restrict(task.Problem, term, symbolic.Gradient(term, task.Model.Data.Var)[0])
-		for _, position := range parts[k].positions {
-			readers[position]++
+	c := &clustering{Task: task, given: given, terms: mixture.Components(task.Model), readers: make([]int, len(given)), random: rand.New(rand.NewPCG(task.Seed, 3))}
+	for _, term := range c.terms {
+		p := restrict(task.Problem, term, symbolic.Gradient(term, task.Model.Data.Var)[0])
+		c.parts = append(c.parts, p)
+		for _, position := range p.positions {
+			c.readers[position]++
 		}
 	}
 	// A component with nothing of its own, such as a background, takes no group.
-	clustered := slices.DeleteFunc(slices.Clone(parts), func(p part) bool {
-		return !slices.ContainsFunc(p.positions, func(position int) bool { return readers[position] == 1 })
+	c.parts = slices.DeleteFunc(c.parts, func(p part) bool {
+		return !slices.ContainsFunc(p.positions, func(position int) bool { return c.readers[position] == 1 })
 	})
-	if len(clustered) < 2 {
+	if len(c.parts) < 2 {
 		return nil, nil
 	}
-	sample := task.Representative(max(leastRows, rowsPerParameter*len(given)))
-	columns, err := clusteringColumns(ctx, task.Model.Data, sample)
-	if err != nil {
-		return nil, err
-	}
-	groups := mixture.Partition(columns, sample.Weights(), len(clustered), rand.New(rand.NewPCG(task.Seed, 3)))
-	if len(groups) < len(clustered) {
-		return nil, nil
-	}
+	return c, c.takeRows(ctx, max(leastRows, rowsPerParameter*len(given)))
+}
+
+func (c *clustering) takeRows(ctx context.Context, rows int) (err error) {
+	c.rows = c.Representative(rows)
+	c.columns, err = clusteringColumns(ctx, c.Model.Data, c.rows)
+	return err
+}
+
+// fit returns θ with each component fitted to its group, unless it has settled entries, which may be nil for all.
+func (c *clustering) fit(ctx context.Context, groups [][]int, settled [][]float64) ([]float64, error) {
 	for k, rows := range groups {
-		clustered[k].Sample = objective.Sample{Rows: sample.Pick(rows)}
+		c.parts[k].Sample = objective.Sample{Rows: c.rows.Pick(rows)}
 	}
-	err = parallel.For(ctx, len(clustered), func(k int) error { return clustered[k].fitComponent(ctx, given, task.Nonsmooth == nil) })
+	err := parallel.For(ctx, len(c.parts), func(k int) error {
+		if settled != nil && settled[k] != nil {
+			c.parts[k].theta = settled[k]
+			return nil
+		}
+		return c.parts[k].fitComponent(ctx, c.given, c.Nonsmooth == nil)
+	})
 	if err != nil {
 		return nil, err
 	}
-	theta := combine(task.Problem, clustered)
-	if len(clustered) < len(parts) {
+	theta := combine(c.Problem, c.parts)
+	if len(c.parts) < len(c.terms) {
 		return theta, nil
 	}
-	return theta, fitWeights(ctx, task.Problem, theta, terms, clustered, func(position int) bool { return readers[position] == 0 && !given[position] })
+	return theta, fitWeights(ctx, c.Problem, theta, c.terms, c.parts, func(position int) bool { return c.readers[position] == 0 && !c.given[position] })
 }
 
 // placesGiven reports whether the model's starts say where some component lies, which a group might contradict.
@@ -220,7 +257,7 @@ func fitWeights(ctx context.Context, whole *objective.Problem, theta []float64, 
 	logRatios := make([]symbolic.Tensor, len(terms)) // of each weight to its group's size
 	for k, term := range terms {
 		gain := symbolic.Sub(symbolic.Substitution(others)(term), symbolic.Substitution(all)(term))
-		logRatios[k] = symbolic.Scalar(symbolic.Sub(gain, symbolic.Num(math.Log(parts[k].Sample.Count()))))
+		logRatios[k] = symbolic.Scalar(symbolic.Sub(gain, symbolic.Num(math.Log(max(1, parts[k].Sample.Count())))))
 	}
 	ratios := symbolic.List(logRatios...)
 	mean := symbolic.Scale(1/float64(len(terms)), ratios.Sum())
