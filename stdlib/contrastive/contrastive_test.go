@@ -176,3 +176,9 @@ func TestSurfacesAreRefused(t *testing.T) {
 	_, err := estimators(false)[0].Objective(ctx, p)
 	assert.ErrorContains(t, err, "use dsm or dksd")
 }
+
+func TestTooManyNeighboursAreRefusedBeforeAnyIsMade(t *testing.T) {
+	p := modeltest.Problem(t, "data x: real[40, 40]\nparam a: real\nlogp = -sum(x^4 + a * x * roll(x, 1, axis = 1))", map[string][][]float64{"x": modeltest.Normal(1, 1600, 20, 0, 1)})
+	_, err := contrastive.Divergence.Objective(ctx, p)
+	assert.ErrorContains(t, err, "3200 neighbours")
+}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"msd/codegen"
 	"msd/lang"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -47,6 +48,11 @@ func findNeighbours(p *objective.Problem, reach float64) ([]neighbour, error) {
 		return all, nil
 	case space.Chart != nil:
 		return nil, fmt.Errorf("cd and mpf move each coordinate freely, which would leave %s: use dsm or dksd", space.Name)
+	}
+	const valueAndGradient = 2
+	least := 2 * p.Model.Data.Size() // neighbours, each with a logp of its own
+	if codegen.Check(valueAndGradient*least, symbolic.Scalar(p.Model.LogP)) != nil {
+		return nil, fmt.Errorf("cd and mpf would evaluate logp at %d neighbours of each row, which is too many operations: use dsm, or fewer coordinates", least)
 	}
 	steps, err := offsets(p, reach)
 	if err != nil {
