@@ -84,10 +84,16 @@ func (c clusters) fit(t *testing.T, component string) *msd.Fit {
 }
 
 func TestManyNormalsReachTheLikelihoodOfEMFromTheTruth(t *testing.T) {
+	tied := drawClusters(3, []int{400, 400, 400}, 8, 6, (*rand.Rand).NormFloat64)
+	for row := range tied.sizes[0] {
+		tied.rows.Set(row, 0, 1.7)
+	}
+	tied.centres[0][0] = 1.7
 	for name, c := range map[string]clusters{
-		"overlapping":             drawClusters(1, slices.Repeat([]int{250}, 12), 6, 1.7, (*rand.Rand).NormFloat64),
-		"fewer rows than entries": drawClusters(1, []int{700, 700, 700, 7}, 8, 6, (*rand.Rand).NormFloat64),
-		"small among many":        drawClusters(2, append(slices.Repeat([]int{300}, 10), 30, 30, 30), 4, 15, (*rand.Rand).NormFloat64),
+		"a column that is constant in one": tied,
+		"overlapping":                      drawClusters(1, slices.Repeat([]int{250}, 12), 6, 1.7, (*rand.Rand).NormFloat64),
+		"fewer rows than entries":          drawClusters(1, []int{700, 700, 700, 7}, 8, 6, (*rand.Rand).NormFloat64),
+		"small among many":                 drawClusters(2, append(slices.Repeat([]int{300}, 10), 30, 30, 30), 4, 15, (*rand.Rand).NormFloat64),
 	} {
 		n, _ := c.rows.Dims()
 		assert.InDelta(t, c.logLikelihood(), -float64(n)*float64(c.fit(t, "normal").Objective), 0.1, name)

@@ -86,6 +86,12 @@ func (d *descent) smooth(theta []float64, tolerance float64) *search.Trace {
 			break
 		}
 	}
+	minimum := d.finishByNewton(at, tolerance)
+	if minimum != nil {
+		trace := d.trace(minimum, append(rounds, minimum.round()))
+		trace.Stationary = true
+		return trace
+	}
 	trace := d.trace(at, rounds)
 	trace.Defect = d.tail(at)
 	if !at.identified {
