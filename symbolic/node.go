@@ -221,7 +221,11 @@ func (n *Node) diagonal(at []Index) Expr {
 	pattern := Expr{n, rename(at, names, local)}
 	found, ok := n.diagonals.Load(pattern.Key())
 	if !ok {
-		found, _ = n.diagonals.LoadOrStore(pattern.Key(), pattern.With(pattern.Open()))
+		args, bound := pattern.Open()
+		if n.Op == OpWhere { // A branch such as 1 / (i - j) is now an infinite number, which no derivative may meet.
+			args[0] = args[0].settled()
+		}
+		found, _ = n.diagonals.LoadOrStore(pattern.Key(), pattern.With(args, bound))
 	}
 	return found.(Expr).Rename(local, names)
 }

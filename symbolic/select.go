@@ -1,6 +1,9 @@
 package symbolic
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Where returns a where test is not 0, and otherwise b. The branch that is not
 // taken reaches neither the value nor any derivative.
@@ -23,6 +26,18 @@ func Where(test, a, b Expr) Expr {
 		return Mul(deltasB, Where(test, restA, restB))
 	}
 	return (&Node{Op: OpWhere, NonNegative: a.NonNegative && b.NonNegative}).build([]Expr{test, a, b}, nil, nil)
+}
+
+// settled returns a test as a number, if it is a constant that comes out the same in every entry.
+func (e Expr) settled() Expr {
+	if len(e.Vars) > 0 {
+		return e
+	}
+	values := Evaluate(Tensor{e.Indices(), e}, nil)
+	if slices.Min(values) != slices.Max(values) {
+		return e
+	}
+	return Num(values[0])
 }
 
 // Masked returns Where(test, e, 0) with the constant test on e's coefficients alone, if e is a form such as A[i, j] x[i] x[j].

@@ -144,6 +144,33 @@ func TestConstantTestKeepsAPoleFromTheDerivatives(t *testing.T) {
 	assert.InEpsilon(t, objectives[1], objectives[0], 1e-9)
 }
 
+// Each coupling has no value on the diagonal, which is all that a Laplacian reads of it.
+func TestCouplingsThatDecayWithDistance(t *testing.T) {
+	const d, a = 20, 0.3
+	data, coupling := noiseRows(9, d), mat.NewDense(d, d, nil)
+	coupling.Apply(func(i, j int, _ float64) float64 { return 1 / math.Abs(float64(i-j)) }, coupling)
+	for i := range d {
+		coupling.Set(i, i, 0)
+	}
+	var field, score mat.Dense // The score is a · field - x.
+	field.Mul(data.Matrix, coupling)
+	score.Scale(a, &field)
+	score.Sub(&score, data.Matrix)
+	slope := 2 * floats.Dot(score.RawMatrix().Data, field.RawMatrix().Data) / 9
+	for _, pairs := range []string{
+		"sum(a / (j - i) * x[i] * x[j] for i in 1..d for j in i + 1..d)",
+		"sum(where(i < j, a / (j - i) * x[i] * x[j], 0) for i in 1..d for j in 1..d)",
+		"sum(where(i == j, 0, a / abs(j - i) * x[i] * x[j]) for i in 1..d for j in 1..d) / 2",
+	} {
+		model, err := msd.Compile("model.msd", "data x: real[d]; param a: real; method = sm; logp = -dot(x, x) / 2 + "+pairs)
+		require.NoError(t, err)
+		got, err := model.Eval(t.Context(), data, msd.Values{"a": msd.Number(a)}, msd.Options{})
+		require.NoError(t, err)
+		assert.InEpsilon(t, math.Pow(mat.Norm(&score, 2), 2)/9-2*d, float64(got.Objective), 1e-10, pairs)
+		assert.InEpsilon(t, slope, got.Gradient["a"].Data[0], 1e-10, pairs)
+	}
+}
+
 // With a held at 0, score matching gives b = 1 / (2 mean x²).
 func TestMinimumOnAnEdgeIsAnEstimateWithoutErrors(t *testing.T) {
 	data := drawRows(1, 400, func(r *rand.Rand) []float64 { return []float64{2 + r.NormFloat64()} })
