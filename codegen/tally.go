@@ -13,7 +13,7 @@ import (
 // yields its own rows and takes the tally, and the pass returns with all of those merged, in a fixed order.
 // So a pass must keep nothing else, and what it does with a batch must not depend on those before.
 type Tally interface {
-	// Take returns it as numbers, always as many, and begins again from no rows.
+	// Take returns it as numbers, and begins again from no rows.
 	Take() []float64
 	// Merge adds what Take returned for other rows.
 	Merge(taken []float64)

@@ -107,7 +107,8 @@ func isTest(e symbolic.Expr) bool {
 }
 
 // taperRows is the most rows on which the typical margins are measured. Any positive values would be valid.
-const taperRows = 1024
+// A stream's pilot has room for as many, so it has the same rows.
+const taperRows = 1000
 
 // taper returns the Model's Taper: 1 / (1 + the mean of c / e), over the entries e of the margins, where c is the median of e in the data.
 // It falls to 0 as fast as the smallest margin does, and levels off beyond the bulk of the rows. Scaling an entry changes nothing.
@@ -140,10 +141,7 @@ func (e *elaborator) typical(t symbolic.Tensor) symbolic.Tensor {
 		return symbolic.Constant(t.Shape(), medians)
 	}
 	n := e.rows(t)
-	rows := make([]int, min(n, taperRows))
-	for k := range rows {
-		rows[k] = k * n / len(rows)
-	}
+	rows := stats.ThinningTo(taperRows, n).Kept(0, n)
 	for entry, column := range tabulate(t, e.inputs.Columns, rows) {
 		var values, weights []float64
 		for k, value := range column {

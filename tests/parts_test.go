@@ -206,6 +206,7 @@ func TestRandomChoicesDoNotDependOnHowTheRowsAreHeld(t *testing.T) {
 		"cd":        {partsPair, map[string]string{"v": "[x, y]"}, msd.Options{Method: "cd"}},
 		"mpf":       {partsStudent, nil, msd.Options{Method: "mpf"}},
 		"denoising": {partsNormal, nil, msd.Options{Method: "denoising"}},
+		"support":   {partsNormal + "\nsupport = 1 / (1 + x^2)", nil, msd.Options{Method: "dsm"}},
 		"folds":     {partsLine + "const l = 0.1\npenalty = l * sum(b^2)", map[string]string{"z": "[1, y]"}, msd.Options{Path: "l=[0.1, 0.001]", Select: "cv"}},
 	} {
 		t.Run(name, func(t *testing.T) {

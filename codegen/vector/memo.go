@@ -1,6 +1,10 @@
 package vector
 
-import "math"
+import (
+	"math"
+
+	"msd/internal/float"
+)
 
 // A memo holds recent values of functions of one argument. Counts have few values, so most calls of lgamma(y + r) repeat one.
 type memo []remembered
@@ -12,10 +16,7 @@ type remembered struct {
 }
 
 func (m *memo) eval(f *Func, args []float64) float64 {
-	const (
-		bits = 10                 // of a place, so that all fit in the fastest cache
-		odd  = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio, which mixes bits well
-	)
+	const bits = 10 // of a place, so that all fit in the fastest cache
 	if len(args) != 1 {
 		return f.Eval(args)
 	}
@@ -23,7 +24,7 @@ func (m *memo) eval(f *Func, args []float64) float64 {
 		*m = make(memo, 1<<bits)
 	}
 	argument := math.Float64bits(args[0])
-	place := &(*m)[argument*odd>>(64-bits)]
+	place := &(*m)[argument*float.Golden>>(64-bits)]
 	if place.f != f || place.argument != argument {
 		*place = remembered{f, argument, f.Eval(args)}
 	}

@@ -104,6 +104,7 @@ func sumWhileSurveying(ctx context.Context, r Request, source *stream.Source) (s
 		return summed{}, err
 	}
 	_, onePass := plan.Objective.(objective.OnePass)
+	onePass = onePass && !input.Model.Taper.Varies // which the pilot must scale, and not the first chunk
 	if (!onePass || r.Options.StdErr != No) && r.Options.Stream != Yes {
 		source.Keep = maxKept
 	}

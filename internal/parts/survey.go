@@ -12,6 +12,7 @@ import (
 
 	"msd/codegen"
 	"msd/diag"
+	"msd/internal/float"
 	"msd/internal/stream"
 	"msd/runtime/data"
 	"msd/runtime/objective"
@@ -137,12 +138,11 @@ func (s *Source) join(parts []*Survey) (_ *Survey, err error) {
 
 // add counts rows into the extent. The checksum ignores their order, which may change when a lost part is computed again.
 func (e *Extent) add(rows codegen.Rows) {
-	const odd = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio, which mixes bits well
 	hashes := make([]uint64, rows.N)
 	for _, name := range slices.Sorted(maps.Keys(rows.Columns)) {
 		for _, column := range rows.Columns[name] {
 			for row, x := range column {
-				hashes[row] = bits.RotateLeft64((hashes[row]^math.Float64bits(x))*odd, 29) * odd
+				hashes[row] = bits.RotateLeft64((hashes[row]^math.Float64bits(x))*float.Golden, 29) * float.Golden
 			}
 		}
 	}

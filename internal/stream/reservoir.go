@@ -2,13 +2,14 @@ package stream
 
 import (
 	"msd/codegen"
+	"msd/lang/stats"
 	"msd/runtime/objective"
 )
 
 // A Reservoir gathers the pilot of rows that come in batches. Whenever it is full, it drops half of its rows.
 type Reservoir struct {
 	Rows     codegen.Rows
-	Thinning objective.Thinning
+	Thinning stats.Thinning
 	Next     int // the number, among all, of the next row
 	Total    int // of all the rows. Only a reservoir that begins at the first can do without it.
 }
@@ -16,8 +17,8 @@ type Reservoir struct {
 // Add sees the next rows.
 func (r *Reservoir) Add(rows codegen.Rows) {
 	needed := objective.ToPilot(max(r.Total, r.Next+rows.N), rows)
-	r.Rows = (needed - r.Thinning).Pick(r.Rows, 0)
-	r.Merge(Reservoir{Rows: needed.Pick(rows, r.Next), Thinning: needed})
+	r.Rows = objective.Thin(r.Rows, 0, needed-r.Thinning)
+	r.Merge(Reservoir{Rows: objective.Thin(rows, r.Next, needed), Thinning: needed})
 	r.Next += rows.N
 }
 

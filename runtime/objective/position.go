@@ -8,14 +8,14 @@ import (
 	"math/rand/v2"
 
 	"msd/codegen"
+	"msd/internal/float"
 	"msd/symbolic"
 )
 
-// golden is 2⁶⁴ over the golden ratio. Multiplying by it spreads successive numbers over all the bits.
-const golden = 0x9e3779b97f4a7c15
-
 // Randomness returns the source of random numbers that belongs to one number, such as a row's.
-func Randomness(seed uint64, number int) rand.PCG { return *rand.NewPCG(seed, uint64(number)*golden) }
+func Randomness(seed uint64, number int) rand.PCG {
+	return *rand.NewPCG(seed, uint64(number)*float.Golden)
+}
 
 // A Position is how many rows of the whole sample come before some row, and how many observations, with repeats.
 type Position struct{ Row, Observation int }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"msd/codegen"
+	"msd/lang/stats"
 	"msd/symbolic"
 )
 
@@ -34,7 +35,7 @@ type Sample struct {
 	// Rows is then its Pilot, for starting values and checks.
 	Stream codegen.Source
 	// Thinning is that by which Rows were drawn from the whole sample.
-	Thinning Thinning
+	Thinning stats.Thinning
 	// Streamed is the number of observations that Stream yields, with repeats.
 	Streamed float64
 	// Mixed, if set, makes sure that each batch of Stream is like a random draw from all its rows, or says why it is not.
@@ -115,7 +116,7 @@ func (p *Problem) Representative(rows int) Sample {
 }
 
 // unusual returns the first few rows that a thinning keeps and that have another value than the usual one.
-func unusual(column []float64, usual float64, t Thinning, most int) (rows []int) {
+func unusual(column []float64, usual float64, t stats.Thinning, most int) (rows []int) {
 	for k, count := 0, t.Count(len(column)); k < count && len(rows) < most; k++ {
 		if column[t.Row(k)] != usual {
 			rows = append(rows, t.Row(k))

@@ -146,11 +146,11 @@ func (l *likelihood) RowGradients(ctx context.Context, theta []float64, points *
 		points = &l.given
 	}
 	if points != nil {
-		once := points.Slice(0, points.N)
+		once := objective.Sample{Rows: points.Slice(0, points.N)}
 		delete(once.Columns, objective.Weight.Name)
 		own := l.stretch(once)
 		if own == nil {
-			own = l.reusing(objective.Sample{Rows: once})
+			own = l.reusing(once)
 		}
 		l = own
 	}
@@ -166,24 +166,18 @@ func (l *likelihood) RowGradients(ctx context.Context, theta []float64, points *
 	return gradients, err
 }
 
-// stretch returns the likelihood on a slice of its own rows, with the sets that it has made for them. It returns nil for other rows.
-func (l *likelihood) stretch(rows codegen.Rows) *likelihood {
+// stretch returns the likelihood on a numbered slice of its own rows, with the sets that it has made for them. It returns nil for other rows.
+func (l *likelihood) stretch(rows objective.Sample) *likelihood {
 	l.cache.Lock()
 	defer l.cache.Unlock()
-	all, x := l.cache.sets, l.model.Data.Name
+	all, x, from := l.cache.sets, l.model.Data.Name, rows.First(0)
 	if all == nil || l.design.shared() || l.sample.Stream != nil || l.sample.N != l.given.N {
 		return nil
 	}
-	from := cap(l.given.Columns[x][0]) - cap(rows.Columns[x][0])
-	if from < 0 || from+rows.N > l.given.N {
+	if rows.Numbers() == nil || from >= l.given.N || &rows.Columns[x][0][0] != &l.given.Columns[x][0][from] {
 		return nil
 	}
-	own := l.given.Slice(from, from+rows.N)
-	delete(own.Columns, objective.Weight.Name)
-	part := l.on(objective.Sample{Rows: own})
-	if !part.holds(objective.Sample{Rows: rows}) {
-		return nil
-	}
+	part := l.on(rows)
 	part.cache.sets = all.of(from, from+rows.N)
 	if all.kept != nil {
 		part.cache.sets.kept = all.kept[from:][:rows.N]

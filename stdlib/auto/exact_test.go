@@ -121,7 +121,7 @@ func TestRowGradientsOfABlock(t *testing.T) {
 	all, err := obj.RowGradients(t.Context(), theta, nil)
 	require.NoError(t, err)
 	block := p.Sample
-	block.Rows = block.Slice(30, 70)
+	block.Rows = (&objective.Position{Row: 30, Observation: 30}).Number(block.Slice(30, 70))
 	some, err := obj.RowGradients(t.Context(), theta, &block)
 	require.NoError(t, err)
 	assert.InDeltaSlice(t, mat.Col(nil, 0, all)[30:70], mat.Col(nil, 0, some), 1e-12)

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"msd/lang/stats"
 	"msd/runtime/objective"
 	"msd/symbolic"
 )
@@ -34,7 +35,7 @@ func everyOther(sample objective.Sample, first int) objective.Sample {
 // crossFitted is an objective whose formula reads the parity.
 type crossFitted struct {
 	objective.Objective
-	thinning objective.Thinning // of the pilot
+	thinning stats.Thinning // of the pilot
 }
 
 func (c crossFitted) On(sample objective.Sample) objective.Objective {

@@ -12,6 +12,7 @@ import (
 
 	"msd/codegen"
 	"msd/diag"
+	"msd/internal/float"
 	"msd/plugin"
 	"msd/runtime/objective"
 	"msd/symbolic"
@@ -36,13 +37,12 @@ func newNoise(p *objective.Problem, draw func(*rand.Rand) float64) noise {
 // columns draws the noise of some rows. A row's depends on the seed, its values and its number.
 // So it is the same however a sample is cut into batches, while each minibatch gets its own.
 func (n noise) columns(rows objective.Sample) [][]float64 {
-	const odd = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio, which mixes bits well
 	source, observed := &rand.PCG{}, rows.Columns[n.data]
 	random, columns := rand.New(source), codegen.NewColumns(n.Size(), rows.N)
 	for row, number := range rows.Numbers() {
-		hash := uint64(number) * odd
+		hash := uint64(number) * float.Golden
 		for _, column := range observed {
-			hash = bits.RotateLeft64(hash^math.Float64bits(column[row]), 29) * odd
+			hash = bits.RotateLeft64(hash^math.Float64bits(column[row]), 29) * float.Golden
 		}
 		source.Seed(n.seed, hash)
 		for _, column := range columns {
