@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/mat"
 
 	"msd/codegen"
@@ -105,6 +106,14 @@ func Full(a *mat.SymDense) vector.Matrix {
 		}
 	})
 	return full
+}
+
+// Dense is Full as gonum's matrix.
+func Dense(a *mat.SymDense) *mat.Dense {
+	m := Full(a)
+	var dense mat.Dense
+	dense.SetRawMatrix(blas64.General{Rows: m.Rows, Cols: m.Cols, Stride: m.Stride, Data: m.Data})
+	return &dense
 }
 
 // Product returns A B, by the vector back end.

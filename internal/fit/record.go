@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"msd/internal/diagnose"
+	"msd/internal/factor"
 	"msd/internal/saved"
 	"msd/internal/value"
 	"msd/symbolic"
@@ -76,7 +77,7 @@ func (f *Fit) failure(verdict diagnose.Verdict) string {
 
 func (f *Fit) recordUncertainty(record *saved.Fit) {
 	u := f.Uncertainty
-	record.StdErr, record.Interval, record.Covariance = value.UnpackChanges(f.Layout, u.StdErr), value.Values{}, value.Matrix(u.Covariance)
+	record.StdErr, record.Interval, record.Covariance = value.UnpackChanges(f.Layout, u.StdErr), value.Values{}, value.Matrix(factor.Dense(u.Covariance))
 	if f.Options.Debias {
 		record.Debiased = value.Unpack(f.Layout, u.Centre)
 	}

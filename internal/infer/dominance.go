@@ -83,7 +83,7 @@ func (a *Analysis) Dominance(ctx context.Context, u *Uncertainty) (*Dominance, e
 
 // suspect reports whether some entry's variance is far more than the ordinary rows of a subsample account for.
 func (a *Analysis) suspect(ctx context.Context, totals []float64) (bool, error) {
-	const rows = 1000
+	const rows = 500 // which give an ordinary mean square to within a fifth, where a factor of 2 decides
 	sample := a.problem.Sample
 	if sample.N <= 4*rows || sample.Weights() != nil {
 		return true, nil

@@ -106,7 +106,7 @@ func (a *Analysis) invert(ctx context.Context, hessian *mat.SymDense) error {
 		}
 	case len(e.Secant) == 0 && p.Simple():
 		if root := factor.Regular(hessian); root != nil {
-			a.bread = full(root.Inverse())
+			a.bread = factor.Dense(root.Inverse())
 			return nil
 		}
 	}
@@ -119,7 +119,7 @@ func (a *Analysis) invert(ctx context.Context, hessian *mat.SymDense) error {
 	if a.root == nil {
 		return Unavailable("the objective does not curve upwards in every direction here, so this point may be no minimum")
 	}
-	a.bread = full(centre.PushForm(a.root.Inverse()))
+	a.bread = factor.Dense(centre.PushForm(a.root.Inverse()))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"msd/codegen"
 	"msd/codegen/vector"
 	"msd/internal/factor"
 )
@@ -96,15 +97,16 @@ func (q *Quadratic) Evaluate(theta, gradient []float64) float64 {
 
 // Dense returns A.
 func (q *Quadratic) Dense() *mat.SymDense {
-	a := mat.NewDense(len(q.Linear), len(q.Linear), nil)
+	a := codegen.NewDense(len(q.Linear), len(q.Linear))
 	for _, block := range q.Blocks {
 		for r, row := range block.Index {
-			for c, column := range block.Index {
-				a.RawRowView(row)[column] += block.A.At(r, c)
+			sums := a.RawRowView(row)
+			for c, x := range block.A.RawRowView(r) {
+				sums[block.Index[c]] += x
 			}
 		}
 	}
-	return Symmetrise(a)
+	return mat.NewSymDense(len(q.Linear), a.RawMatrix().Data)
 }
 
 // OnePass is an Objective that sums its data once, as that of an exponential family does.
