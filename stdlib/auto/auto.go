@@ -34,7 +34,7 @@ func Plugins() []plugin.Plugin {
 	return []plugin.Plugin{objective.Estimator{
 		Name: "auto", Objective: exactOrBySets, Default: offer, MayDecline: true,
 		Doc: "The mean over rows x of log Σ w(y) p(y) - log p(x), in which the normalising constant cancels. The points y are the " +
-			"nodes of a quadrature, or a Markov chain through the row, placed by a Stein estimate. The default.",
+			"nodes of a quadrature, or a Markov chain through the row, placed by a Stein estimate. A mixture of known integrals needs none. The default.",
 	}}
 }
 
