@@ -36,8 +36,8 @@ func Admit(method string, p *objective.Problem) error {
 	case p.Sample.Mixed != nil && p.Statistic != objective.Incomplete:
 		return diag.Errorf("%s in parts can pair rows only within a part: leave out %v, or fit on one machine", method, diag.Set("statistic", string(p.Statistic)))
 	case p.Sample.Stream != nil && p.Sample.Mixed == nil:
-		return diag.Errorf("%s compares pairs of rows, so its data %w: leave out %v, take fewer rows with %v, or use %v",
-			method, objective.ErrNeedsMemory, diag.Option("stream"), diag.Option("where"), diag.Set("method", "dsm"))
+		return diag.Errorf("%s compares pairs of rows, so its data %w: leave out %v, take fewer rows with %v, or use %v, or %v if logp has a kink",
+			method, objective.ErrNeedsMemory, diag.Option("stream"), diag.Option("where"), diag.Set("method", "dsm"), diag.Set("method", "cd"))
 	case p.Statistic != "" && p.Statistic != objective.U && p.Statistic != objective.V && p.Statistic != objective.Incomplete:
 		return fmt.Errorf("there is no statistic %q: use u, v or incomplete", p.Statistic)
 	case n < 2:
