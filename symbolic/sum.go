@@ -185,34 +185,3 @@ func work(varies bool, at []Index) float64 {
 	}
 	return cost
 }
-
-// overSparseTerms rewrites Σᵢ aᵢⱼ Σₖ bₖ δ(i, t(k)) δ(j, u(k)) as Σₖ a[t(k), u(k)] bₖ δ(j, u(k)), with a term for each entry
-// that the sparse matrix has. The Jacobian of a sliding window is such a matrix, and a Laplacian sums its square.
-func overSparseTerms(i Index, factors []weighted) (Expr, bool) {
-	for k, f := range factors {
-		if f.Op != OpSum || !f.tiedAt(i) || f.weight != 1 && f.weight != 2 {
-			continue
-		}
-		args, bound := f.Open()
-		deltas, _ := args[0].splitDeltas()
-		if _, settled := solveDeltas(deltas.factors(), i); settled {
-			a := Mul(omit(factors, k), Pow(f.Expr, f.weight-1))
-			return Sum(bound[0], Sum(i, Mul(a.along(deltas, bound[0]), args[0]))), true
-		}
-	}
-	return zero, false
-}
-
-// along returns e with t(k) for each index j that has a factor δ(j, t(k)) among the deltas.
-func (e Expr) along(deltas Expr, k Index) Expr {
-	for _, f := range deltas.factors() {
-		if !f.Has(k) {
-			continue
-		}
-		j := f.At[1-find(f.At, k)].Base()
-		if t, ok := solveDelta([]weighted{f}, f, j); ok && e.Has(j) {
-			e = productAt(e.factors(), j, t)
-		}
-	}
-	return e
-}
