@@ -97,7 +97,7 @@ func (e *elaborator) callDefined(x *syntax.Call, d *definition, env env) (symbol
 
 // expand elaborates the body of a function. A nil argument takes its default.
 func (e *elaborator) expand(d *definition, args []*symbolic.Tensor, caller env) (symbolic.Tensor, error) {
-	inner := env{unit: d.unit, mode: caller.mode, skipped: caller.skipped, expanding: true}
+	inner := env{unit: d.unit, mode: caller.mode, skipped: caller.skipped, pads: caller.pads, expanding: true}
 	if d.unit.library {
 		inner.mode = min(caller.mode, statistics)
 	}

@@ -20,6 +20,7 @@ type env struct {
 	locals    *binding
 	mode      mode
 	skipped   skipTest // nil where every turn counts
+	pads      bool     // whether a sum over a range whose length varies takes the longest, with terms of 0
 	expanding bool     // inside a function or an unrolled loop, where work counts against MaxExpansion
 }
 

@@ -33,7 +33,7 @@ func (e *elaborator) index(x *syntax.Index, env env) (symbolic.Tensor, error) {
 		if positions.Size() == 0 {
 			return empty(), nil
 		}
-		if err := e.pick(subscript{x.Indices[axis].At(), name, positions, env.skipped}, &picked, axis); err != nil {
+		if err := e.pick(subscript{x.Indices[axis].At(), name, positions, env.skipped, env.pads}, &picked, axis); err != nil {
 			return none, err
 		}
 	}
@@ -63,6 +63,7 @@ type subscript struct {
 	of      string
 	value   symbolic.Tensor
 	skipped skipTest
+	padded  bool // whether its loops may be padded ones, which cannot be written out
 }
 
 // A skipTest reports whether an expression goes unused when the loops are at the given positions.
@@ -88,7 +89,11 @@ func (e *elaborator) pick(s subscript, t *selection, axis int) error {
 	own := symbolic.NewIndices(s.value.Shape())
 	moving := slices.Concat(loops, own)
 	t.Axes = slices.Concat(t.Axes[:axis], own, t.Axes[axis+1:])
-	short := slices.IndexFunc(loops, func(i symbolic.Index) bool { return i.Size <= maxWrittenOut })
+	few := maxWrittenOut
+	if s.padded {
+		few = 0
+	}
+	short := slices.IndexFunc(loops, func(i symbolic.Index) bool { return i.Size <= few })
 	switch {
 	case len(moving) == 0:
 		t.Body = t.Body.Replace(from, symbolic.Position(picked[0]))
@@ -96,7 +101,7 @@ func (e *elaborator) pick(s subscript, t *selection, axis int) error {
 		return unrollError{loops[short]}
 	case len(moving) > 1:
 		t.waiting, t.moving = append(t.waiting, symbolic.Pick{Index: from, Positions: picked, By: moving}), symbolic.Union(t.moving, moving)
-	case len(picked) > maxWrittenOut || consecutive(picked):
+	case len(picked) > few || consecutive(picked):
 		t.Body = t.Body.Replace(from, moving[0].Through(picked))
 	case len(loops) > 0:
 		return requireUnrolled(s.value)

@@ -31,41 +31,6 @@ func empty() symbolic.Tensor {
 	return symbolic.Tensor{Axes: []symbolic.Index{symbolic.NewIndex(0)}, Body: symbolic.Num(0)}
 }
 
-// rangeOf keeps the loops around a range whose length is the same in all their turns, as that of a sliding window is.
-func (e *elaborator) rangeOf(from, to operand) (symbolic.Tensor, error) {
-	loops := symbolic.Union(loopIndices(from.value), loopIndices(to.value))
-	firsts, err := e.inEachTurn(from.X.At(), "the start of a range", from.value, loops)
-	if err != nil {
-		return none, err
-	}
-	lasts, err := e.inEachTurn(to.X.At(), "the end of a range", to.value, loops)
-	if err != nil {
-		return none, err
-	}
-	length := lasts[0] - firsts[0] + 1
-	for turn, first := range firsts {
-		if lasts[turn]-first+1 != length {
-			return none, unrollError{loops[0]}
-		}
-	}
-	switch {
-	case length < 1:
-		return empty(), nil
-	case length > MaxDimension:
-		return none, to.Errorf("this range has %d entries, and the limit is %d", length, MaxDimension)
-	}
-	if err := e.spend(to.Span, len(firsts)*length/entriesPerOperation); err != nil {
-		return none, err
-	}
-	values := make([]float64, len(firsts)*length)
-	for k := range values {
-		values[k] = float64(firsts[k/length] + k%length)
-	}
-	own := symbolic.NewIndex(length)
-	all := symbolic.Tensor{Axes: append(loops, own)}
-	return symbolic.Tensor{Axes: []symbolic.Index{own}, Body: symbolic.Constant(all.Shape(), values).At(all.Axes...)}, nil
-}
-
 // A reducer is a Function that Reduces, ready to apply. The zero reducer keeps all items.
 type reducer struct {
 	name  string
@@ -76,7 +41,7 @@ type reducer struct {
 // parts elaborates the argument of a reduction. Of several loops, the inner ones
 // are reduced on their own, so that they stay whole even if their lengths differ.
 func (e *elaborator) parts(x syntax.Expr, env env, reduce reducer) (symbolic.Tensor, error) {
-	if loop, ok := x.(*syntax.Comprehension); ok && e.innerLoop(loop, env, reduce) != nil {
+	if loop, ok := x.(*syntax.Comprehension); ok && (env.pads || e.innerLoop(loop, env, reduce) != nil) {
 		return e.comprehension(loop, env, reduce)
 	}
 	return e.maybeEmpty(x, env)
@@ -84,10 +49,12 @@ func (e *elaborator) parts(x syntax.Expr, env env, reduce reducer) (symbolic.Ten
 
 // comprehension first elaborates the body once, with the loop's variable standing
 // for all its values along a new index. If anything in the body needs the value of one turn, it fails
-// with an unrollError. Several loops are then tried as one, and at last the body is elaborated for each turn.
+// with an unrollError. Several loops are then tried as one, then inner sums as padded ones, and at last the body is elaborated for each turn.
 func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce reducer) (symbolic.Tensor, error) {
 	over, err := e.maybeEmpty(x.Over, env)
 	switch {
+	case err != nil && env.pads && reduce.adds:
+		return e.paddedSum(x, env, err)
 	case err != nil:
 		return none, err
 	case over.Rank() == 0:
@@ -111,16 +78,20 @@ func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce redu
 	i := symbolic.NewIndex(over.Axes[0].Size)
 	if !joined {
 		item, err := turn(i)
-		if err == nil {
-			return symbolic.Tensor{Axes: append([]symbolic.Index{i}, item.Axes...), Body: item.Body}, nil
-		}
 		if !errors.Is(err, unrollError{i}) {
-			return none, err
+			return along(i, item), err
 		}
 		env.expanding = true
 	}
 	if all, ok, err := e.asOneLoop(x, env, reduce); ok || err != nil {
 		return all, err
+	}
+	if !joined && !env.pads && i.Size > maxWrittenOut {
+		env.pads = true
+		if item, err := turn(i); err == nil {
+			return along(i, item), nil
+		}
+		env.pads = false
 	}
 	var items []symbolic.Tensor
 	for k := range i.Size {
@@ -146,6 +117,11 @@ func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce redu
 		}
 	}
 	return symbolic.List(items...), nil
+}
+
+// along returns the items of all the turns of a loop.
+func along(i symbolic.Index, item symbolic.Tensor) symbolic.Tensor {
+	return symbolic.Tensor{Axes: append([]symbolic.Index{i}, item.Axes...), Body: item.Body}
 }
 
 // Items returns the entries of a vector, or the rows of a matrix.

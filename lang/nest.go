@@ -64,7 +64,7 @@ func (e *elaborator) asOneLoop(x *syntax.Comprehension, env env, reduce reducer)
 	if errors.Is(err, unrollError{turn}) || err == nil && item.Size() == 0 {
 		return none, false, nil
 	}
-	return symbolic.Tensor{Axes: append([]symbolic.Index{turn}, item.Axes...), Body: item.Body}, err == nil, err
+	return along(turn, item), err == nil, err
 }
 
 // asSquare elaborates the body for all pairs of values, with 0 for those that are no turn. It returns false unless

@@ -1,6 +1,9 @@
 package symbolic
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Gradient returns the derivatives of the scalar e by each variable, in one
 // backward sweep (reverse mode). If e varies from row to row, so do they.
@@ -122,19 +125,23 @@ func alwaysLive(live Expr) bool {
 // gather returns the sum of the flows into the entry at the given indices.
 func gather(flows []flow, at []Index) Expr {
 	var terms []Expr
-	var single [][]flow // by position, the flows that read one position of the first axis
+	single := map[int][]flow{} // by position, the flows that read one position of the first axis
 	for _, f := range flows {
 		if len(f.at) > 0 && f.at[0].Fixed() {
-			if single == nil {
-				single = make([][]flow, at[0].Size)
-			}
 			single[f.at[0].Offset] = append(single[f.at[0].Offset], flow{f.at[1:], f.value})
 		} else {
 			terms = append(terms, f.scatter(at))
 		}
 	}
-	if single != nil {
-		entries := make([]Expr, len(single))
+	const sparse = 64 // positions for each one that is read, beyond which a list of them all would cost more than the formula
+	switch {
+	case len(single) == 0:
+	case sparse*len(single) < at[0].Size:
+		for _, k := range slices.Sorted(maps.Keys(single)) {
+			terms = append(terms, Mul(Delta(at[0], Position(k)), gather(single[k], at[1:])))
+		}
+	default:
+		entries := make([]Expr, at[0].Size)
 		for k := range entries {
 			entries[k] = gather(single[k], at[1:])
 		}

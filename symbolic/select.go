@@ -17,8 +17,8 @@ func Where(test, a, b Expr) Expr {
 	if a.Same(b) {
 		return a
 	}
-	deltasA, restA := a.splitDeltas()
-	deltasB, restB := b.splitDeltas()
+	deltasA, restA := a.splitPattern()
+	deltasB, restB := b.splitPattern()
 	switch {
 	case !deltasA.Is(1) && (b.Is(0) || deltasA.Same(deltasB)):
 		return Mul(deltasA, Where(test, restA, restB))
@@ -30,7 +30,8 @@ func Where(test, a, b Expr) Expr {
 
 // settled returns a test as a number, if it is a constant that comes out the same in every entry.
 func (e Expr) settled() Expr {
-	if len(e.Vars) > 0 {
+	countsRows := func(n *Node) bool { return n.Op == OpTotal }
+	if len(e.Vars) > 0 || slices.ContainsFunc(Nodes(func(*Node) bool { return true }, e), countsRows) {
 		return e
 	}
 	values := Evaluate(Tensor{e.Indices(), e}, nil)
@@ -38,6 +39,16 @@ func (e Expr) settled() Expr {
 		return e
 	}
 	return Num(values[0])
+}
+
+// Branch is Where, in the Masked form if it has one.
+func Branch(test, a, b Expr) Expr {
+	if b.Is(0) {
+		if masked, ok := Masked(test, a); ok {
+			return masked
+		}
+	}
+	return Where(test, a, b)
 }
 
 // Masked returns Where(test, e, 0) with the constant test on e's coefficients alone, if e is a form such as A[i, j] x[i] x[j].

@@ -100,3 +100,17 @@ func (e Expr) along(deltas Expr, k Index) Expr {
 	}
 	return e
 }
+
+// splitPattern returns the product of e's factors that are made of Deltas alone, and of the others.
+func (e Expr) splitPattern() (pattern, rest Expr) {
+	if !e.Sparse() {
+		return one, e
+	}
+	return e.Partition(func(factor Expr) bool {
+		if factor.Op == OpSum {
+			_, weight := factor.Args[0].splitDeltas()
+			return weight.Is(1)
+		}
+		return factor.Op == OpDelta
+	})
+}

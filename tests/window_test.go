@@ -60,7 +60,12 @@ func TestWindowsInEverySpelling(t *testing.T) {
 			"data x: real[18, 18]; let e = sum(cos(sum(f[4 * a + b + 1] * sin(x[i + a, j + b]) for a in 0..3 for b in 0..3)) for i in 1..15 for j in 1..15)",
 			"data x: real[d]; let e = sum(cos(sum(f[4 * a + b + 1] * sin(x[18 * (i + a) + j + b + 1]) for a in 0..3 for b in 0..3)) for i in 0..14 for j in 0..14)",
 		}},
+		{d, func(w, k int) int { return w - k }, []string{
+			"data x: real[d]; let e = sum(cos(sum(f[k + 1] * sin(x[i - k]) for k in 0..min(15, i - 1))) for i in 1..d)",
+			"data x: real[d]; let e = sum(cos(sum(f[i - j + 1] * sin(x[j]) for j in max(1, i - 15)..i)) for i in 1..d)",
+		}},
 		{taps, func(w, k int) int { return w - k }, []string{
+			"data x: real[d]; let e = sum(cos(sum(f[j - i + 1] * sin(x[17 - j]) for j in i..16)) for i in 1..16)",
 			"data x: real[d]; let e = sum(cos(dot(f[i + 1 - (1..i)], sin(x[1..i]))) for i in 1..16)",
 			"data x: real[d]; let e = sum(cos(sum(f[i + 1 - j] * sin(x[j]) for j in 1..i)) for i in 1..16)",
 		}},

@@ -54,6 +54,8 @@ var models = []struct {
 	{"two layers", 3, general, "data x: real[d]\nparam A: real[4, d]\nparam B: real[2, 4]\nlogp = sum(tanh(B @ tanh(A @ x))) - dot(x, x)\ndiffusion = 2 + sin(x[1])"},
 	{"varying matrix", 2, general, "data x: real[2]\nparam a: real[2] = [1, 2]\nlet M = diag(a^2) + outer(x, sin(x)) / 4 + eye(2)\nlogp = -dot(x, solve(M, x)) - logdet(M)"},
 	{"windows", 20, general, "data x: real[d]\nparam f: real[3] = 0.3\nlogp = sum(cos(dot(f, tanh(x[i..i + 2]))) for i in 1..d - 2) - dot(x, x)\ndiffusion = 2 + sin(x)"},
+	{"band", 14, general, "data x: real[d]\nparam W: real[d, 2] = 0.3\ndiffusion = 1 / sqrt(1 + x^2)\n" +
+		"logp = sum(tanh(sum(W[i, j] * x[i - j] for j in 1..min(2, i - 1)) - x[i])^3 for i in 1..d) + sum(W) * x[1]"},
 	{"filters", 25, general, "data x: real[5, 5]\nparam F: real[2, 2][2] = 0.3\n" +
 		"logp = sum(cos(sum(F[k] * x[i..i + 1, j..j + 1])) for k in 1..2 for i in 1..4 for j in 1..4) - sum(x^2)"},
 	{"branches", 2, general, "data x: real[2]\nparam m: real[2]\nlet z = x - m\nlogp = -sum(where(z > 0, sqrt(z)^7, log1p((-z)^3.5)))"},

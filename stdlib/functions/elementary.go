@@ -30,8 +30,10 @@ func elementary() []lang.Function {
 		unary("softplus", "log(1 + exp(x)).", symbolic.Softplus),
 		{
 			Name: "where", Args: []string{"test", "a", "b"},
-			Doc:   "a where the test holds and b elsewhere. The branch not taken reaches neither the value nor a derivative.",
-			Apply: func(c *lang.Call) (tensor, error) { return c.Zip(where) },
+			Doc: "a where the test holds and b elsewhere. The branch not taken reaches neither the value nor a derivative.",
+			Apply: func(c *lang.Call) (tensor, error) {
+				return c.Zip(func(x ...expr) expr { return symbolic.Branch(x[0], x[1], x[2]) })
+			},
 			Skips: func(earlier []tensor) bool {
 				if len(earlier) == 0 {
 					return false
@@ -41,15 +43,6 @@ func elementary() []lang.Function {
 			},
 		},
 	}
-}
-
-func where(x ...expr) expr {
-	if x[2].Is(0) {
-		if masked, ok := symbolic.Masked(x[0], x[1]); ok {
-			return masked
-		}
-	}
-	return symbolic.Where(x[0], x[1], x[2])
 }
 
 // logarithm returns a function that takes logs. The log of a sum of exponentials
