@@ -5,6 +5,7 @@ package hugepage
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,7 @@ var ballast []byte //nolint:unused // being allocated is its use
 // AdviseHeap asks for huge pages under the next 96 MiB of the heap. The advice stays
 // with the addresses, so it allocates them, touches none and frees them again.
 func AdviseHeap() {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // Each allocation would start a collection of its own.
 	ballast = make([]byte, 16<<20)
 	Make(12 << 20)
 	runtime.GC()
