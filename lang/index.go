@@ -44,14 +44,17 @@ func (e *elaborator) index(x *syntax.Index, env env) (symbolic.Tensor, error) {
 type selection struct {
 	symbolic.Tensor
 	waiting []symbolic.Pick
-	moving  []symbolic.Index // with them
 }
 
 func (s selection) gather(at syntax.Span) (symbolic.Tensor, error) {
 	if s.waiting == nil {
 		return s.Tensor, nil
 	}
-	if err := checkEntries(at, s.moving); err != nil {
+	var moving []symbolic.Index
+	for _, pick := range s.waiting {
+		moving = symbolic.Union(moving, pick.By)
+	}
+	if err := checkEntries(at, moving); err != nil {
 		return none, err
 	}
 	return symbolic.Tensor{Axes: s.Axes, Body: symbolic.Gather(s.Body, s.waiting...)}, nil
@@ -100,7 +103,7 @@ func (e *elaborator) pick(s subscript, t *selection, axis int) error {
 	case len(moving) > 1 && short >= 0:
 		return unrollError{loops[short]}
 	case len(moving) > 1:
-		t.waiting, t.moving = append(t.waiting, symbolic.Pick{Index: from, Positions: picked, By: moving}), symbolic.Union(t.moving, moving)
+		t.waiting = append(t.waiting, symbolic.Pick{Index: from, Positions: picked, By: moving})
 	case len(picked) > few || consecutive(picked):
 		t.Body = t.Body.Replace(from, moving[0].Through(picked))
 	case len(loops) > 0:

@@ -87,11 +87,12 @@ func (e *elaborator) comprehension(x *syntax.Comprehension, env env, reduce redu
 		return all, err
 	}
 	if !joined && !env.pads && i.Size > maxWrittenOut {
+		spent := e.spent
 		env.pads = true
 		if item, err := turn(i); err == nil {
 			return along(i, item), nil
 		}
-		env.pads = false
+		env.pads, e.spent = false, spent
 	}
 	var items []symbolic.Tensor
 	for k := range i.Size {

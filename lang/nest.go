@@ -53,7 +53,7 @@ func (e *elaborator) asOneLoop(x *syntax.Comprehension, env env, reduce reducer)
 	if n.turns <= maxWrittenOut {
 		return none, false, nil
 	}
-	if reduce.adds {
+	if reduce.adds && len(n.names) == 2 {
 		if square, ok := e.asSquare(n, body, env); ok {
 			return square, true, nil
 		}
@@ -93,7 +93,7 @@ func (n nest) square() (values, mask []float64) {
 	const mostEach = 4 // entries for each turn
 	values = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.values...))))
 	side := len(values)
-	if len(n.names) != 2 || side*side > mostEach*n.turns {
+	if side*side > mostEach*n.turns {
 		return nil, nil
 	}
 	mask = make([]float64, side*side)

@@ -134,11 +134,16 @@ func (i Index) after(j Index) Index {
 
 // Split returns the indices that run through all of a shape, row by row, as i runs over as many positions.
 func (i Index) Split(shape []int) []Index {
+	return i.unravel(Index{Size: Elements(shape)}.Turns(), shape)
+}
+
+// unravel returns the indices that are at the entry entries[k] of a shape, counted row by row, when i is at k.
+func (i Index) unravel(entries, shape []int) []Index {
 	at, stride := make([]Index, len(shape)), 1
 	for axis, size := range slices.Backward(shape) {
-		positions := make([]int, Elements(shape))
-		for k := range positions {
-			positions[k] = k / stride % size
+		positions := make([]int, len(entries))
+		for k, entry := range entries {
+			positions[k] = entry / stride % size
 		}
 		at[axis], stride = i.Through(positions), stride*size
 	}

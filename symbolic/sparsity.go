@@ -22,14 +22,7 @@ func (t Tensor) OnlyWhere(patterns ...Expr) Tensor {
 		return t
 	}
 	term := NewIndex(len(positions))
-	at, stride := make([]Index, t.Rank()), 1
-	for axis, i := range slices.Backward(t.Axes) {
-		along := make([]int, len(positions))
-		for k, position := range positions {
-			along[k] = position / stride % i.Size
-		}
-		at[axis], stride = term.Through(along), stride*i.Size
-	}
+	at := term.unravel(positions, t.Shape())
 	return Tensor{t.Axes, Sum(term, Mul(deltas(at, t.Axes), t.At(at...)))}
 }
 

@@ -27,7 +27,7 @@ type byBlocks struct {
 
 // withBlocks takes the mean of the contrast's loss, of which each neighbour has the same share.
 func (c contrast) withBlocks(mean objective.Objective, p *objective.Problem, around []neighbour, share float64) objective.Objective {
-	if p.Layout.Size() < manyParameters || !p.Model.Data.Space.Discrete || p.Model.SupportMoves() {
+	if p.Layout.Size() < manyParameters || !around[0].finite { // which only discrete steps without a support are
 		return mean
 	}
 	gramsOf := func(weight func(delta symbolic.Expr) symbolic.Expr) func() []*family.Gram {
@@ -35,7 +35,7 @@ func (c contrast) withBlocks(mean objective.Objective, p *objective.Problem, aro
 		return sync.OnceValue(func() (grams []*family.Gram) {
 			for _, n := range around {
 				gram := family.NewGram(n.delta, n.each(root), p.Layout)
-				if gram == nil || !n.finite {
+				if gram == nil {
 					return nil
 				}
 				grams = append(grams, gram)
